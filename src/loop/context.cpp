@@ -1,0 +1,76 @@
+#include <stepscope/context.h>
+
+#include "loop/run.h"
+
+namespace stepscope {
+
+using detail::Run;
+
+std::int64_t Context::step() const {
+  return run_->step_;
+}
+
+std::int64_t Context::epoch() const {
+  return run_->epoch_;
+}
+
+std::string Context::phase() const {
+  const Run::Frame* part = run_->innermost_part();
+  return part != nullptr ? part->name : std::string();
+}
+
+bool Context::in_step() const {
+  return run_->innermost(Run::Kind::step) != nullptr;
+}
+
+bool Context::in_validation() const {
+  return run_->innermost(Run::Kind::validation) != nullptr;
+}
+
+std::optional<double> Context::metric(std::string_view name) const {
+  return (in_validation() ? run_->pass_metrics_ : run_->step_metrics_).mean(name);
+}
+
+std::map<std::string, double> Context::metrics() const {
+  return (in_validation() ? run_->pass_metrics_ : run_->step_metrics_).means();
+}
+
+void Context::log(std::string_view name, double value) {
+  if (in_validation()) {
+    run_->pass_metrics_.log(name, value, run_->passes_);
+  } else {
+    run_->step_metrics_.log(name, value, run_->step_);
+  }
+}
+
+Duration Context::run_duration() const {
+  const Run::Frame* run = run_->innermost(Run::Kind::run);
+  return run != nullptr ? run_->ledger_.now() - run->began : run_->finished_duration_;
+}
+
+StepTimes Context::step_times() const {
+  return run_->ledger_.times();
+}
+
+Duration Context::phase_duration() const {
+  const Run::Frame* part = run_->innermost_part();
+  return part != nullptr ? Duration(run_->ledger_.now() - part->began) : Duration{};
+}
+
+std::exception_ptr Context::exception() const {
+  return run_->exception_;
+}
+
+void Context::request_stop() {
+  run_->stop_requested_ = true;
+}
+
+bool Context::stop_requested() const {
+  return run_->stop_requested_;
+}
+
+bool Context::has_trigger() const {
+  return run_->hooks_.running_has_trigger();
+}
+
+}  // namespace stepscope

@@ -1,0 +1,74 @@
+#include <stepscope/loop.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "loop/run.h"
+
+namespace stepscope {
+
+Loop::Loop() : Loop(LoopOptions{}) {}
+
+Loop::Loop(LoopOptions options) : run_(std::make_shared<detail::Run>(std::move(options))) {}
+
+Loop::~Loop() {
+  run_->finish();
+  try {
+    run_->rethrow_hook_error();
+  } catch (...) {
+    detail::print_exception("a hook", std::current_exception());
+  }
+}
+
+Guard Loop::step() {
+  return run_->begin_step();
+}
+
+Guard Loop::phase(std::string_view name) {
+  return run_->begin_phase(name);
+}
+
+Guard Loop::validation() {
+  return run_->begin_validation();
+}
+
+void Loop::log(std::string_view name, double value) {
+  rethrow_hook_error();
+  run_->context().log(name, value);
+}
+
+bool Loop::due(const Trigger& trigger) const {
+  const Context& context = run_->context();
+  return trigger(context.step() + (context.in_step() ? 1 : 0));
+}
+
+bool Loop::stop_requested() const {
+  return run_->context().stop_requested();
+}
+
+void Loop::report_exception(std::exception_ptr exception) noexcept {
+  run_->report_exception(std::move(exception));
+}
+
+Context& Loop::context() {
+  return run_->context();
+}
+
+void Loop::finish() {
+  if (run_->inside_hook()) {
+    throw std::logic_error(
+        "stepscope: a hook called Loop::finish(); call Context::request_stop() instead");
+  }
+  run_->finish();
+  rethrow_hook_error();
+}
+
+void Loop::add_hook(std::shared_ptr<Hook> hook, HookOptions options) {
+  run_->add(std::move(hook), std::move(options));
+}
+
+void Loop::rethrow_hook_error() {
+  run_->rethrow_hook_error();
+}
+
+}  // namespace stepscope

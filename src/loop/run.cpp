@@ -1,0 +1,272 @@
+#include "loop/run.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <stdexcept>
+#include <utility>
+
+#include "loop/require.h"
+
+namespace stepscope::detail {
+namespace {
+
+struct CallbackPair {
+  HookList::Callback begin;
+  HookList::Callback end;
+};
+
+// In the order of Run::Kind.
+constexpr std::array<CallbackPair, 6> kCallbacks{{
+    {.begin = &Hook::on_run_begin, .end = &Hook::on_run_end},
+    {.begin = &Hook::on_epoch_begin, .end = &Hook::on_epoch_end},
+    {.begin = &Hook::on_fetch_begin, .end = &Hook::on_fetch_end},
+    {.begin = &Hook::on_step_begin, .end = &Hook::on_step_end},
+    {.begin = &Hook::on_phase_begin, .end = &Hook::on_phase_end},
+    {.begin = &Hook::on_validation_begin, .end = &Hook::on_validation},
+}};
+
+}  // namespace
+
+Run::Run(LoopOptions options)
+    : ledger_(std::move(options.clock)), step_(options.first_step), epoch_(options.first_epoch) {
+  require_at_least("LoopOptions::first_step", step_, 0);
+  require_at_least("LoopOptions::first_epoch", epoch_, 0);
+}
+
+void Run::add(std::shared_ptr<Hook> hook, HookOptions options) {
+  if (stepped_ || finished_ || frames_.size() > 1 || inside_hook()) {
+    throw std::logic_error(
+        "stepscope: Loop::add() was called after training began; add every hook before the first "
+        "step");
+  }
+  rethrow_hook_error();
+  hooks_.add(std::move(hook), std::move(options), frames_.empty() ? nullptr : &Hook::on_run_begin);
+  rethrow_hook_error();
+}
+
+Guard Run::begin_epoch() {
+  enter("epoch");
+  for (const Kind kind : {Kind::epoch, Kind::step, Kind::validation}) {
+    refuse_inside(kind,
+                  "Loop::epoch() was called inside an epoch, step or validation pass; end that "
+                  "first, or use Loop::validation(range) for held-out batches");
+  }
+  return stop_requested_ ? Guard{} : open(Kind::epoch, Audience::all);
+}
+
+Guard Run::begin_step() {
+  prepare_step();
+  return open_step();
+}
+
+bool Run::begin_fetched_step(const std::function<bool()>& fetch, Guard& step) {
+  rethrow_hook_error();
+  if (stop_requested_ || finished_) {
+    return false;
+  }
+  prepare_step();
+  bool fetched = false;
+  try {
+    Guard fetching = open(Kind::fetch, Audience::due, "data");
+    try {
+      fetched = fetch();
+    } catch (...) {
+      report_exception(std::current_exception());
+      throw;
+    }
+    fetching.end();
+    rethrow_hook_error();
+  } catch (...) {
+    ledger_.close(false);
+    throw;
+  }
+  if (fetched) {
+    step = open_step();
+  } else {
+    ledger_.close(false);
+  }
+  return fetched;
+}
+
+Guard Run::begin_phase(std::string_view name) {
+  if (name.empty()) {
+    throw std::invalid_argument("stepscope: the phase's name is empty; name it, as in \"forward\"");
+  }
+  enter("phase");
+  const bool stepping = innermost(Kind::step) != nullptr || innermost(Kind::fetch) != nullptr;
+  return open(Kind::phase, stepping ? Audience::due : Audience::untriggered, name);
+}
+
+Guard Run::begin_validation() {
+  enter("validation");
+  if (innermost(Kind::validation) != nullptr) {
+    return {};
+  }
+  pass_metrics_.begin(++passes_);
+  return open(Kind::validation, Audience::all);
+}
+
+void Run::end(std::uint64_t frame_id, bool unwinding) noexcept {
+  if (std::ranges::find(frames_, frame_id, &Frame::id) == frames_.end()) {
+    return;
+  }
+  if (unwinding) {
+    announce_exception();
+  }
+  close(frame_id);
+}
+
+void Run::finish() noexcept {
+  if (std::exchange(finished_, true)) {
+    return;
+  }
+  // A run with no steps still begins and ends, so that hooks can say why they have nothing.
+  close(frames_.empty() ? push(Kind::run, Audience::all) : frames_.front().id);
+}
+
+void Run::report_exception(std::exception_ptr exception) noexcept {
+  exception_ = std::move(exception);
+  announce_exception();
+}
+
+void Run::rethrow_hook_error() {
+  if (hooks_.has_error() && !inside_hook()) {
+    const std::exception_ptr error = hooks_.take_error();
+    report_exception(error);
+    std::rethrow_exception(error);
+  }
+}
+
+void Run::enter(std::string_view call) {
+  rethrow_hook_error();
+  if (finished_ && !inside_hook()) {
+    throw std::logic_error("stepscope: Loop::" + std::string(call) +
+                           "() was called after the run finished; use a new Loop");
+  }
+  if (std::uncaught_exceptions() == 0 && !inside_hook()) {
+    // Training goes on, so the last exception was handled.
+    exception_ = nullptr;
+    exception_announced_ = false;
+  }
+  if (frames_.empty()) {
+    push(Kind::run, Audience::all);
+    rethrow_hook_error();
+  }
+}
+
+void Run::refuse_inside(Kind kind, std::string_view message) const {
+  if (innermost(kind) != nullptr) {
+    throw std::logic_error("stepscope: " + std::string(message));
+  }
+}
+
+void Run::prepare_step() {
+  enter("step");
+  for (const Kind kind : {Kind::step, Kind::fetch}) {
+    refuse_inside(kind,
+                  "a step began inside another step; Loop::epoch() makes its own steps, and "
+                  "Loop::phase() marks a part of one");
+  }
+  refuse_inside(Kind::validation,
+                "a step began inside a validation pass; end the pass first, since validation "
+                "batches are not steps");
+  hooks_.test_triggers(step_ + 1);
+  rethrow_hook_error();
+  ledger_.open();
+}
+
+Guard Run::open_step() {
+  stepped_ = true;
+  step_metrics_.begin(step_);
+  return open(Kind::step, Audience::due);
+}
+
+Guard Run::open(Kind kind, Audience audience, std::string_view name) {
+  Guard guard(shared_from_this(), push(kind, audience, name));
+  rethrow_hook_error();
+  return guard;
+}
+
+std::uint64_t Run::push(Kind kind, Audience audience, std::string_view name) {
+  const std::uint64_t id = ++last_frame_id_;
+  frames_.push_back({.kind = kind,
+                     .id = id,
+                     .audience = audience,
+                     .began = ledger_.now(),
+                     .name = std::string(name)});
+  hooks_.begin(kCallbacks[static_cast<std::size_t>(kind)].begin, audience);
+  resume_charging();
+  return id;
+}
+
+void Run::close(std::uint64_t frame_id) noexcept {
+  // Hooks may open frames of their own, so the frame is looked up again after each call.
+  const auto find = [&] { return std::ranges::find(frames_, frame_id, &Frame::id); };
+  if (find()->ending) {
+    return;
+  }
+  const Kind kind = find()->kind;
+  const Audience audience = find()->audience;
+  // Phases and passes may overlap, as when a guard is reassigned; the rest end what they hold.
+  if (kind != Kind::phase && kind != Kind::validation) {
+    while (frames_.back().id != frame_id && !frames_.back().ending) {
+      close(frames_.back().id);
+    }
+  }
+  find()->ending = true;
+  if (kind == Kind::phase) {
+    std::rotate(find(), find() + 1, frames_.end());  // So that Context::phase() names this one.
+  }
+  hooks_.end(kCallbacks[static_cast<std::size_t>(kind)].end, audience);
+
+  if (kind == Kind::step) {
+    ledger_.close(true);
+    ++step_;
+  } else if (kind == Kind::epoch) {
+    ++epoch_;
+  } else if (kind == Kind::run) {
+    finished_duration_ = ledger_.now() - find()->began;
+  }
+  frames_.erase(find());
+  resume_charging();
+}
+
+void Run::announce_exception() noexcept {
+  if (!frames_.empty() && !std::exchange(exception_announced_, true)) {
+    hooks_.end(&Hook::on_exception, Audience::all);
+    resume_charging();
+  }
+}
+
+void Run::resume_charging() noexcept {
+  const Frame* part = innermost_part();
+  if (innermost(Kind::validation) != nullptr) {
+    ledger_.charge_to(Account::validation);
+  } else if (inside_hook()) {
+    ledger_.charge_to(Account::hook, *hooks_.running_name());
+  } else if (part == nullptr) {
+    ledger_.charge_to(Account::other);
+  } else if (part->name == "data") {
+    ledger_.charge_to(Account::data);
+  } else {
+    ledger_.charge_to(Account::phase, part->name);
+  }
+}
+
+const Run::Frame* Run::innermost(Kind kind) const {
+  const auto outward = std::views::reverse(frames_);
+  const auto found = std::ranges::find(outward, kind, &Frame::kind);
+  return found == outward.end() ? nullptr : &*found;
+}
+
+const Run::Frame* Run::innermost_part() const {
+  for (const Frame& frame : std::views::reverse(frames_)) {
+    if (frame.kind == Kind::fetch || frame.kind == Kind::phase || frame.kind == Kind::validation) {
+      return &frame;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/shape.h>
+#include <stepscope/table_options.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+namespace detail {
+struct EventTree;
+}
+
+struct EventOptions {
+  bool include_validation = false;
+};
+
+/// One call of an operator, one user range or one step. Times are microseconds.
+struct Event {
+  std::string name{};
+  bool is_user_annotation = false;
+  /// It ended on another thread or was marked async: it has no self time, parent or children.
+  bool is_async = false;
+  std::int64_t thread = 0;
+  std::optional<std::int64_t> step{};  ///< The step in which it ended.
+  std::int64_t sequence_nr = -1;       ///< Shared by a forward operator and its backward node.
+
+  double start = 0;  ///< Since the profiler started.
+  double end = 0;
+  double cpu_time_total = 0;
+  double self_cpu_time_total = 0;
+
+  std::vector<Shape> input_shapes{};
+  std::vector<std::string> input_dtypes{};
+
+  // These point into the list, and are valid as long as it or any copy of it lives.
+  const Event* cpu_parent = nullptr;
+  std::vector<const Event*> cpu_children{};
+};
+
+/// An owning snapshot of single events, in order of start. Copies are cheap.
+class STEPSCOPE_API EventList {
+ public:
+  using value_type = Event;
+  using const_iterator = std::vector<Event>::const_iterator;
+
+  [[nodiscard]] const_iterator begin() const { return events().begin(); }
+  [[nodiscard]] const_iterator end() const { return events().end(); }
+  [[nodiscard]] std::size_t size() const { return events().size(); }
+  [[nodiscard]] bool empty() const { return events().empty(); }
+  const Event& operator[](std::size_t index) const { return events().at(index); }
+
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
+
+  /// One row for each event.
+  [[nodiscard]] std::string table(const TableOptions& options = {}) const;
+
+ private:
+  friend class Profile;
+  explicit EventList(std::shared_ptr<const detail::EventTree> tree);
+  [[nodiscard]] const std::vector<Event>& events() const;
+
+  std::shared_ptr<const detail::EventTree> tree_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/shape.h>
+#include <stepscope/table_options.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+namespace detail {
+struct Table;
+}
+
+struct GroupingOptions {
+  bool group_by_input_shape = false;
+  bool group_by_dtype = false;
+  /// Tells calls apart by the shapes inside their tensor lists.
+  bool group_by_tensor_list = false;
+  bool group_by_layer = false;  ///< Not available in this release: throws.
+  /// By the innermost `Loop` phase or hook on the loop's thread.
+  bool group_by_phase = false;
+  bool group_by_thread = false;
+  int group_by_stack_n = 0;  ///< Not available in this release: throws.
+  bool include_validation = false;
+};
+
+/// One row of a table. Times are microseconds.
+struct KeyAverage {
+  std::string key{};
+  std::int64_t count = 0;
+  bool is_user_annotation = false;
+
+  // Each is filled only under its grouping. The first three have one element for each input.
+  std::vector<Shape> input_shapes{};
+  std::vector<std::string> input_dtypes{};
+  std::vector<std::vector<Shape>> input_tensor_lists{};
+  std::string phase{};
+  std::optional<std::int64_t> thread{};  ///< The system's id, as in traces.
+  std::string thread_name{};
+
+  double cpu_time_total = 0;
+  double self_cpu_time_total = 0;
+  double cpu_time = 0;  ///< The mean.
+
+  // Of one call's inclusive time. Percentiles are within 2%.
+  double min = 0;
+  double max = 0;
+  double p50 = 0;
+  double p95 = 0;
+  double p99 = 0;
+
+  // Not measured in this release.
+  double device_time_total = 0;
+  double self_device_time_total = 0;
+  std::int64_t cpu_memory_usage = 0;
+  std::int64_t self_cpu_memory_usage = 0;
+  std::optional<std::int64_t> flops{};
+};
+
+/// An owning snapshot of the statistics. Copies are cheap.
+class STEPSCOPE_API KeyAverages {
+ public:
+  using value_type = KeyAverage;
+  using const_iterator = std::vector<KeyAverage>::const_iterator;
+
+  [[nodiscard]] const std::vector<KeyAverage>& rows() const;
+  [[nodiscard]] const_iterator begin() const { return rows().begin(); }
+  [[nodiscard]] const_iterator end() const { return rows().end(); }
+  [[nodiscard]] std::size_t size() const { return rows().size(); }
+  [[nodiscard]] bool empty() const { return rows().empty(); }
+  const KeyAverage& operator[](std::size_t index) const { return rows().at(index); }
+
+  [[nodiscard]] std::int64_t recorded_steps() const;
+  /// The sum over all rows, in microseconds.
+  [[nodiscard]] double self_cpu_time_total() const;
+  /// Whatever was lost or unseen, and why there are no rows if there are none.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
+
+  [[nodiscard]] std::string table(const TableOptions& options = {}) const;
+  [[nodiscard]] std::string to_markdown(const TableOptions& options = {}) const;
+  [[nodiscard]] std::string to_json(const TableOptions& options = {}) const;
+  /// Rows only: check `warnings()` beside it.
+  [[nodiscard]] std::string to_csv(const TableOptions& options = {}) const;
+
+ private:
+  friend class Profile;
+  explicit KeyAverages(std::shared_ptr<const detail::Table> table);
+
+  std::shared_ptr<const detail::Table> table_;
+};
+
+}  // namespace stepscope

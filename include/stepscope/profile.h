@@ -1,0 +1,55 @@
+#pragma once
+
+#include <stepscope/events.h>
+#include <stepscope/export.h>
+#include <stepscope/key_averages.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+namespace detail {
+struct ProfileData;
+}
+
+/// Whatever was dropped or cut short. Only `unkeyed_calls` and `cut_ranges` touch the statistics.
+struct Losses {
+  std::int64_t unkeyed_calls = 0;     ///< Past `max_keys`: counted in the overflow row.
+  std::int64_t cut_ranges = 0;        ///< Still open when recording stopped, and closed there.
+  std::int64_t dropped_events = 0;    ///< Found no room under `max_event_bytes`: in no trace.
+  std::int64_t evicted_events = 0;    ///< Made room for newer ones: in files, but not `events()`.
+  std::int64_t unwritten_traces = 0;  ///< The disk was too slow, or failed.
+  std::int64_t deleted_traces = 0;    ///< Removed, oldest first, to stay under `max_disk_bytes`.
+};
+
+/// What was recorded, as an immutable value. Copies are cheap.
+class STEPSCOPE_API Profile {
+ public:
+  explicit Profile(std::shared_ptr<const detail::ProfileData> data);
+
+  [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
+  [[nodiscard]] EventList events(const EventOptions& options = {}) const;
+
+  [[nodiscard]] std::int64_t recorded_steps() const;
+  /// "native" or "kineto".
+  [[nodiscard]] const std::string& engine() const;
+  [[nodiscard]] const Losses& losses() const;
+  /// The losses and failures, as sentences.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+  /// The estimated time that profiling added to the profiled threads, in microseconds.
+  [[nodiscard]] double estimated_cost() const;
+
+  [[nodiscard]] const detail::ProfileData& data() const { return *data_; }
+
+ private:
+  std::shared_ptr<const detail::ProfileData> data_;
+};
+
+/// Writes all of the profile's events to one file, gzipped if its name ends in ".gz".
+STEPSCOPE_API void export_chrome_trace(const Profile& profile, const std::filesystem::path& path);
+
+}  // namespace stepscope

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace stepscope {
+
+struct TableOptions {
+  /// A row's field, largest first. Empty keeps the order of first appearance.
+  std::string sort_by{};
+  /// -1 shows all rows. Unset: 100 in a text table, and all in CSV, JSON and Markdown.
+  std::optional<std::int64_t> row_limit{};
+  /// A title. CSV has no place for one, and refuses it.
+  std::string header{};
+  /// Counts only the calls made outside any other operator or user range.
+  bool top_level_events_only = false;
+  /// -1 never cuts a name. Unset: 55 in a text table, and no cut in CSV, JSON and Markdown.
+  std::optional<std::int64_t> max_name_column_width{};
+};
+
+}  // namespace stepscope

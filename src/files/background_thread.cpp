@@ -1,0 +1,78 @@
+#include "files/background_thread.h"
+
+#include <pthread.h>
+
+#include <csignal>
+#include <future>
+#include <memory>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+/// A new thread inherits its maker's mask, so this leaves it no moment in which to take a signal.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+}  // namespace
+
+BackgroundThread::BackgroundThread() {
+  const SignalsBlocked blocked;
+  thread_ = std::thread([this] { work(); });
+}
+
+BackgroundThread::~BackgroundThread() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void BackgroundThread::post(std::function<void()> job) {
+  {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(std::move(job));
+  }
+  wake_.notify_one();
+}
+
+void BackgroundThread::run_and_wait(const std::function<void()>& job) {
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::future<void> finished = done->get_future();
+  post([&job, done] {
+    job();
+    done->set_value();
+  });
+  finished.wait();
+}
+
+void BackgroundThread::work() {
+  pthread_setname_np(pthread_self(), "stepscope");
+  while (true) {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [this] { return closing_ || !jobs_.empty(); });
+    if (jobs_.empty()) {
+      return;
+    }
+    const std::function<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+  }
+}
+
+}  // namespace stepscope::detail

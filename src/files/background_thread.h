@@ -1,0 +1,34 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+namespace stepscope::detail {
+
+/// Runs jobs in order on a thread that takes none of the host's signals. Jobs must not throw.
+class BackgroundThread {
+ public:
+  BackgroundThread();
+  BackgroundThread(const BackgroundThread&) = delete;
+  BackgroundThread& operator=(const BackgroundThread&) = delete;
+  /// Runs the jobs that are left, then ends the thread.
+  ~BackgroundThread();
+
+  void post(std::function<void()> job);
+  /// Runs `job` after those already posted, and waits for it.
+  void run_and_wait(const std::function<void()>& job);
+
+ private:
+  void work();
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> jobs_;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,149 @@
+#include "files/chrome_trace.h"
+
+#include <algorithm>
+#include <ranges>
+#include <stdexcept>
+#include <utility>
+
+#include "files/json_fields.h"
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+constexpr int kTraceFormatVersion = 1;
+
+// Ranks that start in the same week agree on the base without talking to each other, and times stay
+// small enough for viewers that read them as doubles.
+std::int64_t base_time_ns(const RunInfo& run) {
+  constexpr std::int64_t kWeekNs = std::int64_t{7} * 24 * 3600 * 1'000'000'000;
+  return (run.start_ns + run.unix_offset_ns) / kWeekNs * kWeekNs;
+}
+
+std::string slice_name(const Key& key) {
+  if (key.kind == RangeKind::hook) {
+    return "hook: " + key.name;
+  }
+  // Other tools take every name that starts like this for a step.
+  return key.name.starts_with("ProfilerStep") ? "user: " + key.name : key.name;
+}
+
+}  // namespace
+
+ChromeTraceWriter::ChromeTraceWriter(RunInfo run)
+    : run_(std::move(run)),
+      base_unix_ns_(base_time_ns(run_)),
+      to_trace_time_ns_(run_.unix_offset_ns - base_unix_ns_) {}
+
+void ChromeTraceWriter::write(OutputFile& file, const Segments& segments, const Losses& losses,
+                              const std::vector<std::string>& warnings) {
+  const TraceLayout layout = lay_out(segments);
+  TextBuffer out(file, buffer_);
+  write_metadata(out, losses, warnings);
+  write_track_names(out, layout.tracks);
+  for (const Track& track : layout.tracks) {
+    write_events(out, track);
+  }
+  for (const Flow& flow : layout.flows) {
+    write_flow(out, flow);
+  }
+  out << "\n]}\n";
+  out.flush();
+}
+
+const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
+  if (key.id >= key_texts_.size()) {
+    key_texts_.resize(key.id + 1);
+  }
+  KeyText& text = key_texts_[key.id];
+  if (!text.opening.empty()) [[likely]] {
+    return text;
+  }
+  text.opening = ",\n{\"ph\":\"X\",\"cat\":\"";
+  text.opening += key.kind == RangeKind::op ? "cpu_op" : "user_annotation";
+  text.opening += R"(","name":)";
+  text.opening += key.kind == RangeKind::step ? "\"ProfilerStep#" : json_string(slice_name(key));
+  if (!key.inputs.empty()) {
+    text.closing += R"(,"Input Dims":)" + input_dims_json(key).dump() + R"(,"Input type":)" +
+                    input_types_json(key).dump();
+  }
+  if (!makes_row(key.kind)) {
+    text.closing += R"(,"Span":)" + json_string(kind_name(key.kind));
+  } else if (key.in_validation) {
+    text.closing += R"(,"Validation":true)";
+  }
+  text.closing += "}}";
+  return text;
+}
+
+void ChromeTraceWriter::write_metadata(TextBuffer& out, const Losses& losses,
+                                       const std::vector<std::string>& warnings) const {
+  Json ours{{"format_version", kTraceFormatVersion},
+            {"engine", run_.engine},
+            {"losses", losses_json(losses)},
+            {"warnings", Json::array()}};
+  for (const std::string& warning : warnings) {
+    ours["warnings"].push_back(valid_utf8(warning));
+  }
+  // HolisticTraceAnalysis finds the rank by a text search that needs the space after the colon.
+  out << "{\n\"schemaVersion\": 1,\n\"distributedInfo\": {\"rank\": " << run_.rank << "},\n"
+      << "\"deviceProperties\": [],\n\"displayTimeUnit\": \"ms\",\n"
+      << "\"baseTimeNanoseconds\": " << base_unix_ns_ << ",\n"
+      << (run_.has_shapes ? "\"record_shapes\": 1,\n" : "")
+      << "\"host_name\": " << json_string(run_.host) << ",\n"
+      << "\"stepscope\": " << ours.dump() << ",\n\"traceEvents\": [\n";
+}
+
+void ChromeTraceWriter::write_track_names(TextBuffer& out, const std::vector<Track>& tracks) const {
+  std::string_view separator;
+  const auto write = [&](const char* name, std::int64_t track, const std::string& arguments) {
+    out << std::exchange(separator, ",\n") << R"({"ph":"M","name":")" << name << R"(","pid":)"
+        << run_.pid << R"(,"tid":)" << track << R"(,"ts":)";
+    out.microseconds(run_.start_ns + to_trace_time_ns_) << R"(,"args":{)" << arguments << "}}";
+  };
+  write("process_name", run_.pid, R"("name":)" + json_string(run_.host));
+  write("process_labels", run_.pid, R"("labels":"CPU")");
+  int position = 0;
+  for (const Track& track : tracks) {
+    write("thread_name", track.id, R"("name":)" + json_string(track.name));
+    write("thread_sort_index", track.id, R"("sort_index":)" + std::to_string(position++));
+  }
+}
+
+void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track) {
+  const std::string place = R"(,"pid":)" + std::to_string(run_.pid) + R"(,"tid":)" +
+                            std::to_string(track.id) + R"(,"ts":)";
+  for (const EventRecord* event : track.events) {
+    const KeyText& text = text_of(*event->key);
+    const bool is_step = event->key->kind == RangeKind::step;
+    out << text.opening;
+    if (is_step) {
+      out << event->sequence << "\"";
+    }
+    out << place;
+    out.microseconds(event->start_ns + to_trace_time_ns_) << R"(,"dur":)";
+    out.microseconds(event->end_ns - event->start_ns)
+        << R"(,"args":{"External id":)" << ++last_external_id_;
+    if (event->sequence >= 0 && !is_step) {
+      out << R"(,"Sequence number":)" << event->sequence << R"(,"Fwd thread id":)"
+          << static_cast<std::int64_t>(event->forward_thread);
+    }
+    if (event->async) {
+      out << R"(,"Async":true)";
+    }
+    out << text.closing;
+  }
+}
+
+void ChromeTraceWriter::write_flow(TextBuffer& out, const Flow& flow) {
+  ++last_flow_id_;
+  const auto write_end = [&](std::string_view phase, const FlowEnd& end) {
+    out << ",\n{" << phase << R"(,"cat":"fwdbwd","name":"fwdbwd","id":)" << last_flow_id_
+        << R"(,"pid":)" << run_.pid << R"(,"tid":)" << end.track << R"(,"ts":)";
+    out.microseconds(end.start_ns + to_trace_time_ns_) << "}";
+  };
+  write_end(R"("ph":"s")", flow.forward);
+  write_end(R"("ph":"f","bp":"e")", flow.backward);
+}
+
+}  // namespace stepscope::detail

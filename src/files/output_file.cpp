@@ -1,0 +1,106 @@
+#include "files/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "files/gzip_stream.h"
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+// Renaming over /dev/stdout or a named pipe would replace it instead of writing to it.
+bool is_special_file(const std::filesystem::path& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+std::string scratch_name() {
+  static std::atomic<std::uint64_t> counter{0};
+  return ".stepscope-" + std::to_string(::getpid()) + "-" + std::to_string(counter++) + ".tmp";
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::filesystem::path path, const OutputFileOptions& options)
+    : path_(std::move(path)), gzip_(options.gzip ? std::make_unique<GzipStream>() : nullptr) {
+  if (is_special_file(path_)) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    const std::filesystem::path folder =
+        options.scratch_folder.empty() ? path_.parent_path() : options.scratch_folder;
+    // Processes in other containers can share both the folder and our process id.
+    for (bool taken = true; taken; taken = descriptor_ < 0 && errno == EEXIST) {
+      scratch_path_ = folder / scratch_name();
+      descriptor_ = ::open(scratch_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
+  }
+  if (descriptor_ < 0) {
+    fail(errno);
+  }
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) {
+    ::close(descriptor_);
+  }
+  if (!scratch_path_.empty()) {
+    ::unlink(scratch_path_.c_str());
+  }
+}
+
+void OutputFile::write(std::string_view bytes) {
+  write_raw(gzip_ ? gzip_->compress(bytes) : bytes);
+}
+
+std::uint64_t OutputFile::commit() {
+  if (gzip_) {
+    write_raw(gzip_->finish());
+  }
+  if (::close(std::exchange(descriptor_, -1)) != 0) {
+    fail(errno);
+  }
+  if (!scratch_path_.empty() && std::rename(scratch_path_.c_str(), path_.c_str()) != 0) {
+    fail(errno);
+  }
+  scratch_path_.clear();
+  return size_;
+}
+
+void OutputFile::write_raw(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+      size_ += static_cast<std::uint64_t>(written);
+    } else if (errno != EINTR) {
+      fail(errno);
+    }
+  }
+}
+
+void OutputFile::fail(int error) const {
+  throw_write_error(path_, {error, std::generic_category()});
+}
+
+void throw_write_error(const std::filesystem::path& path, std::error_code error) {
+  throw std::system_error(error, "stepscope: cannot write " + printable(path.string()));
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) {
+    throw_write_error(folder, error);
+  }
+}
+
+}  // namespace stepscope::detail

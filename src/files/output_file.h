@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+namespace stepscope::detail {
+
+class GzipStream;
+
+struct OutputFileOptions {
+  bool gzip = false;
+  /// Where the file lies while it is being written. Empty: beside its final name.
+  std::filesystem::path scratch_folder{};
+};
+
+/// A file that appears under its name only when whole. Failures throw `std::system_error`.
+class OutputFile {
+ public:
+  OutputFile(std::filesystem::path path, const OutputFileOptions& options);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  /// Removes what was written, unless it was committed.
+  ~OutputFile();
+
+  /// Not buffered: give it large pieces.
+  void write(std::string_view bytes);
+
+  /// Returns the size on disk.
+  std::uint64_t commit();
+
+ private:
+  void write_raw(std::string_view bytes);
+  [[noreturn]] void fail(int error) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path scratch_path_;  ///< Empty when writing straight to a pipe or device.
+  std::unique_ptr<GzipStream> gzip_;
+  int descriptor_ = -1;
+  std::uint64_t size_ = 0;
+};
+
+/// Throws "cannot write PATH: CAUSE".
+[[noreturn]] void throw_write_error(const std::filesystem::path& path, std::error_code error);
+
+/// Makes `folder` and its parents, or throws as `throw_write_error`.
+void make_folder(const std::filesystem::path& folder);
+
+}  // namespace stepscope::detail

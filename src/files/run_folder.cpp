@@ -1,0 +1,154 @@
+#include "files/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "files/output_file.h"
+#include "files/summary.h"
+#include "profile/table.h"
+
+namespace stepscope::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The workers that have traces in `folder`, even if their summaries are gone.
+std::set<std::string> workers_with_traces(const fs::path& folder) {
+  std::set<std::string> workers;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename().string();
+    const std::string worker_and_step = name.substr(0, name.rfind(".pt.trace.json"));
+    workers.insert(worker_and_step.substr(0, worker_and_step.rfind('.')));
+  }
+  return workers;
+}
+
+bool on_one_file_system(const fs::path& first, const fs::path& second) {
+  struct stat first_status{};
+  struct stat second_status{};
+  return ::stat(first.c_str(), &first_status) == 0 && ::stat(second.c_str(), &second_status) == 0 &&
+         first_status.st_dev == second_status.st_dev;
+}
+
+/// A file that only one process can hold, removed when it lets go.
+class Reservation {
+ public:
+  explicit Reservation(fs::path path) : path_(std::move(path)) {
+    const int descriptor = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0 && errno != EEXIST) {
+      throw_write_error(path_.parent_path(), {errno, std::generic_category()});
+    }
+    held_ = descriptor >= 0;
+    if (held_) {
+      ::close(descriptor);
+    }
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() {
+    if (held_) {
+      ::unlink(path_.c_str());
+    }
+  }
+
+  [[nodiscard]] bool held() const { return held_; }
+
+ private:
+  fs::path path_;
+  bool held_;
+};
+
+}  // namespace
+
+RunFolder::RunFolder(RunOutputOptions options, const ProfileData& start)
+    : options_(std::move(options)),
+      traces_folder_(options_.folder / "traces"),
+      trace_writer_(start.run),
+      unseen_(start.run.unseen) {
+  make_folder(options_.folder);
+  if (options_.with_traces) {
+    make_folder(traces_folder_);
+    // Other tools read every file under traces/, so half-written ones are kept out of it.
+    scratch_folder_ =
+        on_one_file_system(options_.folder, traces_folder_) ? options_.folder : traces_folder_;
+  }
+
+  // The summary marks the name as used; the reservation covers the time until it is whole.
+  const std::set<std::string> taken = workers_with_traces(traces_folder_);
+  for (int attempt = 1;; ++attempt) {
+    worker_ = options_.worker + (attempt == 1 ? "" : "-" + std::to_string(attempt));
+    const Reservation reservation(options_.folder / ("." + worker_ + ".tmp"));
+    if (reservation.held() && !taken.contains(worker_) && !fs::exists(summary_path())) {
+      write_summary(start);
+      return;
+    }
+  }
+}
+
+void RunFolder::write_summary(const ProfileData& data) {
+  OutputFile file(summary_path(), {});
+  detail::write_summary(file, data, worker_);
+  file.commit();
+}
+
+void RunFolder::write_trace(std::int64_t step, const Segments& segments) {
+  Losses losses;
+  for (const auto& segment : segments) {
+    losses.dropped_events += segment->dropped_events;
+    losses.cut_ranges += segment->cut_ranges;
+    losses.unkeyed_calls += segment->unkeyed_calls;
+  }
+  std::vector<std::string> warnings = describe_losses(losses);
+  if (!unseen_.empty()) {
+    warnings.push_back(unseen_);
+  }
+
+  OutputFile file(trace_path(step), {.gzip = options_.gzip, .scratch_folder = scratch_folder_});
+  trace_writer_.write(file, segments, losses, warnings);
+  const std::uint64_t bytes = file.commit();
+
+  if (!traces_.empty() && traces_.back().step == step) {
+    trace_bytes_ -= traces_.back().bytes;
+    traces_.pop_back();
+  }
+  traces_.push_back({.step = step, .bytes = bytes});
+  trace_bytes_ += bytes;
+  delete_oldest_over_cap();
+}
+
+std::vector<fs::path> RunFolder::trace_paths() const {
+  std::vector<fs::path> paths;
+  paths.reserve(traces_.size());
+  for (const TraceFile& trace : traces_) {
+    paths.push_back(trace_path(trace.step));
+  }
+  return paths;
+}
+
+fs::path RunFolder::summary_path() const {
+  return options_.folder / (worker_ + ".summary.json");
+}
+
+fs::path RunFolder::trace_path(std::int64_t step) const {
+  return traces_folder_ /
+         (worker_ + "." + std::to_string(step) + ".pt.trace.json" + (options_.gzip ? ".gz" : ""));
+}
+
+void RunFolder::delete_oldest_over_cap() {
+  while (trace_bytes_ > options_.max_disk_bytes) {
+    std::error_code already_moved_away;
+    fs::remove(trace_path(traces_.front().step), already_moved_away);
+    trace_bytes_ -= traces_.front().bytes;
+    traces_.pop_front();
+    ++deleted_traces_;
+  }
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,153 @@
+#include "files/run_output.h"
+
+#include <cstdio>
+#include <string_view>
+#include <utility>
+
+#include "files/background_thread.h"
+#include "files/run_folder.h"
+
+namespace stepscope::detail {
+
+void RunOutput::Trace::add(std::shared_ptr<const Segment> segment) {
+  if (segment->step) {
+    step = segment->step;
+  }
+  bytes += segment->bytes();
+  segments.push_back(std::move(segment));
+}
+
+RunOutput::RunOutput(RunOutputOptions options, const ProfileData& start)
+    : options_(std::move(options)), background_(std::make_unique<BackgroundThread>()) {
+  // Resolved now, because the program may change its working folder.
+  std::error_code error;
+  if (std::filesystem::path folder = std::filesystem::absolute(options_.folder, error); !error) {
+    options_.folder = std::move(folder);
+  }
+  background_->run_and_wait(
+      [&] { attempt([&] { folder_ = std::make_unique<RunFolder>(options_, start); }); });
+}
+
+RunOutput::~RunOutput() = default;
+
+void RunOutput::add(std::shared_ptr<const Segment> segment) {
+  if (!options_.with_traces) {
+    return;
+  }
+  if (!segment->step && !gathering_.step && last_trace_.step) {
+    last_trace_.add(std::move(segment));
+    queue(last_trace_);
+    return;
+  }
+  release_last_trace();
+  gathering_.add(std::move(segment));
+  // A cycle too long for the buffer is saved in parts rather than lost.
+  if (!options_.trace_per_cycle || gathering_.bytes >= options_.max_queued_bytes) {
+    end_cycle();
+  }
+}
+
+void RunOutput::end_cycle() {
+  if (gathering_.step) {
+    last_trace_ = std::exchange(gathering_, {});
+    queue(last_trace_);
+  }
+}
+
+void RunOutput::release_last_trace() {
+  last_trace_ = {};
+}
+
+void RunOutput::refresh_summary(std::shared_ptr<const ProfileData> data) {
+  if (summary_queued_.exchange(true)) {
+    return;
+  }
+  background_->post([this, data = std::move(data)] {
+    if (folder_) {
+      attempt([&] { folder_->write_summary(*data); });
+    }
+    summary_queued_ = false;
+  });
+}
+
+void RunOutput::report_to(ProfileData& data) const {
+  data.losses.unwritten_traces = unwritten_traces_;
+  data.losses.deleted_traces = deleted_traces_;
+  const std::scoped_lock lock(failure_mutex_);
+  if (failure_) {
+    data.failures.push_back(failure_message_);
+  }
+}
+
+std::vector<std::filesystem::path> RunOutput::trace_paths() {
+  if (background_) {
+    background_->run_and_wait([] {});
+  }
+  return folder_ ? folder_->trace_paths() : std::vector<std::filesystem::path>{};
+}
+
+void RunOutput::close(std::int64_t open_step, ProfileData summary) {
+  Trace rest = std::exchange(gathering_, {});
+  rest.step = rest.step.value_or(open_step);
+  release_last_trace();
+  background_->run_and_wait([&] {
+    if (!rest.segments.empty()) {
+      write(rest);
+    }
+    if (folder_) {
+      attempt([&] {
+        report_to(summary);
+        folder_->write_summary(summary);
+      });
+    }
+  });
+  background_.reset();
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+}
+
+void RunOutput::queue(const Trace& trace) {
+  const std::size_t waiting = queued_bytes_;
+  if (waiting > 0 && waiting + trace.bytes > options_.max_queued_bytes) {
+    ++unwritten_traces_;
+    return;
+  }
+  queued_bytes_ += trace.bytes;
+  background_->post([this, trace] {
+    write(trace);
+    queued_bytes_ -= trace.bytes;
+  });
+}
+
+void RunOutput::write(const Trace& trace) noexcept {
+  // After one failure no more are tried: on a full disk they would take the room that the user's
+  // checkpoints need.
+  traces_failed_ = traces_failed_ || !folder_ ||
+                   !attempt([&] { folder_->write_trace(trace.step.value_or(0), trace.segments); });
+  if (traces_failed_) {
+    ++unwritten_traces_;
+  } else {
+    deleted_traces_ = folder_->deleted_traces();
+  }
+}
+
+bool RunOutput::attempt(const std::function<void()>& action) noexcept {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    constexpr std::string_view kPrefix = "stepscope: ";
+    std::string_view message = error.what();
+    message.remove_prefix(message.starts_with(kPrefix) ? kPrefix.size() : 0);
+    const std::scoped_lock lock(failure_mutex_);
+    if (!failure_) {
+      failure_ = std::current_exception();
+      failure_message_ = message;
+      std::fprintf(stderr, "stepscope: %s; training and tables go on\n", failure_message_.c_str());
+    }
+    return false;
+  }
+}
+
+}  // namespace stepscope::detail

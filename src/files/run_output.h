@@ -1,0 +1,95 @@
+#pragma once
+
+#include <stepscope/export.h>
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/profile_data.h"
+
+namespace stepscope::detail {
+
+class BackgroundThread;
+class RunFolder;
+
+struct RunOutputOptions {
+  std::filesystem::path folder{};
+  std::string worker{};
+  bool with_traces = true;
+  bool trace_per_cycle = false;
+  bool gzip = false;
+  /// For events that wait for the disk. A trace that would pass it is skipped, and counted.
+  std::size_t max_queued_bytes = 0;
+  std::uint64_t max_disk_bytes = 0;
+};
+
+/// Gathers segments into traces and has them written in the background. Only the constructor,
+/// `trace_paths` and `close` wait for the disk, and only `close` throws for it. Calls must not
+/// overlap.
+class STEPSCOPE_API RunOutput {
+ public:
+  RunOutput(RunOutputOptions options, const ProfileData& start);
+  RunOutput(const RunOutput&) = delete;
+  RunOutput& operator=(const RunOutput&) = delete;
+  ~RunOutput();
+
+  /// A segment with no step joins the trace of the step before it or, failing that, the next.
+  void add(std::shared_ptr<const Segment> segment);
+  void end_cycle();
+  /// Nothing more will join the last trace, so its events need not be held.
+  void release_last_trace();
+
+  /// Skipped if the last summary is still waiting.
+  void refresh_summary(std::shared_ptr<const ProfileData> data);
+
+  /// Adds what has gone wrong so far.
+  void report_to(ProfileData& data) const;
+
+  [[nodiscard]] std::vector<std::filesystem::path> trace_paths();
+
+  /// Writes what is left, with events that no step claimed filed under `open_step`, then the
+  /// summary. Rethrows the first failure.
+  void close(std::int64_t open_step, ProfileData summary);
+
+ private:
+  struct Trace {
+    std::optional<std::int64_t> step{};
+    Segments segments{};
+    std::size_t bytes = 0;
+
+    void add(std::shared_ptr<const Segment> segment);
+  };
+
+  void queue(const Trace& trace);
+  void write(const Trace& trace) noexcept;
+  /// Runs `action`, and keeps and prints the first failure instead of throwing.
+  bool attempt(const std::function<void()>& action) noexcept;
+
+  RunOutputOptions options_;
+  Trace gathering_;
+  Trace last_trace_;
+
+  // Used by the background thread alone, while there is one.
+  std::unique_ptr<RunFolder> folder_;
+  bool traces_failed_ = false;
+
+  std::atomic<std::size_t> queued_bytes_{0};
+  std::atomic<bool> summary_queued_{false};
+  std::atomic<std::int64_t> unwritten_traces_{0};
+  std::atomic<std::int64_t> deleted_traces_{0};
+  mutable std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::string failure_message_;
+
+  std::unique_ptr<BackgroundThread> background_;  // Last, so that it ends first.
+};
+
+}  // namespace stepscope::detail

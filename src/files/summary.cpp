@@ -1,0 +1,81 @@
+#include "files/summary.h"
+
+#include <map>
+#include <utility>
+
+#include "files/json_fields.h"
+#include "files/text_buffer.h"
+#include "profile/table.h"
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+constexpr int kSummaryFormatVersion = 1;
+
+Json heading_json(const ProfileData& data, const std::string& worker) {
+  std::map<std::int64_t, std::string> thread_names;
+  for (const StatisticsEntry& entry : data.entries) {
+    thread_names.try_emplace(entry.thread->id, entry.thread->name);
+  }
+  Json threads = Json::array();
+  for (const auto& [id, name] : thread_names) {
+    threads.push_back({{"id", id}, {"name", name}});
+  }
+  return {{"format", "stepscope-summary"},
+          {"format_version", kSummaryFormatVersion},
+          {"worker", worker},
+          {"host", data.run.host},
+          {"pid", data.run.pid},
+          {"rank", data.run.rank},
+          {"engine", data.run.engine},
+          {"record_shapes", data.run.has_shapes},
+          {"start_unix_ns", data.run.start_ns + data.run.unix_offset_ns},
+          {"steps", data.steps},
+          {"recorded_steps", data.recorded_steps},
+          {"observed_events", data.observed_ranges},
+          {"estimated_cost_ns", data.cost_ns},
+          {"losses", losses_json(data.losses)},
+          {"warnings", make_footer(data, true, !data.entries.empty()).warnings},
+          {"threads", std::move(threads)}};
+}
+
+Json entry_json(const StatisticsEntry& entry) {
+  const Key& key = *entry.key;
+  const Statistics& statistics = entry.statistics;
+  return {{"name", valid_utf8(key.name)},
+          {"kind", kind_name(key.kind)},
+          {"thread", entry.thread->id},
+          {"phase", valid_utf8(key.phase)},
+          {"validation", key.in_validation},
+          {"top_level", key.top_level},
+          {"overflow", key.overflow},
+          {"input_dims", input_dims_json(key)},
+          {"input_types", input_types_json(key)},
+          {"count", statistics.count},
+          {"total_ns", statistics.total_ns},
+          {"self_ns", statistics.self_ns},
+          {"min_ns", statistics.min_ns},
+          {"max_ns", statistics.max_ns},
+          {"histogram", statistics.histogram.buckets()}};
+}
+
+}  // namespace
+
+void write_summary(OutputFile& file, const ProfileData& data, const std::string& worker) {
+  std::string heading =
+      heading_json(data, worker).dump(-1, ' ', false, Json::error_handler_t::replace);
+  heading.pop_back();  // The entries follow one by one, so they never all exist as JSON at once.
+
+  std::vector<char> storage;
+  TextBuffer out(file, storage);
+  out << heading << ",\n\"entries\":[";
+  std::string_view separator = "\n";
+  for (const StatisticsEntry& entry : data.entries) {
+    out << std::exchange(separator, ",\n") << entry_json(entry).dump();
+  }
+  out << "\n]}\n";
+  out.flush();
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "files/output_file.h"
+
+namespace stepscope::detail {
+
+/// Gathers small pieces of text in `storage` and passes them to a file in large writes.
+class TextBuffer {
+ public:
+  TextBuffer(OutputFile& file, std::vector<char>& storage) : file_(&file) {
+    storage.resize(kCapacity);
+    begin_ = next_ = storage.data();
+  }
+
+  TextBuffer& operator<<(std::string_view text) {
+    if (text.size() > room()) [[unlikely]] {
+      flush();
+      if (text.size() > kCapacity) {
+        file_->write(text);
+        return *this;
+      }
+    }
+    std::memcpy(next_, text.data(), text.size());
+    next_ += text.size();
+    return *this;
+  }
+
+  TextBuffer& operator<<(std::int64_t number) {
+    make_room_for_number();
+    next_ = std::to_chars(next_, next_ + kLongestNumber, number).ptr;
+    return *this;
+  }
+
+  /// Writes non-negative nanoseconds as microseconds with exactly three decimals.
+  TextBuffer& microseconds(std::int64_t nanoseconds) {
+    make_room_for_number();
+    const auto value = static_cast<std::uint64_t>(nanoseconds);
+    next_ = std::to_chars(next_, next_ + kLongestNumber, value / 1000).ptr;
+    const auto decimals = static_cast<unsigned>(value % 1000);
+    next_[0] = '.';
+    next_[1] = static_cast<char>('0' + (decimals / 100));
+    next_[2] = static_cast<char>('0' + (decimals / 10 % 10));
+    next_[3] = static_cast<char>('0' + (decimals % 10));
+    next_ += 4;
+    return *this;
+  }
+
+  void flush() {
+    file_->write({begin_, next_});
+    next_ = begin_;
+  }
+
+ private:
+  static constexpr std::size_t kCapacity = std::size_t{256} * 1024;
+  static constexpr std::size_t kLongestNumber = 24;
+
+  [[nodiscard]] std::size_t room() const {
+    return kCapacity - static_cast<std::size_t>(next_ - begin_);
+  }
+
+  void make_room_for_number() {
+    if (room() < kLongestNumber) [[unlikely]] {
+      flush();
+    }
+  }
+
+  OutputFile* file_;
+  char* begin_;
+  char* next_;
+};
+
+}  // namespace stepscope::detail

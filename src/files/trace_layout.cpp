@@ -1,0 +1,151 @@
+#include "files/trace_layout.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <ranges>
+#include <unordered_set>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+using Events = std::vector<const EventRecord*>;
+
+// Above any id that Linux gives a thread, and below the 2^31 that viewers allow.
+constexpr std::int64_t kFirstExtraTrack = std::int64_t{1} << 30U;
+
+std::int64_t end_of(const EventRecord* event) {
+  return event->end_ns;
+}
+
+bool is_step(const EventRecord* event) {
+  return event->key->kind == RangeKind::step;
+}
+
+bool outlasts_its_step(const EventRecord& event, const Events& steps) {
+  const auto step = std::ranges::upper_bound(steps, event.start_ns, {}, end_of);
+  return step != steps.end() && (*step)->start_ns < event.start_ns &&
+         (*step)->end_ns < event.end_ns;
+}
+
+/// Removes the events that would break the nesting. A step always stays on its thread's track.
+Events take_misfits(Events& events) {
+  Events steps;
+  std::ranges::copy_if(events, std::back_inserter(steps), is_step);
+
+  Events misfits;
+  std::vector<std::int64_t> enclosing_starts;
+  for (const EventRecord*& event : std::views::reverse(events)) {
+    while (!enclosing_starts.empty() && enclosing_starts.back() >= event->end_ns) {
+      enclosing_starts.pop_back();
+    }
+    const bool crosses = !enclosing_starts.empty() && event->start_ns < enclosing_starts.back();
+    if (!is_step(event) && (event->async || crosses || outlasts_its_step(*event, steps))) {
+      misfits.push_back(std::exchange(event, nullptr));
+    } else {
+      enclosing_starts.push_back(event->start_ns);
+    }
+  }
+  if (!misfits.empty()) {
+    std::erase(events, nullptr);
+  }
+  return misfits;
+}
+
+/// Spreads events over as few lanes as keep them disjoint.
+std::vector<Events> into_lanes(Events events) {
+  std::ranges::stable_sort(events, {}, &EventRecord::start_ns);
+  std::vector<Events> lanes;
+  for (const EventRecord* event : events) {
+    const auto free_lane = std::ranges::find_if(
+        lanes, [&](const Events& lane) { return lane.back()->end_ns <= event->start_ns; });
+    (free_lane == lanes.end() ? lanes.emplace_back() : *free_lane).push_back(event);
+  }
+  return lanes;
+}
+
+struct SequencedEvent {
+  std::uint64_t forward_thread;
+  std::int64_t sequence;
+  FlowEnd place;
+
+  [[nodiscard]] auto link() const { return std::pair(forward_thread, sequence); }
+};
+
+std::vector<Flow> find_flows(const Segments& segments,
+                             const std::unordered_set<const EventRecord*>& displaced) {
+  std::vector<SequencedEvent> forwards;
+  std::vector<SequencedEvent> backwards;
+  for (const auto& segment : segments) {
+    for (const EventRun& run : segment->runs) {
+      const std::uint64_t thread = short_thread_id(run.thread->torch_id);
+      for (const EventRecord& event : run.events) {
+        if (event.sequence < 0 || event.key->kind != RangeKind::op || displaced.contains(&event)) {
+          continue;
+        }
+        const bool is_backward = event.forward_thread != 0;
+        (is_backward ? backwards : forwards)
+            .push_back({.forward_thread = is_backward ? event.forward_thread : thread,
+                        .sequence = event.sequence,
+                        .place = {.track = run.thread->id, .start_ns = event.start_ns}});
+      }
+    }
+  }
+
+  // Operators share a number until one of them makes a node, so the last to start is the maker.
+  std::ranges::sort(forwards, {}, [](const SequencedEvent& event) {
+    return std::pair(event.link(), -event.place.start_ns);
+  });
+  std::vector<Flow> flows;
+  for (const SequencedEvent& backward : backwards) {
+    const auto forward =
+        std::ranges::lower_bound(forwards, backward.link(), {}, &SequencedEvent::link);
+    if (forward != forwards.end() && forward->link() == backward.link()) {
+      flows.push_back({.forward = forward->place, .backward = backward.place});
+    }
+  }
+  return flows;
+}
+
+std::map<std::int64_t, Track> thread_tracks(const Segments& segments) {
+  std::map<std::int64_t, Track> tracks;
+  for (const auto& segment : segments) {
+    for (const EventRun& run : segment->runs) {
+      Track& track = tracks[run.thread->id];
+      if (track.name.empty()) {
+        track.id = run.thread->id;
+        track.name = "thread " + std::to_string(track.id) + " (" + run.thread->name + ")";
+      }
+      for (const EventRecord& event : run.events) {
+        track.events.push_back(&event);
+      }
+    }
+  }
+  return tracks;
+}
+
+}  // namespace
+
+TraceLayout lay_out(const Segments& segments) {
+  TraceLayout layout;
+  std::unordered_set<const EventRecord*> displaced;
+  std::int64_t next_extra_track = kFirstExtraTrack;
+  for (auto& [id, track] : thread_tracks(segments)) {
+    if (!std::ranges::is_sorted(track.events, {}, end_of)) {
+      std::ranges::stable_sort(track.events, {}, end_of);
+    }
+    Events misfits = take_misfits(track.events);
+    displaced.insert(misfits.begin(), misfits.end());
+    const std::string extra_name = track.name + ", overlapping ranges";
+    layout.tracks.push_back(std::move(track));
+    for (Events& lane : into_lanes(std::move(misfits))) {
+      layout.tracks.push_back(
+          {.id = next_extra_track++, .name = extra_name, .events = std::move(lane)});
+    }
+  }
+  layout.flows = find_flows(segments, displaced);
+  return layout;
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profile/segment.h"
+
+namespace stepscope::detail {
+
+/// One row of a timeline. Its events nest or are disjoint, and are in order of their ends.
+struct Track {
+  std::int64_t id = 0;
+  std::string name;
+  std::vector<const EventRecord*> events;
+};
+
+struct FlowEnd {
+  std::int64_t track = 0;
+  std::int64_t start_ns = 0;
+};
+
+/// An arrow from a forward operator to its backward node.
+struct Flow {
+  FlowEnd forward;
+  FlowEnd backward;
+};
+
+struct TraceLayout {
+  std::vector<Track> tracks;
+  std::vector<Flow> flows;
+};
+
+/// Gives each thread a track, and extra ones for ranges that are async or cross another's end.
+TraceLayout lay_out(const Segments& segments);
+
+}  // namespace stepscope::detail

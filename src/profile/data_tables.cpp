@@ -1,0 +1,113 @@
+// Tables for programs: JSON and CSV, with the same fields.
+
+#include <nlohmann/json.hpp>
+
+#include <stdexcept>
+#include <string_view>
+
+#include "profile/row_selection.h"
+#include "profile/table.h"
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size_t name_width) {
+  Json fields{{"key", shortened(valid_utf8(row.key), name_width)},
+              {"count", row.count},
+              {"input_shapes", row.input_shapes}};
+  if (grouping.group_by_dtype) {
+    fields["input_dtypes"] = row.input_dtypes;
+  }
+  if (grouping.group_by_tensor_list) {
+    fields["input_tensor_lists"] = row.input_tensor_lists;
+  }
+  if (grouping.group_by_phase) {
+    fields["phase"] = valid_utf8(row.phase);
+  }
+  if (grouping.group_by_thread) {
+    fields["thread"] = row.thread.value_or(0);
+    fields["thread_name"] = valid_utf8(row.thread_name);
+  }
+  fields.update(Json{{"cpu_time_total", row.cpu_time_total},
+                     {"self_cpu_time_total", row.self_cpu_time_total},
+                     {"cpu_time", row.cpu_time},
+                     {"min", row.min},
+                     {"max", row.max},
+                     {"p50", row.p50},
+                     {"p95", row.p95},
+                     {"p99", row.p99},
+                     {"device_time_total", row.device_time_total},
+                     {"self_device_time_total", row.self_device_time_total},
+                     {"cpu_memory_usage", row.cpu_memory_usage},
+                     {"self_cpu_memory_usage", row.self_cpu_memory_usage},
+                     {"flops", row.flops ? Json(*row.flops) : Json()},
+                     {"is_user_annotation", row.is_user_annotation}});
+  return fields;
+}
+
+std::string csv_cell(const Json& value) {
+  if (value.is_null()) {
+    return {};
+  }
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  // A spreadsheet would run such a cell as a formula; the apostrophe makes it text.
+  constexpr std::string_view kFormulaStarts = "=+-@\t\r";
+  if (value.is_string() && !text.empty() && kFormulaStarts.find(text[0]) != std::string::npos) {
+    text.insert(0, 1, '\'');
+  }
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) {
+    return text;
+  }
+  std::string quoted = "\"";
+  for (const char character : text) {
+    quoted.append(character == '"' ? 2 : 1, character);
+  }
+  return quoted + '"';
+}
+
+}  // namespace
+
+std::string render_json(const Table& table, const TableOptions& options) {
+  const RowSelection selection = select_rows(table, options);
+  Json rows = Json::array();
+  for (const KeyAverage* row : selection.rows) {
+    rows.push_back(fields_of(*row, table.grouping, selection.name_width));
+  }
+  Json document{{"rows", std::move(rows)},
+                {"warnings", table.footer.warnings},
+                {"engine", table.footer.engine},
+                {"steps", table.footer.steps},
+                {"recorded_steps", table.footer.recorded_steps},
+                {"self_cpu_time_total", table.self_cpu_time_total},
+                {"estimated_cost", table.footer.cost_us}};
+  if (!options.header.empty()) {
+    document["header"] = options.header;
+  }
+  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string render_csv(const Table& table, const TableOptions& options) {
+  if (!options.header.empty()) {
+    throw std::invalid_argument("stepscope: CSV has no place for the header \"" +
+                                printable(options.header) + "\"; leave header empty");
+  }
+  const RowSelection selection = select_rows(table, options);
+  std::string text;
+  const Json titles = fields_of({}, table.grouping, selection.name_width);
+  for (const auto& title : titles.items()) {
+    text += title.key() + ',';
+  }
+  text.back() = '\n';
+  for (const KeyAverage* row : selection.rows) {
+    for (const Json& value : fields_of(*row, table.grouping, selection.name_width)) {
+      text += csv_cell(value) + ',';
+    }
+    text.back() = '\n';
+  }
+  return text;
+}
+
+}  // namespace stepscope::detail

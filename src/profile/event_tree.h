@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stepscope/events.h>
+
+#include <memory>
+#include <vector>
+
+#include "profile/profile_data.h"
+#include "profile/table.h"
+
+namespace stepscope::detail {
+
+struct EventTree {
+  std::vector<Event> events;
+  std::vector<bool> top_level;  ///< Parallel to `events`.
+  bool has_shapes = false;
+  Footer footer;
+};
+
+/// Nests the events by time, under the rules by which the statistics were gathered.
+std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
+                                                  const EventOptions& options);
+
+}  // namespace stepscope::detail

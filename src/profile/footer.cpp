@@ -1,0 +1,58 @@
+#include "profile/table.h"
+#include "profile/text.h"
+
+namespace stepscope::detail {
+
+std::vector<std::string> describe_losses(const Losses& losses) {
+  std::vector<std::string> lines;
+  const auto describe = [&](std::int64_t count, std::string_view noun, const char* rest) {
+    if (count > 0) {
+      lines.push_back(counted(count, noun) + rest);
+    }
+  };
+  describe(losses.unkeyed_calls, "call",
+           " came past max_keys: counted in full, but without shapes or, for a new range name, "
+           "without the name; raise max_keys");
+  describe(losses.cut_ranges, "range", " cut short: still open when recording stopped");
+  describe(losses.dropped_events, "event",
+           " dropped from traces and events(), not from statistics; raise max_event_bytes");
+  describe(losses.evicted_events, "older event",
+           " dropped from events() and exports, not from statistics or trace files; raise "
+           "max_event_bytes");
+  describe(losses.unwritten_traces, "trace",
+           " not written: the disk failed or was slower than training");
+  describe(losses.deleted_traces, "old trace", " deleted to stay under max_disk_bytes");
+  return lines;
+}
+
+std::vector<std::string> warnings_of(const ProfileData& data) {
+  std::vector<std::string> warnings = describe_losses(data.losses);
+  warnings.insert(warnings.end(), data.failures.begin(), data.failures.end());
+  if (!data.run.unseen.empty()) {
+    warnings.push_back(data.run.unseen);
+  }
+  return warnings;
+}
+
+Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows) {
+  Footer footer{.engine = data.run.engine,
+                .steps = data.steps,
+                .recorded_steps = data.recorded_steps,
+                .observed_ranges = data.observed_ranges,
+                .cost_us = to_microseconds(data.cost_ns),
+                .warnings = warnings_of(data)};
+  for (const StatisticsEntry& entry : data.entries) {
+    const double total_us = to_microseconds(entry.statistics.total_ns);
+    if (entry.key->kind == RangeKind::hook && !entry.key->in_validation) {
+      footer.hooks_us += total_us;
+    } else if (entry.key->kind == RangeKind::validation && !include_validation) {
+      footer.validation_us += total_us;
+    }
+  }
+  if (!has_rows && !data.why_empty.empty()) {
+    footer.warnings.insert(footer.warnings.begin(), data.why_empty);
+  }
+  return footer;
+}
+
+}  // namespace stepscope::detail

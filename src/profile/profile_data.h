@@ -1,0 +1,55 @@
+#pragma once
+
+#include <stepscope/profile.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "profile/key.h"
+#include "profile/segment.h"
+#include "profile/statistics.h"
+
+namespace stepscope::detail {
+
+/// What is known when a capture starts.
+struct RunInfo {
+  std::string engine{};
+  std::string host{};
+  std::int64_t pid = 0;
+  std::int64_t rank = 0;
+  bool has_shapes = false;
+  bool has_tensor_lists = false;
+  bool has_events = false;
+  std::int64_t start_ns = 0;        ///< On the events' clock.
+  std::int64_t unix_offset_ns = 0;  ///< Added to an event's time, it gives Unix time.
+  std::string unseen{};             ///< What this engine cannot see, as a sentence.
+};
+
+struct StatisticsEntry {
+  const Key* key = nullptr;
+  std::shared_ptr<const ThreadInfo> thread{};
+  Statistics statistics{};
+};
+
+struct ProfileData {
+  RunInfo run{};
+  std::int64_t steps = 0;
+  std::int64_t recorded_steps = 0;
+  std::int64_t observed_ranges = 0;
+  std::int64_t cost_ns = 0;
+  Losses losses{};
+  std::vector<std::string> failures{};
+  std::string why_empty{};  ///< Shown only if there are no rows.
+
+  std::vector<StatisticsEntry> entries{};
+  Segments segments{};
+  std::shared_ptr<const void> key_storage{};  ///< Keeps every `Key` above alive.
+};
+
+constexpr double to_microseconds(std::int64_t nanoseconds) {
+  return static_cast<double>(nanoseconds) / 1000;
+}
+
+}  // namespace stepscope::detail

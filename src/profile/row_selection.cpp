@@ -1,0 +1,103 @@
+#include "profile/row_selection.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <limits>
+#include <stdexcept>
+#include <string_view>
+
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+using SortValue = double (*)(const KeyAverage&);
+
+struct SortKey {
+  std::string_view name;
+  SortValue value;
+};
+
+template <auto Field>
+double field(const KeyAverage& row) {
+  return static_cast<double>(row.*Field);
+}
+
+double mean_device_time(const KeyAverage& row) {
+  return row.device_time_total / static_cast<double>(row.count);
+}
+
+double known_flops(const KeyAverage& row) {
+  return static_cast<double>(row.flops.value_or(-1));
+}
+
+constexpr auto kSortKeys = std::to_array<SortKey>({
+    {"self_cpu_time_total", field<&KeyAverage::self_cpu_time_total>},
+    {"cpu_time_total", field<&KeyAverage::cpu_time_total>},
+    {"cpu_time", field<&KeyAverage::cpu_time>},
+    {"count", field<&KeyAverage::count>},
+    {"min", field<&KeyAverage::min>},
+    {"max", field<&KeyAverage::max>},
+    {"p50", field<&KeyAverage::p50>},
+    {"p95", field<&KeyAverage::p95>},
+    {"p99", field<&KeyAverage::p99>},
+    {"self_device_time_total", field<&KeyAverage::self_device_time_total>},
+    {"device_time_total", field<&KeyAverage::device_time_total>},
+    {"device_time", mean_device_time},
+    {"self_cpu_memory_usage", field<&KeyAverage::self_cpu_memory_usage>},
+    {"cpu_memory_usage", field<&KeyAverage::cpu_memory_usage>},
+    {"flops", known_flops},
+});
+
+SortValue find_sort_key(const std::string& given) {
+  std::string name = given;
+  constexpr std::string_view kAlias = "cuda";
+  if (const std::size_t alias = name.find(kAlias); alias != std::string::npos) {
+    name.replace(alias, kAlias.size(), "device");
+  }
+  std::string valid;
+  for (const SortKey& key : kSortKeys) {
+    if (key.name == name) {
+      return key.value;
+    }
+    valid += (valid.empty() ? "" : ", ") + std::string(key.name);
+  }
+  throw std::invalid_argument("stepscope: unknown sort_by \"" + printable(given) +
+                              "\"; use one of " + valid);
+}
+
+std::size_t checked_limit(const char* option, std::int64_t value, std::int64_t least) {
+  if (value == -1) {
+    return std::numeric_limits<std::size_t>::max();
+  }
+  if (value < least) {
+    throw std::invalid_argument("stepscope: " + std::string(option) + " is " +
+                                std::to_string(value) + "; use " + std::to_string(least) +
+                                " or more, or -1 for no limit");
+  }
+  return static_cast<std::size_t>(value);
+}
+
+}  // namespace
+
+RowSelection select_rows(const Table& table, const TableOptions& options, FormatDefaults defaults) {
+  const std::size_t row_limit =
+      checked_limit("row_limit", options.row_limit.value_or(defaults.row_limit), 0);
+  RowSelection selection;
+  selection.name_width = checked_limit(
+      "max_name_column_width", options.max_name_column_width.value_or(defaults.name_width), 4);
+  for (const KeyAverage& row : options.top_level_events_only ? table.top_level_rows : table.rows) {
+    selection.rows.push_back(&row);
+  }
+  if (!options.sort_by.empty()) {
+    const SortValue value = find_sort_key(options.sort_by);
+    std::ranges::stable_sort(selection.rows, std::greater{},
+                             [value](const KeyAverage* row) { return value(*row); });
+  }
+  selection.rows_before_limit = selection.rows.size();
+  selection.rows.resize(std::min(selection.rows.size(), row_limit));
+  return selection;
+}
+
+}  // namespace stepscope::detail

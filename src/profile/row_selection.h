@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profile/table.h"
+
+namespace stepscope::detail {
+
+/// What a format does when `TableOptions` leaves the choice to it. -1 is no limit.
+struct FormatDefaults {
+  std::int64_t row_limit = -1;
+  std::int64_t name_width = -1;
+};
+
+struct RowSelection {
+  std::vector<const KeyAverage*> rows;
+  std::size_t rows_before_limit = 0;
+  std::size_t name_width = 0;
+};
+
+/// Checks the options, then filters, sorts and limits the rows.
+RowSelection select_rows(const Table& table, const TableOptions& options,
+                         FormatDefaults defaults = {});
+
+}  // namespace stepscope::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "profile/key.h"
+
+namespace stepscope::detail {
+
+struct ThreadInfo {
+  std::int64_t id = 0;         ///< The system's.
+  std::uint64_t torch_id = 0;  ///< What backward nodes name as their forward thread.
+  std::string name{};
+};
+
+/// One range that has ended. Two fit a cache line.
+struct EventRecord {
+  static constexpr std::uint64_t kForwardThreadMask = (1U << 15U) - 1;
+
+  const Key* key;
+  std::int64_t start_ns;
+  std::int64_t end_ns;
+  std::int64_t sequence : 48;         ///< Autograd's sequence number, -1 if none; a step's number.
+  std::uint64_t forward_thread : 15;  ///< Non-zero only for a backward node.
+  std::uint64_t async : 1;
+};
+static_assert(sizeof(EventRecord) == 32);
+
+/// Fits a torch thread id into `EventRecord::forward_thread`, keeping 0 for "none".
+constexpr std::uint64_t short_thread_id(std::uint64_t torch_id) {
+  return torch_id == 0 ? 0 : ((torch_id - 1) % EventRecord::kForwardThreadMask) + 1;
+}
+
+/// Consecutive events of one thread. They stay where they were recorded: `storage` keeps it alive.
+struct EventRun {
+  std::shared_ptr<const ThreadInfo> thread;
+  std::shared_ptr<const void> storage;
+  std::span<const EventRecord> events;
+};
+
+/// The events that ended in one step, or in one stretch outside any step.
+struct Segment {
+  std::optional<std::int64_t> step{};
+  std::int64_t cycle = 0;
+  std::vector<EventRun> runs{};
+  std::int64_t dropped_events = 0;
+  std::int64_t cut_ranges = 0;
+  std::int64_t unkeyed_calls = 0;
+
+  [[nodiscard]] std::size_t event_count() const {
+    std::size_t count = 0;
+    for (const EventRun& run : runs) {
+      count += run.events.size();
+    }
+    return count;
+  }
+
+  /// The memory that it takes beside its events, with an allowance for the allocator's own.
+  [[nodiscard]] std::size_t overhead_bytes() const {
+    return sizeof(Segment) + (runs.capacity() * sizeof(EventRun)) + 64;
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    return overhead_bytes() + (event_count() * sizeof(EventRecord));
+  }
+};
+
+using Segments = std::vector<std::shared_ptr<const Segment>>;
+
+}  // namespace stepscope::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <stepscope/export.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <utility>
+#include <vector>
+
+namespace stepscope::detail {
+
+/// Counts of durations in 32 buckets an octave, so a bucket's middle is within 1/64 of its values.
+/// Only the stretch between the lowest and highest value seen takes memory.
+class STEPSCOPE_API Histogram {
+ public:
+  static constexpr std::uint32_t kOctaveBits = 5;
+
+  static constexpr std::uint32_t bucket_of(std::uint64_t value) {
+    const auto shift = static_cast<std::uint32_t>(std::bit_width(value >> (kOctaveBits + 1)));
+    return (shift << kOctaveBits) + static_cast<std::uint32_t>(value >> shift);
+  }
+
+  void add(std::uint64_t value) {
+    const std::uint32_t bucket = bucket_of(value);
+    if (bucket - first_bucket_ >= counts_.size()) [[unlikely]] {
+      cover(bucket);
+    }
+    ++counts_[bucket - first_bucket_];
+  }
+
+  void merge(const Histogram& other);
+
+  /// The middle of the bucket that holds the `rank`-th smallest value, counting from 1.
+  [[nodiscard]] double value_at_rank(std::uint64_t rank) const;
+
+  /// Pairs of bucket and count, for the buckets in use.
+  [[nodiscard]] std::vector<std::pair<std::uint32_t, std::uint64_t>> buckets() const;
+
+ private:
+  void cover(std::uint32_t bucket);
+
+  std::uint32_t first_bucket_ = 0;
+  std::vector<std::uint64_t> counts_;
+};
+
+struct STEPSCOPE_API Statistics {
+  std::int64_t count = 0;
+  std::int64_t total_ns = 0;
+  std::int64_t self_ns = 0;
+  std::int64_t min_ns = std::numeric_limits<std::int64_t>::max();
+  std::int64_t max_ns = 0;
+  Histogram histogram{};
+
+  void add(std::int64_t duration_ns, std::int64_t self_duration_ns) {
+    histogram.add(static_cast<std::uint64_t>(duration_ns));
+    ++count;
+    total_ns += duration_ns;
+    self_ns += self_duration_ns;
+    min_ns = std::min(min_ns, duration_ns);
+    max_ns = std::max(max_ns, duration_ns);
+  }
+
+  void merge(const Statistics& other);
+
+  /// By the nearest-rank method. Needs at least one value.
+  [[nodiscard]] double percentile_ns(int percent) const;
+};
+
+}  // namespace stepscope::detail

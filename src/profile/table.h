@@ -1,0 +1,48 @@
+#pragma once
+
+#include <stepscope/key_averages.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profile/profile_data.h"
+
+namespace stepscope::detail {
+
+/// What every output says beside its rows.
+struct Footer {
+  std::string engine{};
+  std::int64_t steps = 0;
+  std::int64_t recorded_steps = 0;
+  std::int64_t observed_ranges = 0;
+  double cost_us = 0;
+  double hooks_us = 0;
+  double validation_us = 0;  ///< 0 if validation is in the rows.
+  std::vector<std::string> warnings{};
+};
+
+struct Table {
+  GroupingOptions grouping{};
+  bool one_row_an_event = false;
+  std::vector<KeyAverage> rows{};
+  std::vector<KeyAverage> top_level_rows{};
+  double self_cpu_time_total = 0;
+  Footer footer{};
+};
+
+Table group_rows(const ProfileData& data, const GroupingOptions& grouping);
+
+Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows);
+std::vector<std::string> describe_losses(const Losses& losses);
+std::vector<std::string> warnings_of(const ProfileData& data);
+
+/// The row name for `key`. A user's range must not pass for one of our steps.
+std::string row_name(const Key& key, bool has_own_steps);
+
+std::string render_text(const Table& table, const TableOptions& options);
+std::string render_markdown(const Table& table, const TableOptions& options);
+std::string render_csv(const Table& table, const TableOptions& options);
+std::string render_json(const Table& table, const TableOptions& options);
+
+}  // namespace stepscope::detail

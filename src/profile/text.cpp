@@ -1,0 +1,162 @@
+#include "profile/text.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstdio>
+#include <span>
+
+namespace stepscope::detail {
+namespace {
+
+constexpr char32_t kReplacement = 0xFFFD;
+
+struct Character {
+  char32_t code;
+  std::string_view bytes;
+};
+
+/// Removes and returns the first character; an invalid byte comes back as U+FFFD.
+Character take_character(std::string_view& text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto length = static_cast<std::size_t>(lead < 0x80 ? 1 : std::countl_one(lead));
+  char32_t code = lead < 0x80 ? lead : lead & (0x7FU >> length);
+  bool valid = lead < 0x80 || (length >= 2 && length <= 4 && length <= text.size());
+  for (std::size_t index = 1; valid && index < length; ++index) {
+    const auto next = static_cast<unsigned char>(text[index]);
+    valid = (next & 0xC0U) == 0x80;
+    code = (code << 6U) | (next & 0x3FU);
+  }
+  constexpr std::array<char32_t, 5> kShortestForm{0, 0, 0x80, 0x800, 0x10000};
+  if (!valid || code < kShortestForm[length] || code > 0x10FFFF ||
+      (code >= 0xD800 && code <= 0xDFFF)) {
+    text.remove_prefix(1);
+    return {.code = kReplacement, .bytes = "\xEF\xBF\xBD"};
+  }
+  const Character character{.code = code, .bytes = text.substr(0, length)};
+  text.remove_prefix(length);
+  return character;
+}
+
+using CodeRange = std::array<char32_t, 2>;
+
+bool within(char32_t code, std::span<const CodeRange> ranges) {
+  return std::ranges::any_of(
+      ranges, [code](const CodeRange& range) { return code >= range[0] && code <= range[1]; });
+}
+
+// C0 and C1 controls, line separators, and the marks that reverse the direction of text.
+constexpr auto kControls =
+    std::to_array<CodeRange>({{0, 0x1F}, {0x7F, 0x9F}, {0x2028, 0x202E}, {0x2066, 0x2069}});
+
+// The main blocks only: wcwidth() would depend on the host program's locale.
+constexpr auto kCombining =
+    std::to_array<CodeRange>({{0x300, 0x36F}, {0x200B, 0x200F}, {0xFE00, 0xFE0F}});
+constexpr auto kWide = std::to_array<CodeRange>({{0x1100, 0x115F},
+                                                 {0x2E80, 0xA4CF},
+                                                 {0xAC00, 0xD7A3},
+                                                 {0xF900, 0xFAFF},
+                                                 {0xFF00, 0xFF60},
+                                                 {0x1F300, 0x1FAFF},
+                                                 {0x20000, 0x3FFFD}});
+
+std::size_t width_of(char32_t code) {
+  if (code < 0x300) {
+    return 1;
+  }
+  if (within(code, kCombining)) {
+    return 0;
+  }
+  return within(code, kWide) ? 2 : 1;
+}
+
+std::string spelled_out(char32_t code) {
+  std::array<char, 16> text{};
+  std::snprintf(text.data(), text.size(), code < 0x100 ? "\\x%02x" : "\\u%04x",
+                static_cast<unsigned>(code));
+  return text.data();
+}
+
+// Unlike printf, to_chars ignores the host program's locale.
+std::string fixed(double value, int decimals) {
+  std::array<char, 48> text{};
+  return {text.begin(),
+          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, decimals).ptr};
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    valid += take_character(text).bytes;
+  }
+  return valid;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    if (code == '\n') {
+      shown += "\\n";
+    } else if (within(code, kControls)) {
+      shown += spelled_out(code);
+    } else {
+      shown += bytes;
+    }
+  }
+  return shown;
+}
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    width += width_of(take_character(text).code);
+  }
+  return width;
+}
+
+std::string shortened(std::string_view text, std::size_t width) {
+  if (display_width(text) <= width) {
+    return std::string(text);
+  }
+  constexpr std::string_view kEllipsis = "...";
+  std::string kept;
+  std::size_t used = kEllipsis.size();
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    used += width_of(code);
+    if (used > width) {
+      break;
+    }
+    kept += bytes;
+  }
+  return kept.append(kEllipsis);
+}
+
+std::string format_time(double microseconds) {
+  if (microseconds >= 1e6) {
+    return fixed(microseconds / 1e6, 3) + "s";
+  }
+  return microseconds >= 1e3 ? fixed(microseconds / 1e3, 3) + "ms" : fixed(microseconds, 3) + "us";
+}
+
+std::string format_percent(double part, double whole) {
+  return fixed(whole > 0 ? 100 * part / whole : 0, 2) + "%";
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
+std::string format_item(std::int64_t item) {
+  return std::to_string(item);
+}
+
+std::string format_item(const std::string& item) {
+  return item.empty() ? "-" : item;
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/shape.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Turns users' bytes and our figures into text that is safe where it is going.
+
+namespace stepscope::detail {
+
+/// Replaces each byte that is not part of a valid sequence with U+FFFD.
+STEPSCOPE_API std::string valid_utf8(std::string_view text);
+
+/// Valid UTF-8 on one line, with characters that would steer a terminal spelled out, as in "\x1b".
+STEPSCOPE_API std::string printable(std::string_view text);
+
+/// Terminal columns taken by printable text.
+std::size_t display_width(std::string_view text);
+
+/// Cuts valid UTF-8 to `width` columns, ending in "..." if anything was cut.
+std::string shortened(std::string_view text, std::size_t width);
+
+/// Three decimals and a unit, as torch prints times.
+std::string format_time(double microseconds);
+std::string format_percent(double part, double whole);
+/// "1 step", "2 steps".
+std::string counted(std::int64_t count, std::string_view noun);
+
+std::string format_item(std::int64_t item);
+std::string format_item(const std::string& item);
+
+/// "[[30], [128, 20], []]".
+template <class T>
+std::string format_item(const std::vector<T>& items) {
+  std::string text = "[";
+  for (const T& item : items) {
+    if (&item != items.data()) {
+      text += ", ";
+    }
+    text += format_item(item);
+  }
+  return text + "]";
+}
+
+}  // namespace stepscope::detail

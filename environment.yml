@@ -1,0 +1,25 @@
+# The development environment that ./dev creates and caches.
+name: stepscope
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch=2.13.*=cpu*
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache
+  - catch2
+  - nlohmann_json
+  - simdjson
+  - cli11
+  - zlib-ng
+  - pybind11
+  - scikit-build-core
+  - pytest
+  - ruff
+  - mypy
+  - clang-tools=22
+  - shellcheck
+  - pip

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/profile.h>
+#include <stepscope/profiling_options.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+namespace detail {
+class Capture;
+}
+
+/// Records LibTorch's operators between `start()` and `stop()`. A process runs one at a time.
+/// Results may be read at any time, from any thread.
+class STEPSCOPE_API Profiler {
+ public:
+  Profiler();
+  /// Throws `std::invalid_argument` for a bad option.
+  explicit Profiler(ProfilingOptions options);
+  Profiler(Profiler&& other) noexcept;
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  Profiler& operator=(Profiler&&) = delete;
+  /// Stops, and prints what `stop()` would have thrown.
+  ~Profiler();
+
+  /// Begins afresh, with the first step. Throws if this or another profiler is running.
+  void start();
+  /// Ends a step and begins the next.
+  void step();
+  /// Waits for the files, and throws if one could not be written. The results stay either way.
+  void stop();
+
+  [[nodiscard]] bool running() const;
+  /// The open step's number or, between steps, the next one's.
+  [[nodiscard]] std::int64_t step_num() const;
+  [[nodiscard]] std::int64_t recorded_steps() const;
+
+  [[nodiscard]] Profile profile() const;
+  [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
+  [[nodiscard]] EventList events(const EventOptions& options = {}) const;
+  /// One row for each event.
+  [[nodiscard]] std::string table(const TableOptions& options = {}) const;
+  /// Writes all kept events to one file before it returns, gzipped if the name ends in ".gz".
+  void export_chrome_trace(const std::filesystem::path& path) const;
+  /// Waits for the traces under `output_dir` that are due, and lists them.
+  [[nodiscard]] std::vector<std::filesystem::path> trace_files() const;
+
+ private:
+  friend class ProfilerDriver;
+
+  [[nodiscard]] std::shared_ptr<detail::Capture> capture() const;
+  std::shared_ptr<detail::Capture> start_capture(bool driven, std::int64_t first_step);
+  void announce_cycle(const detail::Capture& capture);
+
+  ProfilingOptions options_;
+  std::shared_ptr<detail::Capture> capture_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/profiler.h>
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+namespace stepscope {
+
+/// Runs a `Profiler` from a loop that knows where its steps begin and end, in place of `start()`,
+/// `step()` and `stop()`. It is what `ProfilingHook` is made of. Calls that do not apply, such as a
+/// phase in a step that is not recorded, do nothing.
+class STEPSCOPE_API ProfilerDriver {
+ public:
+  explicit ProfilerDriver(Profiler& profiler) : profiler_(&profiler) {}
+
+  void start(std::int64_t first_step);
+  void stop();
+
+  /// Begins a step that counts only if `begin_step` follows; `pause` drops it.
+  void begin_fetch(std::int64_t step);
+  void end_fetch();
+  void begin_step(std::int64_t step);
+  /// If `next_follows`, other threads are still recorded until the next step begins.
+  void end_step(bool next_follows = true);
+  /// Says that no step is about to begin.
+  void pause();
+
+  void begin_phase(std::string_view name);
+  void end_phase(std::string_view name);
+  void begin_hook(std::string_view name);
+  void end_hook(std::string_view name);
+  /// A pass between steps is recorded if the step before it was.
+  void begin_validation();
+  void end_validation(bool next_follows = true);
+
+ private:
+  Profiler* profiler_;
+  std::shared_ptr<detail::Capture> capture_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <stepscope/schedule.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+namespace stepscope {
+
+class Profiler;
+
+enum class TracePer : std::uint8_t { step, cycle, none };
+
+enum class Engine : std::uint8_t {
+  automatic,  ///< `native`, unless something asked for needs `kineto`.
+  native,     ///< Our own observer: all threads, and statistics at any time.
+  kineto,     ///< LibTorch's profiler: one thread's work, reported a cycle at a time.
+};
+
+enum class ProfilerActivity : std::uint8_t { cpu, cuda };
+
+/// Options marked "not available" are reserved, and throw if set.
+struct ProfilingOptions {
+  /// A `Schedule`, or any function of the step, counted from the profiler's first. Unset: every
+  /// step is recorded, as one cycle.
+  std::function<ProfilerAction(std::int64_t)> schedule{};
+  bool record_shapes = true;
+  bool profile_memory = false;  ///< Not available.
+  bool with_flops = false;      ///< Not available.
+  bool with_stack = false;      ///< Not available.
+  /// Made if missing. Empty: nothing is written.
+  std::filesystem::path output_dir{};
+  TracePer trace_per = TracePer::step;
+  bool gzip = false;
+  /// Called on the stepping thread when a cycle ends. Inside it, `events()` and
+  /// `export_chrome_trace()` cover that cycle alone.
+  std::function<void(Profiler&)> on_trace_ready{};
+  std::optional<double> overhead_budget{};  ///< Not available.
+  /// For single events, at 32 bytes each; the oldest make room. 0 keeps statistics only.
+  std::size_t max_event_bytes = std::size_t{256} << 20U;
+  /// Distinct combinations of name, inputs and phase. Later ones go to an overflow row.
+  std::size_t max_keys = 20'000;
+  /// For this run's traces; the oldest are deleted to stay under it.
+  std::uint64_t max_disk_bytes = std::uint64_t{16} << 30U;
+  Engine engine = Engine::automatic;
+  std::set<ProfilerActivity> activities{ProfilerActivity::cpu};  ///< `cuda` is not available.
+  std::optional<int> rank{};                                     ///< Unset: 0.
+  /// Starts each file's name. Empty: "<host>_<pid>".
+  std::string worker_name{};
+};
+
+}  // namespace stepscope

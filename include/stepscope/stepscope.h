@@ -1,0 +1,10 @@
+#pragma once
+
+// All of stepscope: link stepscope::stepscope.
+
+#include <stepscope/core.h>
+#include <stepscope/hooks/profiling_hook.h>
+#include <stepscope/profiler.h>
+#include <stepscope/profiler_driver.h>
+#include <stepscope/profiling_options.h>
+#include <stepscope/scope.h>

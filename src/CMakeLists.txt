@@ -1,0 +1,100 @@
+function(stepscope_library target public_name)
+  stepscope_compile_options(${target})
+  add_library(stepscope::${public_name} ALIAS ${target})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${public_name}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH "$ORIGIN"
+    INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+add_library(stepscope_core SHARED
+  files/background_thread.cpp
+  files/chrome_trace.cpp
+  files/export_trace.cpp
+  files/gzip_stream.cpp
+  files/json_fields.cpp
+  files/output_file.cpp
+  files/run_folder.cpp
+  files/run_output.cpp
+  files/summary.cpp
+  files/trace_layout.cpp
+  loop/context.cpp
+  loop/guard.cpp
+  loop/hook.cpp
+  loop/hook_list.cpp
+  loop/loop.cpp
+  loop/loop_ranges.cpp
+  loop/metrics.cpp
+  loop/run.cpp
+  loop/schedule.cpp
+  loop/step_ledger.cpp
+  loop/trainer.cpp
+  loop/trigger.cpp
+  profile/data_tables.cpp
+  profile/event_tree.cpp
+  profile/events.cpp
+  profile/footer.cpp
+  profile/grouping.cpp
+  profile/key_averages.cpp
+  profile/profile.cpp
+  profile/readable_tables.cpp
+  profile/row_selection.cpp
+  profile/statistics.cpp
+  profile/text.cpp)
+stepscope_library(stepscope_core core)
+target_link_libraries(stepscope_core PRIVATE nlohmann_json::nlohmann_json stepscope_zlib
+                                             Threads::Threads)
+
+# The recorder needs no LibTorch, so tests drive it with made-up times.
+add_library(stepscope_recorder OBJECT
+  capture/recorder/clock.cpp
+  capture/recorder/event_log.cpp
+  capture/recorder/event_store.cpp
+  capture/recorder/key_registry.cpp
+  capture/recorder/key_table.cpp
+  capture/recorder/key_words.cpp
+  capture/recorder/range_stack.cpp
+  capture/recorder/recorder.cpp
+  capture/recorder/thread_recorder.cpp
+  capture/recorder/thread_results.cpp
+  capture/recorder/thread_set.cpp)
+stepscope_compile_options(stepscope_recorder)
+target_include_directories(stepscope_recorder PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(stepscope_recorder PUBLIC stepscope_core)
+
+if(NOT STEPSCOPE_WITH_TORCH)
+  return()
+endif()
+
+add_library(stepscope SHARED
+  capture/active_capture.cpp
+  capture/capture.cpp
+  capture/check_options.cpp
+  capture/engines/cost_estimate.cpp
+  capture/engines/input_types.cpp
+  capture/engines/kineto_engine.cpp
+  capture/engines/kineto_replay.cpp
+  capture/engines/native_engine.cpp
+  capture/engines/observer.cpp
+  capture/engines/open_ranges.cpp
+  capture/process.cpp
+  capture/profiler.cpp
+  capture/profiler_driver.cpp
+  capture/recording.cpp
+  capture/scope.cpp
+  capture/step_plan.cpp
+  ${PROJECT_SOURCE_DIR}/hooks/profiling_hook.cpp)
+stepscope_library(stepscope stepscope)
+target_link_libraries(stepscope PUBLIC stepscope_core stepscope::libtorch
+                                PRIVATE stepscope_recorder Threads::Threads)
+# RecordFunction's layout depends on NDEBUG, so it must be as in LibTorch whatever our build type.
+target_compile_options(stepscope PRIVATE $<IF:$<BOOL:${STEPSCOPE_DEBUG_LIBTORCH}>,-U,-D>NDEBUG)
+# LibTorch keeps our callbacks for good, so the library must never be unloaded.
+target_link_options(stepscope PRIVATE LINKER:-z,nodelete)

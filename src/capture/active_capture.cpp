@@ -1,0 +1,108 @@
+#include "capture/active_capture.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include "capture/process.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// Under `fork_safe_mutex`.
+struct ActiveSlot {
+  bool taken = false;
+  bool orphaned = false;
+  std::uint32_t fork_generation = 0;
+  std::shared_ptr<Capture> capture;  ///< Null while it is being made.
+};
+
+ActiveSlot& slot() {
+  static auto* const slot = new ActiveSlot;  // Never destroyed, since it is used during exit.
+  return *slot;
+}
+
+void free_slot() {
+  ActiveSlot freed;  // Its capture is released after the lock.
+  const std::scoped_lock lock(fork_safe_mutex());
+  std::swap(freed, slot());
+}
+
+std::shared_ptr<Capture> active_capture(bool only_if_orphaned) {
+  const std::scoped_lock lock(fork_safe_mutex());
+  return !only_if_orphaned || slot().orphaned ? slot().capture : nullptr;
+}
+
+void stop_unattended(const std::shared_ptr<Capture>& capture) noexcept {
+  if (!capture) {
+    return;
+  }
+  try {
+    end_active_capture(*capture);
+    capture->close_files();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
+}
+
+void stop_at_exit() {
+  stop_unattended(active_capture(false));
+}
+
+void take_slot() {
+  std::shared_ptr<Capture> inherited;
+  const std::scoped_lock lock(fork_safe_mutex());
+  if (slot().taken && slot().fork_generation == fork_generation()) {
+    throw std::logic_error(
+        "stepscope: a profiler is already running in this process, and only one can; stop it "
+        "before starting again");
+  }
+  inherited =
+      std::exchange(slot(), {.taken = true, .fork_generation = fork_generation(), .capture = {}})
+          .capture;
+}
+
+void delete_unless_inherited(const Capture* capture) {
+  if (!capture->is_inherited()) {
+    delete capture;
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options, bool driven,
+                                              std::int64_t first_step) {
+  stop_unattended(active_capture(true));
+  take_slot();
+  try {
+    std::shared_ptr<Capture> capture(new Capture(options, driven, first_step, stop_at_exit),
+                                     delete_unless_inherited);
+    [[maybe_unused]] static const int registered = std::atexit(stop_at_exit);
+    const std::scoped_lock lock(fork_safe_mutex());
+    slot().capture = capture;
+    return capture;
+  } catch (...) {
+    free_slot();
+    throw;
+  }
+}
+
+void orphan_active_capture() {
+  const std::scoped_lock lock(fork_safe_mutex());
+  slot().orphaned = true;
+}
+
+bool end_active_capture(Capture& capture) {
+  const bool cycle_ended = capture.end_recording();
+  std::shared_ptr<Capture> released;
+  const std::scoped_lock lock(fork_safe_mutex());
+  if (slot().capture.get() == &capture) {
+    released = std::exchange(slot(), {}).capture;
+  }
+  return cycle_ended;
+}
+
+}  // namespace stepscope::detail

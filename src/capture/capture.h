@@ -1,0 +1,94 @@
+#pragma once
+
+#include <stepscope/profiling_options.h>
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "capture/recording.h"
+#include "capture/step_plan.h"
+#include "files/run_output.h"
+
+namespace stepscope::detail {
+
+struct SnapshotOptions {
+  bool with_events = true;
+  bool last_cycle_only = false;
+};
+
+/// One run of a profiler, from start to stop: it decides what to record, and when to save it.
+/// Any thread may call it. After `end_recording`, and in a forked child, steps and spans do
+/// nothing.
+class Capture {
+ public:
+  /// A `driven` capture is told where steps begin; in another, each begins as the last ends.
+  Capture(const ProfilingOptions& options, bool driven, std::int64_t first_step,
+          void (*on_thread_exit)());
+
+  [[nodiscard]] bool is_driven() const { return driven_; }
+  [[nodiscard]] bool is_inherited() const;
+  [[nodiscard]] bool is_running() const { return running_ && !is_inherited(); }
+  [[nodiscard]] std::int64_t step_num() const { return step_num_; }
+  [[nodiscard]] std::int64_t recorded_steps() const;
+
+  /// A step on trial counts only if it is begun again for real.
+  void begin_step(std::int64_t step, bool on_trial);
+  /// True if a cycle has ended.
+  bool end_step(bool next_follows);
+  void pause();
+  void begin_span(RangeKind kind, std::string_view name);
+  void end_span(RangeKind kind, std::string_view name);
+  void begin_validation();
+  void end_validation(bool next_follows);
+
+  /// True if that ended a cycle. Throws, changing nothing, on a thread that the engine refuses.
+  bool end_recording();
+  /// Waits for the files, and throws if one could not be written.
+  void close_files();
+
+  [[nodiscard]] std::shared_ptr<ProfileData> snapshot(SnapshotOptions options) const;
+  [[nodiscard]] std::vector<std::filesystem::path> trace_files();
+
+ private:
+  enum class Period : std::uint8_t { none, trial_step, step, pass };
+
+  /// Holds the lock if the capture is running and `wanted`.
+  [[nodiscard]] std::unique_lock<std::mutex> enter(bool wanted = true) const;
+  void mark_span(Mark::Type type, RangeKind kind, std::string_view name);
+  void end_cycle();
+  void refresh_summary();
+  [[nodiscard]] ProfileData collect(bool with_events) const;
+  [[nodiscard]] std::string why_empty() const;
+
+  const bool driven_;
+  const std::uint32_t fork_generation_;
+  // Written under the lock, and read without it.
+  std::atomic<bool> running_{true};
+  std::atomic<std::int64_t> step_num_;
+  std::atomic<Period> period_{Period::none};
+
+  mutable std::mutex mutex_;
+  StepPlan plan_;
+  Recording recording_;
+  std::optional<RunOutput> output_;
+  bool files_closed_ = false;
+
+  bool in_step_ = false;  ///< Recorded or not.
+  bool last_step_recorded_ = false;
+  bool recorded_anything_ = false;
+  std::int64_t cycle_ = 0;
+  std::int64_t steps_before_cycle_ = 0;  ///< Recorded ones.
+  std::int64_t whole_steps_recorded_ = 0;
+
+  std::int64_t steps_in_summary_ = 0;  ///< Recorded ones.
+  std::int64_t next_summary_ns_ = 0;
+  std::int64_t summary_cost_ns_ = 0;
+};
+
+}  // namespace stepscope::detail

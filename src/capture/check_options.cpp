@@ -1,0 +1,64 @@
+#include "capture/check_options.h"
+
+#include <stdexcept>
+#include <string>
+
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+void refuse(bool condition, const std::string& message) {
+  if (condition) {
+    throw std::invalid_argument("stepscope: " + message);
+  }
+}
+
+void refuse_unavailable(bool asked, const std::string& option, const std::string& remedy) {
+  refuse(asked, option + " is not available in this release; " + remedy);
+}
+
+void check_files(const ProfilingOptions& options) {
+  const std::string& worker = options.worker_name;
+  constexpr std::size_t kLongestWorkerName = 200;  // File names end at 255 bytes.
+  refuse(worker.find('/') != std::string::npos || printable(worker) != worker ||
+             worker.size() > kLongestWorkerName,
+         "worker_name \"" + printable(worker) +
+             "\" cannot start a file's name; use up to 200 bytes of text with no '/', and put "
+             "folders in output_dir");
+  refuse(options.max_disk_bytes == 0,
+         "max_disk_bytes is 0; raise it, or set trace_per = TracePer::none to write no traces");
+  refuse(options.trace_per > TracePer::none,
+         "trace_per is " + std::to_string(static_cast<int>(options.trace_per)) +
+             "; use TracePer::step, cycle or none");
+}
+
+}  // namespace
+
+void check_options(const ProfilingOptions& options) {
+  if (const auto* schedule = options.schedule.target<Schedule>()) {
+    schedule->validate();
+  }
+  if (options.overhead_budget) {
+    const std::string budget = "overhead_budget = " + std::to_string(*options.overhead_budget);
+    refuse(static_cast<bool>(options.schedule),
+           budget + " and a schedule both choose the steps to record; keep only the schedule");
+    refuse_unavailable(true, budget, "use a schedule to record fewer steps");
+  }
+  refuse_unavailable(options.profile_memory, "profile_memory", "leave it false");
+  refuse_unavailable(options.with_flops, "with_flops", "leave it false");
+  refuse_unavailable(options.with_stack, "with_stack", "leave it false, and mark code with Scope");
+  refuse_unavailable(options.activities.contains(ProfilerActivity::cuda), "ProfilerActivity::cuda",
+                     "use ProfilerActivity::cpu alone, which times the host side of each operator");
+  refuse(!options.activities.contains(ProfilerActivity::cpu),
+         "activities is empty, so nothing would be recorded; add ProfilerActivity::cpu");
+  refuse(options.max_keys == 0, "max_keys is 0; use 1 or more (the default is 20000)");
+  refuse(options.engine > Engine::kineto, "engine is " +
+                                              std::to_string(static_cast<int>(options.engine)) +
+                                              "; use Engine::automatic, native or kineto");
+  refuse(options.rank.value_or(0) < 0,
+         "rank is " + std::to_string(options.rank.value_or(0)) + "; use 0 or more");
+  check_files(options);
+}
+
+}  // namespace stepscope::detail

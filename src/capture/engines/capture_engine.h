@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capture/recorder/recorder.h"
+#include "profile/profile_data.h"
+
+namespace stepscope::detail {
+
+/// Brings LibTorch's ranges and the loop's marks to a `Recorder`, in the order they happened.
+class CaptureEngine {
+ public:
+  CaptureEngine() = default;
+  CaptureEngine(const CaptureEngine&) = delete;
+  CaptureEngine& operator=(const CaptureEngine&) = delete;
+  virtual ~CaptureEngine() = default;
+
+  /// Fills in the engine's name, clock and limits.
+  virtual void describe(RunInfo& run) const = 0;
+
+  /// Opens a window: LibTorch reports its ranges until `pause`.
+  virtual void resume() = 0;
+  /// When it returns, the recorder has everything from the window.
+  virtual void pause() = 0;
+  /// Only inside a window.
+  virtual void mark(Mark mark) = 0;
+
+  /// Whether the window has to close after this step, though the next is recorded too.
+  [[nodiscard]] virtual bool needs_break(bool cycle_ends, std::int64_t window_steps) const = 0;
+  /// Throws `std::logic_error` if this thread may not drive the engine now.
+  virtual void check_thread() const = 0;
+};
+
+std::unique_ptr<CaptureEngine> make_native_engine(Recorder& recorder, bool with_shapes);
+
+/// `on_thread_exit` is called if a thread ends with its window open, while LibTorch still works.
+std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, bool with_shapes,
+                                                  void (*on_thread_exit)());
+
+/// The names for `InputType` codes.
+std::vector<std::string> input_type_names();
+
+/// The time that observing adds to one operator, measured on first use.
+double cost_per_range_ns(bool with_shapes);
+
+}  // namespace stepscope::detail

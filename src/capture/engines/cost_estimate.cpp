@@ -1,0 +1,71 @@
+#include <ATen/EmptyTensor.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "capture/engines/capture_engine.h"
+#include "capture/engines/observer_callbacks.h"
+
+namespace stepscope::detail {
+namespace {
+
+thread_local const ObserverLocals* trial_locals = nullptr;
+
+template <bool kWithShapes>
+std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
+  return begin_range<kWithShapes>(function, *trial_locals);
+}
+
+/// Does what LibTorch's dispatcher and our callbacks do round a typical operator. No operator runs,
+/// and the callbacks are passed by hand, so no other observer sees any of it.
+template <bool kWithShapes>
+double measure_ns() {
+  Recorder recorder(16, std::size_t{1} << 20U, input_type_names(), [](const auto& /*segment*/) {});
+  const std::shared_ptr<ThreadRecorder> thread = recorder.add_thread({});
+  recorder.apply({.type = Mark::Type::open_step}, thread, 0);
+  KeyWords key;
+  const ObserverLocals locals{.token = observer_locals.token,
+                              .recorder = thread.get(),
+                              .key = &key,
+                              .clock = Clock::calibrated()};
+  trial_locals = &locals;
+
+  at::StepCallbacks callbacks(0, at::RecordScope::FUNCTION);
+  callbacks.callbacks_.push_back({on_start<kWithShapes>, end_range});
+  callbacks.needs_inputs_ = kWithShapes;
+  const at::Tensor tensor = at::detail::empty_cpu({0, 0}, at::kFloat);
+  constexpr std::array<std::int64_t, 2> kSizes{};
+  const auto observe_one = [&] {
+    at::RecordFunction function{at::StepCallbacks(callbacks)};
+    if constexpr (kWithShapes) {
+      const std::array<c10::IValue, 4> inputs{tensor, tensor, c10::IntArrayRef(kSizes), 1};
+      function.before("aten::example", c10::ArrayRef<const c10::IValue>(inputs.data(), 4));
+    } else {
+      function.before("aten::example");
+    }
+  };
+
+  constexpr int kRounds = 8;
+  constexpr int kCalls = 64;
+  std::int64_t fastest_ns = std::numeric_limits<std::int64_t>::max();
+  for (int round = 0; round < kRounds; ++round) {
+    const std::int64_t start_ns = Clock::steady_now();
+    for (int call = 0; call < kCalls; ++call) {
+      observe_one();
+    }
+    fastest_ns = std::min(fastest_ns, Clock::steady_now() - start_ns);
+  }
+  trial_locals = nullptr;
+  return static_cast<double>(fastest_ns) / kCalls;
+}
+
+}  // namespace
+
+double cost_per_range_ns(bool with_shapes) {
+  static const double with = measure_ns<true>();
+  static const double without = measure_ns<false>();
+  return with_shapes ? with : without;
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,135 @@
+#include <torch/csrc/autograd/profiler_kineto.h>
+
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "capture/engines/capture_engine.h"
+#include "capture/engines/kineto_replay.h"
+#include "capture/engines/open_ranges.h"
+#include "capture/recorder/clock.h"
+
+namespace stepscope::detail {
+namespace {
+
+namespace stock = torch::autograd::profiler;
+namespace stock_impl = torch::profiler::impl;
+
+// LibTorch's profiler keeps kilobytes an operator until it stops, so no window stays open for long.
+constexpr std::int64_t kLongestWindowSteps = 50;
+
+bool stock_profiler_is_running() {
+  return stock_impl::profilerEnabled() || stock::isProfilerEnabledInMainThread();
+}
+
+/// LibTorch crashes if a thread ends, or `main` returns, with its profiler on. Made after
+/// LibTorch's own thread-local state, this is destroyed while that still works.
+struct ThreadExitWatch {
+  void (*on_exit)() = nullptr;
+
+  ThreadExitWatch() = default;
+  ThreadExitWatch(const ThreadExitWatch&) = delete;
+  ThreadExitWatch& operator=(const ThreadExitWatch&) = delete;
+  ~ThreadExitWatch() {
+    if (on_exit != nullptr) {
+      on_exit();
+    }
+    // Still set in a forked child, which has the window but not the capture.
+    if (on_exit != nullptr && stock_impl::profilerEnabled()) {
+      stock::disableProfiler();
+    }
+  }
+};
+
+ThreadExitWatch& thread_exit_watch() {
+  thread_local ThreadExitWatch watch;
+  return watch;
+}
+
+class KinetoEngine final : public CaptureEngine {
+ public:
+  KinetoEngine(Recorder& recorder, bool with_shapes, void (*on_thread_exit)())
+      : replay_(recorder), with_shapes_(with_shapes), on_thread_exit_(on_thread_exit) {
+    if (stock_profiler_is_running()) {
+      throw std::logic_error(
+          "stepscope: Engine::kineto cannot start while LibTorch's own profiler is running; stop "
+          "that first, or use Engine::native, which works beside it");
+    }
+  }
+
+  void describe(RunInfo& run) const override {
+    run.engine = "kineto";
+    run.has_tensor_lists = KinetoReplay::reports_tensor_lists();
+    run.start_ns = Clock::unix_now();
+    run.unseen =
+        "the kineto engine does not see data-loader workers or other threads of the program; "
+        "Engine::native does";
+  }
+
+  void resume() override {
+    if (stock_profiler_is_running()) {
+      throw std::runtime_error("LibTorch's own profiler is in use");
+    }
+    const stock_impl::ProfilerConfig config(stock_impl::ProfilerState::KINETO, with_shapes_);
+    const std::set activities{stock_impl::ActivityType::CPU};
+    stock::prepareProfiler(config, activities);
+    stock::enableProfiler(config, activities);
+    window_thread_ = std::this_thread::get_id();
+    open_ranges_.emplace();
+    thread_exit_watch().on_exit = on_thread_exit_;
+  }
+
+  void pause() override {
+    if (!open_ranges_) {
+      return;
+    }
+    open_ranges_->end_all();
+    open_ranges_.reset();
+    thread_exit_watch().on_exit = nullptr;
+    const std::vector<Mark> marks = std::exchange(marks_, {});
+    if (!stock_impl::profilerEnabled()) {
+      throw std::runtime_error("other code stopped LibTorch's profiler while we were using it");
+    }
+    replay_.replay(stock::disableProfiler()->events(), marks);
+  }
+
+  void mark(Mark mark) override {
+    const at::RecordFunctionGuard even_if_the_user_switched_it_off(true);
+    at::RecordFunction marker(at::RecordScope::USER_SCOPE);
+    const std::string name = std::string(kMarkPrefix) + std::to_string(marks_.size());
+    marker.before(std::string_view(name), c10::ArrayRef<const c10::IValue>{});
+    marks_.push_back(std::move(mark));
+  }
+
+  [[nodiscard]] bool needs_break(bool cycle_ends, std::int64_t window_steps) const override {
+    return cycle_ends || window_steps >= kLongestWindowSteps;
+  }
+
+  void check_thread() const override {
+    if (open_ranges_ && window_thread_ != std::this_thread::get_id()) {
+      throw std::logic_error(
+          "stepscope: Engine::kineto must be stepped and stopped on the thread that started it; "
+          "call from there, or use Engine::native");
+    }
+  }
+
+ private:
+  KinetoReplay replay_;
+  bool with_shapes_;
+  void (*on_thread_exit_)();
+
+  std::optional<OpenRanges> open_ranges_;  ///< Set while a window is open.
+  std::thread::id window_thread_;
+  std::vector<Mark> marks_;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, bool with_shapes,
+                                                  void (*on_thread_exit)()) {
+  return std::make_unique<KinetoEngine>(recorder, with_shapes, on_thread_exit);
+}
+
+}  // namespace stepscope::detail

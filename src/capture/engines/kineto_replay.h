@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/recorder/recorder.h"
+
+namespace torch::autograd::profiler {
+struct KinetoEvent;
+}
+
+namespace stepscope::detail {
+
+/// A mark is shown to LibTorch's profiler as an empty range of this name plus its index, which
+/// gives it a time on the same clock as the operators.
+inline constexpr std::string_view kMarkPrefix = "stepscope::mark#";
+
+/// Feeds a window of LibTorch's profiler to a recorder, as if it were happening now.
+class KinetoReplay {
+ public:
+  using KinetoEvent = torch::autograd::profiler::KinetoEvent;
+
+  explicit KinetoReplay(Recorder& recorder);
+
+  static bool reports_tensor_lists();
+
+  void replay(const std::vector<KinetoEvent>& events, std::span<const Mark> marks);
+
+ private:
+  const std::shared_ptr<ThreadRecorder>& thread_of(const KinetoEvent& event);
+  void make_key(const KinetoEvent& event, std::string_view name);
+
+  Recorder* recorder_;
+  std::unordered_map<std::string, InputType> types_by_name_;
+  std::map<std::uint64_t, std::shared_ptr<ThreadRecorder>> threads_;
+  KeyWords key_;
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <ATen/core/ivalue.h>
+#include <c10/core/TensorImpl.h>
+#include <c10/core/UndefinedTensorImpl.h>
+#include <c10/util/ArrayRef.h>
+
+#include "capture/recorder/key_words.h"
+
+namespace stepscope::detail {
+
+/// Reads only fields: a call that reached a subclass or a symbolic size could change the program.
+inline void add_tensor(KeyWords& key, const c10::TensorImpl& tensor) {
+  if (&tensor == c10::UndefinedTensorImpl::singleton() || tensor.is_nested()) [[unlikely]] {
+    key.add_tensor(kOtherInput, {});
+    return;
+  }
+  const caffe2::TypeMeta dtype = tensor.dtype();
+  const auto type = static_cast<InputType>(
+      dtype.isScalarType() ? kFirstDtype + static_cast<int>(dtype.toScalarType()) : kOtherInput);
+  if (tensor.has_symbolic_sizes_strides()) [[unlikely]] {
+    key.add_tensor(type, {});
+    return;
+  }
+  const c10::IntArrayRef sizes = tensor.sizes_default();
+  key.add_tensor(type, {sizes.data(), sizes.size()});
+}
+
+inline void add_list(KeyWords& key, const c10::IValue& list) {
+  constexpr std::size_t kLongestScalarList = 30;  // As in torch's profiler.
+  const c10::ArrayRef<c10::IValue> items = list.toListRef();
+  if (!items.empty() && items.front().isScalar()) {
+    key.add_plain(items.size() <= kLongestScalarList ? kScalarListInput : kOtherInput);
+  } else if (list.isTensorList()) {
+    key.add_tensor_list(items.size());
+    for (const c10::IValue& item : items) {
+      add_tensor(key, *item.unsafeToTensorImpl());
+    }
+  } else {
+    key.add_plain(items.empty() ? kScalarListInput : kOtherInput);
+  }
+}
+
+inline void add_inputs(KeyWords& key, c10::ArrayRef<const c10::IValue> inputs) {
+  for (const c10::IValue& input : inputs) {
+    if (input.isTensor()) {
+      add_tensor(key, *input.unsafeToTensorImpl());
+    } else if (input.isList()) {
+      add_list(key, input);
+    } else {
+      key.add_plain(input.isScalar() ? kScalarInput : kOtherInput);
+    }
+  }
+}
+
+}  // namespace stepscope::detail

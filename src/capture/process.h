@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+#include "profile/segment.h"
+
+namespace stepscope::detail {
+
+extern std::atomic<std::uint32_t> forks_so_far;
+
+/// Changes in a forked child. State made under another value belongs to the parent: its locks may
+/// be held for ever and its threads are gone, so the child must leave it alone.
+inline std::uint32_t fork_generation() {
+  return forks_so_far.load(std::memory_order_relaxed);
+}
+
+/// A lock that is never held across a fork. Take no other lock under it.
+std::mutex& fork_safe_mutex();
+
+std::string host_name();
+std::int64_t current_thread_id();
+ThreadInfo describe_thread(std::int64_t id, std::uint64_t torch_id);
+
+}  // namespace stepscope::detail

@@ -1,0 +1,186 @@
+#include <stepscope/profiler.h>
+
+#include <cstdio>
+#include <exception>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include "capture/active_capture.h"
+#include "capture/capture.h"
+#include "capture/check_options.h"
+#include "capture/process.h"
+
+namespace stepscope {
+namespace {
+
+// Set while this thread is inside `on_trace_ready`.
+thread_local const detail::Capture* announcing = nullptr;
+
+Profile snapshot(const std::shared_ptr<detail::Capture>& capture, const ProfilingOptions& options,
+                 bool with_events) {
+  if (capture) {
+    return Profile(capture->snapshot(
+        {.with_events = with_events, .last_cycle_only = announcing == capture.get()}));
+  }
+  return Profile(std::make_shared<detail::ProfileData>(detail::ProfileData{
+      .run = {.engine = options.engine == Engine::kineto ? "kineto" : "native",
+              .has_shapes = options.record_shapes,
+              .has_tensor_lists = true,
+              .has_events = options.max_event_bytes > 0},
+      .why_empty = "nothing was recorded, because the profiler has not started"}));
+}
+
+/// Runs `second` even if `first` throws.
+void run_both(const auto& first, const auto& second) {
+  try {
+    first();
+  } catch (...) {
+    second();
+    throw;
+  }
+  second();
+}
+
+}  // namespace
+
+Profiler::Profiler() : Profiler(ProfilingOptions{}) {}
+
+Profiler::Profiler(ProfilingOptions options) : options_(std::move(options)) {
+  detail::check_options(options_);
+}
+
+Profiler::Profiler(Profiler&& other) noexcept = default;
+
+Profiler::~Profiler() {
+  try {
+    if (running()) {
+      stop();
+    }
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  } catch (...) {
+    std::fputs("stepscope: on_trace_ready threw something that is not a std::exception\n", stderr);
+  }
+  if (running()) {
+    detail::orphan_active_capture();
+  }
+}
+
+void Profiler::start() {
+  start_capture(false, 0)->begin_step(0, false);
+}
+
+void Profiler::step() {
+  const auto current = capture();
+  if (current && current->is_inherited()) {
+    return;
+  }
+  if (!running()) {
+    throw std::logic_error(
+        "stepscope: Profiler::step() needs a running profiler; call start() first");
+  }
+  if (current->is_driven() || announcing == current.get()) {
+    throw std::logic_error(
+        "stepscope: Profiler::step() was called from on_trace_ready or on a hook's profiler; leave "
+        "the stepping to the loop");
+  }
+  const std::int64_t ending = current->step_num();
+  run_both(
+      [&] {
+        if (current->end_step(true)) {
+          announce_cycle(*current);
+        }
+      },
+      [&] {
+        if (current->step_num() != ending) {
+          current->begin_step(current->step_num(), false);
+        }
+      });
+}
+
+void Profiler::stop() {
+  const auto current = capture();
+  if (current && current->is_inherited()) {
+    return;
+  }
+  if (!running()) {
+    throw std::logic_error(
+        "stepscope: Profiler::stop() needs a running profiler; call start() first");
+  }
+  const bool cycle_ended = detail::end_active_capture(*current);
+  run_both([&] { current->close_files(); },
+           [&] {
+             if (cycle_ended) {
+               announce_cycle(*current);
+             }
+           });
+}
+
+bool Profiler::running() const {
+  const auto current = capture();
+  return current && current->is_running();
+}
+
+std::int64_t Profiler::step_num() const {
+  const auto current = capture();
+  return current ? current->step_num() : 0;
+}
+
+std::int64_t Profiler::recorded_steps() const {
+  const auto current = capture();
+  return current ? current->recorded_steps() : 0;
+}
+
+Profile Profiler::profile() const {
+  return snapshot(capture(), options_, true);
+}
+
+KeyAverages Profiler::key_averages(const GroupingOptions& grouping) const {
+  return snapshot(capture(), options_, false).key_averages(grouping);
+}
+
+EventList Profiler::events(const EventOptions& options) const {
+  return profile().events(options);
+}
+
+std::string Profiler::table(const TableOptions& options) const {
+  return events().table(options);
+}
+
+void Profiler::export_chrome_trace(const std::filesystem::path& path) const {
+  const auto current = capture();
+  if (!current) {
+    throw std::logic_error("stepscope: there is no trace to export yet; call start() first");
+  }
+  if (!current->is_inherited()) {
+    stepscope::export_chrome_trace(profile(), path);
+  }
+}
+
+std::vector<std::filesystem::path> Profiler::trace_files() const {
+  const auto current = capture();
+  return current ? current->trace_files() : std::vector<std::filesystem::path>{};
+}
+
+std::shared_ptr<detail::Capture> Profiler::capture() const {
+  const std::scoped_lock lock(detail::fork_safe_mutex());
+  return capture_;
+}
+
+std::shared_ptr<detail::Capture> Profiler::start_capture(bool driven, std::int64_t first_step) {
+  auto started = detail::start_active_capture(options_, driven, first_step);
+  auto previous = started;  // Released after the lock.
+  const std::scoped_lock lock(detail::fork_safe_mutex());
+  capture_.swap(previous);
+  return started;
+}
+
+void Profiler::announce_cycle(const detail::Capture& capture) {
+  if (options_.on_trace_ready) {
+    const detail::Capture* outer = std::exchange(announcing, &capture);
+    run_both([&] { options_.on_trace_ready(*this); }, [&] { announcing = outer; });
+  }
+}
+
+}  // namespace stepscope

@@ -1,0 +1,90 @@
+#include <stepscope/profiler_driver.h>
+
+#include "capture/capture.h"
+
+namespace stepscope {
+
+using detail::RangeKind;
+
+namespace {
+
+constexpr std::string_view kDataPhase = "data";
+
+}  // namespace
+
+void ProfilerDriver::start(std::int64_t first_step) {
+  capture_ = profiler_->start_capture(true, first_step);
+}
+
+void ProfilerDriver::stop() {
+  if (capture_ && capture_->is_running()) {
+    profiler_->stop();
+  }
+}
+
+void ProfilerDriver::begin_fetch(std::int64_t step) {
+  if (capture_) {
+    capture_->begin_step(step, true);
+    begin_phase(kDataPhase);
+  }
+}
+
+void ProfilerDriver::end_fetch() {
+  end_phase(kDataPhase);
+}
+
+void ProfilerDriver::begin_step(std::int64_t step) {
+  if (capture_) {
+    capture_->begin_step(step, false);
+  }
+}
+
+void ProfilerDriver::end_step(bool next_follows) {
+  if (capture_ && capture_->end_step(next_follows)) {
+    profiler_->announce_cycle(*capture_);
+  }
+}
+
+void ProfilerDriver::pause() {
+  if (capture_) {
+    capture_->pause();
+  }
+}
+
+void ProfilerDriver::begin_phase(std::string_view name) {
+  if (capture_) {
+    capture_->begin_span(RangeKind::phase, name);
+  }
+}
+
+void ProfilerDriver::end_phase(std::string_view name) {
+  if (capture_) {
+    capture_->end_span(RangeKind::phase, name);
+  }
+}
+
+void ProfilerDriver::begin_hook(std::string_view name) {
+  if (capture_) {
+    capture_->begin_span(RangeKind::hook, name);
+  }
+}
+
+void ProfilerDriver::end_hook(std::string_view name) {
+  if (capture_) {
+    capture_->end_span(RangeKind::hook, name);
+  }
+}
+
+void ProfilerDriver::begin_validation() {
+  if (capture_) {
+    capture_->begin_validation();
+  }
+}
+
+void ProfilerDriver::end_validation(bool next_follows) {
+  if (capture_) {
+    capture_->end_validation(next_follows);
+  }
+}
+
+}  // namespace stepscope

@@ -1,0 +1,61 @@
+#include "capture/recorder/key_registry.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+std::string_view bytes_of(Words words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
+}  // namespace
+
+KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names)
+    : type_names_(std::move(type_names)) {
+  // A list of a thousand tensors makes a huge key, so the words are capped as well as the count.
+  constexpr std::size_t kMeanWordsAllowed = 128;
+  constexpr std::size_t kSpareWords = std::size_t{1} << 17U;
+  constexpr std::size_t kSmallPool = 1024;
+  constexpr std::size_t kLargestId = std::size_t{1} << 31U;
+  for (Shelf& shelf : shelves_) {
+    shelf.keys_left = &shelf == shelves_.data() ? std::min(max_keys, kLargestId) : kSmallPool;
+    shelf.words_left = (shelf.keys_left * kMeanWordsAllowed) + kSpareWords;
+  }
+}
+
+const InternedKey* KeyRegistry::intern(Words words, Pool pool) {
+  Shelf& shelf = shelves_[static_cast<std::size_t>(pool)];
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (!shelf.full.load(std::memory_order_acquire)) {
+    lock.lock();
+  }
+  if (const auto found = shelf.by_bytes.find(bytes_of(words)); found != shelf.by_bytes.end()) {
+    return found->second;
+  }
+  if (shelf.keys_left == 0 || shelf.words_left == 0) {
+    return nullptr;
+  }
+
+  Key key = KeyWords::decode(words, type_names_);
+  key.id = static_cast<std::uint32_t>(keys_.size());
+  key.phase = phase_label(KeyContext::unpack(words[0]));
+  const InternedKey& interned =
+      keys_.emplace_back(InternedKey{.key = std::move(key), .words = {words.begin(), words.end()}});
+  shelf.by_bytes.emplace(bytes_of(interned.words), &interned);
+  shelf.keys_left -= 1;
+  shelf.words_left -= std::min(shelf.words_left, words.size());
+  shelf.full.store(shelf.keys_left == 0 || shelf.words_left == 0, std::memory_order_release);
+  return &interned;
+}
+
+std::string KeyRegistry::phase_label(const KeyContext& context) const {
+  if (context.phase == 0) {
+    return std::string(context.in_validation ? kValidationName : "");
+  }
+  const Key& phase = keys_[context.phase - 1].key;
+  return phase.kind == RangeKind::hook ? "hook: " + phase.name : phase.name;
+}
+
+}  // namespace stepscope::detail

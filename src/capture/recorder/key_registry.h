@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/recorder/key_words.h"
+#include "profile/key.h"
+
+namespace stepscope::detail {
+
+struct InternedKey {
+  Key key;
+  std::vector<std::uint64_t> words;
+};
+
+/// A capture's keys, shared by its threads. A thread comes here only for a key it has not met.
+class KeyRegistry {
+ public:
+  /// Each has its own cap, so that running out of one leaves the others working.
+  enum class Pool : std::uint8_t {
+    rows,      ///< Operators and user ranges: `max_keys`.
+    op_names,  ///< Operators without their inputs, once `rows` is full.
+    spans,     ///< Phases, validation passes and hooks.
+    fixed,     ///< The step and the overflow labels: a handful.
+  };
+
+  KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names);
+
+  /// Null if the key is new and its pool is full. Keys never move.
+  const InternedKey* intern(Words words, Pool pool);
+
+ private:
+  struct Shelf {
+    std::unordered_map<std::string_view, const InternedKey*> by_bytes;
+    std::size_t keys_left = 0;
+    std::size_t words_left = 0;
+    /// A full shelf never changes again, so it is read without the lock.
+    std::atomic<bool> full{false};
+  };
+
+  [[nodiscard]] std::string phase_label(const KeyContext& context) const;
+
+  std::vector<std::string> type_names_;
+  std::mutex mutex_;
+  std::deque<InternedKey> keys_;
+  std::array<Shelf, 4> shelves_;
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,87 @@
+#include "capture/recorder/range_stack.h"
+
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+/// `range` ends while ranges that began inside it are still open.
+void claim_inner_time(OpenRange& range, std::int64_t end_ns) {
+  if (range.kind == RangeKind::step) {
+    // A user's range round the call to step(), which will count this time as its own.
+    range.children_ns += end_ns - range.inner->start_ns;
+    return;
+  }
+  // Most likely they are async, and then what ran under them ran directly under `range`.
+  for (OpenRange* inner = range.inner; inner != nullptr; inner = inner->inner) {
+    range.children_ns += inner->children_ns - std::exchange(inner->claimed_ns, inner->children_ns);
+  }
+}
+
+}  // namespace
+
+void RangeStack::forget(OpenRange& range) {
+  unlink(range);
+  release_twin(range);
+  if (OpenRange* parent = range.outer; parent != nullptr && range.child_count > 0) {
+    release_twin(*parent);
+    parent->child_count += range.child_count;
+    parent->children_ns += range.children_ns - range.claimed_ns;
+    parent->aside_ns += range.aside_ns;
+  }
+}
+
+void RangeStack::forget_trial() {
+  for (OpenRange* const* last : {&innermost_, &last_detached_}) {
+    while (*last != nullptr && results_->is_on((*last)->trial)) {
+      forget(**last);
+    }
+  }
+}
+
+void RangeStack::cut(std::int64_t end_ns) {
+  for (OpenRange* const* last : {&innermost_, &last_detached_}) {
+    while (OpenRange* range = *last) {
+      finish(*range, end_ns, range->detached && range->kind != RangeKind::phase);
+      results_->count_cut_range();
+    }
+  }
+}
+
+void RangeStack::finish_unusual(OpenRange& range, std::int64_t end_ns, bool async) {
+  const std::int64_t duration_ns = end_ns - range.start_ns;
+  if (async || range.detached) {
+    forget(range);
+    results_->add_sample(range.trial, *range.entry, duration_ns, 0);
+    return;
+  }
+  if (range.inner != nullptr) {
+    claim_inner_time(range, end_ns);
+  }
+  unlink(range);
+  const std::int64_t left_out_ns = range.kind == RangeKind::step ? range.aside_ns : 0;
+  if (is_aside(range.kind)) {
+    range.aside_ns = duration_ns;
+  }
+  count_nested(range, duration_ns, std::max<std::int64_t>(duration_ns - left_out_ns, 0));
+}
+
+void RangeStack::release_twin(OpenRange& range) {
+  if (KeyEntry* twin = std::exchange(range.twin, nullptr)) {
+    results_->add_sample(range.trial, *twin, range.twin_duration_ns, range.twin_self_ns);
+  }
+}
+
+void RangeStack::unlink(OpenRange& range) {
+  if (range.inner != nullptr) {
+    range.inner->outer = range.outer;
+  } else {
+    (range.detached ? last_detached_ : innermost_) = range.outer;
+  }
+  if (range.outer != nullptr) {
+    range.outer->inner = range.inner;
+  }
+  range.open = false;
+}
+
+}  // namespace stepscope::detail

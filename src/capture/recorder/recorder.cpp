@@ -1,0 +1,184 @@
+#include "capture/recorder/recorder.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+// Most hook calls do nothing, and would only clutter a trace.
+constexpr std::int64_t kShortestHookShownNs = 5000;
+
+void add_losses(Losses& losses, const Segment& segment) {
+  losses.dropped_events += segment.dropped_events;
+  losses.cut_ranges += segment.cut_ranges;
+  losses.unkeyed_calls += segment.unkeyed_calls;
+}
+
+}  // namespace
+
+Recorder::Recorder(std::size_t max_keys, std::size_t max_event_bytes,
+                   std::vector<std::string> type_names, SegmentSink sink)
+    : keys_(std::make_shared<KeyRegistry>(max_keys, std::move(type_names))),
+      store_(max_event_bytes),
+      sink_(std::move(sink)) {}
+
+Recorder::~Recorder() {
+  for (Span& span : spans_) {
+    period_thread_->forget(span.range);
+  }
+}
+
+void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,
+                     std::int64_t now_ns) {
+  switch (mark.type) {
+    case Mark::Type::open_trial_step:
+    case Mark::Type::open_step:
+    case Mark::Type::open_pass:
+      open_period(mark, caller, now_ns);
+      break;
+    case Mark::Type::close_period:
+    case Mark::Type::close_if_busy:
+    case Mark::Type::close_unstepped:
+      close_period(mark, now_ns);
+      break;
+    case Mark::Type::open_span:
+      open_span(mark.span, mark.name, now_ns);
+      break;
+    case Mark::Type::close_span:
+      close_named_span(mark, now_ns);
+      break;
+    case Mark::Type::pause:
+      pause(now_ns);
+      break;
+  }
+}
+
+void Recorder::copy_to(ProfileData& data, bool with_events) const {
+  auto unfinished = std::make_shared<Segment>(Segment{.step = step_, .cycle = cycle_});
+  threads_.copy_to(data, *unfinished);
+  data.key_storage = keys_;
+  data.recorded_steps = recorded_steps_;
+  data.losses = losses_;
+  add_losses(data.losses, *unfinished);
+  if (with_events) {
+    data.segments = store_.retained();
+    if (!unfinished->runs.empty()) {
+      data.segments.push_back(std::move(unfinished));
+    }
+  }
+  data.losses.evicted_events = store_.evicted_events();
+}
+
+void Recorder::open_period(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,
+                           std::int64_t now_ns) {
+  threads_.set_intake(mark.type == Mark::Type::open_trial_step ? Intake::on_trial : Intake::on,
+                      now_ns, nullptr);
+  if (period_thread_) {
+    return;  // The trial step has become a real one.
+  }
+  period_thread_ = caller;
+  cycle_ = mark.cycle;
+  if (mark.type == Mark::Type::open_pass) {
+    open_span(RangeKind::validation, kValidationName, now_ns);
+  } else {
+    step_ = mark.step;
+    open_span(RangeKind::step, kStepName, now_ns);
+  }
+}
+
+void Recorder::close_period(const Mark& mark, std::int64_t now_ns) {
+  if (spans_.empty()) {
+    return;
+  }
+  while (spans_.size() > 1) {
+    close_span(std::prev(spans_.end()), now_ns, true);
+  }
+  const bool counts = mark.type == Mark::Type::close_period ||
+                      (mark.type == Mark::Type::close_if_busy &&
+                       period_thread_->ranges_begun() > spans_.front().ranges_before);
+  close_span(spans_.begin(), now_ns, counts);
+  const std::optional<std::int64_t> step = counts ? step_ : std::nullopt;
+  recorded_steps_ += step ? 1 : 0;
+  step_.reset();
+  const std::shared_ptr<ThreadRecorder> thread = std::exchange(period_thread_, nullptr);
+  hand_over(mark.more_follows ? Intake::on_trial : Intake::off, step, now_ns);
+  thread->mute();  // What it does between steps is no step's work.
+}
+
+void Recorder::pause(std::int64_t now_ns) {
+  while (!spans_.empty()) {
+    close_span(std::prev(spans_.end()), now_ns, false);
+  }
+  step_.reset();
+  period_thread_.reset();
+  hand_over(Intake::off, std::nullopt, now_ns);
+}
+
+void Recorder::open_span(RangeKind kind, std::string_view name, std::int64_t now_ns) {
+  if (!period_thread_) {
+    return;
+  }
+  Spans added(1);  // Joins the others only once it has begun, in case beginning throws.
+  Span& span = added.front();
+  span.name = name;
+  span.range.kind = kind;
+  span.range.detached = kind == RangeKind::phase;
+  span.range.sequence = kind == RangeKind::step ? step_.value_or(0) : -1;
+  span_key_.reset(name);
+  if (!period_thread_->begin(span.range, span_key_, [now_ns] { return now_ns; })) {
+    return;
+  }
+  span.ranges_before = period_thread_->ranges_begun();
+  spans_.splice(spans_.end(), added);
+  if (kind == RangeKind::validation) {
+    threads_.set_validation(true);
+  }
+  update_phase();
+}
+
+void Recorder::close_named_span(const Mark& mark, std::int64_t now_ns) {
+  const auto innermost = std::find_if(spans_.rbegin(), spans_.rend(), [&](const Span& span) {
+    return span.range.kind == mark.span && span.name == mark.name;
+  });
+  if (innermost != spans_.rend()) {
+    close_span(std::prev(innermost.base()), now_ns, true);
+  }
+}
+
+void Recorder::close_span(Spans::iterator span, std::int64_t now_ns, bool keep) {
+  Spans removed;
+  removed.splice(removed.end(), spans_, span);
+  OpenRange& range = span->range;
+  const bool trivial = range.kind == RangeKind::hook &&
+                       now_ns - range.start_ns < kShortestHookShownNs &&
+                       period_thread_->ranges_begun() == span->ranges_before;
+  if (keep && !trivial) {
+    period_thread_->end(range, now_ns, false);
+  } else {
+    period_thread_->forget(range);
+  }
+  if (range.kind == RangeKind::validation) {
+    threads_.set_validation(false);
+  }
+  update_phase();
+}
+
+void Recorder::update_phase() {
+  const bool in_phase = !spans_.empty() && spans_.back().range.kind != RangeKind::step;
+  period_thread_->set_phase(in_phase ? spans_.back().range.entry->key : nullptr);
+}
+
+void Recorder::hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns) {
+  Segment segment{.step = step, .cycle = cycle_};
+  threads_.set_intake(next, now_ns, &segment);
+  add_losses(losses_, segment);
+  if (!segment.runs.empty()) {
+    auto shared = std::make_shared<const Segment>(std::move(segment));
+    store_.retain(shared);
+    sink_(std::move(shared));
+  }
+}
+
+}  // namespace stepscope::detail

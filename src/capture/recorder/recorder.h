@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/recorder/event_store.h"
+#include "capture/recorder/key_registry.h"
+#include "capture/recorder/thread_set.h"
+#include "profile/profile_data.h"
+
+namespace stepscope::detail {
+
+/// A boundary in the loop. Recording happens in periods: steps, and passes between steps.
+struct Mark {
+  enum class Type : std::uint8_t {
+    open_trial_step,  ///< It counts only if `open_step` follows.
+    open_step,
+    open_pass,
+    close_period,
+    close_if_busy,    ///< A step only if its thread did anything; the events are kept either way.
+    close_unstepped,  ///< No step; the events are kept.
+    open_span,
+    close_span,
+    pause,  ///< Drops a trial, and stops recording.
+  };
+
+  Type type = Type::pause;
+  std::int64_t step = 0;
+  std::int64_t cycle = 0;
+  /// When a period closes: go on recording the other threads, on trial, until the next opens.
+  bool more_follows = false;
+  RangeKind span = RangeKind::phase;
+  std::string name{};
+};
+
+/// Turns marks and ranges into statistics and segments. It reads no clock and knows no LibTorch, so
+/// live capture, a replay of LibTorch's profiler and a test all get the same rules.
+///
+/// Calls must not overlap, except that `add_thread` may come at any time.
+class Recorder {
+ public:
+  using SegmentSink = std::function<void(std::shared_ptr<const Segment>)>;
+
+  Recorder(std::size_t max_keys, std::size_t max_event_bytes, std::vector<std::string> type_names,
+           SegmentSink sink);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
+
+  std::shared_ptr<ThreadRecorder> add_thread(ThreadInfo thread) {
+    return threads_.add(std::move(thread));
+  }
+
+  /// `caller` is the thread that made the mark. A period stays on the thread that opened it.
+  void apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller, std::int64_t now_ns);
+
+  [[nodiscard]] std::int64_t recorded_steps() const { return recorded_steps_; }
+  void copy_to(ProfileData& data, bool with_events) const;
+
+ private:
+  struct Span {
+    OpenRange range;
+    std::string name;
+    std::int64_t ranges_before = 0;  ///< On the period's thread, counting this one.
+  };
+  using Spans = std::list<Span>;
+
+  void open_period(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,
+                   std::int64_t now_ns);
+  void close_period(const Mark& mark, std::int64_t now_ns);
+  void pause(std::int64_t now_ns);
+  void open_span(RangeKind kind, std::string_view name, std::int64_t now_ns);
+  void close_named_span(const Mark& mark, std::int64_t now_ns);
+  void close_span(Spans::iterator span, std::int64_t now_ns, bool keep);
+  void update_phase();
+  void hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns);
+
+  std::shared_ptr<KeyRegistry> keys_;
+  EventStore store_;
+  ThreadSet threads_{*keys_, store_};
+  SegmentSink sink_;
+
+  std::shared_ptr<ThreadRecorder> period_thread_;  ///< Null between periods.
+  std::optional<std::int64_t> step_;
+  std::int64_t cycle_ = 0;
+  Spans spans_;  ///< The period's own comes first.
+  KeyWords span_key_;
+
+  std::int64_t recorded_steps_ = 0;
+  Losses losses_;
+};
+
+}  // namespace stepscope::detail

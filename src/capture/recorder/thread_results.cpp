@@ -1,0 +1,75 @@
+#include "capture/recorder/thread_results.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+// Bounds the memory. This much work is no empty fetch, and should not be thrown away.
+constexpr std::size_t kLongestTrial = 16'384;
+
+}  // namespace
+
+ThreadResults::ThreadResults(KeyRegistry& keys, EventStore& store,
+                             std::shared_ptr<const ThreadInfo> thread)
+    : log_(store, thread), table_(keys), thread_(std::move(thread)) {}
+
+void ThreadResults::begin_trial() {
+  if (trial_ == 0) {
+    last_trial_ = std::max<Trial>(last_trial_ + 1, 1);
+    trial_ = last_trial_;
+  }
+}
+
+void ThreadResults::keep_trial() {
+  for (const Sample& sample : held_samples_) {
+    sample.entry->statistics.add(sample.duration_ns, sample.self_ns);
+  }
+  for (const EventRecord& event : held_events_) {
+    log_.append(event);
+  }
+  discard_trial();
+}
+
+void ThreadResults::discard_trial() {
+  held_samples_.clear();
+  held_events_.clear();
+  trial_ = 0;
+}
+
+void ThreadResults::copy_events_to(Segment& segment) const {
+  log_.copy_to(segment);
+  segment.unkeyed_calls += unkeyed_calls_;
+  segment.cut_ranges += cut_ranges_;
+}
+
+void ThreadResults::move_events_to(Segment& segment) {
+  log_.move_to(segment);
+  segment.unkeyed_calls += std::exchange(unkeyed_calls_, 0);
+  segment.cut_ranges += std::exchange(cut_ranges_, 0);
+}
+
+void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries) const {
+  for (const KeyEntry& entry : table_.entries()) {
+    if (entry.statistics.count > 0) {
+      entries.push_back({.key = entry.key, .thread = thread_, .statistics = entry.statistics});
+    }
+  }
+}
+
+void ThreadResults::hold(const Sample& sample) {
+  held_samples_.push_back(sample);
+  if (held_samples_.size() >= kLongestTrial) {
+    keep_trial();
+  }
+}
+
+void ThreadResults::hold(const EventRecord& event) {
+  held_events_.push_back(event);
+  if (held_events_.size() >= kLongestTrial) {
+    keep_trial();
+  }
+}
+
+}  // namespace stepscope::detail

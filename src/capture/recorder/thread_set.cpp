@@ -1,0 +1,92 @@
+#include "capture/recorder/thread_set.h"
+
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+constexpr std::size_t kThreadsKeptApart = 128;
+
+void append(Segment& segment, const Segment& more) {
+  segment.runs.insert(segment.runs.end(), more.runs.begin(), more.runs.end());
+  segment.dropped_events += more.dropped_events;
+  segment.cut_ranges += more.cut_ranges;
+  segment.unkeyed_calls += more.unkeyed_calls;
+}
+
+}  // namespace
+
+ThreadSet::~ThreadSet() {
+  for (const auto& thread : threads_) {
+    thread->set_intake(Intake::off, 0, nullptr);
+    thread->close();
+  }
+}
+
+std::shared_ptr<ThreadRecorder> ThreadSet::add(ThreadInfo thread) {
+  auto recorder = std::make_shared<ThreadRecorder>(*keys_, *store_,
+                                                   std::make_shared<ThreadInfo>(std::move(thread)));
+  const std::scoped_lock lock(mutex_);
+  if (threads_.size() >= kThreadsKeptApart) {
+    retire_spent_threads();
+  }
+  recorder->set_validation(in_validation_);
+  recorder->set_intake(intake_, 0, nullptr);
+  threads_.push_back(recorder);
+  return recorder;
+}
+
+void ThreadSet::set_intake(Intake intake, std::int64_t now_ns, Segment* segment) {
+  const std::scoped_lock lock(mutex_);
+  intake_ = intake;
+  if (segment != nullptr) {
+    append(*segment, std::exchange(retired_events_, {}));
+  }
+  for (const auto& thread : threads_) {
+    thread->set_intake(intake, now_ns, segment);
+  }
+}
+
+void ThreadSet::set_validation(bool in_validation) {
+  const std::scoped_lock lock(mutex_);
+  in_validation_ = in_validation;
+  for (const auto& thread : threads_) {
+    thread->set_validation(in_validation);
+  }
+}
+
+void ThreadSet::copy_to(ProfileData& data, Segment& segment) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key_id, entry] : retired_statistics_) {
+    data.entries.push_back(entry);
+  }
+  append(segment, retired_events_);
+  data.observed_ranges += retired_ranges_;
+  for (const auto& thread : threads_) {
+    thread->copy_to(data.entries, segment);
+    data.observed_ranges += thread->ranges_begun();
+  }
+}
+
+void ThreadSet::retire_spent_threads() {
+  const auto all_retired = std::make_shared<const ThreadInfo>(ThreadInfo{.name = "exited threads"});
+  std::erase_if(threads_, [&](const std::shared_ptr<ThreadRecorder>& thread) {
+    if (!thread->is_spent()) {
+      return false;
+    }
+    std::vector<StatisticsEntry> entries;
+    thread->set_intake(Intake::on, 0, nullptr);
+    thread->copy_to(entries, retired_events_);
+    for (const StatisticsEntry& entry : entries) {
+      const StatisticsEntry fresh{.key = entry.key, .thread = all_retired};
+      retired_statistics_.try_emplace(entry.key->id, fresh)
+          .first->second.statistics.merge(entry.statistics);
+    }
+    retired_ranges_ += thread->ranges_begun();
+    thread->set_intake(Intake::off, 0, nullptr);
+    thread->close();
+    return true;
+  });
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "capture/recorder/thread_recorder.h"
+
+namespace stepscope::detail {
+
+/// The threads of a capture, switched on and off together. Safe to call from any thread.
+class ThreadSet {
+ public:
+  ThreadSet(KeyRegistry& keys, EventStore& store) : keys_(&keys), store_(&store) {}
+  ThreadSet(const ThreadSet&) = delete;
+  ThreadSet& operator=(const ThreadSet&) = delete;
+  ~ThreadSet();
+
+  /// The new thread starts in the same state as the others.
+  std::shared_ptr<ThreadRecorder> add(ThreadInfo thread);
+
+  /// As `ThreadRecorder::set_intake`.
+  void set_intake(Intake intake, std::int64_t now_ns, Segment* segment);
+  void set_validation(bool in_validation);
+
+  /// The statistics, and the events that have not moved to a segment yet.
+  void copy_to(ProfileData& data, Segment& segment) const;
+
+ private:
+  void retire_spent_threads();
+
+  KeyRegistry* keys_;
+  EventStore* store_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<ThreadRecorder>> threads_;
+  Intake intake_ = Intake::off;
+  bool in_validation_ = false;
+
+  // A program that keeps starting threads would otherwise keep a table for each.
+  std::map<std::uint32_t, StatisticsEntry> retired_statistics_;
+  Segment retired_events_;
+  std::int64_t retired_ranges_ = 0;
+};
+
+}  // namespace stepscope::detail

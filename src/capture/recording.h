@@ -1,0 +1,56 @@
+#pragma once
+
+#include <stepscope/profiling_options.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capture/engines/capture_engine.h"
+#include "capture/recorder/recorder.h"
+
+namespace stepscope::detail {
+
+/// An engine and its recorder, made harmless: after a failure, recording is off and the failure is
+/// in the results. Calls must not overlap.
+class Recording {
+ public:
+  /// Throws if the engine cannot be used at all.
+  Recording(const ProfilingOptions& options, Recorder::SegmentSink sink, void (*on_thread_exit)());
+
+  [[nodiscard]] const RunInfo& run() const { return run_; }
+  [[nodiscard]] bool is_observing() const { return observing_; }
+  [[nodiscard]] bool has_failed() const { return !failure_.empty(); }
+  [[nodiscard]] std::int64_t recorded_steps() const { return recorder_.recorded_steps(); }
+  void check_thread() const;
+
+  /// Opens a period, and the engine's window if need be.
+  void open(Mark mark);
+  void mark(Mark mark);
+  /// Closes a period, and the window too unless `mark.more_follows` and the engine can go on.
+  void close(Mark mark, bool cycle_ends);
+  void pause();
+  /// Lets go of the engine. The results stay.
+  void finish();
+
+  void copy_to(ProfileData& data, bool with_events) const;
+
+ private:
+  template <class Action>
+  void attempt(const Action& action);
+  void close_window();
+  void fail(const char* cause);
+
+  Recorder recorder_;
+  std::unique_ptr<CaptureEngine> engine_;
+  RunInfo run_;
+  double cost_per_range_ns_;
+  std::int64_t boundary_cost_ns_ = 0;
+  bool observing_ = false;
+  std::int64_t window_periods_ = 0;
+  std::string failure_;
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,5 @@
+foreach(name demo char_transformer gan custom_hook)
+  add_executable(${name} ${name}.cpp)
+  stepscope_compile_options(${name})
+  target_link_libraries(${name} PRIVATE stepscope::stepscope)
+endforeach()

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace bench {
+
+struct Workload {
+  std::string title;
+  /// Short, so that every variant of a round meets the same state of the machine.
+  int steps_per_round = 0;
+  std::function<void()> step;
+};
+
+/// "mlp", "cnn" or "transformer", on one thread.
+Workload make_workload(std::string_view name);
+
+enum class Variant : std::uint8_t {
+  unprofiled,
+  floor,
+  idle_hook,
+  statistics,
+  events,
+  traces,
+  gzip_traces,
+  kineto_traces,
+  stock,
+};
+
+struct RoundResult {
+  double nanoseconds = 0;
+  double estimated_cost_ns = 0;  ///< What our footer says.
+  std::int64_t ops = 0;          ///< Counted by the stock variant alone.
+};
+
+/// Times one round from the profiler's start to its last output, which goes under `scratch`.
+/// Throws if one of our variants lost anything.
+RoundResult run_round(Variant variant, const Workload& workload,
+                      const std::filesystem::path& scratch);
+
+void report_overhead(const Workload& workload, int rounds, bool with_targets);
+void report_memory(const Workload& workload, std::int64_t steps);
+
+}  // namespace bench

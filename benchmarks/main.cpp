@@ -1,0 +1,67 @@
+#include <charconv>
+#include <exception>
+#include <iostream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "bench.h"
+
+namespace {
+
+constexpr const char* kUsage =
+    R"(Usage: bench [--rounds N] [--memory-steps N] [mlp] [cnn] [transformer] [memory]
+
+Runs the named benchmarks, or all four, which takes a few minutes.
+  --rounds N        interleaved rounds for each workload (default 41)
+  --memory-steps N  the length of the memory run (default 100000)
+)";
+
+int positive_number(const std::string& option, const std::string& text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || *end != '\0' || value < 1) {
+    throw std::invalid_argument(option + " needs a positive number, not \"" + text + "\"");
+  }
+  return value;
+}
+
+void run(const std::vector<std::string>& arguments) {
+  int rounds = 41;
+  int memory_steps = 100'000;
+  std::vector<std::string> names;
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const std::string& argument = arguments[index];
+    if (argument == "--help" || argument == "-h") {
+      std::cout << kUsage;
+      return;
+    }
+    if (argument == "--rounds" || argument == "--memory-steps") {
+      (argument == "--rounds" ? rounds : memory_steps) =
+          positive_number(argument, ++index < arguments.size() ? arguments[index] : "");
+    } else {
+      names.push_back(argument);
+    }
+  }
+  if (names.empty()) {
+    names = {"mlp", "cnn", "transformer", "memory"};
+  }
+  for (const std::string& name : names) {
+    if (name == "memory") {
+      bench::report_memory(bench::make_workload("mlp"), memory_steps);
+    } else {
+      bench::report_overhead(bench::make_workload(name), rounds, name == "mlp");
+    }
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::cerr << "bench: " << error.what() << '\n';
+    return 2;
+  }
+}

@@ -1,0 +1,113 @@
+#include <ATen/record_function.h>
+#include <stepscope/stepscope.h>
+#include <torch/csrc/autograd/profiler_kineto.h>
+
+#include <chrono>
+#include <ranges>
+#include <set>
+#include <stdexcept>
+
+#include "bench.h"
+
+namespace bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double nanoseconds() const {
+    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+RoundResult run_plain(const Workload& workload) {
+  const Stopwatch stopwatch;
+  for (int step = 0; step < workload.steps_per_round; ++step) {
+    workload.step();
+  }
+  return {.nanoseconds = stopwatch.nanoseconds()};
+}
+
+/// The least that any observer of shapes can cost: LibTorch boxes the inputs, and nobody looks.
+RoundResult run_floor(const Workload& workload) {
+  static const at::CallbackHandle handle = at::addGlobalCallback(
+      at::RecordFunctionCallback(
+          [](const at::RecordFunction&) { return std::unique_ptr<at::ObserverContext>(); },
+          [](const at::RecordFunction&, at::ObserverContext*) {})
+          .needsInputs(true));
+  at::reenableCallback(handle);
+  const RoundResult result = run_plain(workload);
+  at::disableCallback(handle);
+  return result;
+}
+
+RoundResult run_stock(const Workload& workload, const fs::path& scratch) {
+  namespace stock = torch::autograd::profiler;
+  namespace impl = torch::profiler::impl;
+  const Stopwatch stopwatch;
+  const impl::ProfilerConfig config(impl::ProfilerState::KINETO, /*report_input_shapes=*/true);
+  const std::set activities{impl::ActivityType::CPU};
+  stock::prepareProfiler(config, activities);
+  stock::enableProfiler(config, activities);
+  run_plain(workload);
+  const auto result = stock::disableProfiler();
+  result->save(scratch / "stock.json");
+  // Freeing its events takes it a while more, which is not counted.
+  return {.nanoseconds = stopwatch.nanoseconds(),
+          .ops = static_cast<std::int64_t>(result->events().size())};
+}
+
+RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions& options) {
+  const Stopwatch stopwatch;
+  stepscope::Loop loop;
+  const auto& hook = loop.add<stepscope::ProfilingHook>(options);
+  for ([[maybe_unused]] const int step :
+       loop.epoch(std::views::iota(0, workload.steps_per_round))) {
+    workload.step();
+  }
+  loop.finish();
+  const std::string table =
+      hook.key_averages({.group_by_input_shape = true}).table({.sort_by = "self_cpu_time_total"});
+  const double nanoseconds = stopwatch.nanoseconds();
+
+  const stepscope::Losses losses = hook.profile().losses();
+  const std::size_t traces_due = options.output_dir.empty() ? 0 : workload.steps_per_round;
+  if (losses.dropped_events + losses.unkeyed_calls > 0 || hook.trace_files().size() != traces_due) {
+    throw std::runtime_error("a round lost data, so its time means nothing:\n" + table);
+  }
+  return {.nanoseconds = nanoseconds, .estimated_cost_ns = 1000 * hook.profile().estimated_cost()};
+}
+
+}  // namespace
+
+RoundResult run_round(Variant variant, const Workload& workload, const fs::path& scratch) {
+  switch (variant) {
+    case Variant::unprofiled:
+      return run_plain(workload);
+    case Variant::floor:
+      return run_floor(workload);
+    case Variant::idle_hook:
+      return run_hook(workload,
+                      {.schedule = stepscope::Schedule{.wait = workload.steps_per_round + 1}});
+    case Variant::statistics:
+      return run_hook(workload, {.max_event_bytes = 0});
+    case Variant::events:
+      return run_hook(workload, {});
+    case Variant::traces:
+      return run_hook(workload, {.output_dir = scratch});
+    case Variant::gzip_traces:
+      return run_hook(workload, {.output_dir = scratch, .gzip = true});
+    case Variant::kineto_traces:
+      return run_hook(workload, {.output_dir = scratch, .engine = stepscope::Engine::kineto});
+    case Variant::stock:
+      return run_stock(workload, scratch);
+  }
+  throw std::logic_error("unknown variant");
+}
+
+}  // namespace bench

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 #include <stdexcept>
@@ -13,7 +14,7 @@ constexpr const char* kUsage =
     R"(Usage: bench [--rounds N] [--memory-steps N] [mlp] [cnn] [transformer] [memory]
 
 Runs the named benchmarks, or all four, which takes a few minutes.
-  --rounds N        interleaved rounds for each workload (default 41)
+  --rounds N        interleaved rounds for each workload (default 100)
   --memory-steps N  the length of the memory run (default 100000)
 )";
 
@@ -27,7 +28,7 @@ int positive_number(const std::string& option, const std::string& text) {
 }
 
 void run(const std::vector<std::string>& arguments) {
-  int rounds = 41;
+  int rounds = 100;
   int memory_steps = 100'000;
   std::vector<std::string> names;
   for (std::size_t index = 0; index < arguments.size(); ++index) {
@@ -58,6 +59,7 @@ void run(const std::vector<std::string>& arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  setenv("KINETO_LOG_LEVEL", "6", 0);  // Or it prints two lines for every start and stop.
   try {
     run({argv + 1, argv + argc});
   } catch (const std::exception& error) {

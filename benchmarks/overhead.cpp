@@ -49,96 +49,111 @@ Median median_of(std::vector<double> samples) {
           .high = samples[samples.size() - 1 - margin]};
 }
 
-using Rounds = std::map<Variant, std::vector<RoundResult>>;
+/// Fractions of the same round's unprofiled time, which cancels the machine's drift in speed.
+struct Samples {
+  std::vector<double> added;
+  std::vector<double> estimated;
+};
 
-Rounds run_interleaved(const Workload& workload, int rounds) {
+struct Measurement {
+  std::map<Variant, Samples> samples;
+  std::vector<double> unprofiled_ns;
+  double ops_per_round = 0;
+
+  [[nodiscard]] Median added(Variant variant) const { return median_of(samples.at(variant).added); }
+  [[nodiscard]] double ns_per_op() const { return median_of(unprofiled_ns).value / ops_per_round; }
+};
+
+std::map<Variant, RoundResult> run_in_order(const std::vector<Variant>& order,
+                                            const Workload& workload) {
   const fs::path scratch =
       fs::temp_directory_path() / ("stepscope-bench-" + std::to_string(getpid()));
-  std::mt19937 random(static_cast<unsigned>(rounds));
-  auto order = kVariants;
-  Rounds results;
-  for (int round = -1; round < rounds; ++round) {  // The first only warms up.
-    std::ranges::shuffle(order, random);
-    for (const NamedVariant& named : order) {
-      fs::create_directories(scratch);
-      for (int step = 0; step < 3; ++step) {
-        workload.step();  // So that none pays for the caches that the last one emptied.
-      }
-      const RoundResult result = run_round(named.variant, workload, scratch);
-      fs::remove_all(scratch);
-      if (round >= 0) {
-        results[named.variant].push_back(result);
-      }
+  std::map<Variant, RoundResult> results;
+  for (const Variant variant : order) {
+    fs::create_directories(scratch);
+    for (int step = 0; step < 3; ++step) {
+      workload.step();  // So that none pays for the caches that the last one emptied.
     }
+    results[variant] = run_round(variant, workload, scratch);
+    fs::remove_all(scratch);
   }
   return results;
 }
 
-Median median_per_op(const Rounds& results, const auto& nanoseconds_in_round) {
-  const std::vector<RoundResult>& stock = results.at(Variant::stock);
-  std::vector<double> samples(stock.size());
-  for (std::size_t round = 0; round < samples.size(); ++round) {
-    samples[round] = nanoseconds_in_round(round) / static_cast<double>(stock[round].ops);
+Measurement measure(const Workload& workload, int rounds) {
+  // LibTorch's profiler takes so long that it would pull the others of a round apart, and it costs
+  // so much that a few rounds give its figure.
+  constexpr int kRoundsPerSlowRound = 10;
+  std::mt19937 random(static_cast<unsigned>(rounds));
+  Measurement measurement;
+  for (int round = -1; round < rounds; ++round) {  // The first only warms up.
+    std::vector<Variant> order;
+    for (const NamedVariant& named : kVariants) {
+      if (named.variant < Variant::kineto_traces || round % kRoundsPerSlowRound <= 0) {
+        order.push_back(named.variant);
+      }
+    }
+    std::ranges::shuffle(order, random);
+    const auto results = run_in_order(order, workload);
+    if (round < 0) {
+      measurement.ops_per_round = static_cast<double>(results.at(Variant::stock).ops);
+      continue;
+    }
+    const double unprofiled_ns = results.at(Variant::unprofiled).nanoseconds;
+    measurement.unprofiled_ns.push_back(unprofiled_ns);
+    for (const auto& [variant, result] : results) {
+      measurement.samples[variant].added.push_back((result.nanoseconds / unprofiled_ns) - 1);
+      measurement.samples[variant].estimated.push_back(result.estimated_cost_ns / unprofiled_ns);
+    }
   }
-  return median_of(samples);
-}
-
-/// Against the unprofiled time of the same round, which cancels slow drift.
-Median added_per_op(const Rounds& results, Variant variant) {
-  return median_per_op(results, [&](std::size_t round) {
-    return results.at(variant)[round].nanoseconds -
-           results.at(Variant::unprofiled)[round].nanoseconds;
-  });
+  return measurement;
 }
 
 const char* verdict(bool met) {
   return met ? "met" : "MISSED";
 }
 
-void print_targets(const Rounds& results) {
-  const auto added = [&](Variant variant) { return added_per_op(results, variant).value; };
+void print_targets(const Measurement& measurement) {
+  const auto added = [&](Variant variant) { return measurement.added(variant).value; };
   const double over_floor = added(Variant::statistics) / added(Variant::floor);
   const double under_stock = added(Variant::stock) / added(Variant::traces);
-  const Median idle = added_per_op(results, Variant::idle_hook);
+  const Median idle = measurement.added(Variant::idle_hook);
   std::printf("  statistics: %.2f times the floor (target: at most 1.5): %s\n", over_floor,
               verdict(over_floor <= 1.5));
   std::printf("  table and traces: %.1f times less than stock (target: at least 15): %s\n",
               under_stock, verdict(under_stock >= 15));
-  std::printf("  idle hook: %.0f to %.0f ns an op (target: not measurably above 0): %s\n", idle.low,
-              idle.high, verdict(idle.low <= 0));
+  std::printf("  idle hook: %.2f%% to %.2f%% of a step (target: not measurably above 0): %s\n",
+              100 * idle.low, 100 * idle.high, verdict(idle.low <= 0));
 }
 
 }  // namespace
 
 void report_overhead(const Workload& workload, int rounds, bool with_targets) {
-  const Rounds results = run_interleaved(workload, rounds);
-  const double ops_per_step =
-      static_cast<double>(results.at(Variant::stock).front().ops) / workload.steps_per_round;
-  const Median plain = median_per_op(results, [&](std::size_t round) {
-    return results.at(Variant::unprofiled)[round].nanoseconds;
-  });
-  const double floor = added_per_op(results, Variant::floor).value;
+  const Measurement measurement = measure(workload, rounds);
+  const double ops_per_step = measurement.ops_per_round / workload.steps_per_round;
+  const double ns_per_op = measurement.ns_per_op();
+  const double floor = measurement.added(Variant::floor).value;
 
   std::printf("\n%s\n%.0f ops and %.2f ms a step; %d rounds of %d steps\n", workload.title.c_str(),
-              ops_per_step, plain.value * ops_per_step / 1e6, rounds, workload.steps_per_round);
+              ops_per_step, ns_per_op * ops_per_step / 1e6, rounds, workload.steps_per_round);
   std::printf("  %-32s %11s %18s %9s %8s %12s\n", "", "added ns/op", "95% interval", "of a step",
               "x floor", "footer says");
   for (const auto& [variant, name] : kVariants) {
     if (variant == Variant::unprofiled) {
       continue;
     }
-    const Median added = added_per_op(results, variant);
-    const Median estimate = median_per_op(
-        results, [&](std::size_t round) { return results.at(variant)[round].estimated_cost_ns; });
-    std::printf("  %-32s %11.0f %7.0f to %7.0f %8.1f%% %8.2f", name, added.value, added.low,
-                added.high, 100 * added.value / plain.value, added.value / floor);
-    if (estimate.value > 0) {
-      std::printf(" %12.0f", estimate.value);
+    const Median added = measurement.added(variant);
+    std::printf("  %-32s %11.0f %7.0f to %7.0f %8.1f%% %8.2f", name, added.value * ns_per_op,
+                added.low * ns_per_op, added.high * ns_per_op, 100 * added.value,
+                added.value / floor);
+    if (const double estimate = median_of(measurement.samples.at(variant).estimated).value;
+        estimate > 0) {
+      std::printf(" %12.0f", estimate * ns_per_op);
     }
     std::printf("\n");
   }
   if (with_targets) {
-    print_targets(results);
+    print_targets(measurement);
   }
   std::fflush(stdout);
 }

@@ -40,7 +40,7 @@ Workload cnn() {
   const torch::Tensor images = torch::randn({16, 1, 28, 28});
   const torch::Tensor labels = torch::randint(10, {16}, torch::kLong);
   return {.title = "Small CNN: the demo's ResNet on 16 images",
-          .steps_per_round = 20,
+          .steps_per_round = 10,
           .step = training_step(model->parameters(), [=]() mutable {
             return torch::nn::functional::cross_entropy(model->forward(images), labels);
           })};
@@ -52,7 +52,7 @@ Workload transformer() {
   const torch::Tensor windows =
       torch::randint(ByteTransformer::kBytes, {ByteTransformer::kContext + 1, 8}, torch::kLong);
   return {.title = "Transformer: two layers of width 64 on 8 x 32 bytes",
-          .steps_per_round = 20,
+          .steps_per_round = 10,
           .step = training_step(model->parameters(), [=] { return model->loss(windows); })};
 }
 

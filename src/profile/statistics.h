@@ -22,12 +22,13 @@ class STEPSCOPE_API Histogram {
     return (shift << kOctaveBits) + static_cast<std::uint32_t>(value >> shift);
   }
 
-  void add(std::uint64_t value) {
+  /// The count for `value`'s bucket. It stays in place until the next call that changes this.
+  std::uint64_t& counter(std::uint64_t value) {
     const std::uint32_t bucket = bucket_of(value);
     if (bucket - first_bucket_ >= counts_.size()) [[unlikely]] {
       cover(bucket);
     }
-    ++counts_[bucket - first_bucket_];
+    return counts_[bucket - first_bucket_];
   }
 
   void merge(const Histogram& other);
@@ -54,12 +55,18 @@ struct STEPSCOPE_API Statistics {
   Histogram histogram{};
 
   void add(std::int64_t duration_ns, std::int64_t self_duration_ns) {
-    histogram.add(static_cast<std::uint64_t>(duration_ns));
+    ++add_all_but_bucket(duration_ns, self_duration_ns);
+  }
+
+  /// Leaves it to the caller to add one to the histogram's counter that it returns.
+  std::uint64_t& add_all_but_bucket(std::int64_t duration_ns, std::int64_t self_duration_ns) {
+    std::uint64_t& counter = histogram.counter(static_cast<std::uint64_t>(duration_ns));
     ++count;
     total_ns += duration_ns;
     self_ns += self_duration_ns;
     min_ns = std::min(min_ns, duration_ns);
     max_ns = std::max(max_ns, duration_ns);
+    return counter;
   }
 
   void merge(const Statistics& other);

@@ -10,11 +10,9 @@
 namespace stepscope::detail {
 namespace {
 
-thread_local const ObserverLocals* trial_locals = nullptr;
-
 template <bool kWithShapes>
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
-  return begin_range<kWithShapes>(function, *trial_locals);
+  return begin_range<kWithShapes>(function, observer_locals);
 }
 
 /// Does what LibTorch's dispatcher and our callbacks do round a typical operator. No operator runs,
@@ -24,12 +22,10 @@ double measure_ns() {
   Recorder recorder(16, std::size_t{1} << 20U, input_type_names(), [](const auto& /*segment*/) {});
   const std::shared_ptr<ThreadRecorder> thread = recorder.add_thread({});
   recorder.apply({.type = Mark::Type::open_step}, thread, 0);
-  KeyWords key;
-  const ObserverLocals locals{.token = observer_locals.token,
-                              .recorder = thread.get(),
-                              .key = &key,
-                              .clock = Clock::calibrated()};
-  trial_locals = &locals;
+  ObserverLocals& locals = observer_locals;
+  locals.attachment = 0;  // So that this thread attaches afresh to any real capture.
+  locals.recorder = thread.get();
+  locals.clock = Clock::calibrated();
 
   at::StepCallbacks callbacks(0, at::RecordScope::FUNCTION);
   callbacks.callbacks_.push_back({on_start<kWithShapes>, end_range});
@@ -56,7 +52,7 @@ double measure_ns() {
     }
     fastest_ns = std::min(fastest_ns, Clock::steady_now() - start_ns);
   }
-  trial_locals = nullptr;
+  locals.recorder = nullptr;
   return static_cast<double>(fastest_ns) / kCalls;
 }
 

@@ -70,7 +70,8 @@ class PendingEnds {
     }
   }
 
-  void begin(const TimedEvent& timed, ThreadRecorder& thread, KeyWords& key) {
+  void begin(const TimedEvent& timed, ThreadRecorder& thread, std::string_view name,
+             const auto& add_inputs) {
     const KinetoEvent& event = *timed.event;
     const auto place = ends_.try_emplace(std::pair(timed.end_ns, --tiebreak_)).first;
     Pending& pending = place->second;
@@ -81,7 +82,7 @@ class PendingEnds {
     const bool is_user = event.scope() == static_cast<std::uint8_t>(at::RecordScope::USER_SCOPE);
     pending.range.kind = is_user ? RangeKind::user : RangeKind::op;
     pending.range.detached = pending.async;
-    if (!thread.begin(pending.range, key, [&] { return timed.start_ns; })) {
+    if (!thread.begin(pending.range, name, add_inputs, [&] { return timed.start_ns; })) {
       ends_.erase(place);
     }
   }
@@ -127,8 +128,8 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, std::span<cons
         name.substr(kMarkPrefix.size()) == std::to_string(next_mark)) {
       recorder_->apply(marks[next_mark++], thread_of(*timed.event), timed.start_ns);
     } else if (!is_hidden_name(name)) {
-      make_key(*timed.event, merged_name(name));
-      pending.begin(timed, *thread_of(*timed.event), key_);
+      pending.begin(timed, *thread_of(*timed.event), merged_name(name),
+                    [&](auto& key) { add_inputs(key, *timed.event); });
     }
   }
   if (next_mark < marks.size()) {
@@ -145,21 +146,20 @@ const std::shared_ptr<ThreadRecorder>& KinetoReplay::thread_of(const KinetoEvent
   return thread;
 }
 
-void KinetoReplay::make_key(const KinetoEvent& event, std::string_view name) {
-  key_.reset(name);
+void KinetoReplay::add_inputs(auto& key, const KinetoEvent& event) const {
   const auto shapes = event.shapes();
   const auto types = event.dtypes();
   for (std::size_t input = 0; input < std::min(shapes.size(), types.size()); ++input) {
     const auto known = types_by_name_.find(types[input]);
     const InputType type = known != types_by_name_.end() ? known->second : kOtherInput;
     if (type != kTensorListInput) {
-      key_.add_tensor(type, shapes[input]);
+      key.add_tensor(type, shapes[input]);
       continue;
     }
     const std::span<const Shape> list = tensor_list_of(event, input);
-    key_.add_tensor_list(list.size());
+    key.add_tensor_list(list.size());
     for (const Shape& shape : list) {
-      key_.add_tensor(kOtherInput, shape);
+      key.add_tensor(kOtherInput, shape);
     }
   }
 }

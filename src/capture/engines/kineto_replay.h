@@ -34,12 +34,11 @@ class KinetoReplay {
 
  private:
   const std::shared_ptr<ThreadRecorder>& thread_of(const KinetoEvent& event);
-  void make_key(const KinetoEvent& event, std::string_view name);
+  void add_inputs(auto& key, const KinetoEvent& event) const;
 
   Recorder* recorder_;
   std::unordered_map<std::string, InputType> types_by_name_;
   std::map<std::uint64_t, std::shared_ptr<ThreadRecorder>> threads_;
-  KeyWords key_;
 };
 
 }  // namespace stepscope::detail

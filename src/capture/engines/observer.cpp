@@ -33,7 +33,6 @@ constinit thread_local bool thread_is_exiting = false;
 /// Owns what `observer_locals` points to.
 struct ThreadOwner {
   std::shared_ptr<ThreadRecorder> recorder;
-  KeyWords key;
 
   ThreadOwner() {
     constexpr int kDeepestUsualNesting = 64;
@@ -71,7 +70,6 @@ struct ThreadOwner {
   locals.attachment = observer.attachment;
   locals.token = locals.token != 0 ? locals.token : ++observer.last_token;
   locals.recorder = owner.recorder.get();
-  locals.key = &owner.key;
   locals.clock = Clock::calibrated();
   return true;
 }
@@ -83,7 +81,9 @@ bool is_attached(const ObserverLocals& locals) {
 
 template <bool kWithShapes>
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
-  const ObserverLocals& locals = observer_locals;
+  ObserverLocals* address = &observer_locals;
+  asm("" : "+r"(address));  // Or the compiler looks the address up again, with a call, at each use.
+  ObserverLocals& locals = *address;
   return is_attached(locals) ? begin_range<kWithShapes>(function, locals) : nullptr;
 }
 

@@ -17,12 +17,12 @@
 
 namespace stepscope::detail {
 
+struct ObserverLocals;
+
 /// A range's state. LibTorch owns it, so it is there whichever thread ends the range, and whenever.
 struct RangeContext final : at::ObserverContext {
-  RangeContext() {}  // NOLINT: leaves the fields alone, where `= default` would have them zeroed.
-
   // Recycled through a list for each thread, so that an operator allocates nothing.
-  static void* operator new(std::size_t size);
+  static void* operator new(std::size_t size, ObserverLocals& locals);
   static void operator delete(void* context) noexcept;
 
   OpenRange range;
@@ -37,7 +37,6 @@ struct ObserverLocals {
   std::uint64_t attachment = 0;  ///< Which capture `recorder` belongs to.
   std::uint64_t token = 0;       ///< Unique to this thread, once it has been attached.
   ThreadRecorder* recorder = nullptr;
-  KeyWords* key = nullptr;
   Clock clock{};
 
   void* spare_contexts = nullptr;
@@ -46,8 +45,7 @@ struct ObserverLocals {
 
 extern constinit thread_local ObserverLocals observer_locals;
 
-inline void* RangeContext::operator new(std::size_t size) {
-  ObserverLocals& locals = observer_locals;
+inline void* RangeContext::operator new(std::size_t size, ObserverLocals& locals) {
   void* context = locals.spare_contexts;
   if (context == nullptr) [[unlikely]] {
     return ::operator new(size);
@@ -69,19 +67,19 @@ inline void RangeContext::operator delete(void* context) noexcept {
 }
 
 template <bool kWithShapes>
-std::unique_ptr<at::ObserverContext> begin_range(const at::RecordFunction& function,
-                                                 const ObserverLocals& locals) {
+[[gnu::always_inline]] inline std::unique_ptr<at::ObserverContext> begin_range(
+    const at::RecordFunction& function, ObserverLocals& locals) {
   const std::string_view name = function.name();
   if (is_hidden_name(name)) [[unlikely]] {
     return nullptr;
   }
-  KeyWords& key = *locals.key;
-  key.reset(merged_name(name));
-  if constexpr (kWithShapes) {
-    add_inputs(key, function.inputs());
-  }
+  const auto inputs = [&](auto& key) {
+    if constexpr (kWithShapes) {
+      add_inputs(key, function.inputs());
+    }
+  };
 
-  auto context = std::make_unique<RangeContext>();
+  std::unique_ptr<RangeContext> context(new (locals) RangeContext);
   context->recorder = locals.recorder;
   context->clock = locals.clock;
   context->thread_token = locals.token;
@@ -91,7 +89,8 @@ std::unique_ptr<at::ObserverContext> begin_range(const at::RecordFunction& funct
   range.forward_thread = static_cast<std::uint16_t>(short_thread_id(function.forwardThreadId()));
   range.kind = function.scope() == at::RecordScope::USER_SCOPE ? RangeKind::user : RangeKind::op;
   range.detached = function.isAsync();
-  if (!locals.recorder->begin(range, key, [&] { return locals.clock.now(); })) {
+  if (!locals.recorder->begin(range, merged_name(name), inputs,
+                              [&] { return locals.clock.now(); })) {
     return nullptr;
   }
   return context;

@@ -10,7 +10,7 @@
 namespace stepscope::detail {
 
 /// Reads only fields: a call that reached a subclass or a symbolic size could change the program.
-inline void add_tensor(KeyWords& key, const c10::TensorImpl& tensor) {
+[[gnu::always_inline]] inline void add_tensor(auto& key, const c10::TensorImpl& tensor) {
   if (&tensor == c10::UndefinedTensorImpl::singleton() || tensor.is_nested()) [[unlikely]] {
     key.add_tensor(kOtherInput, {});
     return;
@@ -26,7 +26,7 @@ inline void add_tensor(KeyWords& key, const c10::TensorImpl& tensor) {
   key.add_tensor(type, {sizes.data(), sizes.size()});
 }
 
-inline void add_list(KeyWords& key, const c10::IValue& list) {
+[[gnu::always_inline]] inline void add_list(auto& key, const c10::IValue& list) {
   constexpr std::size_t kLongestScalarList = 30;  // As in torch's profiler.
   const c10::ArrayRef<c10::IValue> items = list.toListRef();
   if (!items.empty() && items.front().isScalar()) {
@@ -41,7 +41,8 @@ inline void add_list(KeyWords& key, const c10::IValue& list) {
   }
 }
 
-inline void add_inputs(KeyWords& key, c10::ArrayRef<const c10::IValue> inputs) {
+/// `key` is a `KeyHasher`, which inlining keeps in a register, or a `KeyWords`.
+[[gnu::always_inline]] inline void add_inputs(auto& key, c10::ArrayRef<const c10::IValue> inputs) {
   for (const c10::IValue& input : inputs) {
     if (input.isTensor()) {
       add_tensor(key, *input.unsafeToTensorImpl());

@@ -25,7 +25,7 @@ KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_nam
   }
 }
 
-const InternedKey* KeyRegistry::intern(Words words, Pool pool) {
+const Key* KeyRegistry::intern(Words words, Pool pool) {
   Shelf& shelf = shelves_[static_cast<std::size_t>(pool)];
   std::unique_lock lock(mutex_, std::defer_lock);
   if (!shelf.full.load(std::memory_order_acquire)) {
@@ -43,11 +43,11 @@ const InternedKey* KeyRegistry::intern(Words words, Pool pool) {
   key.phase = phase_label(KeyContext::unpack(words[0]));
   const InternedKey& interned =
       keys_.emplace_back(InternedKey{.key = std::move(key), .words = {words.begin(), words.end()}});
-  shelf.by_bytes.emplace(bytes_of(interned.words), &interned);
+  shelf.by_bytes.emplace(bytes_of(interned.words), &interned.key);
   shelf.keys_left -= 1;
   shelf.words_left -= std::min(shelf.words_left, words.size());
   shelf.full.store(shelf.keys_left == 0 || shelf.words_left == 0, std::memory_order_release);
-  return &interned;
+  return &interned.key;
 }
 
 std::string KeyRegistry::phase_label(const KeyContext& context) const {

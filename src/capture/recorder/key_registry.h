@@ -15,11 +15,6 @@
 
 namespace stepscope::detail {
 
-struct InternedKey {
-  Key key;
-  std::vector<std::uint64_t> words;
-};
-
 /// A capture's keys, shared by its threads. A thread comes here only for a key it has not met.
 class KeyRegistry {
  public:
@@ -34,11 +29,16 @@ class KeyRegistry {
   KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names);
 
   /// Null if the key is new and its pool is full. Keys never move.
-  const InternedKey* intern(Words words, Pool pool);
+  const Key* intern(Words words, Pool pool);
 
  private:
+  struct InternedKey {
+    Key key;
+    std::vector<std::uint64_t> words;
+  };
+
   struct Shelf {
-    std::unordered_map<std::string_view, const InternedKey*> by_bytes;
+    std::unordered_map<std::string_view, const Key*> by_bytes;
     std::size_t keys_left = 0;
     std::size_t words_left = 0;
     /// A full shelf never changes again, so it is read without the lock.

@@ -1,66 +1,55 @@
 #include "capture/recorder/key_table.h"
 
-#include <functional>
-#include <string_view>
 #include <utility>
+
+#include "capture/recorder/key_hasher.h"
 
 namespace stepscope::detail {
 
-KeyTable::Found KeyTable::find_new(KeyWords& key, KeyContext context) {
-  using Pool = KeyRegistry::Pool;
-  const std::uint64_t name_hash = std::hash<std::string_view>{}(key.name());
-  const RangeKind kind = context.kind;
-  const Pool span_pool = kind == RangeKind::step ? Pool::fixed : Pool::spans;
-  KeyEntry* entry = find_or_add(key.words(), kind <= RangeKind::user ? Pool::rows : span_pool);
+using Pool = KeyRegistry::Pool;
+
+const KeyTable::Slot& KeyTable::add(std::uint64_t hash, std::string_view name, KeyContext context) {
+  const Pool span_pool = context.kind == RangeKind::step ? Pool::fixed : Pool::spans;
+  const Slot* slot = add_words(hash, context.kind <= RangeKind::user ? Pool::rows : span_pool);
 
   context.overflow = true;
   context.phase = 0;
-  if (entry == nullptr && kind == RangeKind::op) {
+  if (slot == nullptr && context.kind == RangeKind::op) {
     // Keeping the name keeps the ungrouped table exact however many shapes there are.
-    key.drop_inputs();
-    key.set_context(context);
-    entry = find_or_add(key.words(), Pool::op_names);
+    slot = find_or_add_name(name, context, Pool::op_names);
   }
-  if (entry == nullptr) {
-    key.reset(kOverflowName);
-    key.set_context(context);
-    entry = find_or_add(key.words(), Pool::fixed);
-  }
-  return {.entry = entry, .name_hash = name_hash};
+  return slot != nullptr ? *slot : *find_or_add_name(kOverflowName, context, Pool::fixed);
 }
 
-KeyEntry* KeyTable::find_or_add(Words words, KeyRegistry::Pool pool) {
-  if (KeyEntry* known = find_known(words)) {
+const KeyTable::Slot* KeyTable::find_or_add_name(std::string_view name, KeyContext context,
+                                                 Pool pool) {
+  const std::uint64_t hash = KeyHasher(name).finish(context);
+  if (const Slot* known = find(hash)) {
     return known;
   }
-  const InternedKey* interned = registry_->intern(words, pool);
-  if (interned == nullptr) {
+  words_.reset(name, context);
+  return add_words(hash, pool);
+}
+
+const KeyTable::Slot* KeyTable::add_words(std::uint64_t hash, Pool pool) {
+  const Key* key = registry_->intern(words_.words(), pool);
+  if (key == nullptr) {
     return nullptr;
   }
   // At most a quarter full: a second probe is usually a mispredicted branch.
-  if (4 * (entries_.size() + 1) > slots_.size()) {
+  if (4 * (rows_.size() + 1) > slots_.size()) {
     const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
-    --shift_;
+    mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {
-      if (slot.entry != nullptr) {
-        place(slot);
+      if (slot.hash != 0) {
+        slots_[index_for(slot.hash)] = slot;
       }
     }
   }
-  KeyEntry& entry = entries_.emplace_back(
-      KeyEntry{.words = interned->words,
-               .key = &interned->key,
-               .name_hash = std::hash<std::string_view>{}(interned->key.name)});
-  place({.hash = KeyWords::hash(words), .entry = &entry});
-  return &entry;
-}
-
-void KeyTable::place(Slot slot) {
-  std::size_t index = slot.hash >> shift_;
-  while (slots_[index].entry != nullptr) {
-    index = (index + 1) & (slots_.size() - 1);
-  }
-  slots_[index] = slot;
+  Row& row = rows_.emplace_back(Row{.key = key});
+  Slot& slot = slots_[index_for(hash)];
+  slot = {.hash = hash, .key = key, .statistics = &row.statistics};
+  return &slot;
 }
 
 }  // namespace stepscope::detail

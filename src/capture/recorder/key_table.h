@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <deque>
+#include <string_view>
 #include <vector>
 
 #include "capture/recorder/key_registry.h"
@@ -11,62 +11,60 @@
 
 namespace stepscope::detail {
 
-struct KeyEntry {
-  Words words;
-  const Key* key = nullptr;
-  std::uint64_t name_hash = 0;
-  Statistics statistics{};
-};
-
-/// One thread's statistics by key, open-addressed. Entries never move.
+/// One thread's statistics by key, open-addressed.
 class KeyTable {
  public:
-  struct Found {
-    KeyEntry* entry;
-    std::uint64_t name_hash;  ///< Of the true name, even if the entry is the overflow row.
+  /// All that an operator needs, so that finding its key touches one cache line.
+  struct alignas(32) Slot {
+    std::uint64_t hash = 0;
+    const Key* key = nullptr;
+    Statistics* statistics = nullptr;
+  };
+
+  struct Row {
+    Statistics statistics{};
+    const Key* key = nullptr;
   };
 
   explicit KeyTable(KeyRegistry& registry) : registry_(&registry) {}
 
-  /// Adds the key if it is new. Past the cap it falls back to a coarser one, and spoils `key`.
-  Found find(KeyWords& key, KeyContext context) {
-    key.set_context(context);
-    if (KeyEntry* entry = find_known(key.words())) [[likely]] {
-      return {.entry = entry, .name_hash = entry->name_hash};
-    }
-    return find_new(key, context);
+  /// Null for a key that this thread has not met. A slot is valid until the next `add`.
+  [[nodiscard]] const Slot* find(std::uint64_t hash) const {
+    const Slot& slot = slots_[index_for(hash)];
+    return slot.hash == hash ? &slot : nullptr;
   }
 
-  [[nodiscard]] const std::deque<KeyEntry>& entries() const { return entries_; }
+  /// Where to spell out a key before `add`.
+  KeyWords& start_key(std::string_view name, KeyContext context) {
+    words_.reset(name, context);
+    return words_;
+  }
+
+  /// Past the cap, it gives a coarser key, marked as overflow.
+  const Slot& add(std::uint64_t hash, std::string_view name, KeyContext context);
+
+  [[nodiscard]] const std::deque<Row>& rows() const { return rows_; }
 
  private:
-  static constexpr unsigned kFirstSlotBits = 6;
+  static constexpr std::size_t kFirstSlots = 64;
 
-  struct Slot {
-    std::uint64_t hash = 0;
-    KeyEntry* entry = nullptr;
-  };
-
-  [[nodiscard]] KeyEntry* find_known(Words words) const {
-    const std::uint64_t hash = KeyWords::hash(words);
-    for (std::size_t index = hash >> shift_;; index = (index + 1) & (slots_.size() - 1)) {
-      const Slot& slot = slots_[index];
-      if (slot.entry == nullptr ||
-          (slot.hash == hash && slot.entry->words.size() == words.size() &&
-           std::memcmp(slot.entry->words.data(), words.data(), words.size_bytes()) == 0)) {
-        return slot.entry;
-      }
+  /// The slot that has `hash`, or the empty one where it would go.
+  [[nodiscard]] std::size_t index_for(std::uint64_t hash) const {
+    std::size_t index = hash & mask_;
+    while (slots_[index].hash != hash && slots_[index].hash != 0) [[unlikely]] {
+      index = (index + 1) & mask_;
     }
+    return index;
   }
 
-  Found find_new(KeyWords& key, KeyContext context);
-  KeyEntry* find_or_add(Words words, KeyRegistry::Pool pool);
-  void place(Slot slot);
+  const Slot* add_words(std::uint64_t hash, KeyRegistry::Pool pool);
+  const Slot* find_or_add_name(std::string_view name, KeyContext context, KeyRegistry::Pool pool);
 
+  std::size_t mask_ = kFirstSlots - 1;
+  std::vector<Slot> slots_ = std::vector<Slot>(kFirstSlots);
   KeyRegistry* registry_;
-  std::vector<Slot> slots_{std::size_t{1} << kFirstSlotBits};
-  unsigned shift_ = 64 - kFirstSlotBits;
-  std::deque<KeyEntry> entries_;
+  KeyWords words_;
+  std::deque<Row> rows_;
 };
 
 }  // namespace stepscope::detail

@@ -5,6 +5,12 @@
 namespace stepscope::detail {
 namespace {
 
+constexpr std::size_t kNameStart = 2;
+
+std::size_t end_of_name(std::size_t name_bytes) {
+  return kNameStart + (name_bytes / sizeof(std::uint64_t)) + 1;
+}
+
 std::size_t length_in(std::uint64_t tag) {
   return tag >> 8U;
 }
@@ -17,14 +23,26 @@ Shape take_shape(Words& rest) {
 
 }  // namespace
 
+void KeyWords::reset(std::string_view name, KeyContext context) {
+  words_.assign(end_of_name(name.size()), 0);
+  words_[0] = context.pack();
+  words_[1] = name.size();
+  std::ranges::copy(name, reinterpret_cast<char*>(&words_[kNameStart]));
+}
+
+void KeyWords::add_tensor(InputType dtype, std::span<const std::int64_t> sizes) {
+  words_.push_back(input_tag(dtype, sizes.size()));
+  words_.insert(words_.end(), sizes.begin(), sizes.end());
+}
+
 Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
   const KeyContext context = KeyContext::unpack(words[0]);
   Key key{.kind = context.kind,
           .in_validation = context.in_validation,
           .top_level = context.top_level,
           .overflow = context.overflow,
-          .name = std::string(name_in(words))};
-  Words rest = words.subspan(kNameStart + (key.name.size() / kWordBytes) + 1);
+          .name = std::string(reinterpret_cast<const char*>(&words[kNameStart]), words[1])};
+  Words rest = words.subspan(end_of_name(key.name.size()));
   while (!rest.empty()) {
     const std::uint64_t tag = rest.front();
     const auto type = static_cast<InputType>(tag);
@@ -39,10 +57,6 @@ Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
     }
   }
   return key;
-}
-
-void KeyWords::grow(std::size_t needed) {
-  buffer_.resize(std::max<std::size_t>(2 * needed, 128));
 }
 
 }  // namespace stepscope::detail

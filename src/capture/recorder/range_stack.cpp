@@ -52,7 +52,7 @@ void RangeStack::finish_unusual(OpenRange& range, std::int64_t end_ns, bool asyn
   const std::int64_t duration_ns = end_ns - range.start_ns;
   if (async || range.detached) {
     forget(range);
-    results_->add_sample(range.trial, *range.entry, duration_ns, 0);
+    results_->add_sample(range.trial, *range.statistics, duration_ns, 0);
     return;
   }
   if (range.inner != nullptr) {
@@ -67,7 +67,7 @@ void RangeStack::finish_unusual(OpenRange& range, std::int64_t end_ns, bool asyn
 }
 
 void RangeStack::release_twin(OpenRange& range) {
-  if (KeyEntry* twin = std::exchange(range.twin, nullptr)) {
+  if (Statistics* twin = std::exchange(range.twin, nullptr)) {
     results_->add_sample(range.trial, *twin, range.twin_duration_ns, range.twin_self_ns);
   }
 }

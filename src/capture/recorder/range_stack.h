@@ -21,7 +21,8 @@ struct OpenRange {
   ThreadResults::Trial trial;
   OpenRange* outer;
   OpenRange* inner;
-  KeyEntry* entry;
+  const Key* key;
+  Statistics* statistics;
   std::uint64_t name_hash;
   std::int64_t start_ns;
 
@@ -31,7 +32,7 @@ struct OpenRange {
   std::int64_t aside_ns;    ///< In hooks and validation passes, at any depth.
 
   // A first child of the same name waits here: it folds into this range unless a sibling follows.
-  KeyEntry* twin;
+  Statistics* twin;
   std::int64_t twin_duration_ns;
   std::int64_t twin_self_ns;
 };
@@ -48,14 +49,16 @@ class RangeStack {
   }
 
   /// The caller sets `start_ns`.
-  void push(OpenRange& range, KeyTable::Found key) {
+  void push(OpenRange& range, const KeyTable::Slot& slot, std::uint64_t name_hash) {
     OpenRange*& last = range.detached ? last_detached_ : innermost_;
     range.open = true;
     range.trial = results_->trial();
     range.outer = last;
     range.inner = nullptr;
-    range.entry = key.entry;
-    range.name_hash = key.name_hash;
+    range.key = slot.key;
+    range.statistics = slot.statistics;
+    __builtin_prefetch(slot.statistics, 1);
+    range.name_hash = name_hash;
     range.child_count = 0;
     range.children_ns = range.claimed_ns = range.aside_ns = 0;
     range.twin = nullptr;
@@ -80,7 +83,7 @@ class RangeStack {
     }
     if (results_->keeps_events()) {
       results_->add_event(range.trial,
-                          {.key = range.entry->key,
+                          {.key = range.key,
                            .start_ns = range.start_ns,
                            .end_ns = end_ns,
                            .sequence = range.sequence,
@@ -110,13 +113,13 @@ class RangeStack {
       }
       if (++parent->child_count == 1 && parent->name_hash == range.name_hash &&
           std::max(parent->kind, range.kind) <= RangeKind::user) [[unlikely]] {
-        parent->twin = range.entry;
+        parent->twin = range.statistics;
         parent->twin_duration_ns = duration_ns;
         parent->twin_self_ns = self_ns;
         return;
       }
     }
-    results_->add_sample(range.trial, *range.entry, total_ns, self_ns);
+    results_->add_sample(range.trial, *range.statistics, total_ns, self_ns);
   }
 
   void finish_unusual(OpenRange& range, std::int64_t end_ns, bool async);

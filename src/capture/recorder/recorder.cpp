@@ -126,8 +126,7 @@ void Recorder::open_span(RangeKind kind, std::string_view name, std::int64_t now
   span.range.kind = kind;
   span.range.detached = kind == RangeKind::phase;
   span.range.sequence = kind == RangeKind::step ? step_.value_or(0) : -1;
-  span_key_.reset(name);
-  if (!period_thread_->begin(span.range, span_key_, [now_ns] { return now_ns; })) {
+  if (!period_thread_->begin(span.range, name, kNoInputs, [now_ns] { return now_ns; })) {
     return;
   }
   span.ranges_before = period_thread_->ranges_begun();
@@ -167,7 +166,7 @@ void Recorder::close_span(Spans::iterator span, std::int64_t now_ns, bool keep) 
 
 void Recorder::update_phase() {
   const bool in_phase = !spans_.empty() && spans_.back().range.kind != RangeKind::step;
-  period_thread_->set_phase(in_phase ? spans_.back().range.entry->key : nullptr);
+  period_thread_->set_phase(in_phase ? spans_.back().range.key : nullptr);
 }
 
 void Recorder::hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns) {

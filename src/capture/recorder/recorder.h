@@ -89,7 +89,6 @@ class Recorder {
   std::optional<std::int64_t> step_;
   std::int64_t cycle_ = 0;
   Spans spans_;  ///< The period's own comes first.
-  KeyWords span_key_;
 
   std::int64_t recorded_steps_ = 0;
   Losses losses_;

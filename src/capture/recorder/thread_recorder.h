@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
-#include "capture/recorder/key_words.h"
+#include "capture/recorder/key_hasher.h"
 #include "capture/recorder/range_stack.h"
 #include "capture/recorder/spin_lock.h"
 #include "capture/recorder/thread_results.h"
@@ -15,6 +16,8 @@ namespace stepscope::detail {
 
 /// What is being done with the ranges that a thread begins.
 enum class Intake : std::uint8_t { off, on_trial, on };
+
+inline constexpr auto kNoInputs = [](auto& /*key*/) {};
 
 /// Records one thread for one capture. Any thread may call it; all but the thread itself do so
 /// rarely, so its lock is as good as uncontended.
@@ -25,24 +28,31 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
  public:
   ThreadRecorder(KeyRegistry& keys, EventStore& store, std::shared_ptr<const ThreadInfo> thread);
 
-  /// False if the thread is not being recorded. `now` is called last, to leave our own work out.
-  template <class Now>
-  bool begin(OpenRange& range, KeyWords& key, const Now& now) {
+  /// False if the thread is not being recorded. `add_inputs` is given a `KeyHasher` and, for a new
+  /// key, a `KeyWords`. `now` is called last, to leave our own work out.
+  template <class AddInputs, class Now>
+  [[gnu::always_inline]] bool begin(OpenRange& range, std::string_view name,
+                                    const AddInputs& add_inputs, const Now& now) {
+    range.start_ns = now();
+    KeyHasher hasher(name);
+    add_inputs(hasher);
+
     const std::scoped_lock lock(lock_);
     if (!accepting_) [[unlikely]] {
       return false;
     }
-    const KeyTable::Found found = results_->table().find(key, {.kind = range.kind,
-                                                               .in_validation = in_validation_,
-                                                               .top_level = stack_.at_top_level(),
-                                                               .phase = phase_});
-    if (found.entry->key->overflow) [[unlikely]] {
-      results_->count_unkeyed_call();
+    const KeyContext context{.kind = range.kind,
+                             .in_validation = in_validation_,
+                             .top_level = stack_.at_top_level(),
+                             .phase = phase_};
+    const std::uint64_t hash = hasher.finish(context);
+    const KeyTable::Slot* slot = results_->table().find(hash);
+    if (slot == nullptr) [[unlikely]] {
+      slot = &add_key(hash, name, context, add_inputs);
     }
-    stack_.push(range, found);
+    stack_.push(range, *slot, hasher.name_hash());
     ++ranges_owed_;
     ++ranges_begun_;
-    range.start_ns = now();
     return true;
   }
 
@@ -79,6 +89,19 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   void close();
 
  private:
+  template <class AddInputs>
+  [[gnu::noinline, gnu::cold]] const KeyTable::Slot& add_key(std::uint64_t hash,
+                                                             std::string_view name,
+                                                             KeyContext context,
+                                                             const AddInputs& add_inputs) {
+    add_inputs(results_->table().start_key(name, context));
+    const KeyTable::Slot& slot = results_->table().add(hash, name, context);
+    if (slot.key->overflow) {
+      results_->count_unkeyed_call();
+    }
+    return slot;
+  }
+
   void settle_one(std::shared_ptr<ThreadRecorder>& last_owner) {
     if (--ranges_owed_ == 0 && keep_alive_) [[unlikely]] {
       last_owner = std::move(keep_alive_);

@@ -23,8 +23,9 @@ void ThreadResults::begin_trial() {
 }
 
 void ThreadResults::keep_trial() {
+  count_late_bucket();
   for (const Sample& sample : held_samples_) {
-    sample.entry->statistics.add(sample.duration_ns, sample.self_ns);
+    sample.statistics->add(sample.duration_ns, sample.self_ns);
   }
   for (const EventRecord& event : held_events_) {
     log_.append(event);
@@ -50,16 +51,18 @@ void ThreadResults::move_events_to(Segment& segment) {
   segment.cut_ranges += std::exchange(cut_ranges_, 0);
 }
 
-void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries) const {
-  for (const KeyEntry& entry : table_.entries()) {
-    if (entry.statistics.count > 0) {
-      entries.push_back({.key = entry.key, .thread = thread_, .statistics = entry.statistics});
+void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries) {
+  count_late_bucket();
+  for (const KeyTable::Row& row : table_.rows()) {
+    if (row.statistics.count > 0) {
+      entries.push_back({.key = row.key, .thread = thread_, .statistics = row.statistics});
     }
   }
 }
 
-void ThreadResults::hold(const Sample& sample) {
-  held_samples_.push_back(sample);
+void ThreadResults::hold(Statistics& statistics, std::int64_t duration_ns, std::int64_t self_ns) {
+  held_samples_.push_back(
+      {.statistics = &statistics, .duration_ns = duration_ns, .self_ns = self_ns});
   if (held_samples_.size() >= kLongestTrial) {
     keep_trial();
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "capture/recorder/event_log.h"
@@ -24,12 +25,16 @@ class ThreadResults {
   KeyTable& table() { return table_; }
   [[nodiscard]] bool keeps_events() const { return log_.keeps_events(); }
 
-  void add_sample(Trial trial, KeyEntry& entry, std::int64_t duration_ns, std::int64_t self_ns) {
+  void add_sample(Trial trial, Statistics& statistics, std::int64_t duration_ns,
+                  std::int64_t self_ns) {
     if (is_on(trial)) [[unlikely]] {
-      hold({.entry = &entry, .duration_ns = duration_ns, .self_ns = self_ns});
-    } else {
-      entry.statistics.add(duration_ns, self_ns);
+      hold(statistics, duration_ns, self_ns);
+      return;
     }
+    // The bucket is seldom in cache, so it is fetched now and counted when the next range ends.
+    count_late_bucket();
+    late_bucket_ = &statistics.add_all_but_bucket(duration_ns, self_ns);
+    __builtin_prefetch(late_bucket_, 1);
   }
 
   void add_event(Trial trial, const EventRecord& event) {
@@ -52,19 +57,26 @@ class ThreadResults {
   /// The events and losses since the last move.
   void copy_events_to(Segment& segment) const;
   void move_events_to(Segment& segment);
-  void copy_statistics_to(std::vector<StatisticsEntry>& entries) const;
+  void copy_statistics_to(std::vector<StatisticsEntry>& entries);
 
  private:
   struct Sample {
-    KeyEntry* entry;
+    Statistics* statistics;
     std::int64_t duration_ns;
     std::int64_t self_ns;
   };
 
-  void hold(const Sample& sample);
+  void count_late_bucket() {
+    if (late_bucket_ != nullptr) {
+      ++*std::exchange(late_bucket_, nullptr);
+    }
+  }
+
+  void hold(Statistics& statistics, std::int64_t duration_ns, std::int64_t self_ns);
   void hold(const EventRecord& event);
 
   Trial trial_ = 0;
+  std::uint64_t* late_bucket_ = nullptr;
   EventLog log_;
   KeyTable table_;
   std::shared_ptr<const ThreadInfo> thread_;

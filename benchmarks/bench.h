@@ -20,6 +20,7 @@ Workload make_workload(std::string_view name);
 
 enum class Variant : std::uint8_t {
   unprofiled,
+  control,  ///< Unprofiled too: what it seems to add is noise.
   floor,
   idle_hook,
   statistics,

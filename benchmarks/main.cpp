@@ -14,7 +14,7 @@ constexpr const char* kUsage =
     R"(Usage: bench [--rounds N] [--memory-steps N] [mlp] [cnn] [transformer] [memory]
 
 Runs the named benchmarks, or all four, which takes a few minutes.
-  --rounds N        interleaved rounds for each workload (default 100)
+  --rounds N        interleaved rounds for each workload (default 200)
   --memory-steps N  the length of the memory run (default 100000)
 )";
 
@@ -28,7 +28,7 @@ int positive_number(const std::string& option, const std::string& text) {
 }
 
 void run(const std::vector<std::string>& arguments) {
-  int rounds = 100;
+  int rounds = 200;
   int memory_steps = 100'000;
   std::vector<std::string> names;
   for (std::size_t index = 0; index < arguments.size(); ++index) {

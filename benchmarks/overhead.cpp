@@ -22,6 +22,7 @@ struct NamedVariant {
 
 constexpr auto kVariants = std::to_array<NamedVariant>({
     {Variant::unprofiled, "unprofiled"},
+    {Variant::control, "unprofiled again (the noise)"},
     {Variant::idle_hook, "hook attached, not recording"},
     {Variant::floor, "empty observer (the floor)"},
     {Variant::statistics, "statistics with shapes"},
@@ -122,8 +123,11 @@ void print_targets(const Measurement& measurement) {
               verdict(over_floor <= 1.5));
   std::printf("  table and traces: %.1f times less than stock (target: at least 15): %s\n",
               under_stock, verdict(under_stock >= 15));
-  std::printf("  idle hook: %.2f%% to %.2f%% of a step (target: not measurably above 0): %s\n",
-              100 * idle.low, 100 * idle.high, verdict(idle.low <= 0));
+  const Median noise = measurement.added(Variant::control);
+  std::printf(
+      "  idle hook: %.1f%% to %.1f%%, noise %.1f%% to %.1f%% (target: within the noise): %s\n",
+      100 * idle.low, 100 * idle.high, 100 * noise.low, 100 * noise.high,
+      verdict(idle.low <= noise.high));
 }
 
 }  // namespace

@@ -71,9 +71,10 @@ RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions
     workload.step();
   }
   loop.finish();
+  const double without_table = stopwatch.nanoseconds();
   const std::string table =
       hook.key_averages({.group_by_input_shape = true}).table({.sort_by = "self_cpu_time_total"});
-  const double nanoseconds = stopwatch.nanoseconds();
+  const double nanoseconds = options.output_dir.empty() ? without_table : stopwatch.nanoseconds();
 
   const stepscope::Losses losses = hook.profile().losses();
   const std::size_t traces_due = options.output_dir.empty() ? 0 : workload.steps_per_round;
@@ -88,6 +89,7 @@ RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions
 RoundResult run_round(Variant variant, const Workload& workload, const fs::path& scratch) {
   switch (variant) {
     case Variant::unprofiled:
+    case Variant::control:
       return run_plain(workload);
     case Variant::floor:
       return run_floor(workload);

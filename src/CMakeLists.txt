@@ -96,5 +96,6 @@ target_link_libraries(stepscope PUBLIC stepscope_core stepscope::libtorch
                                 PRIVATE stepscope_recorder Threads::Threads)
 # RecordFunction's layout depends on NDEBUG, so it must be as in LibTorch whatever our build type.
 target_compile_options(stepscope PRIVATE $<IF:$<BOOL:${STEPSCOPE_DEBUG_LIBTORCH}>,-U,-D>NDEBUG)
+target_compile_options(stepscope PRIVATE -fno-plt)  # One jump less in each call to LibTorch.
 # LibTorch keeps our callbacks for good, so the library must never be unloaded.
 target_link_options(stepscope PRIVATE LINKER:-z,nodelete)

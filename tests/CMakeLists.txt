@@ -1,0 +1,62 @@
+function(stepscope_test_program name)
+  add_executable(${name} ${ARGN})
+  stepscope_compile_options(${name})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+endfunction()
+
+function(stepscope_test name)
+  stepscope_test_program(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+    "KINETO_LOG_LEVEL=6;TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1")
+endfunction()
+
+# Each public header must compile alone.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+     ${PROJECT_SOURCE_DIR}/include/*.h)
+add_library(header_check OBJECT)
+foreach(header IN LISTS headers)
+  file(CONFIGURE OUTPUT headers/${header}.cpp CONTENT "#include <${header}>\n")
+  target_sources(header_check PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/headers/${header}.cpp)
+endforeach()
+stepscope_compile_options(header_check)
+target_link_libraries(header_check PRIVATE stepscope::core)
+
+stepscope_test(core_tests
+  capture/recorder_limits_test.cpp
+  capture/recorder_test.cpp
+  files/run_output_test.cpp
+  files/trace_test.cpp
+  loop/exceptions_test.cpp
+  loop/loop_test.cpp
+  loop/schedule_test.cpp
+  loop/trainer_test.cpp
+  profile/statistics_test.cpp
+  profile/tables_test.cpp)
+target_link_libraries(core_tests PRIVATE stepscope_recorder)
+
+if(NOT STEPSCOPE_WITH_TORCH)
+  return()
+endif()
+
+# The only test code with torch/torch.h.
+add_library(test_workloads OBJECT support/workloads.cpp)
+stepscope_compile_options(test_workloads)
+target_link_libraries(test_workloads PUBLIC stepscope::stepscope)
+
+stepscope_test(torch_tests
+  capture/engines_test.cpp
+  capture/inputs_test.cpp
+  capture/life_cycle_test.cpp
+  capture/threads_test.cpp
+  hooks/profiling_hook_test.cpp)
+target_link_libraries(torch_tests PRIVATE test_workloads)
+
+# For the tests under system/, which pytest runs.
+stepscope_test_program(scenarios system/scenarios.cpp)
+target_link_libraries(scenarios PRIVATE test_workloads)
+add_library(profiler_shim MODULE system/profiler_shim.cpp)
+stepscope_compile_options(profiler_shim)
+target_link_libraries(profiler_shim PRIVATE stepscope::stepscope)

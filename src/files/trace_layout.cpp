@@ -19,6 +19,10 @@ std::int64_t end_of(const EventRecord* event) {
   return event->end_ns;
 }
 
+std::pair<std::int64_t, std::int64_t> inner_first(const EventRecord* event) {
+  return {event->end_ns, -event->start_ns};
+}
+
 bool is_step(const EventRecord* event) {
   return event->key->kind == RangeKind::step;
 }
@@ -132,8 +136,8 @@ TraceLayout lay_out(const Segments& segments) {
   std::unordered_set<const EventRecord*> displaced;
   std::int64_t next_extra_track = kFirstExtraTrack;
   for (auto& [id, track] : thread_tracks(segments)) {
-    if (!std::ranges::is_sorted(track.events, {}, end_of)) {
-      std::ranges::stable_sort(track.events, {}, end_of);
+    if (!std::ranges::is_sorted(track.events, {}, inner_first)) {
+      std::ranges::stable_sort(track.events, {}, inner_first);
     }
     Events misfits = take_misfits(track.events);
     displaced.insert(misfits.begin(), misfits.end());

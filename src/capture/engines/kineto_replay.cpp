@@ -9,7 +9,6 @@
 #include <variant>
 
 #include "capture/engines/capture_engine.h"
-#include "capture/engines/range_name.h"
 #include "capture/process.h"
 
 namespace stepscope::detail {
@@ -77,10 +76,14 @@ class PendingEnds {
     Pending& pending = place->second;
     pending.thread = &thread;
     pending.async = event.isAsync() || event.startThreadId() != event.endThreadId();
-    pending.range.sequence = event.sequenceNr();
-    pending.range.forward_thread = static_cast<std::uint16_t>(short_thread_id(event.fwdThreadId()));
-    const bool is_user = event.scope() == static_cast<std::uint8_t>(at::RecordScope::USER_SCOPE);
-    pending.range.kind = is_user ? RangeKind::user : RangeKind::op;
+    const auto scope = static_cast<at::RecordScope>(event.scope());
+    // LibTorch copies a backward node's numbers to the range round it, which would double each
+    // arrow.
+    const bool copied = event.fwdThreadId() != 0 && scope != at::RecordScope::BACKWARD_FUNCTION;
+    pending.range.sequence = copied ? -1 : event.sequenceNr();
+    pending.range.forward_thread =
+        static_cast<std::uint16_t>(copied ? 0 : short_thread_id(event.fwdThreadId()));
+    pending.range.kind = scope == at::RecordScope::USER_SCOPE ? RangeKind::user : RangeKind::op;
     pending.range.detached = pending.async;
     if (!thread.begin(pending.range, name, add_inputs, [&] { return timed.start_ns; })) {
       ends_.erase(place);
@@ -127,8 +130,8 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, std::span<cons
     if (next_mark < marks.size() && name.starts_with(kMarkPrefix) &&
         name.substr(kMarkPrefix.size()) == std::to_string(next_mark)) {
       recorder_->apply(marks[next_mark++], thread_of(*timed.event), timed.start_ns);
-    } else if (!is_hidden_name(name)) {
-      pending.begin(timed, *thread_of(*timed.event), merged_name(name),
+    } else {
+      pending.begin(timed, *thread_of(*timed.event), name,
                     [&](auto& key) { add_inputs(key, *timed.event); });
     }
   }

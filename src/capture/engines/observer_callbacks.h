@@ -8,7 +8,6 @@
 #include <new>
 
 #include "capture/engines/op_inputs.h"
-#include "capture/engines/range_name.h"
 #include "capture/process.h"
 #include "capture/recorder/clock.h"
 #include "capture/recorder/thread_recorder.h"
@@ -69,10 +68,6 @@ inline void RangeContext::operator delete(void* context) noexcept {
 template <bool kWithShapes>
 [[gnu::always_inline]] inline std::unique_ptr<at::ObserverContext> begin_range(
     const at::RecordFunction& function, ObserverLocals& locals) {
-  const std::string_view name = function.name();
-  if (is_hidden_name(name)) [[unlikely]] {
-    return nullptr;
-  }
   const auto inputs = [&](auto& key) {
     if constexpr (kWithShapes) {
       add_inputs(key, function.inputs());
@@ -89,8 +84,7 @@ template <bool kWithShapes>
   range.forward_thread = static_cast<std::uint16_t>(short_thread_id(function.forwardThreadId()));
   range.kind = function.scope() == at::RecordScope::USER_SCOPE ? RangeKind::user : RangeKind::op;
   range.detached = function.isAsync();
-  if (!locals.recorder->begin(range, merged_name(name), inputs,
-                              [&] { return locals.clock.now(); })) {
+  if (!locals.recorder->begin(range, function.name(), inputs, [&] { return locals.clock.now(); })) {
     return nullptr;
   }
   return context;

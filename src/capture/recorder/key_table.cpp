@@ -8,9 +8,29 @@ namespace stepscope::detail {
 
 using Pool = KeyRegistry::Pool;
 
-const KeyTable::Slot& KeyTable::add(std::uint64_t hash, std::string_view name, KeyContext context) {
-  const Pool span_pool = context.kind == RangeKind::step ? Pool::fixed : Pool::spans;
-  const Slot* slot = add_words(hash, context.kind <= RangeKind::user ? Pool::rows : span_pool);
+namespace {
+
+/// torch's tables leave these out.
+bool is_hidden(std::string_view name) {
+  return name == "aten::is_leaf" || name == "aten::output_nr" || name == "aten::_version" ||
+         name.starts_with("profiler::_record_function_");
+}
+
+}  // namespace
+
+const KeyTable::Slot* KeyTable::add(std::uint64_t hash, std::string_view name, KeyContext context) {
+  const Slot* slot = nullptr;
+  // The rules for special names are here, where only keys that are never found pay for them.
+  if (context.kind > RangeKind::user) {
+    slot = add_words(hash, context.kind == RangeKind::step ? Pool::fixed : Pool::spans);
+  } else if (is_hidden(name)) {
+    return nullptr;
+  } else if (name.starts_with("ProfilerStep#")) {
+    name = kStepName;  // torch's own steps share one row, as in its tables.
+    slot = find_or_add_name(name, context, Pool::rows);
+  } else {
+    slot = add_words(hash, Pool::rows);
+  }
 
   context.overflow = true;
   context.phase = 0;
@@ -18,7 +38,7 @@ const KeyTable::Slot& KeyTable::add(std::uint64_t hash, std::string_view name, K
     // Keeping the name keeps the ungrouped table exact however many shapes there are.
     slot = find_or_add_name(name, context, Pool::op_names);
   }
-  return slot != nullptr ? *slot : *find_or_add_name(kOverflowName, context, Pool::fixed);
+  return slot != nullptr ? slot : find_or_add_name(kOverflowName, context, Pool::fixed);
 }
 
 const KeyTable::Slot* KeyTable::find_or_add_name(std::string_view name, KeyContext context,

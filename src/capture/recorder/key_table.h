@@ -21,7 +21,7 @@ class KeyTable {
     Statistics* statistics = nullptr;
   };
 
-  struct Row {
+  struct alignas(64) Row {
     Statistics statistics{};
     const Key* key = nullptr;
   };
@@ -40,8 +40,8 @@ class KeyTable {
     return words_;
   }
 
-  /// Past the cap, it gives a coarser key, marked as overflow.
-  const Slot& add(std::uint64_t hash, std::string_view name, KeyContext context);
+  /// Past the cap, it gives a coarser key, marked as overflow. Null for a name that is left out.
+  const Slot* add(std::uint64_t hash, std::string_view name, KeyContext context);
 
   [[nodiscard]] const std::deque<Row>& rows() const { return rows_; }
 

@@ -28,7 +28,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
  public:
   ThreadRecorder(KeyRegistry& keys, EventStore& store, std::shared_ptr<const ThreadInfo> thread);
 
-  /// False if the thread is not being recorded. `add_inputs` is given a `KeyHasher` and, for a new
+  /// False if the range is not to be recorded. `add_inputs` is given a `KeyHasher` and, for a new
   /// key, a `KeyWords`. `now` is called last, to leave our own work out.
   template <class AddInputs, class Now>
   [[gnu::always_inline]] bool begin(OpenRange& range, std::string_view name,
@@ -48,7 +48,10 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     const std::uint64_t hash = hasher.finish(context);
     const KeyTable::Slot* slot = results_->table().find(hash);
     if (slot == nullptr) [[unlikely]] {
-      slot = &add_key(hash, name, context, add_inputs);
+      slot = add_key(hash, name, context, add_inputs);
+      if (slot == nullptr) {
+        return false;
+      }
     }
     stack_.push(range, *slot, hasher.name_hash());
     ++ranges_owed_;
@@ -90,13 +93,13 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
 
  private:
   template <class AddInputs>
-  [[gnu::noinline, gnu::cold]] const KeyTable::Slot& add_key(std::uint64_t hash,
+  [[gnu::noinline, gnu::cold]] const KeyTable::Slot* add_key(std::uint64_t hash,
                                                              std::string_view name,
                                                              KeyContext context,
                                                              const AddInputs& add_inputs) {
     add_inputs(results_->table().start_key(name, context));
-    const KeyTable::Slot& slot = results_->table().add(hash, name, context);
-    if (slot.key->overflow) {
+    const KeyTable::Slot* slot = results_->table().add(hash, name, context);
+    if (slot != nullptr && slot->key->overflow) {
       results_->count_unkeyed_call();
     }
     return slot;

@@ -1,0 +1,119 @@
+#include <unordered_set>
+
+#include "capture/recorder/key_hasher.h"
+#include "support/checks.h"
+#include "support/scripted_run.h"
+
+using namespace stepscope;
+using namespace test;
+
+namespace {
+
+constexpr std::int64_t kSteps = 100'000;
+
+void run_steps(ScriptedRun& run, std::int64_t steps, const auto& body) {
+  for (std::int64_t step = 0; step < steps; ++step) {
+    run.open_step(step, step * 3000);
+    body(step, step * 3000);
+    run.close_step((step + 1) * 3000, true);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("A new shape on every step fills one overflow row, and totals stay exact") {
+  ScriptedRun run({.max_keys = 100, .max_event_bytes = 0});
+  run_steps(run, kSteps, [&](std::int64_t step, std::int64_t now) {
+    run.op("add", now, now + 2000, {.shapes = {{step}}});
+  });
+  const KeyAverages by_shape = run.rows({.group_by_input_shape = true});
+  CHECK(by_shape.size() == 102);
+  CHECK(only_row(by_shape, "(overflow: past max_keys)").count == kSteps - 100);
+  CHECK(by_shape.self_cpu_time_total() == 3 * kSteps);
+  CHECK_THAT(by_shape.table(), ContainsSubstring("99900 calls came past max_keys"));
+  CHECK(only_row(run.rows(), "add").count == kSteps);
+}
+
+TEST_CASE("A new range and phase name on every step does too") {
+  ScriptedRun run({.max_keys = 100, .max_event_bytes = 0});
+  run_steps(run, kSteps, [&](std::int64_t step, std::int64_t now) {
+    const std::string name = "batch " + std::to_string(step);
+    run.open_span(RangeKind::phase, name, now);
+    run.op(name, now, now + 2000, {.kind = RangeKind::user});
+    run.close_span(RangeKind::phase, name, now + 2000);
+  });
+  const KeyAverages rows = run.rows();
+  CHECK(rows.size() == 102);
+  CHECK(only_row(rows, "(overflow: past max_keys)").count == kSteps - 100);
+  CHECK(only_row(rows, "ProfilerStep*").count == kSteps);
+  CHECK(rows.self_cpu_time_total() == 3 * kSteps);
+  CHECK(run.profile().data().entries.size() < 1200);
+}
+
+TEST_CASE("A full event buffer keeps the newest steps whole") {
+  constexpr std::size_t kBytes = 64'000;
+  ScriptedRun run({.max_event_bytes = kBytes});
+  run_steps(run, 5000, [&](std::int64_t, std::int64_t now) { run.op("add", now, now + 1); });
+  const Profile profile = run.profile();
+  const EventList events = profile.events();
+  CHECK(events.size() * 32 < kBytes);
+  CHECK(events[events.size() - 1].step == 4999);
+  CHECK(events[0].name == "ProfilerStep*");
+  CHECK(static_cast<std::int64_t>(events.size()) + profile.losses().evicted_events == 10'000);
+  CHECK(profile.losses().dropped_events == 0);
+  CHECK(calls(run.rows(), "add") == 5000);
+}
+
+TEST_CASE("A step too large for the buffer counts what it drops, and keeps its own event") {
+  ScriptedRun run({.max_event_bytes = 8000});
+  run.open_step(0, 0);
+  for (std::int64_t now = 0; now < 10'000; ++now) {
+    run.op("add", now, now + 1);
+  }
+  run.close_step(10'000);
+  const Profile profile = run.profile();
+  CHECK(profile.events()[0].name == "ProfilerStep*");
+  CHECK(static_cast<std::int64_t>(profile.events().size()) + profile.losses().dropped_events ==
+        10'001);
+  CHECK_THAT(run.rows().table(), ContainsSubstring("raise max_event_bytes"));
+  CHECK(calls(run.rows(), "add") == 10'000);
+}
+
+TEST_CASE("A thread for every step merges old threads' rows and loses nothing") {
+  ScriptedRun run;
+  run_steps(run, 1000, [&](std::int64_t, std::int64_t now) {
+    const std::size_t thread = run.add_thread("short");
+    run.op("add", now, now + 1, {.thread = thread});
+    run.exit_thread(thread);
+  });
+  const KeyAverages rows = run.rows({.group_by_thread = true});
+  CHECK(rows.size() <= 130);
+  CHECK(calls(rows, "add") == 1000);
+  CHECK(rows_named(rows, "add").front().thread_name == "exited threads");
+  CHECK(run.profile().events().size() == 2000);
+}
+
+TEST_CASE("Similar keys get different hashes") {
+  using detail::KeyHasher;
+  std::unordered_set<std::uint64_t> hashes;
+  std::size_t keys = 0;
+  for (std::int64_t first = 0; first < 256; ++first) {
+    for (std::int64_t second = 0; second < 256; ++second) {
+      std::string name = "aten::some_operator_name";
+      name[7] = static_cast<char>(first);
+      name[15] = static_cast<char>(second);
+      hashes.insert(KeyHasher(name).finish({}));
+
+      KeyHasher one("aten::mm");
+      one.add_tensor(4, Shape{first, second});
+      hashes.insert(one.finish({}));
+      hashes.insert(one.finish({.top_level = true}));
+      KeyHasher two("aten::mm");
+      two.add_tensor(4, Shape{first << 20});
+      two.add_tensor(4, Shape{second << 20});
+      hashes.insert(two.finish({}));
+      keys += 4;
+    }
+  }
+  CHECK(hashes.size() == keys);
+}

@@ -1,0 +1,124 @@
+#include "files/run_output.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "support/checks.h"
+#include "support/scripted_run.h"
+#include "support/trace_files.h"
+
+using namespace stepscope;
+using namespace test;
+using detail::RunOutput;
+
+namespace {
+
+struct Fixture {
+  ScratchFolder folder;
+  ScriptedRun run;
+  detail::RunOutputOptions options{.folder = folder / "out",
+                                   .worker = "w",
+                                   .max_queued_bytes = 1'000'000,
+                                   .max_disk_bytes = 1'000'000};
+  std::int64_t next_step = 0;
+
+  void add_steps(RunOutput& output, int count) {
+    for (; count > 0; --count, ++next_step) {
+      run.open_step(next_step, next_step * 10);
+      run.op("add", next_step * 10, (next_step * 10) + 5, {.shapes = {{2}}});
+      run.close_step((next_step * 10) + 9);
+      output.add(run.last_segment());
+    }
+  }
+  [[nodiscard]] detail::ProfileData data() const { return run.profile().data(); }
+  [[nodiscard]] Names traces() const { return names_in(options.folder / "traces"); }
+  [[nodiscard]] Json summary() const { return read_json(options.folder / "w.summary.json"); }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Fixture, "A run writes a trace for each step and a summary, and nothing else") {
+  RunOutput output(options, data());
+  add_steps(output, 2);
+  output.close(2, data());
+  CHECK(names_in(options.folder) == Names{"traces", "w.summary.json"});
+  CHECK(traces() == Names{"w.0.pt.trace.json", "w.1.pt.trace.json"});
+  CHECK(summary()["format_version"] == 1);
+  CHECK(summary()["recorded_steps"] == 2);
+  const Json add = summary()["entries"][1];
+  CHECK(add["name"] == "add");
+  CHECK(add["input_dims"].dump() == "[[2]]");
+  CHECK(add["total_ns"] == 10);
+  CHECK(add["histogram"].dump() == "[[5,2]]");
+}
+
+TEST_CASE_METHOD(Fixture, "A run never replaces an earlier run's files") {
+  for (int repeat = 0; repeat < 3; ++repeat) {
+    next_step = 0;
+    RunOutput output(options, data());
+    add_steps(output, 1);
+    output.close(1, data());
+    fs::remove(options.folder / "w-2.summary.json");
+  }
+  CHECK(traces() == Names{"w.0.pt.trace.json", "w-2.0.pt.trace.json", "w-3.0.pt.trace.json"});
+  CHECK(summary()["recorded_steps"] == 1);
+}
+
+TEST_CASE_METHOD(Fixture,
+                 "A cycle's file takes its last step, and a long cycle is saved in parts") {
+  options.trace_per_cycle = true;
+  options.max_queued_bytes = 2000;
+  RunOutput output(options, data());
+  add_steps(output, 3);
+  output.end_cycle();
+  CHECK(output.trace_paths() == std::vector{options.folder / "traces/w.2.pt.trace.json"});
+  for (int step = 0; step < 30; ++step) {
+    add_steps(output, 1);
+    static_cast<void>(output.trace_paths());
+  }
+  output.close(next_step, data());
+  std::size_t adds = 0;
+  for (const fs::path& path : output.trace_paths()) {
+    adds += slices_named(read_json(path), "add").size();
+  }
+  CHECK(traces().size() > 2);
+  CHECK(adds == 33);
+}
+
+TEST_CASE_METHOD(Fixture, "The oldest traces make way under max_disk_bytes") {
+  options.max_disk_bytes = 4000;
+  RunOutput output(options, data());
+  add_steps(output, 20);
+  output.close(20, data());
+  std::uintmax_t bytes = 0;
+  for (const fs::path& path : output.trace_paths()) {
+    bytes += fs::file_size(path);
+  }
+  CHECK(bytes <= 4000);
+  CHECK(traces().contains("w.19.pt.trace.json"));
+  CHECK(summary()["losses"]["deleted_traces"] == 20 - traces().size());
+}
+
+TEST_CASE_METHOD(Fixture, "A stalled disk holds up nothing, and skipped traces are counted") {
+  options.max_queued_bytes = 2000;
+  RunOutput output(options, data());
+  const fs::path stall = options.folder / "traces/w.0.pt.trace.json";
+  REQUIRE(mkfifo(stall.c_str(), 0600) == 0);  // The writer waits here until someone reads.
+  add_steps(output, 100);
+  CHECK(slices_named(read_json(stall), "add").size() == 1);
+  output.close(100, data());
+  CHECK(traces().size() < 20);
+  CHECK(summary()["losses"]["unwritten_traces"] == 100 - traces().size());
+  CHECK_THAT(summary()["warnings"].dump(), ContainsSubstring("slower than training"));
+}
+
+TEST_CASE_METHOD(Fixture, "A folder that disappears is reported at the end, not during the run") {
+  RunOutput output(options, data());
+  fs::remove(options.folder / "traces");
+  add_steps(output, 3);
+  CHECK_THROWS_WITH(output.close(3, data()),
+                    ContainsSubstring("w.0.pt.trace.json: No such file or directory"));
+  CHECK(summary()["losses"]["unwritten_traces"] == 3);
+  CHECK(names_in(options.folder) == Names{"w.summary.json"});
+}

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <stepscope/profile.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "capture/recorder/recorder.h"
+
+namespace test {
+
+using stepscope::Shape;
+using stepscope::detail::Mark;
+using stepscope::detail::RangeKind;
+
+struct ScriptLimits {
+  std::size_t max_keys = 1000;
+  std::size_t max_event_bytes = std::size_t{1} << 24U;
+};
+
+struct RangeDetails {
+  RangeKind kind = RangeKind::op;
+  std::vector<Shape> shapes{};
+  bool doubles = false;
+  bool as_list = false;
+  std::int64_t sequence = -1;
+  std::uint16_t forward_thread = 0;
+  std::size_t thread = 0;
+};
+
+/// Drives the real recorder with made-up nanoseconds, on two made-up threads.
+class ScriptedRun {
+  using Thread = stepscope::detail::ThreadRecorder;
+
+ public:
+  struct Range {
+    std::unique_ptr<stepscope::detail::OpenRange> state;
+    Thread* thread = nullptr;
+
+    void end(std::int64_t time, bool async = false) const {
+      if (thread != nullptr) {
+        thread->end(*state, time, async);
+      }
+    }
+  };
+
+  explicit ScriptedRun(ScriptLimits limits = {})
+      : recorder_(limits.max_keys, limits.max_event_bytes,
+                  {"", "Scalar", "ScalarList", "TensorList", "float", "double"},
+                  [this](auto segment) { last_segment_ = std::move(segment); }) {
+    add_thread("main");
+    add_thread("worker");
+  }
+
+  std::size_t add_thread(std::string name) {
+    const std::size_t index = threads_.size();
+    threads_.push_back(recorder_.add_thread({.id = static_cast<std::int64_t>(100 + index),
+                                             .torch_id = index + 1,
+                                             .name = std::move(name)}));
+    return index;
+  }
+  void exit_thread(std::size_t index) { threads_[index]->note_thread_exit(); }
+
+  void mark(const Mark& mark, std::int64_t time) { recorder_.apply(mark, threads_[0], time); }
+  void open_step(std::int64_t step, std::int64_t time) {
+    mark({.type = Mark::Type::open_step, .step = step}, time);
+  }
+  void close_step(std::int64_t time, bool more_follows = false) {
+    mark({.type = Mark::Type::close_period, .more_follows = more_follows}, time);
+  }
+  /// Ends the open step as `Profiler::stop` does if `step()` was never called.
+  void stop(std::int64_t time) { mark({.type = Mark::Type::close_unstepped}, time); }
+  void open_span(RangeKind kind, const std::string& name, std::int64_t time) {
+    mark({.type = Mark::Type::open_span, .span = kind, .name = name}, time);
+  }
+  void close_span(RangeKind kind, const std::string& name, std::int64_t time) {
+    mark({.type = Mark::Type::close_span, .span = kind, .name = name}, time);
+  }
+
+  Range begin(std::string_view name, std::int64_t time, const RangeDetails& details = {}) {
+    auto state = std::make_unique<stepscope::detail::OpenRange>();
+    state->kind = details.kind;
+    state->sequence = details.sequence;
+    state->forward_thread = details.forward_thread;
+    const auto inputs = [&](auto& key) {
+      if (details.as_list) {
+        key.add_tensor_list(details.shapes.size());
+      }
+      for (const Shape& shape : details.shapes) {
+        key.add_tensor(stepscope::detail::kFirstDtype + (details.doubles ? 1 : 0), shape);
+      }
+    };
+    Thread& thread = *threads_[details.thread];
+    const bool begun = thread.begin(*state, name, inputs, [time] { return time; });
+    return {.state = std::move(state), .thread = begun ? &thread : nullptr};
+  }
+
+  void op(std::string_view name, std::int64_t start, std::int64_t end,
+          const RangeDetails& details = {}) {
+    begin(name, start, details).end(end);
+  }
+
+  [[nodiscard]] stepscope::Profile profile() const {
+    auto data = std::make_shared<stepscope::detail::ProfileData>();
+    data->run = {.engine = "native",
+                 .host = "host",
+                 .pid = 100,
+                 .has_shapes = true,
+                 .has_tensor_lists = true,
+                 .has_events = true};
+    recorder_.copy_to(*data, true);
+    data->steps = data->recorded_steps;
+    return stepscope::Profile(data);
+  }
+  [[nodiscard]] stepscope::KeyAverages rows(const stepscope::GroupingOptions& grouping = {}) const {
+    return profile().key_averages(grouping);
+  }
+  [[nodiscard]] auto last_segment() const { return last_segment_; }
+
+ private:
+  std::shared_ptr<const stepscope::detail::Segment> last_segment_;
+  stepscope::detail::Recorder recorder_;
+  std::vector<std::shared_ptr<Thread>> threads_;
+};
+
+}  // namespace test

@@ -80,6 +80,7 @@ add_library(stepscope SHARED
   capture/engines/cost_estimate.cpp
   capture/engines/input_types.cpp
   capture/engines/kineto_engine.cpp
+  capture/engines/kineto_exit.cpp
   capture/engines/kineto_replay.cpp
   capture/engines/native_engine.cpp
   capture/engines/observer.cpp

@@ -134,6 +134,17 @@ TEST_CASE("The kineto engine leaves a running LibTorch profiler intact") {
   CHECK_THAT(profiler.key_averages().table(), ContainsSubstring("recording was switched off"));
 }
 
+TEST_CASE("LibTorch's profiler cannot start inside the kineto engine, which goes on") {
+  const Profile profile = profile_of(
+      [] {
+        run_adds(1);
+        CHECK_THROWS(adds_seen_by_stock_profiler([] {}));
+        run_adds(1);
+      },
+      {.engine = Engine::kineto});
+  CHECK(calls(profile.key_averages(), "aten::add") == 2);
+}
+
 TEST_CASE("The kineto engine reports finished cycles, and needs no schedule") {
   Profiler profiler({.engine = Engine::kineto});
   profiler.start();

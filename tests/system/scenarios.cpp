@@ -70,6 +70,14 @@ void run_until_killed(const ProfilingOptions& options) {
   train(options, 1'000'000, 500, [](int) {});
 }
 
+void write_gzipped_cycle(const ProfilingOptions& base) {
+  ProfilingOptions options = base;
+  options.trace_per = TracePer::cycle;
+  options.gzip = true;
+  options.rank = 5;
+  train(options, 3, 2000, [step = test::cnn_step()](int) { step(); });
+}
+
 void fill_the_disk(const ProfilingOptions& options) {
   // Writes past this size fail as on a full disk, and raise SIGXFSZ unless it is blocked.
   const rlimit limit{.rlim_cur = 20'000, .rlim_max = 20'000};
@@ -160,6 +168,7 @@ int main(int argc, char** argv) {
         {"leaked", return_with_leaked_profiler},
         {"static", return_with_static_profiler},
         {"endless", run_until_killed},
+        {"gzip-cycle", write_gzipped_cycle},
         {"full", fill_the_disk},
         {"unprivileged", run_unprivileged},
         {"fork-workers", fork_workers},

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "capture/engines/capture_engine.h"
+#include "capture/engines/kineto_exit.h"
 #include "capture/engines/kineto_replay.h"
 #include "capture/engines/open_ranges.h"
 #include "capture/recorder/clock.h"
@@ -22,30 +23,6 @@ constexpr std::int64_t kLongestWindowSteps = 50;
 
 bool stock_profiler_is_running() {
   return stock_impl::profilerEnabled() || stock::isProfilerEnabledInMainThread();
-}
-
-/// LibTorch crashes if a thread ends, or `main` returns, with its profiler on. Made after
-/// LibTorch's own thread-local state, this is destroyed while that still works.
-struct ThreadExitWatch {
-  void (*on_exit)() = nullptr;
-
-  ThreadExitWatch() = default;
-  ThreadExitWatch(const ThreadExitWatch&) = delete;
-  ThreadExitWatch& operator=(const ThreadExitWatch&) = delete;
-  ~ThreadExitWatch() {
-    if (on_exit != nullptr) {
-      on_exit();
-    }
-    // Still set in a forked child, which has the window but not the capture.
-    if (on_exit != nullptr && stock_impl::profilerEnabled()) {
-      stock::disableProfiler();
-    }
-  }
-};
-
-ThreadExitWatch& thread_exit_watch() {
-  thread_local ThreadExitWatch watch;
-  return watch;
 }
 
 class KinetoEngine final : public CaptureEngine {
@@ -78,7 +55,8 @@ class KinetoEngine final : public CaptureEngine {
     stock::enableProfiler(config, activities);
     window_thread_ = std::this_thread::get_id();
     open_ranges_.emplace();
-    thread_exit_watch().on_exit = on_thread_exit_;
+    watch_thread_exit(on_thread_exit_);
+    let_forked_children_exit();
   }
 
   void pause() override {
@@ -87,7 +65,7 @@ class KinetoEngine final : public CaptureEngine {
     }
     open_ranges_->end_all();
     open_ranges_.reset();
-    thread_exit_watch().on_exit = nullptr;
+    watch_thread_exit(nullptr);
     const std::vector<Mark> marks = std::exchange(marks_, {});
     if (!stock_impl::profilerEnabled()) {
       throw std::runtime_error("other code stopped LibTorch's profiler while we were using it");

@@ -1,0 +1,17 @@
+"""Finds and runs the programs of the build under test."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("STEPSCOPE_BUILD", ROOT / "build" / "release")).resolve()
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end, and checks its exit status unless `status` is None."""
+    result = subprocess.run(
+        [str(part) for part in command], capture_output=True, text=True, timeout=900, **options
+    )
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result

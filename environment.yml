@@ -21,5 +21,6 @@ dependencies:
   - ruff
   - mypy
   - clang-tools=22
+  - clang-22  # The built-in headers that clang-tidy needs.
   - shellcheck
   - pip

@@ -4,8 +4,6 @@
 
 namespace stepscope {
 
-ProfilingHook::ProfilingHook() = default;
-
 ProfilingHook::ProfilingHook(ProfilingOptions options) : profiler_(std::move(options)) {}
 
 void ProfilingHook::on_run_begin(Context& context) {

@@ -19,6 +19,8 @@ from check_layers import INCLUDE
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_FOLDERS = [ROOT / name for name in ("include", "src", "tests", "examples")]
+# conda's g++ searches its environment's headers unasked, so compile commands do not name them.
+EXTRA_ARGUMENTS = [f"--extra-arg=-idirafter{sys.prefix}/include"]
 
 
 @cache
@@ -53,7 +55,9 @@ def passes(file: Path, command: str, build: Path, passed: Path) -> bool:
     if stamp.exists():
         return True
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "-p", str(build), str(file)], capture_output=True, text=True
+        ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, "-p", str(build), str(file)],
+        capture_output=True,
+        text=True,
     )
     if result.returncode == 0:
         stamp.touch()

@@ -31,8 +31,7 @@ struct LoopOptions {
 /// the next call here.
 class STEPSCOPE_API Loop {
  public:
-  Loop();
-  explicit Loop(LoopOptions options);
+  explicit Loop(LoopOptions options = {});
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
   /// Finishes the run, and prints what `finish()` would have thrown.

@@ -20,9 +20,8 @@ class Capture;
 /// Results may be read at any time, from any thread.
 class STEPSCOPE_API Profiler {
  public:
-  Profiler();
   /// Throws `std::invalid_argument` for a bad option.
-  explicit Profiler(ProfilingOptions options);
+  explicit Profiler(ProfilingOptions options = {});
   Profiler(Profiler&& other) noexcept;
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;

@@ -44,8 +44,6 @@ void run_both(const auto& first, const auto& second) {
 
 }  // namespace
 
-Profiler::Profiler() : Profiler(ProfilingOptions{}) {}
-
 Profiler::Profiler(ProfilingOptions options) : options_(std::move(options)) {
   detail::check_options(options_);
 }

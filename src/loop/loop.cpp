@@ -7,8 +7,6 @@
 
 namespace stepscope {
 
-Loop::Loop() : Loop(LoopOptions{}) {}
-
 Loop::Loop(LoopOptions options) : run_(std::make_shared<detail::Run>(std::move(options))) {}
 
 Loop::~Loop() {

@@ -88,7 +88,8 @@ class BatchSource {
     return true;
   }
 
-  Batch& batch() { return *batch_; }
+  /// Only after `fetch()` returned true.
+  Batch& batch() { return *batch_; }  // NOLINT(bugprone-unchecked-optional-access)
 
  private:
   struct Cursor {

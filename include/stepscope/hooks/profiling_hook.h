@@ -16,8 +16,7 @@ namespace stepscope {
 /// Profiles the steps of a `Loop` or `Trainer`. Its results are `Profiler`'s, over the whole run.
 class STEPSCOPE_API ProfilingHook : public Hook {
  public:
-  ProfilingHook();
-  explicit ProfilingHook(ProfilingOptions options);
+  explicit ProfilingHook(ProfilingOptions options = {});
 
   [[nodiscard]] const Profiler& profiler() const { return profiler_; }
   [[nodiscard]] std::int64_t step_num() const { return profiler_.step_num(); }

@@ -68,7 +68,7 @@ inline void RangeContext::operator delete(void* context) noexcept {
 template <bool kWithShapes>
 [[gnu::always_inline]] inline std::unique_ptr<at::ObserverContext> begin_range(
     const at::RecordFunction& function, ObserverLocals& locals) {
-  const auto inputs = [&](auto& key) {
+  const auto inputs = [&]([[maybe_unused]] auto& key) {
     if constexpr (kWithShapes) {
       add_inputs(key, function.inputs());
     }

@@ -14,8 +14,11 @@ void ProfilingHook::on_fetch_begin(Context& context) {
   driver_.begin_fetch(context.step());
 }
 
-void ProfilingHook::on_fetch_end(Context& /*context*/) {
+void ProfilingHook::on_fetch_end(Context& context) {
   driver_.end_fetch();
+  if (!context.has_batch()) {
+    driver_.pause();
+  }
 }
 
 void ProfilingHook::on_step_begin(Context& context) {

@@ -44,6 +44,8 @@ endif()
 # The only test code with torch/torch.h.
 add_library(test_workloads OBJECT support/workloads.cpp)
 stepscope_compile_options(test_workloads)
+# With sanitizers on, GCC sees a fault in LibTorch's data loader that is not there.
+target_compile_options(test_workloads PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(test_workloads PUBLIC stepscope::stepscope)
 
 stepscope_test(torch_tests

@@ -46,6 +46,8 @@ class STEPSCOPE_API Context {
   [[nodiscard]] std::string phase() const;
   /// True from `on_step_begin` to `on_step_end`.
   [[nodiscard]] bool in_step() const;
+  /// In `on_fetch_end`: whether the fetch gave a batch, so that a step follows.
+  [[nodiscard]] bool has_batch() const;
   /// True from `on_validation_begin` to `on_validation`.
   [[nodiscard]] bool in_validation() const;
 

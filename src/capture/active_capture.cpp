@@ -1,10 +1,13 @@
 #include "capture/active_capture.h"
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "capture/process.h"
@@ -48,8 +51,30 @@ void stop_unattended(const std::shared_ptr<Capture>& capture) noexcept {
   }
 }
 
-void stop_at_exit() {
+void stop_at_thread_exit() {
   stop_unattended(active_capture(false));
+}
+
+/// A signal handler that calls exit() may have interrupted this thread while it held one of our
+/// locks. So another thread does the stopping, and is given up on if it gets stuck.
+void stop_at_exit() {
+  const std::shared_ptr<Capture> capture = active_capture(false);
+  if (!capture || capture->is_inherited()) {
+    return;
+  }
+  try {
+    std::packaged_task<void()> stop([capture] { end_active_capture(*capture); });
+    std::future<void> stopped = stop.get_future();
+    std::thread(std::move(stop)).detach();
+    if (stopped.wait_for(std::chrono::seconds(3)) == std::future_status::timeout) {
+      throw std::runtime_error(
+          "stepscope: exit() interrupted the profiler, so the last step and summary are not saved");
+    }
+    stopped.get();
+    capture->close_files();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
 }
 
 void take_slot() {
@@ -78,7 +103,7 @@ std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options, b
   stop_unattended(active_capture(true));
   take_slot();
   try {
-    std::shared_ptr<Capture> capture(new Capture(options, driven, first_step, stop_at_exit),
+    std::shared_ptr<Capture> capture(new Capture(options, driven, first_step, stop_at_thread_exit),
                                      delete_unless_inherited);
     [[maybe_unused]] static const int registered = std::atexit(stop_at_exit);
     const std::scoped_lock lock(fork_safe_mutex());

@@ -38,7 +38,6 @@ Capture::Capture(const ProfilingOptions& options, bool driven, std::int64_t firs
             }
           },
           on_thread_exit) {
-  plan_.records();  // A schedule that throws should do so at set-up.
   if (!options.output_dir.empty()) {
     output_.emplace(output_options(options, recording_.run()), collect(false));
   }
@@ -75,21 +74,28 @@ void Capture::begin_step(std::int64_t step, bool on_trial) {
 }
 
 bool Capture::end_step(bool next_follows) {
-  const auto lock = enter();
+  auto lock = enter();
   if (!lock || !std::exchange(in_step_, false)) {
     return false;
   }
-  const bool saves = plan_.saves();
-  last_step_recorded_ = period_.exchange(Period::none) == Period::step;
-  plan_.advance();
-  ++step_num_;
-
+  const std::int64_t next_step = plan_.steps_done() + 1;
+  ProfilerAction next_action = ProfilerAction::none;
   std::exception_ptr schedule_error;  // The user's, so it is passed on, but the step ends first.
+  lock.unlock();
   try {
-    plan_.records();
+    next_action = plan_.ask(next_step);
   } catch (...) {
     schedule_error = std::current_exception();
   }
+  lock.lock();
+  if (!running_) {
+    return false;
+  }
+
+  const bool saves = plan_.saves();
+  last_step_recorded_ = period_.exchange(Period::none) == Period::step;
+  plan_.advance(next_action);
+  ++step_num_;
   const bool cycle_ends = last_step_recorded_ && (saves || !plan_.records());
   if (last_step_recorded_) {
     recorded_anything_ = true;
@@ -152,6 +158,9 @@ bool Capture::end_recording() {
     return false;
   }
   running_ = false;
+  if (output_) {
+    output_->stop_skipping();
+  }
   const Period period = period_.exchange(Period::none);
   const bool unstepped = !driven_ && plan_.steps_done() == 0;
   if (period == Period::step || period == Period::pass) {
@@ -202,7 +211,6 @@ std::vector<std::filesystem::path> Capture::trace_files() {
   if (is_inherited() || !output_) {
     return {};
   }
-  const std::scoped_lock lock(mutex_);
   return output_->trace_paths();
 }
 

@@ -2,19 +2,6 @@
 
 namespace stepscope::detail {
 
-void StepPlan::advance() {
-  ++steps_done_;
-  action_.reset();
-}
-
-bool StepPlan::records() {
-  return action() == ProfilerAction::record || saves();
-}
-
-bool StepPlan::saves() {
-  return action() == ProfilerAction::record_and_save;
-}
-
 std::string StepPlan::why_nothing_recorded() const {
   if (steps_done_ == 0) {
     return "nothing was recorded, because no step has ended";
@@ -30,14 +17,6 @@ std::string StepPlan::why_nothing_recorded() const {
            "; run more steps, or lower skip_first, wait or warmup";
   }
   return why + "chose none of them";
-}
-
-ProfilerAction StepPlan::action() {
-  if (!action_) {
-    action_ = ProfilerAction::none;
-    action_ = schedule_ ? schedule_(steps_done_) : ProfilerAction::record;
-  }
-  return *action_;
 }
 
 }  // namespace stepscope::detail

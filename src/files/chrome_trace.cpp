@@ -95,7 +95,7 @@ void ChromeTraceWriter::write_metadata(TextBuffer& out, const Losses& losses,
 }
 
 void ChromeTraceWriter::write_track_names(TextBuffer& out, const std::vector<Track>& tracks) const {
-  std::string_view separator;
+  const char* separator = "";
   const auto write = [&](const char* name, std::int64_t track, const std::string& arguments) {
     out << std::exchange(separator, ",\n") << R"({"ph":"M","name":")" << name << R"(","pid":)"
         << run_.pid << R"(,"tid":)" << track << R"(,"ts":)";

@@ -98,8 +98,9 @@ void RunFolder::write_summary(const ProfileData& data) {
   file.commit();
 }
 
-void RunFolder::write_trace(std::int64_t step, const Segments& segments) {
-  Losses losses;
+void RunFolder::write_trace(std::int64_t step, const Segments& segments,
+                            std::int64_t unwritten_traces) {
+  Losses losses{.unwritten_traces = unwritten_traces, .deleted_traces = deleted_traces_};
   for (const auto& segment : segments) {
     losses.dropped_events += segment->dropped_events;
     losses.cut_ranges += segment->cut_ranges;

@@ -42,7 +42,7 @@ void RunOutput::add(std::shared_ptr<const Segment> segment) {
   release_last_trace();
   gathering_.add(std::move(segment));
   // A cycle too long for the buffer is saved in parts rather than lost.
-  if (!options_.trace_per_cycle || gathering_.bytes >= options_.max_queued_bytes) {
+  if (!options_.trace_per_cycle || gathering_.bytes >= options_.max_queued_bytes / 4) {
     end_cycle();
   }
 }
@@ -80,13 +80,19 @@ void RunOutput::report_to(ProfileData& data) const {
 }
 
 std::vector<std::filesystem::path> RunOutput::trace_paths() {
-  if (background_) {
-    background_->run_and_wait([] {});
-  }
-  return folder_ ? folder_->trace_paths() : std::vector<std::filesystem::path>{};
+  const std::scoped_lock lock(waiting_mutex_);
+  std::vector<std::filesystem::path> paths;
+  const auto list = [&] {
+    if (folder_) {
+      attempt([&] { paths = folder_->trace_paths(); });
+    }
+  };
+  background_ ? background_->run_and_wait(list) : list();
+  return paths;
 }
 
 void RunOutput::close(std::int64_t open_step, ProfileData summary) {
+  const std::scoped_lock lock(waiting_mutex_);
   Trace rest = std::exchange(gathering_, {});
   rest.step = rest.step.value_or(open_step);
   release_last_trace();
@@ -109,7 +115,7 @@ void RunOutput::close(std::int64_t open_step, ProfileData summary) {
 
 void RunOutput::queue(const Trace& trace) {
   const std::size_t waiting = queued_bytes_;
-  if (waiting > 0 && waiting + trace.bytes > options_.max_queued_bytes) {
+  if (may_skip_ && waiting > 0 && waiting + trace.bytes > options_.max_queued_bytes) {
     ++unwritten_traces_;
     return;
   }
@@ -123,8 +129,10 @@ void RunOutput::queue(const Trace& trace) {
 void RunOutput::write(const Trace& trace) noexcept {
   // After one failure no more are tried: on a full disk they would take the room that the user's
   // checkpoints need.
-  traces_failed_ = traces_failed_ || !folder_ ||
-                   !attempt([&] { folder_->write_trace(trace.step.value_or(0), trace.segments); });
+  traces_failed_ =
+      traces_failed_ || !folder_ || !attempt([&] {
+        folder_->write_trace(trace.step.value_or(0), trace.segments, unwritten_traces_);
+      });
   if (traces_failed_) {
     ++unwritten_traces_;
   } else {

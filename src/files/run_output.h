@@ -33,7 +33,7 @@ struct RunOutputOptions {
 
 /// Gathers segments into traces and has them written in the background. Only the constructor,
 /// `trace_paths` and `close` wait for the disk, and only `close` throws for it. Calls must not
-/// overlap.
+/// overlap, except for `trace_paths`.
 class STEPSCOPE_API RunOutput {
  public:
   RunOutput(RunOutputOptions options, const ProfileData& start);
@@ -46,6 +46,9 @@ class STEPSCOPE_API RunOutput {
   void end_cycle();
   /// Nothing more will join the last trace, so its events need not be held.
   void release_last_trace();
+
+  /// The caller is about to wait for the disk anyway, so no trace is skipped from now on.
+  void stop_skipping() { may_skip_ = false; }
 
   /// Skipped if the last summary is still waiting.
   void refresh_summary(std::shared_ptr<const ProfileData> data);
@@ -76,6 +79,8 @@ class STEPSCOPE_API RunOutput {
   RunOutputOptions options_;
   Trace gathering_;
   Trace last_trace_;
+  bool may_skip_ = true;
+  std::mutex waiting_mutex_;  ///< Keeps `close` from ending the thread under `trace_paths`.
 
   // Used by the background thread alone, while there is one.
   std::unique_ptr<RunFolder> folder_;

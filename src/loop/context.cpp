@@ -23,6 +23,10 @@ bool Context::in_step() const {
   return run_->innermost(Run::Kind::step) != nullptr;
 }
 
+bool Context::has_batch() const {
+  return run_->has_batch_;
+}
+
 bool Context::in_validation() const {
   return run_->innermost(Run::Kind::validation) != nullptr;
 }

@@ -66,11 +66,11 @@ bool Run::begin_fetched_step(const std::function<bool()>& fetch, Guard& step) {
     return false;
   }
   prepare_step();
-  bool fetched = false;
+  has_batch_ = false;
   try {
     Guard fetching = open(Kind::fetch, Audience::due, "data");
     try {
-      fetched = fetch();
+      has_batch_ = fetch();
     } catch (...) {
       report_exception(std::current_exception());
       throw;
@@ -81,12 +81,12 @@ bool Run::begin_fetched_step(const std::function<bool()>& fetch, Guard& step) {
     ledger_.close(false);
     throw;
   }
-  if (fetched) {
+  if (has_batch_) {
     step = open_step();
   } else {
     ledger_.close(false);
   }
-  return fetched;
+  return has_batch_;
 }
 
 Guard Run::begin_phase(std::string_view name) {
@@ -120,6 +120,9 @@ void Run::end(std::uint64_t frame_id, bool unwinding) noexcept {
 void Run::finish() noexcept {
   if (std::exchange(finished_, true)) {
     return;
+  }
+  if (std::uncaught_exceptions() > exceptions_at_creation_) {
+    announce_exception();
   }
   // A run with no steps still begins and ends, so that hooks can say why they have nothing.
   close(frames_.empty() ? push(Kind::run, Audience::all) : frames_.front().id);

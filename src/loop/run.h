@@ -84,6 +84,8 @@ class Run : public std::enable_shared_from_this<Run> {
 
   std::exception_ptr exception_;
   bool exception_announced_ = false;
+  int exceptions_at_creation_ = std::uncaught_exceptions();
+  bool has_batch_ = false;
   bool stepped_ = false;
   bool stop_requested_ = false;
   bool finished_ = false;

@@ -40,6 +40,8 @@ struct EventRun {
   std::shared_ptr<const ThreadInfo> thread;
   std::shared_ptr<const void> storage;
   std::span<const EventRecord> events;
+  /// While any run has it, the storage counts against `max_event_bytes`.
+  std::shared_ptr<const void> charge;
 };
 
 /// The events that ended in one step, or in one stretch outside any step.

@@ -60,6 +60,23 @@ TEST_CASE("Any function can be the schedule, and is asked once a step") {
   CHECK(cycles == 2);
 }
 
+TEST_CASE("A schedule may read the profiler, or throw") {
+  const Profiler* self = nullptr;
+  Profiler profiler({.schedule = [&](std::int64_t step) {
+    if (step == 2) {
+      throw std::runtime_error("mine");
+    }
+    return self->key_averages().empty() ? ProfilerAction::record : ProfilerAction::none;
+  }});
+  self = &profiler;
+  profiler.start();
+  run_adds(1, 1);
+  profiler.step();
+  CHECK_THROWS_WITH(profiler.step(), "mine");
+  profiler.stop();
+  CHECK(profiler.recorded_steps() == 1);
+}
+
 TEST_CASE("A loop that ends inside a window adds no empty step") {
   const ScratchFolder folder;
   int cycles = 0;

@@ -1,3 +1,4 @@
+#include <optional>
 #include <unordered_set>
 
 #include "capture/recorder/key_hasher.h"
@@ -62,6 +63,23 @@ TEST_CASE("A full event buffer keeps the newest steps whole") {
   CHECK(static_cast<std::int64_t>(events.size()) + profile.losses().evicted_events == 10'000);
   CHECK(profile.losses().dropped_events == 0);
   CHECK(calls(run.rows(), "add") == 5000);
+}
+
+TEST_CASE("Neither a kept snapshot nor exited threads use up the event buffer") {
+  ScriptedRun run({.max_event_bytes = 200'000});
+  std::optional<Profile> kept;
+  run_steps(run, 100, [&](std::int64_t step, std::int64_t now) {
+    const std::size_t thread = run.add_thread("short");
+    for (int call = 0; call < 300; ++call) {
+      run.op("add", now + call, now + call + 1, {.thread = thread});
+    }
+    run.exit_thread(thread);
+    if (step == 30) {
+      kept = run.profile();
+    }
+  });
+  CHECK(run.profile().losses().dropped_events == 0);
+  CHECK(kept.value_or(run.profile()).events().size() > 3000);
 }
 
 TEST_CASE("A step too large for the buffer counts what it drops, and keeps its own event") {

@@ -100,6 +100,31 @@ TEST_CASE("A range round the call to step() is not counted twice") {
   CHECK(run.rows().self_cpu_time_total() == 10);
 }
 
+TEST_CASE("If such a range turns out to be async, the step gets its time back") {
+  ScriptedRun run;
+  run.open_step(0, 0);
+  const auto send = run.begin("send", 1000, {.kind = RangeKind::user});
+  run.op("add", 2000, 3000);
+  run.close_step(10'000, true);
+  run.open_step(1, 10'000);
+  send.end(12'000, true);
+  run.close_step(20'000);
+  CHECK(only_row(run.rows(), "ProfilerStep*").self_cpu_time_total == 19);
+}
+
+TEST_CASE("A trial of any length is kept or discarded whole") {
+  const bool kept = GENERATE(false, true);
+  ScriptedRun run;
+  run.mark({.type = Mark::Type::open_trial_step}, 0);
+  for (std::int64_t now = 0; now < 20'000; ++now) {
+    run.op("load", now, now + 1, {.thread = 1});
+  }
+  run.mark({.type = kept ? Mark::Type::open_step : Mark::Type::pause}, 20'000);
+  run.close_step(20'001);
+  CHECK(calls(run.rows(), "load") == (kept ? 20'000 : 0));
+  CHECK(run.profile().events().size() == (kept ? 20'001 : 0));
+}
+
 TEST_CASE("Hooks and validation are left out of the step, and phases add no rows") {
   ScriptedRun run;
   run.open_step(0, 0);

@@ -68,7 +68,7 @@ TEST_CASE_METHOD(Fixture, "A run never replaces an earlier run's files") {
 TEST_CASE_METHOD(Fixture,
                  "A cycle's file takes its last step, and a long cycle is saved in parts") {
   options.trace_per_cycle = true;
-  options.max_queued_bytes = 2000;
+  options.max_queued_bytes = 8000;
   RunOutput output(options, data());
   add_steps(output, 3);
   output.end_cycle();
@@ -105,10 +105,15 @@ TEST_CASE_METHOD(Fixture, "A stalled disk holds up nothing, and skipped traces a
   RunOutput output(options, data());
   const fs::path stall = options.folder / "traces/w.0.pt.trace.json";
   REQUIRE(mkfifo(stall.c_str(), 0600) == 0);  // The writer waits here until someone reads.
-  add_steps(output, 100);
+  add_steps(output, 99);
+  output.stop_skipping();
+  add_steps(output, 1);
   CHECK(slices_named(read_json(stall), "add").size() == 1);
   output.close(100, data());
   CHECK(traces().size() < 20);
+  CHECK(read_json(options.folder /
+                  "traces/w.99.pt.trace.json")["stepscope"]["losses"]["unwritten_traces"] ==
+        100 - traces().size());
   CHECK(summary()["losses"]["unwritten_traces"] == 100 - traces().size());
   CHECK_THAT(summary()["warnings"].dump(), ContainsSubstring("slower than training"));
 }

@@ -146,6 +146,21 @@ TEST_CASE_METHOD(Fixture,
   CHECK(only_row(hook.key_averages(), "ProfilerStep*").cpu_time_total == Approx(wall - in_hook));
 }
 
+TEST_CASE_METHOD(Fixture, "A pass that a hook runs at the end of an epoch is recorded") {
+  options.engine = EACH_ENGINE();
+  std::string journal;
+  Loop loop;
+  const auto& hook = loop.add<ProfilingHook>(options);
+  loop.add<JournalHook>(journal).actions[")epoch"] = [&](Context&) {
+    const auto pass = loop.validation();
+    run_muls(3);
+  };
+  run_epoch(loop, 2);
+  loop.finish();
+  CHECK(calls(hook.key_averages({.include_validation = true}), "aten::mul") == 3);
+  CHECK(slices_named(trace(1), "aten::mul").size() == 3);
+}
+
 TEST_CASE_METHOD(Fixture, "A trigger picks the steps to profile") {
   Loop loop;
   const auto& hook = loop.add(std::make_shared<ProfilingHook>(options), {.trigger = every(3)});

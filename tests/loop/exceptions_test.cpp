@@ -39,6 +39,18 @@ TEST_CASE("The user's exception passes unchanged, and every begin gets its end")
   CHECK(journal == "run( " + epoch + epoch);
 }
 
+TEST_CASE("An exception between steps reaches hooks if it destroys the loop") {
+  std::string journal;
+  const auto train = [&] {
+    Loop loop;
+    loop.add<JournalHook>(journal);
+    loop.step().end();
+    throw std::runtime_error("between steps");
+  };
+  CHECK_THROWS(train());
+  CHECK(journal == "run( step( )step exception )run ");
+}
+
 TEST_CASE("A loader's exception reaches hooks, and makes no step") {
   std::string journal;
   std::exception_ptr seen;

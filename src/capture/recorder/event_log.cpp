@@ -1,6 +1,7 @@
 #include "capture/recorder/event_log.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace stepscope::detail {
@@ -23,6 +24,21 @@ void EventLog::move_to(Segment& segment) {
   dropped_events_ = 0;
 }
 
+void EventLog::take_from(EventLog& other) {
+  release_block();
+  other.release_block();
+  std::ranges::move(std::exchange(other.finished_runs_, {}), std::back_inserter(finished_runs_));
+  dropped_events_ += std::exchange(other.dropped_events_, 0);
+}
+
+void EventLog::release_block() {
+  if (next_ != run_begin_) {
+    finished_runs_.push_back(open_run());
+  }
+  block_ = {};
+  run_begin_ = next_ = block_end_ = nullptr;
+}
+
 bool EventLog::start_block(const EventRecord& first_event) {
   // A trace without its step is of no use to other tools.
   const bool must_fit = first_event.key->kind == RangeKind::step;
@@ -32,26 +48,25 @@ bool EventLog::start_block(const EventRecord& first_event) {
     ++dropped_events_;
     return false;
   }
-  if (next_ != run_begin_) {
-    finished_runs_.push_back(open_run());
-  }
-  block_.reset();
-  run_begin_ = next_ = block_end_ = nullptr;
+  release_block();
 
   // Blocks start small, so that a short-lived thread wastes little.
   block_size_ = std::min(std::max<std::size_t>(2 * block_size_, 32), store_->largest_block());
   block_ = store_->allocate(block_size_, must_fit);
-  if (!block_) {
+  if (!block_.storage) {
     ++dropped_events_;
     return false;
   }
-  run_begin_ = next_ = block_.get();
+  run_begin_ = next_ = block_.storage.get();
   block_end_ = next_ + block_size_;
   return true;
 }
 
 EventRun EventLog::open_run() const {
-  return {.thread = thread_, .storage = block_, .events = {run_begin_, next_}};
+  return {.thread = thread_,
+          .storage = block_.storage,
+          .events = {run_begin_, next_},
+          .charge = block_.charge};
 }
 
 }  // namespace stepscope::detail

@@ -25,6 +25,10 @@ class EventLog {
   /// Adds the events to `segment` and leaves them here too.
   void copy_to(Segment& segment) const;
   void move_to(Segment& segment);
+  /// Appends all of `other`'s events, and empties it.
+  void take_from(EventLog& other);
+  /// Gives up the unused rest of the present block.
+  void release_block();
 
  private:
   bool start_block(const EventRecord& first_event);
@@ -34,7 +38,7 @@ class EventLog {
   EventRecord* block_end_ = nullptr;
   EventRecord* run_begin_ = nullptr;
   bool keeps_events_;
-  std::shared_ptr<EventRecord> block_;
+  EventStore::Block block_;
   std::size_t block_size_ = 0;
 
   EventStore* store_;

@@ -11,19 +11,20 @@ std::size_t EventStore::largest_block() const {
   return std::clamp<std::size_t>(max_bytes_ / sizeof(EventRecord) / kLeastBlocks, 4, 2048);
 }
 
-std::shared_ptr<EventRecord> EventStore::allocate(std::size_t count, bool must_fit) {
-  constexpr std::size_t kBookkeepingBytes = 80;
+EventStore::Block EventStore::allocate(std::size_t count, bool must_fit) {
+  constexpr std::size_t kBookkeepingBytes = 128;
   const std::size_t bytes = (count * sizeof(EventRecord)) + kBookkeepingBytes;
   const std::scoped_lock lock(mutex_);
   if (!make_room(bytes) && !must_fit) {
-    return nullptr;
+    return {};
   }
   EventRecord* block = std::allocator<EventRecord>().allocate(count);
   *block_bytes_ += bytes;
-  return {block, [used = block_bytes_, count, bytes](EventRecord* finished) {
-            std::allocator<EventRecord>().deallocate(finished, count);
-            *used -= bytes;
-          }};
+  return {.storage = {block,
+                      [count](EventRecord* events) {
+                        std::allocator<EventRecord>().deallocate(events, count);
+                      }},
+          .charge = {block, [used = block_bytes_, bytes](const void*) { *used -= bytes; }}};
 }
 
 void EventStore::retain(std::shared_ptr<const Segment> segment) {

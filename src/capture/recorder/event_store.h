@@ -20,8 +20,12 @@ class EventStore {
   /// The most events that one block should hold.
   [[nodiscard]] std::size_t largest_block() const;
 
-  /// Null if there is no room even after evicting, unless `must_fit`.
-  std::shared_ptr<EventRecord> allocate(std::size_t count, bool must_fit);
+  struct Block {
+    std::shared_ptr<EventRecord> storage;
+    std::shared_ptr<const void> charge;
+  };
+  /// Empty if there is no room even after evicting, unless `must_fit`.
+  Block allocate(std::size_t count, bool must_fit);
 
   void retain(std::shared_ptr<const Segment> segment);
   [[nodiscard]] Segments retained() const;
@@ -31,7 +35,7 @@ class EventStore {
   bool make_room(std::size_t bytes);
 
   std::size_t max_bytes_;
-  /// Shared with the blocks, which a snapshot or the writer may hold for longer than this lives.
+  /// Shared with the blocks, which the writer may hold for longer than this lives.
   std::shared_ptr<std::atomic<std::size_t>> block_bytes_ =
       std::make_shared<std::atomic<std::size_t>>(0);
   std::atomic<std::int64_t> evicted_events_{0};

@@ -9,7 +9,10 @@ namespace {
 void claim_inner_time(OpenRange& range, std::int64_t end_ns) {
   if (range.kind == RangeKind::step) {
     // A user's range round the call to step(), which will count this time as its own.
-    range.children_ns += end_ns - range.inner->start_ns;
+    OpenRange& inner = *range.inner;
+    range.children_ns += end_ns - inner.start_ns;
+    inner.lender = range.statistics;
+    inner.borrowed_ns = end_ns - inner.start_ns - inner.children_ns;
     return;
   }
   // Most likely they are async, and then what ran under them ran directly under `range`.
@@ -23,6 +26,9 @@ void claim_inner_time(OpenRange& range, std::int64_t end_ns) {
 void RangeStack::forget(OpenRange& range) {
   unlink(range);
   release_twin(range);
+  if (range.lender != nullptr) {
+    range.lender->self_ns += range.borrowed_ns;
+  }
   if (OpenRange* parent = range.outer; parent != nullptr && range.child_count > 0) {
     release_twin(*parent);
     parent->child_count += range.child_count;

@@ -31,6 +31,10 @@ struct OpenRange {
   std::int64_t claimed_ns;  ///< The part of `children_ns` that an outer range has counted already.
   std::int64_t aside_ns;    ///< In hooks and validation passes, at any depth.
 
+  // If a step ended under this range, the self time that the step left to it.
+  Statistics* lender;
+  std::int64_t borrowed_ns;
+
   // A first child of the same name waits here: it folds into this range unless a sibling follows.
   Statistics* twin;
   std::int64_t twin_duration_ns;
@@ -61,7 +65,7 @@ class RangeStack {
     range.name_hash = name_hash;
     range.child_count = 0;
     range.children_ns = range.claimed_ns = range.aside_ns = 0;
-    range.twin = nullptr;
+    range.twin = range.lender = nullptr;
     if (last != nullptr) {
       last->inner = &range;
     }

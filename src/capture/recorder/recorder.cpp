@@ -16,6 +16,15 @@ void add_losses(Losses& losses, const Segment& segment) {
   losses.unkeyed_calls += segment.unkeyed_calls;
 }
 
+/// A snapshot that the user keeps must not use up the room for later steps.
+std::shared_ptr<const Segment> without_charge(const std::shared_ptr<const Segment>& segment) {
+  auto copy = std::make_shared<Segment>(*segment);
+  for (EventRun& run : copy->runs) {
+    run.charge.reset();
+  }
+  return copy;
+}
+
 }  // namespace
 
 Recorder::Recorder(std::size_t max_keys, std::size_t max_event_bytes,
@@ -67,6 +76,7 @@ void Recorder::copy_to(ProfileData& data, bool with_events) const {
     if (!unfinished->runs.empty()) {
       data.segments.push_back(std::move(unfinished));
     }
+    std::ranges::transform(data.segments, data.segments.begin(), without_charge);
   }
   data.losses.evicted_events = store_.evicted_events();
 }

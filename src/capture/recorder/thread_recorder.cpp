@@ -34,6 +34,9 @@ void ThreadRecorder::set_intake(Intake intake, std::int64_t now_ns, Segment* seg
       break;
   }
   if (segment != nullptr) {
+    if (exited_) {
+      results_->release_block();
+    }
     results_->move_events_to(*segment);
   }
 }

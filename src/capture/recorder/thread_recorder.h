@@ -33,7 +33,6 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   template <class AddInputs, class Now>
   [[gnu::always_inline]] bool begin(OpenRange& range, std::string_view name,
                                     const AddInputs& add_inputs, const Now& now) {
-    range.start_ns = now();
     KeyHasher hasher(name);
     add_inputs(hasher);
 
@@ -43,7 +42,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     }
     const KeyContext context{.kind = range.kind,
                              .in_validation = in_validation_,
-                             .top_level = stack_.at_top_level(),
+                             .top_level = stack_.at_top_level() || range.kind == RangeKind::step,
                              .phase = phase_};
     const std::uint64_t hash = hasher.finish(context);
     const KeyTable::Slot* slot = results_->table().find(hash);
@@ -56,6 +55,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     stack_.push(range, *slot, hasher.name_hash());
     ++ranges_owed_;
     ++ranges_begun_;
+    range.start_ns = now();
     return true;
   }
 

@@ -6,14 +6,13 @@
 namespace stepscope::detail {
 namespace {
 
-// Bounds the memory. This much work is no empty fetch, and should not be thrown away.
-constexpr std::size_t kLongestTrial = 16'384;
+constexpr std::size_t kLongestHeldList = 4096;
 
 }  // namespace
 
 ThreadResults::ThreadResults(KeyRegistry& keys, EventStore& store,
                              std::shared_ptr<const ThreadInfo> thread)
-    : log_(store, thread), table_(keys), thread_(std::move(thread)) {}
+    : log_(store, thread), table_(keys), thread_(std::move(thread)), store_(&store) {}
 
 void ThreadResults::begin_trial() {
   if (trial_ == 0) {
@@ -30,12 +29,19 @@ void ThreadResults::keep_trial() {
   for (const EventRecord& event : held_events_) {
     log_.append(event);
   }
+  if (spill_) {
+    for (const auto& [target, statistics] : spill_->statistics) {
+      target->merge(statistics);
+    }
+    log_.take_from(spill_->log);
+  }
   discard_trial();
 }
 
 void ThreadResults::discard_trial() {
   held_samples_.clear();
   held_events_.clear();
+  spill_.reset();
   trial_ = 0;
 }
 
@@ -61,18 +67,24 @@ void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries) {
 }
 
 void ThreadResults::hold(Statistics& statistics, std::int64_t duration_ns, std::int64_t self_ns) {
-  held_samples_.push_back(
-      {.statistics = &statistics, .duration_ns = duration_ns, .self_ns = self_ns});
-  if (held_samples_.size() >= kLongestTrial) {
-    keep_trial();
+  if (held_samples_.size() < kLongestHeldList) {
+    held_samples_.push_back(
+        {.statistics = &statistics, .duration_ns = duration_ns, .self_ns = self_ns});
+  } else {
+    spill().statistics[&statistics].add(duration_ns, self_ns);
   }
 }
 
 void ThreadResults::hold(const EventRecord& event) {
-  held_events_.push_back(event);
-  if (held_events_.size() >= kLongestTrial) {
-    keep_trial();
+  if (held_events_.size() < kLongestHeldList) {
+    held_events_.push_back(event);
+  } else {
+    spill().log.append(event);
   }
+}
+
+ThreadResults::Spill& ThreadResults::spill() {
+  return spill_ ? *spill_ : spill_.emplace(Spill{.statistics = {}, .log = {*store_, thread_}});
 }
 
 }  // namespace stepscope::detail

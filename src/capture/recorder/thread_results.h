@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -57,6 +59,7 @@ class ThreadResults {
   /// The events and losses since the last move.
   void copy_events_to(Segment& segment) const;
   void move_events_to(Segment& segment);
+  void release_block() { log_.release_block(); }
   void copy_statistics_to(std::vector<StatisticsEntry>& entries);
 
  private:
@@ -86,6 +89,16 @@ class ThreadResults {
   Trial last_trial_ = 0;
   std::vector<Sample> held_samples_;
   std::vector<EventRecord> held_events_;
+
+  /// What does not fit the two lists, in forms whose memory is bounded.
+  struct Spill {
+    std::unordered_map<Statistics*, Statistics> statistics;
+    EventLog log;
+  };
+  Spill& spill();
+
+  EventStore* store_;
+  std::optional<Spill> spill_;
 };
 
 }  // namespace stepscope::detail

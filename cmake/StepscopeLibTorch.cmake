@@ -78,9 +78,10 @@ function(_stepscope_check_torch_version root matching)
 endfunction()
 
 function(_stepscope_link_torch root)
-  # libtorch.so has no symbols of its own, but loading it registers the GPU's operators.
+  # Nothing calls libtorch.so, but loading it registers the GPU's operators. libstdc++ goes first,
+  # because PyPI's 2.11 exports a copy of std::filesystem::remove_all that crashes.
   target_link_libraries(stepscope::libtorch INTERFACE
-    "-Wl,--push-state,--no-as-needed,${root}/lib/libtorch.so,--pop-state")
+    "-Wl,--push-state,--no-as-needed,-lstdc++,${root}/lib/libtorch.so,--pop-state")
   foreach(name torch_cpu c10 torch_cuda c10_cuda)
     if(EXISTS "${root}/lib/lib${name}.so")
       target_link_libraries(stepscope::libtorch INTERFACE "${root}/lib/lib${name}.so")

@@ -1,4 +1,4 @@
 #pragma once
 
 // The libraries are built with hidden visibility; this marks what they export.
-#define STEPSCOPE_API __attribute__((visibility("default")))
+#define STEPSCOPE_API [[gnu::visibility("default")]]

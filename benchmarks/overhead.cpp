@@ -1,3 +1,4 @@
+#include <alloca.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,17 +66,30 @@ struct Measurement {
   [[nodiscard]] double ns_per_op() const { return median_of(unprofiled_ns).value / ops_per_round; }
 };
 
+/// Where the stack and the heap happen to lie moves a step's time by a few percent, and each
+/// variant would otherwise keep its own luck for the whole process.
+[[gnu::noinline]] RoundResult run_with_random_layout(Variant variant, const Workload& workload,
+                                                     const fs::path& scratch,
+                                                     std::mt19937& random) {
+  static_cast<volatile char*>(alloca(16 + (random() % 4096)))[0] = 0;
+  std::vector<std::string> heap_padding(random() % 64);
+  for (std::string& padding : heap_padding) {
+    padding.resize(random() % 1024);
+  }
+  for (int step = 0; step < 3; ++step) {
+    workload.step();  // So that none pays for the caches that the last one emptied.
+  }
+  return run_round(variant, workload, scratch);
+}
+
 std::map<Variant, RoundResult> run_in_order(const std::vector<Variant>& order,
-                                            const Workload& workload) {
+                                            const Workload& workload, std::mt19937& random) {
   const fs::path scratch =
       fs::temp_directory_path() / ("stepscope-bench-" + std::to_string(getpid()));
   std::map<Variant, RoundResult> results;
   for (const Variant variant : order) {
     fs::create_directories(scratch);
-    for (int step = 0; step < 3; ++step) {
-      workload.step();  // So that none pays for the caches that the last one emptied.
-    }
-    results[variant] = run_round(variant, workload, scratch);
+    results[variant] = run_with_random_layout(variant, workload, scratch, random);
     fs::remove_all(scratch);
   }
   return results;
@@ -95,7 +109,7 @@ Measurement measure(const Workload& workload, int rounds) {
       }
     }
     std::ranges::shuffle(order, random);
-    const auto results = run_in_order(order, workload);
+    const auto results = run_in_order(order, workload, random);
     if (round < 0) {
       measurement.ops_per_round = static_cast<double>(results.at(Variant::stock).ops);
       continue;

@@ -40,7 +40,7 @@ class STEPSCOPE_API Profile {
   [[nodiscard]] const Losses& losses() const;
   /// The losses and failures, as sentences.
   [[nodiscard]] std::vector<std::string> warnings() const;
-  /// The estimated time that profiling added to the profiled threads, in microseconds.
+  /// A lower bound on the time that profiling added to the profiled threads, in microseconds.
   [[nodiscard]] double estimated_cost() const;
 
   [[nodiscard]] const detail::ProfileData& data() const { return *data_; }

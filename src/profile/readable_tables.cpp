@@ -87,7 +87,7 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
   if (footer.hooks_us > 0) {
     lines.push_back("Hooks, not in the step's time: " + format_time(footer.hooks_us));
   }
-  lines.push_back("Estimated profiler cost: " + format_time(footer.cost_us) + " for " +
+  lines.push_back("Estimated profiler cost: at least " + format_time(footer.cost_us) + " for " +
                   counted(footer.observed_ranges, "event"));
   for (const std::string& warning : footer.warnings) {
     lines.push_back("Warning: " + printable(warning));

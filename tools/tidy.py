@@ -19,8 +19,11 @@ from check_layers import INCLUDE
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_FOLDERS = [ROOT / name for name in ("include", "src", "tests", "examples")]
-# conda's g++ searches its environment's headers unasked, so compile commands do not name them.
-EXTRA_ARGUMENTS = [f"--extra-arg=-idirafter{sys.prefix}/include"]
+EXTRA_ARGUMENTS = [
+    # conda's g++ searches its environment's headers unasked, so commands do not name them.
+    f"--extra-arg=-idirafter{sys.prefix}/include",
+    "--extra-arg=-Wno-unknown-warning-option",  # The commands are GCC's.
+]
 
 
 @cache

@@ -211,6 +211,10 @@ std::vector<std::filesystem::path> Capture::trace_files() {
   if (is_inherited() || !output_) {
     return {};
   }
+  {
+    const std::scoped_lock lock(mutex_);
+    output_->flush_last_trace();
+  }
   return output_->trace_paths();
 }
 

@@ -1,5 +1,6 @@
 #include "files/run_output.h"
 
+#include <bit>
 #include <cstdio>
 #include <string_view>
 #include <utility>
@@ -36,7 +37,11 @@ void RunOutput::add(std::shared_ptr<const Segment> segment) {
   }
   if (!segment->step && !gathering_.step && last_trace_.step) {
     last_trace_.add(std::move(segment));
-    queue(last_trace_);
+    last_trace_unsaved_ = true;
+    // Each save writes the whole file again, so saving every pass would take quadratic time.
+    if (std::has_single_bit(++passes_joined_)) {
+      save_last_trace(may_skip_);
+    }
     return;
   }
   release_last_trace();
@@ -50,12 +55,18 @@ void RunOutput::add(std::shared_ptr<const Segment> segment) {
 void RunOutput::end_cycle() {
   if (gathering_.step) {
     last_trace_ = std::exchange(gathering_, {});
-    queue(last_trace_);
+    last_trace_unsaved_ = true;
+    save_last_trace(may_skip_);
   }
 }
 
 void RunOutput::release_last_trace() {
+  save_last_trace(may_skip_);
+  if (std::exchange(last_trace_unsaved_, false)) {
+    ++unwritten_traces_;
+  }
   last_trace_ = {};
+  passes_joined_ = 0;
 }
 
 void RunOutput::refresh_summary(std::shared_ptr<const ProfileData> data) {
@@ -95,6 +106,7 @@ void RunOutput::close(std::int64_t open_step, ProfileData summary) {
   const std::scoped_lock lock(waiting_mutex_);
   Trace rest = std::exchange(gathering_, {});
   rest.step = rest.step.value_or(open_step);
+  flush_last_trace();
   release_last_trace();
   background_->run_and_wait([&] {
     if (!rest.segments.empty()) {
@@ -113,14 +125,15 @@ void RunOutput::close(std::int64_t open_step, ProfileData summary) {
   }
 }
 
-void RunOutput::queue(const Trace& trace) {
+void RunOutput::save_last_trace(bool only_if_room) {
   const std::size_t waiting = queued_bytes_;
-  if (may_skip_ && waiting > 0 && waiting + trace.bytes > options_.max_queued_bytes) {
-    ++unwritten_traces_;
+  const bool has_room = waiting == 0 || waiting + last_trace_.bytes <= options_.max_queued_bytes;
+  if (!last_trace_unsaved_ || (only_if_room && !has_room)) {
     return;
   }
-  queued_bytes_ += trace.bytes;
-  background_->post([this, trace] {
+  last_trace_unsaved_ = false;
+  queued_bytes_ += last_trace_.bytes;
+  background_->post([this, trace = last_trace_] {
     write(trace);
     queued_bytes_ -= trace.bytes;
   });

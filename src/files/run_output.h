@@ -46,6 +46,8 @@ class STEPSCOPE_API RunOutput {
   void end_cycle();
   /// Nothing more will join the last trace, so its events need not be held.
   void release_last_trace();
+  /// Queues what the last trace's file lacks, for a caller that is about to wait for the disk.
+  void flush_last_trace() { save_last_trace(false); }
 
   /// The caller is about to wait for the disk anyway, so no trace is skipped from now on.
   void stop_skipping() { may_skip_ = false; }
@@ -71,7 +73,7 @@ class STEPSCOPE_API RunOutput {
     void add(std::shared_ptr<const Segment> segment);
   };
 
-  void queue(const Trace& trace);
+  void save_last_trace(bool only_if_room);
   void write(const Trace& trace) noexcept;
   /// Runs `action`, and keeps and prints the first failure instead of throwing.
   bool attempt(const std::function<void()>& action) noexcept;
@@ -79,6 +81,8 @@ class STEPSCOPE_API RunOutput {
   RunOutputOptions options_;
   Trace gathering_;
   Trace last_trace_;
+  bool last_trace_unsaved_ = false;  ///< Counted as a loss only if still so when it is released.
+  std::size_t passes_joined_ = 0;
   bool may_skip_ = true;
   std::mutex waiting_mutex_;  ///< Keeps `close` from ending the thread under `trace_paths`.
 

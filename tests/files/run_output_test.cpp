@@ -31,6 +31,14 @@ struct Fixture {
       output.add(run.last_segment());
     }
   }
+  void add_passes(RunOutput& output, int count) {
+    for (; count > 0; --count, ++next_step) {
+      run.mark({.type = Mark::Type::open_pass}, next_step * 10);
+      run.op("mul", next_step * 10, (next_step * 10) + 5);
+      run.close_step((next_step * 10) + 9);
+      output.add(run.last_segment());
+    }
+  }
   [[nodiscard]] detail::ProfileData data() const { return run.profile().data(); }
   [[nodiscard]] Names traces() const { return names_in(options.folder / "traces"); }
   [[nodiscard]] Json summary() const { return read_json(options.folder / "w.summary.json"); }
@@ -116,6 +124,38 @@ TEST_CASE_METHOD(Fixture, "A stalled disk holds up nothing, and skipped traces a
         100 - traces().size());
   CHECK(summary()["losses"]["unwritten_traces"] == 100 - traces().size());
   CHECK_THAT(summary()["warnings"].dump(), ContainsSubstring("slower than training"));
+}
+
+TEST_CASE_METHOD(Fixture, "Passes after one step rewrite its file ever less often, and lose none") {
+  RunOutput output(options, data());
+  const auto passes_saved = [&] {
+    return slices_named(read_json(output.trace_paths().at(0)), "mul").size();
+  };
+  add_steps(output, 1);
+  add_passes(output, 1);
+  CHECK(passes_saved() == 1);
+  add_passes(output, 99);
+  CHECK(passes_saved() == 64);
+  SECTION("the next step completes the file") {
+    add_steps(output, 1);
+  }
+  SECTION("so does the end of the run") {
+    output.close(1, data());
+  }
+  CHECK(passes_saved() == 100);
+}
+
+TEST_CASE_METHOD(Fixture, "A trace that is skipped at first and written later is no loss") {
+  options.max_queued_bytes = 1;
+  RunOutput output(options, data());
+  const fs::path stall = options.folder / "traces/w.0.pt.trace.json";
+  REQUIRE(mkfifo(stall.c_str(), 0600) == 0);
+  add_steps(output, 2);
+  add_passes(output, 3);
+  CHECK(slices_named(read_json(stall), "add").size() == 1);
+  output.close(2, data());
+  CHECK(slices_named(read_json(options.folder / "traces/w.1.pt.trace.json"), "mul").size() == 3);
+  CHECK(summary()["losses"]["unwritten_traces"] == 0);
 }
 
 TEST_CASE_METHOD(Fixture, "A folder that disappears is reported at the end, not during the run") {

@@ -128,6 +128,18 @@ TEST_CASE_METHOD(Fixture, "Validation is in traces, and in tables only on reques
   CHECK(slices_named(trace(1), "aten::add").size() == 1);
 }
 
+TEST_CASE_METHOD(Fixture, "The files that trace_files() lists hold every pass so far") {
+  Loop loop;
+  const auto& hook = loop.add<ProfilingHook>(options);
+  run_epoch(loop, 1);
+  for (int pass = 0; pass < 3; ++pass) {
+    for ([[maybe_unused]] auto& batch : loop.validation(Numbers(1))) {
+      run_muls(1);
+    }
+  }
+  CHECK(slices_named(read_json(hook.trace_files().at(0)), "aten::mul").size() == 3);
+}
+
 TEST_CASE_METHOD(Fixture,
                  "A slow hook, first or last, is drawn in the step but not charged to it") {
   std::string journal;

@@ -59,6 +59,8 @@ target_link_libraries(torch_tests PRIVATE test_workloads)
 # For the tests under system/, which pytest runs.
 stepscope_test_program(scenarios system/scenarios.cpp)
 target_link_libraries(scenarios PRIVATE test_workloads)
+stepscope_test_program(interrupted system/interrupted.cpp)
+target_link_libraries(interrupted PRIVATE test_workloads)
 add_library(profiler_shim MODULE system/profiler_shim.cpp)
 stepscope_compile_options(profiler_shim)
 target_link_libraries(profiler_shim PRIVATE stepscope::stepscope)

@@ -38,6 +38,12 @@ def test_exit_in_a_step_closes_ranges_and_saves_the_steps(engine, tmp_path):
     assert summary(tmp_path)["losses"]["cut_ranges"] == 1
 
 
+def test_exit_from_a_signal_that_interrupts_the_profiler_does_not_hang(tmp_path):
+    result = run(BUILD / "tests" / "interrupted", tmp_path, status=7)
+    assert "exit() interrupted the profiler" in result.stderr
+    assert adds_in_traces(tmp_path) == [1, 1]
+
+
 @each_engine
 @pytest.mark.parametrize("scenario", ["leaked", "static"])
 def test_main_returns_while_recording(scenario, engine, tmp_path):

@@ -35,6 +35,8 @@ else()
     stepscope_fetch(zlib_ng https://github.com/zlib-ng/zlib-ng/archive/refs/tags/2.2.2.tar.gz)
   endblock()
   target_link_libraries(stepscope_zlib INTERFACE zlib)
+  # Unexported, so that it cannot stand in for another zlib-ng in the user's program.
+  target_link_options(stepscope_zlib INTERFACE LINKER:--exclude-libs,libz-ng.a)
   target_compile_definitions(stepscope_zlib INTERFACE STEPSCOPE_ZLIB_NG)
 endif()
 

@@ -83,7 +83,7 @@ RunFolder::RunFolder(RunOutputOptions options, const ProfileData& start)
   // The summary marks the name as used; the reservation covers the time until it is whole.
   const std::set<std::string> taken = workers_with_traces(traces_folder_);
   for (int attempt = 1;; ++attempt) {
-    worker_ = options_.worker + (attempt == 1 ? "" : "-" + std::to_string(attempt));
+    worker_ = attempt == 1 ? options_.worker : options_.worker + "-" + std::to_string(attempt);
     const Reservation reservation(options_.folder / ("." + worker_ + ".tmp"));
     if (reservation.held() && !taken.contains(worker_) && !fs::exists(summary_path())) {
       write_summary(start);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace bench {
 
@@ -41,6 +42,10 @@ struct RoundResult {
 /// Throws if one of our variants lost anything.
 RoundResult run_round(Variant variant, const Workload& workload,
                       const std::filesystem::path& scratch);
+
+/// The time from the end of each step's body to the start of the next, in a `Loop` that has no hook
+/// or one that is not recording. It shows a cost too small for whole rounds to tell from noise.
+std::vector<double> gaps_between_steps_ns(const Workload& workload, bool with_idle_hook);
 
 void report_overhead(const Workload& workload, int rounds, bool with_targets);
 void report_memory(const Workload& workload, std::int64_t steps);

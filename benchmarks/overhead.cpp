@@ -137,11 +137,8 @@ void print_targets(const Measurement& measurement) {
               verdict(over_floor <= 1.5));
   std::printf("  table and traces: %.1f times less than stock (target: at least 15): %s\n",
               under_stock, verdict(under_stock >= 15));
-  const Median noise = measurement.added(Variant::control);
-  std::printf(
-      "  idle hook: %.1f%% to %.1f%%, noise %.1f%% to %.1f%% (target: within the noise): %s\n",
-      100 * idle.low, 100 * idle.high, 100 * noise.low, 100 * noise.high,
-      verdict(idle.low <= noise.high));
+  std::printf("  idle hook: %.1f%% to %.1f%% (target: the interval reaches 0): %s\n",
+              100 * idle.low, 100 * idle.high, verdict(idle.low <= 0));
 }
 
 }  // namespace
@@ -170,6 +167,9 @@ void report_overhead(const Workload& workload, int rounds, bool with_targets) {
     }
     std::printf("\n");
   }
+  std::printf("  between two steps: %.1f us in a Loop alone, %.1f us with an idle hook\n",
+              median_of(gaps_between_steps_ns(workload, false)).value / 1000,
+              median_of(gaps_between_steps_ns(workload, true)).value / 1000);
   if (with_targets) {
     print_targets(measurement);
   }

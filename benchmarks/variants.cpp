@@ -86,6 +86,24 @@ RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions
 
 }  // namespace
 
+std::vector<double> gaps_between_steps_ns(const Workload& workload, bool with_idle_hook) {
+  constexpr int kSteps = 1000;
+  stepscope::Loop loop;
+  if (with_idle_hook) {
+    loop.add<stepscope::ProfilingHook>(
+        stepscope::ProfilingOptions{.schedule = stepscope::Schedule{.wait = kSteps + 1}});
+  }
+  std::vector<double> gaps;
+  Stopwatch since_body;
+  for ([[maybe_unused]] const int step : loop.epoch(std::views::iota(0, kSteps))) {
+    gaps.push_back(since_body.nanoseconds());
+    workload.step();
+    since_body = {};
+  }
+  loop.finish();
+  return gaps;
+}
+
 RoundResult run_round(Variant variant, const Workload& workload, const fs::path& scratch) {
   switch (variant) {
     case Variant::unprofiled:

@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "capture/active_capture.h"
@@ -29,6 +30,13 @@ Profile snapshot(const std::shared_ptr<detail::Capture>& capture, const Profilin
               .has_tensor_lists = true,
               .has_events = options.max_event_bytes > 0},
       .why_empty = "nothing was recorded, because the profiler has not started"}));
+}
+
+void require_running(const detail::Capture* capture, const char* call) {
+  if (capture == nullptr || !capture->is_running()) {
+    throw std::logic_error(std::string("stepscope: Profiler::") + call +
+                           "() needs a running profiler; call start() first");
+  }
 }
 
 /// Runs `second` even if `first` throws.
@@ -74,10 +82,7 @@ void Profiler::step() {
   if (current && current->is_inherited()) {
     return;
   }
-  if (!running()) {
-    throw std::logic_error(
-        "stepscope: Profiler::step() needs a running profiler; call start() first");
-  }
+  require_running(current.get(), "step");
   if (current->is_driven() || announcing == current.get()) {
     throw std::logic_error(
         "stepscope: Profiler::step() was called from on_trace_ready or on a hook's profiler; leave "
@@ -102,10 +107,7 @@ void Profiler::stop() {
   if (current && current->is_inherited()) {
     return;
   }
-  if (!running()) {
-    throw std::logic_error(
-        "stepscope: Profiler::stop() needs a running profiler; call start() first");
-  }
+  require_running(current.get(), "stop");
   const bool cycle_ended = detail::end_active_capture(*current);
   run_both([&] { current->close_files(); },
            [&] {

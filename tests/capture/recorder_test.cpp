@@ -95,21 +95,16 @@ TEST_CASE("A range round the call to step() is not counted twice") {
   run.op("add", 2000, 3000);
   run.close_step(10'000, true);
   run.open_step(1, 10'000);
-  body.end(10'000);
-  run.close_step(10'000);
-  CHECK(run.rows().self_cpu_time_total() == 10);
-}
-
-TEST_CASE("If such a range turns out to be async, the step gets its time back") {
-  ScriptedRun run;
-  run.open_step(0, 0);
-  const auto send = run.begin("send", 1000, {.kind = RangeKind::user});
-  run.op("add", 2000, 3000);
-  run.close_step(10'000, true);
-  run.open_step(1, 10'000);
-  send.end(12'000, true);
-  run.close_step(20'000);
-  CHECK(only_row(run.rows(), "ProfilerStep*").self_cpu_time_total == 19);
+  SECTION("if it ends on its own thread") {
+    body.end(10'000);
+    run.close_step(10'000);
+    CHECK(run.rows().self_cpu_time_total() == 10);
+  }
+  SECTION("and if it turns out to be async, the step gets its time back") {
+    body.end(12'000, true);
+    run.close_step(20'000);
+    CHECK(only_row(run.rows(), "ProfilerStep*").self_cpu_time_total == 19);
+  }
 }
 
 TEST_CASE("A trial of any length is kept or discarded whole") {

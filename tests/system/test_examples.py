@@ -67,7 +67,9 @@ def test_the_custom_hook_stops_training():
 
 def test_the_benchmark_runs_every_variant():
     output = run(
-        BUILD / "benchmarks" / "bench", "--rounds", 1, "--memory-steps", 20, "cnn", "memory"
+        BUILD / "benchmarks" / "bench", "--rounds", 1, "--memory-steps", 20, "mlp", "cnn", "memory"
     ).stdout
     assert "stock profiler through save()" in output
+    assert re.search(r"between two steps: [\d.]+ us", output)
+    assert len(re.findall(r"\(target: .*\): (met|MISSED)", output)) == 4
     assert re.search(r"after +20 steps", output)

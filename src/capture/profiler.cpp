@@ -24,12 +24,13 @@ Profile snapshot(const std::shared_ptr<detail::Capture>& capture, const Profilin
     return Profile(capture->snapshot(
         {.with_events = with_events, .last_cycle_only = announcing == capture.get()}));
   }
-  return Profile(std::make_shared<detail::ProfileData>(detail::ProfileData{
-      .run = {.engine = options.engine == Engine::kineto ? "kineto" : "native",
-              .has_shapes = options.record_shapes,
-              .has_tensor_lists = true,
-              .has_events = options.max_event_bytes > 0},
-      .why_empty = "nothing was recorded, because the profiler has not started"}));
+  auto data = std::make_shared<detail::ProfileData>();
+  data->run.engine = options.engine == Engine::kineto ? "kineto" : "native";
+  data->run.has_shapes = options.record_shapes;
+  data->run.has_tensor_lists = true;
+  data->run.has_events = options.max_event_bytes > 0;
+  data->why_empty = "nothing was recorded, because the profiler has not started";
+  return Profile(std::move(data));
 }
 
 void require_running(const detail::Capture* capture, const char* call) {

@@ -24,3 +24,11 @@ dependencies:
   - clang-22  # The built-in headers that clang-tidy needs.
   - shellcheck
   - pip
+  # What the Python package's adapters and tests work with.
+  - torchvision
+  - pytorch-ignite
+  - lightning
+  - transformers
+  - accelerate
+  - pandas
+  - ipython

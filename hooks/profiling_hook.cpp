@@ -51,7 +51,7 @@ void ProfilingHook::on_validation(Context& context) {
 }
 
 void ProfilingHook::on_epoch_end(Context& /*context*/) {
-  driver_.pause();
+  driver_.end_epoch();
 }
 
 void ProfilingHook::on_run_end(Context& /*context*/) {

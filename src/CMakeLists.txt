@@ -17,9 +17,10 @@ endfunction()
 add_library(stepscope_core SHARED
   files/background_thread.cpp
   files/chrome_trace.cpp
-  files/export_trace.cpp
+  files/exports.cpp
   files/gzip_stream.cpp
   files/json_fields.cpp
+  files/metadata.cpp
   files/output_file.cpp
   files/run_folder.cpp
   files/run_output.cpp
@@ -30,6 +31,7 @@ add_library(stepscope_core SHARED
   loop/hook.cpp
   loop/hook_list.cpp
   loop/loop.cpp
+  loop/loop_driver.cpp
   loop/loop_ranges.cpp
   loop/metrics.cpp
   loop/run.cpp
@@ -47,6 +49,7 @@ add_library(stepscope_core SHARED
   profile/readable_tables.cpp
   profile/row_selection.cpp
   profile/statistics.cpp
+  profile/table_cells.cpp
   profile/text.cpp)
 stepscope_library(stepscope_core core)
 target_link_libraries(stepscope_core PRIVATE nlohmann_json::nlohmann_json stepscope_zlib
@@ -54,6 +57,7 @@ target_link_libraries(stepscope_core PRIVATE nlohmann_json::nlohmann_json stepsc
 
 # The recorder needs no LibTorch, so tests drive it with made-up times.
 add_library(stepscope_recorder OBJECT
+  capture/recorder/call_stack.cpp
   capture/recorder/clock.cpp
   capture/recorder/event_log.cpp
   capture/recorder/event_store.cpp
@@ -76,15 +80,17 @@ endif()
 add_library(stepscope SHARED
   capture/active_capture.cpp
   capture/capture.cpp
-  capture/check_options.cpp
   capture/engines/cost_estimate.cpp
   capture/engines/input_types.cpp
+  capture/engines/kineto_callers.cpp
   capture/engines/kineto_engine.cpp
   capture/engines/kineto_exit.cpp
   capture/engines/kineto_replay.cpp
+  capture/engines/kineto_tree.cpp
   capture/engines/native_engine.cpp
   capture/engines/observer.cpp
   capture/engines/open_ranges.cpp
+  capture/options.cpp
   capture/process.cpp
   capture/profiler.cpp
   capture/profiler_driver.cpp
@@ -94,7 +100,8 @@ add_library(stepscope SHARED
   ${PROJECT_SOURCE_DIR}/hooks/profiling_hook.cpp)
 stepscope_library(stepscope stepscope)
 target_link_libraries(stepscope PUBLIC stepscope_core stepscope::libtorch
-                                PRIVATE stepscope_recorder Threads::Threads)
+                                PRIVATE stepscope_recorder Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(stepscope PRIVATE capture/engines/kineto_headers)
 # RecordFunction's layout depends on NDEBUG, so it must be as in LibTorch whatever our build type.
 target_compile_options(stepscope PRIVATE $<IF:$<BOOL:${STEPSCOPE_DEBUG_LIBTORCH}>,-U,-D>NDEBUG)
 target_compile_options(stepscope PRIVATE -fno-plt)  # One jump less in each call to LibTorch.

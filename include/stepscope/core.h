@@ -8,6 +8,7 @@
 #include <stepscope/hook.h>
 #include <stepscope/key_averages.h>
 #include <stepscope/loop.h>
+#include <stepscope/loop_driver.h>
 #include <stepscope/profile.h>
 #include <stepscope/schedule.h>
 #include <stepscope/trainer.h>

@@ -42,6 +42,11 @@ struct Event {
   // These point into the list, and are valid as long as it or any copy of it lives.
   const Event* cpu_parent = nullptr;
   std::vector<const Event*> cpu_children{};
+
+  std::vector<std::string> stack{};  ///< Under `with_stack`: Python's frames, innermost first.
+  // Under `profile_memory`: bytes allocated less bytes freed.
+  std::int64_t cpu_memory_usage = 0;
+  std::int64_t self_cpu_memory_usage = 0;
 };
 
 /// An owning snapshot of single events, in order of start. Copies are cheap.
@@ -60,6 +65,7 @@ class STEPSCOPE_API EventList {
 
   /// One row for each event.
   [[nodiscard]] std::string table(const TableOptions& options = {}) const;
+  [[nodiscard]] std::string to_html(const TableOptions& options = {}) const;
 
  private:
   friend class Profile;

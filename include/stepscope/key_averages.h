@@ -26,7 +26,7 @@ struct GroupingOptions {
   /// By the innermost `Loop` phase or hook on the loop's thread.
   bool group_by_phase = false;
   bool group_by_thread = false;
-  int group_by_stack_n = 0;  ///< Not available in this release: throws.
+  int group_by_stack_n = 0;  ///< By this many of the innermost Python frames.
   bool include_validation = false;
 };
 
@@ -58,9 +58,12 @@ struct KeyAverage {
   // Not measured in this release.
   double device_time_total = 0;
   double self_device_time_total = 0;
+  // Under `profile_memory`: bytes allocated less bytes freed.
   std::int64_t cpu_memory_usage = 0;
   std::int64_t self_cpu_memory_usage = 0;
-  std::optional<std::int64_t> flops{};
+  std::optional<std::int64_t> flops{};  ///< Not measured in this release.
+
+  std::vector<std::string> stack{};  ///< Under `group_by_stack_n`, innermost first.
 };
 
 /// An owning snapshot of the statistics. Copies are cheap.
@@ -79,11 +82,17 @@ class STEPSCOPE_API KeyAverages {
   [[nodiscard]] std::int64_t recorded_steps() const;
   /// The sum over all rows, in microseconds.
   [[nodiscard]] double self_cpu_time_total() const;
+  /// The microseconds that `torch.compile` spent compiling, which are in no row.
+  [[nodiscard]] double compilation_time() const;
+  /// The rows' sums, under the key "Total". It has no percentiles.
+  [[nodiscard]] KeyAverage total_average() const;
   /// Whatever was lost or unseen, and why there are no rows if there are none.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
   [[nodiscard]] std::string table(const TableOptions& options = {}) const;
   [[nodiscard]] std::string to_markdown(const TableOptions& options = {}) const;
+  /// A fragment, with the footer.
+  [[nodiscard]] std::string to_html(const TableOptions& options = {}) const;
   [[nodiscard]] std::string to_json(const TableOptions& options = {}) const;
   /// Rows only: check `warnings()` beside it.
   [[nodiscard]] std::string to_csv(const TableOptions& options = {}) const;

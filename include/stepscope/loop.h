@@ -85,14 +85,19 @@ class STEPSCOPE_API Loop {
   /// Tells hooks of an exception that the caller has caught and will pass on.
   void report_exception(std::exception_ptr exception) noexcept;
 
+  /// Throws a hook's exception that is waiting for the next call, if there is one.
+  void rethrow_hook_error();
+
   [[nodiscard]] Context& context();
 
   /// Ends whatever is open, then the run. Waits for files, and throws if one was not written.
   void finish();
+  [[nodiscard]] bool finished() const;
 
  private:
+  friend class LoopDriver;
+
   void add_hook(std::shared_ptr<Hook> hook, HookOptions options);
-  void rethrow_hook_error();
 
   std::shared_ptr<detail::Run> run_;
 };

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ namespace stepscope {
 namespace detail {
 struct ProfileData;
 }
+
+/// The user's own top-level keys for traces, each with its value as JSON text.
+using Metadata = std::map<std::string, std::string>;
 
 /// Whatever was dropped or cut short. Only `unkeyed_calls` and `cut_ranges` touch the statistics.
 struct Losses {
@@ -51,5 +55,9 @@ class STEPSCOPE_API Profile {
 
 /// Writes all of the profile's events to one file, gzipped if its name ends in ".gz".
 STEPSCOPE_API void export_chrome_trace(const Profile& profile, const std::filesystem::path& path);
+
+/// Writes folded stacks for a flame graph: a line for each call path and operator, with its self
+/// time in microseconds. The profile must have been recorded `with_stack`.
+STEPSCOPE_API void export_stacks(const Profile& profile, const std::filesystem::path& path);
 
 }  // namespace stepscope

@@ -36,12 +36,20 @@ class STEPSCOPE_API Profiler {
   /// Waits for the files, and throws if one could not be written. The results stay either way.
   void stop();
 
+  /// Stops or resumes recording operators and user ranges. Steps go on being timed.
+  void toggle_collection(bool enable);
+  /// Adds a top-level key to every trace written from now on. Throws `std::invalid_argument` if
+  /// `json` is not JSON, or the trace format has its own use for `key`.
+  void add_metadata_json(const std::string& key, const std::string& json);
+
   [[nodiscard]] bool running() const;
   /// The open step's number or, between steps, the next one's.
   [[nodiscard]] std::int64_t step_num() const;
   [[nodiscard]] std::int64_t recorded_steps() const;
 
   [[nodiscard]] Profile profile() const;
+  /// Every cycle, even inside `on_trace_ready` or without `acc_events`.
+  [[nodiscard]] Profile whole_profile() const;
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
   [[nodiscard]] EventList events(const EventOptions& options = {}) const;
   /// One row for each event.
@@ -59,6 +67,7 @@ class STEPSCOPE_API Profiler {
   void announce_cycle(const detail::Capture& capture);
 
   ProfilingOptions options_;
+  std::shared_ptr<const Metadata> metadata_;
   std::shared_ptr<detail::Capture> capture_;
 };
 

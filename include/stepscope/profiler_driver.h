@@ -27,6 +27,8 @@ class STEPSCOPE_API ProfilerDriver {
   void end_step(bool next_follows = true);
   /// Says that no step is about to begin.
   void pause();
+  /// Pauses, and saves the trace under `TracePer::epoch`.
+  void end_epoch();
 
   void begin_phase(std::string_view name);
   void end_phase(std::string_view name);

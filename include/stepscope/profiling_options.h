@@ -14,7 +14,7 @@ namespace stepscope {
 
 class Profiler;
 
-enum class TracePer : std::uint8_t { step, cycle, none };
+enum class TracePer : std::uint8_t { step, cycle, none, epoch };
 
 enum class Engine : std::uint8_t {
   automatic,  ///< `native`, unless something asked for needs `kineto`.
@@ -30,9 +30,9 @@ struct ProfilingOptions {
   /// step is recorded, as one cycle.
   std::function<ProfilerAction(std::int64_t)> schedule{};
   bool record_shapes = true;
-  bool profile_memory = false;  ///< Not available.
+  bool profile_memory = false;  ///< Host memory. Needs `kineto`.
   bool with_flops = false;      ///< Not available.
-  bool with_stack = false;      ///< Not available.
+  bool with_stack = false;      ///< Python's frames, so only in a Python process. Needs `kineto`.
   /// Made if missing. Empty: nothing is written.
   std::filesystem::path output_dir{};
   TracePer trace_per = TracePer::step;
@@ -52,6 +52,10 @@ struct ProfilingOptions {
   std::optional<int> rank{};                                     ///< Unset: 0.
   /// Starts each file's name. Empty: "<host>_<pid>".
   std::string worker_name{};
+  /// False: results cover the latest cycle, as in `torch.profiler`. The summary still covers all.
+  bool acc_events = true;
+  /// False: steps are no row and no event. Traces still show them.
+  bool step_rows = true;
 };
 
 }  // namespace stepscope

@@ -22,10 +22,16 @@ class [[nodiscard]] STEPSCOPE_API Scope {
   Scope& operator=(const Scope&) = delete;
   ~Scope();
 
+  /// For the time that `torch.compile` spends compiling. While a profiler runs, that time is shown
+  /// apart from the rows, and the thread's operators in it are not recorded.
+  static Scope compilation();
+
   /// Ends early.
   void end() noexcept;
 
  private:
+  Scope();
+
   std::unique_ptr<at::RecordFunction> range_;
 };
 

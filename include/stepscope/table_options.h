@@ -17,6 +17,13 @@ struct TableOptions {
   bool top_level_events_only = false;
   /// -1 never cuts a name. Unset: 55 in a text table, and no cut in CSV, JSON and Markdown.
   std::optional<std::int64_t> max_name_column_width{};
+  /// For shapes and the other groupings' columns; -1 never cuts. Unset: 80 in a text table, and no
+  /// cut in Markdown and HTML. CSV and JSON refuse this and the two below.
+  std::optional<std::int64_t> max_shapes_column_width{};
+  /// The same for each frame of a stack, whose start is cut. Unset: 75 in a text table.
+  std::optional<std::int64_t> max_src_column_width{};
+  /// "s", "ms" or "us". Empty: whichever suits each figure.
+  std::string time_unit{};
 };
 
 }  // namespace stepscope

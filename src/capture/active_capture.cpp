@@ -115,6 +115,11 @@ std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options, b
   }
 }
 
+bool has_active_capture() {
+  const std::shared_ptr<Capture> capture = active_capture(false);
+  return capture && capture->is_running();
+}
+
 void orphan_active_capture() {
   const std::scoped_lock lock(fork_safe_mutex());
   slot().orphaned = true;

@@ -16,6 +16,8 @@ namespace stepscope::detail {
 std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options, bool driven,
                                               std::int64_t first_step);
 
+[[nodiscard]] bool has_active_capture();
+
 /// For a capture whose owner is gone but which only another thread may stop: the next start or
 /// exit on that thread stops it.
 void orphan_active_capture();

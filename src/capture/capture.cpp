@@ -15,11 +15,15 @@ RunOutputOptions output_options(const ProfilingOptions& options, const RunInfo& 
           .worker = options.worker_name.empty() ? run.host + "_" + std::to_string(run.pid)
                                                 : options.worker_name,
           .with_traces = options.trace_per != TracePer::none && run.has_events,
-          .trace_per_cycle = options.trace_per == TracePer::cycle,
+          .trace_per_cycle = options.trace_per != TracePer::step,
           .gzip = options.gzip,
           // The other half stays free for the steps that follow, so that their traces are whole.
           .max_queued_bytes = options.max_event_bytes / 2,
           .max_disk_bytes = options.max_disk_bytes};
+}
+
+void keep_only_events_of(ProfileData& data, std::int64_t cycle) {
+  std::erase_if(data.segments, [&](const auto& segment) { return segment->cycle != cycle; });
 }
 
 }  // namespace
@@ -27,6 +31,8 @@ RunOutputOptions output_options(const ProfilingOptions& options, const RunInfo& 
 Capture::Capture(const ProfilingOptions& options, bool driven, std::int64_t first_step,
                  void (*on_thread_exit)())
     : driven_(driven),
+      acc_events_(options.acc_events),
+      trace_per_epoch_(options.trace_per == TracePer::epoch),
       fork_generation_(fork_generation()),
       step_num_(first_step),
       plan_(options.schedule),
@@ -121,6 +127,30 @@ void Capture::pause() {
   }
 }
 
+void Capture::end_epoch() {
+  pause();
+  if (const auto lock = enter(trace_per_epoch_); lock && output_) {
+    output_->end_cycle();
+  }
+}
+
+void Capture::set_collecting(bool collecting) {
+  if (const auto lock = enter()) {
+    recording_.set_collecting(collecting);
+  }
+}
+
+void Capture::set_metadata(std::shared_ptr<const Metadata> metadata) {
+  if (is_inherited()) {
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  metadata_ = std::move(metadata);
+  if (output_) {
+    output_->set_metadata(metadata_);
+  }
+}
+
 void Capture::begin_span(RangeKind kind, std::string_view name) {
   mark_span(Mark::Type::open_span, kind, name);
 }
@@ -196,10 +226,11 @@ std::shared_ptr<ProfileData> Capture::snapshot(SnapshotOptions options) const {
         .why_empty = "this is a forked child, and the profile belongs to the parent process"});
   }
   const std::scoped_lock lock(mutex_);
-  auto data = std::make_shared<ProfileData>(collect(options.with_events));
-  if (options.last_cycle_only) {
-    std::erase_if(data->segments,
-                  [&](const auto& segment) { return segment->cycle != cycle_ - 1; });
+  auto data = std::make_shared<ProfileData>(acc_events_ || options.whole_run
+                                                ? collect(options.with_events)
+                                                : collect_latest_cycle(options));
+  if (options.announcing && !options.whole_run) {
+    keep_only_events_of(*data, cycle_ - 1);
   }
   if (output_) {
     output_->report_to(*data);
@@ -237,9 +268,13 @@ void Capture::mark_span(Mark::Type type, RangeKind kind, std::string_view name) 
 }
 
 void Capture::end_cycle() {
+  if (!acc_events_) {
+    ended_cycle_entries_ = recording_.end_cycle();
+    ended_cycle_steps_ = recording_.recorded_steps() - steps_before_cycle_;
+  }
   ++cycle_;
   steps_before_cycle_ = recording_.recorded_steps();
-  if (output_) {
+  if (output_ && !trace_per_epoch_) {
     output_->end_cycle();
   }
 }
@@ -265,13 +300,29 @@ void Capture::refresh_summary() {
   next_summary_ns_ = start_ns + std::max(kShortestIntervalNs, kIntervalPerCost * cost_ns);
 }
 
-ProfileData Capture::collect(bool with_events) const {
+ProfileData Capture::collect(bool with_events, Cycles cycles) const {
   ProfileData data;
-  recording_.copy_to(data, with_events);
+  recording_.copy_to(data, with_events, cycles);
+  data.metadata = metadata_;
   // Stopping in the middle of a step records one more than have ended.
   data.steps = plan_.steps_done() + (data.recorded_steps > whole_steps_recorded_ ? 1 : 0);
   data.cost_ns += summary_cost_ns_;
   data.why_empty = why_empty();
+  return data;
+}
+
+ProfileData Capture::collect_latest_cycle(SnapshotOptions options) const {
+  ProfileData data = collect(options.with_events, Cycles::open);
+  data.recorded_steps -= steps_before_cycle_;
+  // A cycle takes over with its first whole step, so a loop that ends as one begins loses nothing.
+  const bool shows_ended_cycle = cycle_ > 0 && data.recorded_steps == 0;
+  if (shows_ended_cycle) {
+    data.entries = ended_cycle_entries_;
+    data.recorded_steps = ended_cycle_steps_;
+  }
+  const std::int64_t cycle = shows_ended_cycle ? cycle_ - 1 : cycle_;
+  keep_only_events_of(data, cycle);
+  data.omits_earlier_cycles = cycle > 0;
   return data;
 }
 

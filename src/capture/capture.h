@@ -19,7 +19,8 @@ namespace stepscope::detail {
 
 struct SnapshotOptions {
   bool with_events = true;
-  bool last_cycle_only = false;
+  bool announcing = false;  ///< From `on_trace_ready`: the events are the ended cycle's.
+  bool whole_run = false;   ///< Overrides that, and `acc_events`.
 };
 
 /// One run of a profiler, from start to stop: it decides what to record, and when to save it.
@@ -42,6 +43,9 @@ class Capture {
   /// True if a cycle has ended.
   bool end_step(bool next_follows);
   void pause();
+  void end_epoch();
+  void set_collecting(bool collecting);
+  void set_metadata(std::shared_ptr<const Metadata> metadata);
   void begin_span(RangeKind kind, std::string_view name);
   void end_span(RangeKind kind, std::string_view name);
   void begin_validation();
@@ -63,10 +67,13 @@ class Capture {
   void mark_span(Mark::Type type, RangeKind kind, std::string_view name);
   void end_cycle();
   void refresh_summary();
-  [[nodiscard]] ProfileData collect(bool with_events) const;
+  [[nodiscard]] ProfileData collect(bool with_events, Cycles cycles = Cycles::all) const;
+  [[nodiscard]] ProfileData collect_latest_cycle(SnapshotOptions options) const;
   [[nodiscard]] std::string why_empty() const;
 
   const bool driven_;
+  const bool acc_events_;
+  const bool trace_per_epoch_;
   const std::uint32_t fork_generation_;
   // Written under the lock, and read without it.
   std::atomic<bool> running_{true};
@@ -77,6 +84,7 @@ class Capture {
   StepPlan plan_;
   Recording recording_;
   std::optional<RunOutput> output_;
+  std::shared_ptr<const Metadata> metadata_;
   bool files_closed_ = false;
 
   bool in_step_ = false;  ///< Recorded or not.
@@ -85,6 +93,9 @@ class Capture {
   std::int64_t cycle_ = 0;
   std::int64_t steps_before_cycle_ = 0;  ///< Recorded ones.
   std::int64_t whole_steps_recorded_ = 0;
+  // Kept only without `acc_events`.
+  std::vector<StatisticsEntry> ended_cycle_entries_;
+  std::int64_t ended_cycle_steps_ = 0;
 
   std::int64_t steps_in_summary_ = 0;  ///< Recorded ones.
   std::int64_t next_summary_ns_ = 0;

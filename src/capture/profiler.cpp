@@ -9,8 +9,9 @@
 
 #include "capture/active_capture.h"
 #include "capture/capture.h"
-#include "capture/check_options.h"
+#include "capture/options.h"
 #include "capture/process.h"
+#include "files/metadata.h"
 
 namespace stepscope {
 namespace {
@@ -19,16 +20,13 @@ namespace {
 thread_local const detail::Capture* announcing = nullptr;
 
 Profile snapshot(const std::shared_ptr<detail::Capture>& capture, const ProfilingOptions& options,
-                 bool with_events) {
+                 detail::SnapshotOptions wanted) {
   if (capture) {
-    return Profile(capture->snapshot(
-        {.with_events = with_events, .last_cycle_only = announcing == capture.get()}));
+    wanted.announcing = announcing == capture.get();
+    return Profile(capture->snapshot(wanted));
   }
   auto data = std::make_shared<detail::ProfileData>();
-  data->run.engine = options.engine == Engine::kineto ? "kineto" : "native";
-  data->run.has_shapes = options.record_shapes;
-  data->run.has_tensor_lists = true;
-  data->run.has_events = options.max_event_bytes > 0;
+  data->run = detail::describe_options(options);
   data->why_empty = "nothing was recorded, because the profiler has not started";
   return Profile(std::move(data));
 }
@@ -75,6 +73,10 @@ Profiler::~Profiler() {
 }
 
 void Profiler::start() {
+  if (options_.trace_per == TracePer::epoch) {
+    throw std::invalid_argument(
+        "stepscope: TracePer::epoch needs a loop that has epochs; use a ProfilingHook");
+  }
   start_capture(false, 0)->begin_step(0, false);
 }
 
@@ -118,6 +120,26 @@ void Profiler::stop() {
            });
 }
 
+void Profiler::toggle_collection(bool enable) {
+  const auto current = capture();
+  if (!current || !current->is_inherited()) {
+    require_running(current.get(), "toggle_collection");
+    current->set_collecting(enable);
+  }
+}
+
+void Profiler::add_metadata_json(const std::string& key, const std::string& json) {
+  std::unique_lock lock(detail::fork_safe_mutex());
+  // A copy, because traces on their way to disk share the old one.
+  const auto metadata = std::make_shared<Metadata>(metadata_ ? *metadata_ : Metadata());
+  detail::add_metadata(*metadata, key, json);
+  metadata_ = metadata;
+  lock.unlock();
+  if (const auto current = capture()) {
+    current->set_metadata(metadata);
+  }
+}
+
 bool Profiler::running() const {
   const auto current = capture();
   return current && current->is_running();
@@ -134,11 +156,15 @@ std::int64_t Profiler::recorded_steps() const {
 }
 
 Profile Profiler::profile() const {
-  return snapshot(capture(), options_, true);
+  return snapshot(capture(), options_, {});
+}
+
+Profile Profiler::whole_profile() const {
+  return snapshot(capture(), options_, {.whole_run = true});
 }
 
 KeyAverages Profiler::key_averages(const GroupingOptions& grouping) const {
-  return snapshot(capture(), options_, false).key_averages(grouping);
+  return snapshot(capture(), options_, {.with_events = false}).key_averages(grouping);
 }
 
 EventList Profiler::events(const EventOptions& options) const {
@@ -172,8 +198,11 @@ std::shared_ptr<detail::Capture> Profiler::capture() const {
 std::shared_ptr<detail::Capture> Profiler::start_capture(bool driven, std::int64_t first_step) {
   auto started = detail::start_active_capture(options_, driven, first_step);
   auto previous = started;  // Released after the lock.
-  const std::scoped_lock lock(detail::fork_safe_mutex());
+  std::unique_lock lock(detail::fork_safe_mutex());
   capture_.swap(previous);
+  auto metadata = metadata_;
+  lock.unlock();
+  started->set_metadata(std::move(metadata));
   return started;
 }
 

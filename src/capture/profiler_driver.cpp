@@ -51,6 +51,12 @@ void ProfilerDriver::pause() {
   }
 }
 
+void ProfilerDriver::end_epoch() {
+  if (capture_) {
+    capture_->end_epoch();
+  }
+}
+
 void ProfilerDriver::begin_phase(std::string_view name) {
   if (capture_) {
     capture_->begin_span(RangeKind::phase, name);

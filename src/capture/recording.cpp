@@ -1,12 +1,10 @@
 #include "capture/recording.h"
 
-#include <unistd.h>
-
 #include <cstdio>
 #include <exception>
 #include <utility>
 
-#include "capture/process.h"
+#include "capture/options.h"
 #include "capture/recorder/clock.h"
 #include "profile/text.h"
 
@@ -15,14 +13,9 @@ namespace stepscope::detail {
 Recording::Recording(const ProfilingOptions& options, Recorder::SegmentSink sink,
                      void (*on_thread_exit)())
     : recorder_(options.max_keys, options.max_event_bytes, input_type_names(), std::move(sink)),
-      engine_(options.engine == Engine::kineto
-                  ? make_kineto_engine(recorder_, options.record_shapes, on_thread_exit)
-                  : make_native_engine(recorder_, options.record_shapes)),
-      run_{.host = host_name(),
-           .pid = ::getpid(),
-           .rank = options.rank.value_or(0),
-           .has_shapes = options.record_shapes,
-           .has_events = options.max_event_bytes > 0},
+      run_(describe_options(options)),
+      engine_(uses_kineto(options) ? make_kineto_engine(recorder_, run_, on_thread_exit)
+                                   : make_native_engine(recorder_, options.record_shapes)),
       cost_per_range_ns_(cost_per_range_ns(options.record_shapes)) {
   engine_->describe(run_);
 }
@@ -53,6 +46,9 @@ void Recording::open(Mark mark) {
       engine_->resume();
       observing_ = true;
       window_periods_ = 0;
+      if (has_gaps_ || !collecting_) {
+        mark_collecting();
+      }
     }
     engine_->mark(std::move(mark));
   });
@@ -82,20 +78,35 @@ void Recording::pause() {
   }
 }
 
+void Recording::set_collecting(bool collecting) {
+  collecting_ = collecting;
+  if (observing_) {
+    attempt([&] { mark_collecting(); });
+  }
+}
+
 void Recording::finish() {
   pause();
   engine_.reset();
 }
 
-void Recording::copy_to(ProfileData& data, bool with_events) const {
+void Recording::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
   data.run = run_;
-  recorder_.copy_to(data, with_events);
+  recorder_.copy_to(data, with_events, cycles);
   data.cost_ns =
       boundary_cost_ns_ +
       static_cast<std::int64_t>(cost_per_range_ns_ * static_cast<double>(data.observed_ranges));
-  if (has_failed()) {
-    data.failures.push_back(failure_);
+  if (has_gaps_) {
+    data.notices.emplace_back("collection was toggled off for part of the recorded steps");
   }
+  if (has_failed()) {
+    data.notices.push_back(failure_);
+  }
+}
+
+void Recording::mark_collecting() {
+  has_gaps_ = has_gaps_ || !collecting_;
+  engine_->mark({.type = collecting_ ? Mark::Type::collection_on : Mark::Type::collection_off});
 }
 
 void Recording::close_window() {

@@ -32,23 +32,28 @@ class Recording {
   /// Closes a period, and the window too unless `mark.more_follows` and the engine can go on.
   void close(Mark mark, bool cycle_ends);
   void pause();
+  void set_collecting(bool collecting);
   /// Lets go of the engine. The results stay.
   void finish();
 
-  void copy_to(ProfileData& data, bool with_events) const;
+  void copy_to(ProfileData& data, bool with_events, Cycles cycles) const;
+  std::vector<StatisticsEntry> end_cycle() { return recorder_.end_cycle(); }
 
  private:
   template <class Action>
   void attempt(const Action& action);
+  void mark_collecting();
   void close_window();
   void fail(const char* cause);
 
   Recorder recorder_;
-  std::unique_ptr<CaptureEngine> engine_;
   RunInfo run_;
+  std::unique_ptr<CaptureEngine> engine_;
   double cost_per_range_ns_;
   std::int64_t boundary_cost_ns_ = 0;
   bool observing_ = false;
+  bool collecting_ = true;
+  bool has_gaps_ = false;
   std::int64_t window_periods_ = 0;
   std::string failure_;
 };

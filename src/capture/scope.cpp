@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "capture/active_capture.h"
+
 namespace stepscope {
 
 Scope::Scope(std::string_view name) {
@@ -13,6 +15,11 @@ Scope::Scope(std::string_view name) {
   }
 }
 
+Scope Scope::compilation() {
+  return detail::has_active_capture() ? Scope(detail::kCompilationName) : Scope();
+}
+
+Scope::Scope() = default;
 Scope::Scope(Scope&& other) noexcept = default;
 Scope& Scope::operator=(Scope&& other) noexcept = default;
 Scope::~Scope() = default;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "files/json_fields.h"
+#include "files/metadata.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
@@ -18,6 +19,13 @@ constexpr int kTraceFormatVersion = 1;
 std::int64_t base_time_ns(const RunInfo& run) {
   constexpr std::int64_t kWeekNs = std::int64_t{7} * 24 * 3600 * 1'000'000'000;
   return (run.start_ns + run.unix_offset_ns) / kWeekNs * kWeekNs;
+}
+
+std::string_view category_of(RangeKind kind) {
+  if (kind == RangeKind::frame) {
+    return "python_function";
+  }
+  return kind == RangeKind::op ? "cpu_op" : "user_annotation";
 }
 
 std::string slice_name(const Key& key) {
@@ -35,14 +43,19 @@ ChromeTraceWriter::ChromeTraceWriter(RunInfo run)
       base_unix_ns_(base_time_ns(run_)),
       to_trace_time_ns_(run_.unix_offset_ns - base_unix_ns_) {}
 
-void ChromeTraceWriter::write(OutputFile& file, const Segments& segments, const Losses& losses,
-                              const std::vector<std::string>& warnings) {
+void ChromeTraceWriter::write(OutputFile& file, const Segments& segments,
+                              const TraceHeading& heading) {
   const TraceLayout layout = lay_out(segments);
   TextBuffer out(file, buffer_);
-  write_metadata(out, losses, warnings);
+  write_heading(out, heading);
   write_track_names(out, layout.tracks);
   for (const Track& track : layout.tracks) {
     write_events(out, track);
+  }
+  for (const auto& segment : segments) {
+    for (const AllocationRecord& allocation : segment->allocations) {
+      write_allocation(out, allocation);
+    }
   }
   for (const Flow& flow : layout.flows) {
     write_flow(out, flow);
@@ -60,14 +73,18 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
     return text;
   }
   text.opening = ",\n{\"ph\":\"X\",\"cat\":\"";
-  text.opening += key.kind == RangeKind::op ? "cpu_op" : "user_annotation";
+  text.opening += category_of(key.kind);
   text.opening += R"(","name":)";
   text.opening += key.kind == RangeKind::step ? "\"ProfilerStep#" : json_string(slice_name(key));
   if (!key.inputs.empty()) {
     text.closing += R"(,"Input Dims":)" + input_dims_json(key).dump() + R"(,"Input type":)" +
                     input_types_json(key).dump();
   }
-  if (!makes_row(key.kind)) {
+  if (key.kind == RangeKind::frame) {
+    if (key.name.starts_with("nn.Module: ")) {
+      text.closing += R"(,"Python module id":)" + std::to_string(key.id);
+    }
+  } else if (!makes_row(key.kind)) {
     text.closing += R"(,"Span":)" + json_string(kind_name(key.kind));
   } else if (key.in_validation) {
     text.closing += R"(,"Validation":true)";
@@ -76,20 +93,21 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
   return text;
 }
 
-void ChromeTraceWriter::write_metadata(TextBuffer& out, const Losses& losses,
-                                       const std::vector<std::string>& warnings) const {
+void ChromeTraceWriter::write_heading(TextBuffer& out, const TraceHeading& heading) const {
   Json ours{{"format_version", kTraceFormatVersion},
             {"engine", run_.engine},
-            {"losses", losses_json(losses)},
+            {"losses", losses_json(heading.losses)},
             {"warnings", Json::array()}};
-  for (const std::string& warning : warnings) {
+  for (const std::string& warning : heading.warnings) {
     ours["warnings"].push_back(valid_utf8(warning));
   }
-  // HolisticTraceAnalysis finds the rank by a text search that needs the space after the colon.
-  out << "{\n\"schemaVersion\": 1,\n\"distributedInfo\": {\"rank\": " << run_.rank << "},\n"
+  out << "{\n\"schemaVersion\": 1,\n"
+      << metadata_members(heading.metadata.get(), run_.rank)
       << "\"deviceProperties\": [],\n\"displayTimeUnit\": \"ms\",\n"
       << "\"baseTimeNanoseconds\": " << base_unix_ns_ << ",\n"
       << (run_.has_shapes ? "\"record_shapes\": 1,\n" : "")
+      << (run_.has_stacks ? "\"with_stack\": 1,\n" : "")
+      << (run_.has_memory ? "\"profile_memory\": 1,\n" : "")
       << "\"host_name\": " << json_string(run_.host) << ",\n"
       << "\"stepscope\": " << ours.dump() << ",\n\"traceEvents\": [\n";
 }
@@ -113,6 +131,9 @@ void ChromeTraceWriter::write_track_names(TextBuffer& out, const std::vector<Tra
 void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track) {
   const std::string place = R"(,"pid":)" + std::to_string(run_.pid) + R"(,"tid":)" +
                             std::to_string(track.id) + R"(,"ts":)";
+  const std::int64_t first_id = last_external_id_ + 1;
+  const std::vector<std::int64_t> callers =
+      run_.has_stacks ? enclosing_frames(track) : std::vector<std::int64_t>();
   for (const EventRecord* event : track.events) {
     const KeyText& text = text_of(*event->key);
     const bool is_step = event->key->kind == RangeKind::step;
@@ -128,11 +149,27 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track) {
       out << R"(,"Sequence number":)" << event->sequence << R"(,"Fwd thread id":)"
           << static_cast<std::int64_t>(event->forward_thread);
     }
+    if (event->key->kind == RangeKind::frame) {
+      const std::int64_t caller = callers[static_cast<std::size_t>(last_external_id_ - first_id)];
+      out << R"(,"Python id":)" << last_external_id_ << R"(,"Python parent id":)";
+      caller < 0 ? out << "null" : out << first_id + caller;
+    }
     if (event->async) {
       out << R"(,"Async":true)";
     }
     out << text.closing;
   }
+}
+
+void ChromeTraceWriter::write_allocation(TextBuffer& out,
+                                         const AllocationRecord& allocation) const {
+  out << ",\n"
+         R"({"ph":"i","s":"t","cat":"cpu_instant_event","name":"[memory]","pid":)"
+      << run_.pid << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
+  out.microseconds(allocation.time_ns + to_trace_time_ns_)
+      << R"(,"args":{"Device Type":0,"Device Id":-1,"Addr":)" << allocation.address
+      << R"(,"Bytes":)" << allocation.bytes << R"(,"Total Allocated":)"
+      << allocation.total_allocated << R"(,"Total Reserved":0}})";
 }
 
 void ChromeTraceWriter::write_flow(TextBuffer& out, const Flow& flow) {

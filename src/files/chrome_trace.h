@@ -11,15 +11,20 @@
 
 namespace stepscope::detail {
 
+/// What a trace says before its events.
+struct TraceHeading {
+  Losses losses{};
+  std::vector<std::string> warnings{};
+  std::shared_ptr<const Metadata> metadata{};
+};
+
 /// Writes the traces of one capture. Each key is formatted once, so an event costs a few copies and
 /// three numbers.
 class ChromeTraceWriter {
  public:
   explicit ChromeTraceWriter(RunInfo run);
 
-  /// `losses` and `warnings` go into the file's metadata.
-  void write(OutputFile& file, const Segments& segments, const Losses& losses,
-             const std::vector<std::string>& warnings);
+  void write(OutputFile& file, const Segments& segments, const TraceHeading& heading);
 
  private:
   /// The text before and after an event's own numbers.
@@ -29,10 +34,10 @@ class ChromeTraceWriter {
   };
 
   const KeyText& text_of(const Key& key);
-  void write_metadata(TextBuffer& out, const Losses& losses,
-                      const std::vector<std::string>& warnings) const;
+  void write_heading(TextBuffer& out, const TraceHeading& heading) const;
   void write_track_names(TextBuffer& out, const std::vector<Track>& tracks) const;
   void write_events(TextBuffer& out, const Track& track);
+  void write_allocation(TextBuffer& out, const AllocationRecord& allocation) const;
   void write_flow(TextBuffer& out, const Flow& flow);
 
   RunInfo run_;

@@ -11,8 +11,8 @@ std::string json_string(std::string_view text) {
 }
 
 std::string_view kind_name(RangeKind kind) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"op", "user", "step", "phase", "validation", "hook"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"op", "user", "step", "phase", "validation", "hook", "compilation", "frame"});
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

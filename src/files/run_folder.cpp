@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <set>
 #include <system_error>
@@ -35,6 +36,14 @@ bool on_one_file_system(const fs::path& first, const fs::path& second) {
   struct stat second_status{};
   return ::stat(first.c_str(), &first_status) == 0 && ::stat(second.c_str(), &second_status) == 0 &&
          first_status.st_dev == second_status.st_dev;
+}
+
+bool has_compiled_region(const Segments& segments) {
+  return std::ranges::any_of(segments, [](const auto& segment) {
+    return std::ranges::any_of(segment->runs, [](const EventRun& run) {
+      return std::ranges::any_of(run.events, &Key::is_compiled_region, &EventRecord::key);
+    });
+  });
 }
 
 /// A file that only one process can hold, removed when it lets go.
@@ -99,6 +108,7 @@ void RunFolder::write_summary(const ProfileData& data) {
 }
 
 void RunFolder::write_trace(std::int64_t step, const Segments& segments,
+                            std::shared_ptr<const Metadata> metadata,
                             std::int64_t unwritten_traces) {
   Losses losses{.unwritten_traces = unwritten_traces, .deleted_traces = deleted_traces_};
   for (const auto& segment : segments) {
@@ -107,12 +117,17 @@ void RunFolder::write_trace(std::int64_t step, const Segments& segments,
     losses.unkeyed_calls += segment->unkeyed_calls;
   }
   std::vector<std::string> warnings = describe_losses(losses);
+  if (has_compiled_region(segments)) {
+    warnings.emplace_back(kFusionWarning);
+  }
   if (!unseen_.empty()) {
     warnings.push_back(unseen_);
   }
 
   OutputFile file(trace_path(step), {.gzip = options_.gzip, .scratch_folder = scratch_folder_});
-  trace_writer_.write(file, segments, losses, warnings);
+  trace_writer_.write(
+      file, segments,
+      {.losses = losses, .warnings = std::move(warnings), .metadata = std::move(metadata)});
   const std::uint64_t bytes = file.commit();
 
   if (!traces_.empty() && traces_.back().step == step) {

@@ -20,7 +20,8 @@ class RunFolder {
 
   void write_summary(const ProfileData& data);
   /// Replaces this run's earlier trace of the same step, if that was the last one written.
-  void write_trace(std::int64_t step, const Segments& segments, std::int64_t unwritten_traces);
+  void write_trace(std::int64_t step, const Segments& segments,
+                   std::shared_ptr<const Metadata> metadata, std::int64_t unwritten_traces);
 
   [[nodiscard]] std::vector<std::filesystem::path> trace_paths() const;
   [[nodiscard]] std::int64_t deleted_traces() const { return deleted_traces_; }

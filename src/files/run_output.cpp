@@ -86,7 +86,7 @@ void RunOutput::report_to(ProfileData& data) const {
   data.losses.deleted_traces = deleted_traces_;
   const std::scoped_lock lock(failure_mutex_);
   if (failure_) {
-    data.failures.push_back(failure_message_);
+    data.notices.push_back(failure_message_);
   }
 }
 
@@ -110,7 +110,7 @@ void RunOutput::close(std::int64_t open_step, ProfileData summary) {
   release_last_trace();
   background_->run_and_wait([&] {
     if (!rest.segments.empty()) {
-      write(rest);
+      write(rest, metadata_);
     }
     if (folder_) {
       attempt([&] {
@@ -133,18 +133,19 @@ void RunOutput::save_last_trace(bool only_if_room) {
   }
   last_trace_unsaved_ = false;
   queued_bytes_ += last_trace_.bytes;
-  background_->post([this, trace = last_trace_] {
-    write(trace);
+  background_->post([this, trace = last_trace_, metadata = metadata_] {
+    write(trace, metadata);
     queued_bytes_ -= trace.bytes;
   });
 }
 
-void RunOutput::write(const Trace& trace) noexcept {
+void RunOutput::write(const Trace& trace,
+                      const std::shared_ptr<const Metadata>& metadata) noexcept {
   // After one failure no more are tried: on a full disk they would take the room that the user's
   // checkpoints need.
   traces_failed_ =
       traces_failed_ || !folder_ || !attempt([&] {
-        folder_->write_trace(trace.step.value_or(0), trace.segments, unwritten_traces_);
+        folder_->write_trace(trace.step.value_or(0), trace.segments, metadata, unwritten_traces_);
       });
   if (traces_failed_) {
     ++unwritten_traces_;

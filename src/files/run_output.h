@@ -11,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "profile/profile_data.h"
@@ -44,6 +45,8 @@ class STEPSCOPE_API RunOutput {
   /// A segment with no step joins the trace of the step before it or, failing that, the next.
   void add(std::shared_ptr<const Segment> segment);
   void end_cycle();
+  /// For the traces that are queued from now on.
+  void set_metadata(std::shared_ptr<const Metadata> metadata) { metadata_ = std::move(metadata); }
   /// Nothing more will join the last trace, so its events need not be held.
   void release_last_trace();
   /// Queues what the last trace's file lacks, for a caller that is about to wait for the disk.
@@ -74,11 +77,12 @@ class STEPSCOPE_API RunOutput {
   };
 
   void save_last_trace(bool only_if_room);
-  void write(const Trace& trace) noexcept;
+  void write(const Trace& trace, const std::shared_ptr<const Metadata>& metadata) noexcept;
   /// Runs `action`, and keeps and prints the first failure instead of throwing.
   bool attempt(const std::function<void()>& action) noexcept;
 
   RunOutputOptions options_;
+  std::shared_ptr<const Metadata> metadata_;
   Trace gathering_;
   Trace last_trace_;
   bool last_trace_unsaved_ = false;  ///< Counted as a loss only if still so when it is released.

@@ -30,6 +30,9 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
           {"rank", data.run.rank},
           {"engine", data.run.engine},
           {"record_shapes", data.run.has_shapes},
+          {"with_stack", data.run.has_stacks},
+          {"profile_memory", data.run.has_memory},
+          {"step_rows", data.run.has_step_rows},
           {"start_unix_ns", data.run.start_ns + data.run.unix_offset_ns},
           {"steps", data.steps},
           {"recorded_steps", data.recorded_steps},
@@ -40,24 +43,32 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
           {"threads", std::move(threads)}};
 }
 
-Json entry_json(const StatisticsEntry& entry) {
+Json entry_json(const StatisticsEntry& entry, const RunInfo& run) {
   const Key& key = *entry.key;
   const Statistics& statistics = entry.statistics;
-  return {{"name", valid_utf8(key.name)},
-          {"kind", kind_name(key.kind)},
-          {"thread", entry.thread->id},
-          {"phase", valid_utf8(key.phase)},
-          {"validation", key.in_validation},
-          {"top_level", key.top_level},
-          {"overflow", key.overflow},
-          {"input_dims", input_dims_json(key)},
-          {"input_types", input_types_json(key)},
-          {"count", statistics.count},
-          {"total_ns", statistics.total_ns},
-          {"self_ns", statistics.self_ns},
-          {"min_ns", statistics.min_ns},
-          {"max_ns", statistics.max_ns},
-          {"histogram", statistics.histogram.buckets()}};
+  Json json{{"name", valid_utf8(key.name)},
+            {"kind", kind_name(key.kind)},
+            {"thread", entry.thread->id},
+            {"phase", valid_utf8(key.phase)},
+            {"validation", key.in_validation},
+            {"top_level", key.top_level},
+            {"overflow", key.overflow},
+            {"input_dims", input_dims_json(key)},
+            {"input_types", input_types_json(key)},
+            {"count", statistics.count},
+            {"total_ns", statistics.total_ns},
+            {"self_ns", statistics.self_ns},
+            {"min_ns", statistics.min_ns},
+            {"max_ns", statistics.max_ns},
+            {"histogram", statistics.histogram.buckets()}};
+  if (run.has_memory) {
+    json["net_bytes"] = statistics.memory.total;
+    json["self_net_bytes"] = statistics.memory.self;
+  }
+  for (const std::string& frame : key.stack()) {
+    json["stack"].push_back(valid_utf8(frame));
+  }
+  return json;
 }
 
 }  // namespace
@@ -72,7 +83,7 @@ void write_summary(OutputFile& file, const ProfileData& data, const std::string&
   out << heading << ",\n\"entries\":[";
   std::string_view separator = "\n";
   for (const StatisticsEntry& entry : data.entries) {
-    out << std::exchange(separator, ",\n") << entry_json(entry).dump();
+    out << std::exchange(separator, ",\n") << entry_json(entry, data.run).dump();
   }
   out << "\n]}\n";
   out.flush();

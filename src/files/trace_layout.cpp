@@ -1,7 +1,6 @@
 #include "files/trace_layout.h"
 
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <ranges>
 #include <unordered_set>
@@ -27,18 +26,53 @@ bool is_step(const EventRecord* event) {
   return event->key->kind == RangeKind::step;
 }
 
+bool is_frame(const EventRecord* event) {
+  return event->key->kind == RangeKind::frame;
+}
+
 bool outlasts_its_step(const EventRecord& event, const Events& steps) {
   const auto step = std::ranges::upper_bound(steps, event.start_ns, {}, end_of);
   return step != steps.end() && (*step)->start_ns < event.start_ns &&
          (*step)->end_ns < event.end_ns;
 }
 
+/// Moves away each frame that starts inside a range and ends after it, as `__exit__` does, so that
+/// it is not the range that has to go.
+void take_frames_that_end_ranges(Events& events, Events& misfits) {
+  std::vector<const EventRecord**> enclosing;
+  for (const EventRecord*& event : std::views::reverse(events)) {
+    while (!enclosing.empty() && event->start_ns < (*enclosing.back())->start_ns) {
+      const bool crosses = (*enclosing.back())->start_ns < event->end_ns;
+      if (crosses && (is_frame(event) || !is_frame(*enclosing.back()))) {
+        break;
+      }
+      if (crosses) {
+        misfits.push_back(std::exchange(*enclosing.back(), nullptr));
+      }
+      enclosing.pop_back();
+    }
+    if (!event->async && (enclosing.empty() || event->start_ns >= (*enclosing.back())->start_ns)) {
+      enclosing.push_back(&event);
+    }
+  }
+  std::erase(events, nullptr);
+}
+
 /// Removes the events that would break the nesting. A step always stays on its thread's track.
 Events take_misfits(Events& events) {
   Events steps;
-  std::ranges::copy_if(events, std::back_inserter(steps), is_step);
+  bool has_frames = false;
+  for (const EventRecord* event : events) {
+    has_frames = has_frames || is_frame(event);
+    if (is_step(event)) {
+      steps.push_back(event);
+    }
+  }
 
   Events misfits;
+  if (has_frames) {
+    take_frames_that_end_ranges(events, misfits);
+  }
   std::vector<std::int64_t> enclosing_starts;
   for (const EventRecord*& event : std::views::reverse(events)) {
     while (!enclosing_starts.empty() && enclosing_starts.back() >= event->end_ns) {
@@ -150,6 +184,22 @@ TraceLayout lay_out(const Segments& segments) {
   }
   layout.flows = find_flows(segments, displaced);
   return layout;
+}
+
+std::vector<std::int64_t> enclosing_frames(const Track& track) {
+  std::vector<std::int64_t> callers(track.events.size());
+  std::vector<std::size_t> frames;
+  for (std::size_t index = callers.size(); index-- > 0;) {
+    const EventRecord* event = track.events[index];
+    while (!frames.empty() && track.events[frames.back()]->start_ns > event->start_ns) {
+      frames.pop_back();
+    }
+    callers[index] = frames.empty() ? -1 : static_cast<std::int64_t>(frames.back());
+    if (is_frame(event)) {
+      frames.push_back(index);
+    }
+  }
+  return callers;
 }
 
 }  // namespace stepscope::detail

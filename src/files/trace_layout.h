@@ -34,4 +34,7 @@ struct TraceLayout {
 /// Gives each thread a track, and extra ones for ranges that are async or cross another's end.
 TraceLayout lay_out(const Segments& segments);
 
+/// For each event of the track, the index of the innermost Python frame round it, or -1.
+std::vector<std::int64_t> enclosing_frames(const Track& track);
+
 }  // namespace stepscope::detail

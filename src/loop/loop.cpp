@@ -61,6 +61,10 @@ void Loop::finish() {
   rethrow_hook_error();
 }
 
+bool Loop::finished() const {
+  return run_->finished();
+}
+
 void Loop::add_hook(std::shared_ptr<Hook> hook, HookOptions options) {
   run_->add(std::move(hook), std::move(options));
 }

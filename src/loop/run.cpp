@@ -65,28 +65,29 @@ bool Run::begin_fetched_step(const std::function<bool()>& fetch, Guard& step) {
   if (stop_requested_ || finished_) {
     return false;
   }
-  prepare_step();
-  has_batch_ = false;
+  Guard fetching = begin_fetch();
+  bool has_batch = false;
   try {
-    Guard fetching = open(Kind::fetch, Audience::due, "data");
-    try {
-      has_batch_ = fetch();
-    } catch (...) {
-      report_exception(std::current_exception());
-      throw;
-    }
-    fetching.end();
-    rethrow_hook_error();
+    has_batch = fetch();
   } catch (...) {
-    ledger_.close(false);
+    report_exception(std::current_exception());
     throw;
   }
-  if (has_batch_) {
-    step = open_step();
-  } else {
-    ledger_.close(false);
-  }
-  return has_batch_;
+  step = end_fetch(fetching, has_batch);
+  return has_batch;
+}
+
+Guard Run::begin_fetch() {
+  prepare_step();
+  has_batch_ = false;
+  return open(Kind::fetch, Audience::due, "data");
+}
+
+Guard Run::end_fetch(Guard& fetch, bool has_batch) {
+  has_batch_ = has_batch;
+  fetch.end();
+  rethrow_hook_error();
+  return has_batch && !finished_ ? open_step() : Guard{};
 }
 
 Guard Run::begin_phase(std::string_view name) {
@@ -226,6 +227,8 @@ void Run::close(std::uint64_t frame_id) noexcept {
   if (kind == Kind::step) {
     ledger_.close(true);
     ++step_;
+  } else if (kind == Kind::fetch && (!has_batch_ || hooks_.has_error())) {
+    ledger_.close(false);
   } else if (kind == Kind::epoch) {
     ++epoch_;
   } else if (kind == Kind::run) {

@@ -27,6 +27,9 @@ class Run : public std::enable_shared_from_this<Run> {
   Guard begin_step();
   /// Fetches and, if there was a batch, begins a step in `step`.
   bool begin_fetched_step(const std::function<bool()>& fetch, Guard& step);
+  Guard begin_fetch();
+  /// Returns the step that follows, or an empty guard if there was no batch.
+  Guard end_fetch(Guard& fetch, bool has_batch);
   Guard begin_phase(std::string_view name);
   Guard begin_validation();
   /// Does nothing if the frame has ended already.
@@ -38,6 +41,7 @@ class Run : public std::enable_shared_from_this<Run> {
   void rethrow_hook_error();
 
   [[nodiscard]] bool inside_hook() const { return hooks_.running_name() != nullptr; }
+  [[nodiscard]] bool finished() const { return finished_; }
   [[nodiscard]] Context& context() { return context_; }
 
  private:

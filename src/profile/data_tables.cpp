@@ -31,6 +31,12 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
     fields["thread"] = row.thread.value_or(0);
     fields["thread_name"] = valid_utf8(row.thread_name);
   }
+  if (grouping.group_by_stack_n > 0) {
+    Json& stack = fields["stack"] = Json::array();
+    for (const std::string& frame : row.stack) {
+      stack.push_back(valid_utf8(frame));
+    }
+  }
   fields.update(Json{{"cpu_time_total", row.cpu_time_total},
                      {"self_cpu_time_total", row.self_cpu_time_total},
                      {"cpu_time", row.cpu_time},
@@ -46,6 +52,16 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
                      {"flops", row.flops ? Json(*row.flops) : Json()},
                      {"is_user_annotation", row.is_user_annotation}});
   return fields;
+}
+
+RowSelection select_data_rows(const Table& table, const TableOptions& options) {
+  if (options.max_shapes_column_width || options.max_src_column_width ||
+      !options.time_unit.empty()) {
+    throw std::invalid_argument(
+        "stepscope: CSV and JSON have whole lists and times in microseconds; leave time_unit, "
+        "max_shapes_column_width and max_src_column_width unset");
+  }
+  return select_rows(table, options);
 }
 
 std::string csv_cell(const Json& value) {
@@ -71,7 +87,7 @@ std::string csv_cell(const Json& value) {
 }  // namespace
 
 std::string render_json(const Table& table, const TableOptions& options) {
-  const RowSelection selection = select_rows(table, options);
+  const RowSelection selection = select_data_rows(table, options);
   Json rows = Json::array();
   for (const KeyAverage* row : selection.rows) {
     rows.push_back(fields_of(*row, table.grouping, selection.name_width));
@@ -82,6 +98,7 @@ std::string render_json(const Table& table, const TableOptions& options) {
                 {"steps", table.footer.steps},
                 {"recorded_steps", table.footer.recorded_steps},
                 {"self_cpu_time_total", table.self_cpu_time_total},
+                {"compilation_time", table.footer.compilation_us},
                 {"estimated_cost", table.footer.cost_us}};
   if (!options.header.empty()) {
     document["header"] = options.header;
@@ -94,7 +111,7 @@ std::string render_csv(const Table& table, const TableOptions& options) {
     throw std::invalid_argument("stepscope: CSV has no place for the header \"" +
                                 printable(options.header) + "\"; leave header empty");
   }
-  const RowSelection selection = select_rows(table, options);
+  const RowSelection selection = select_data_rows(table, options);
   std::string text;
   const Json titles = fields_of({}, table.grouping, selection.name_width);
   for (const auto& title : titles.items()) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <ranges>
-#include <tuple>
 #include <unordered_map>
 
 namespace stepscope::detail {
@@ -18,7 +17,10 @@ struct Node {
   std::size_t parent = kNoNode;
   std::size_t child_count = 0;
   std::int64_t children_ns = 0;
-  std::int64_t aside_ns = 0;  ///< In hooks and validation passes, at any depth.
+  std::int64_t aside_ns = 0;  ///< In hooks, validation passes and compilation, at any depth.
+  std::int64_t compilation_ns = 0;
+  std::int64_t bytes = 0;
+  std::int64_t children_bytes = 0;
   bool folded = false;
 
   [[nodiscard]] const Key& key() const { return *record->key; }
@@ -31,7 +33,7 @@ std::vector<Node> nodes_by_start(const Segments& segments) {
   for (const auto& segment : segments) {
     for (const EventRun& run : segment->runs) {
       for (const EventRecord& record : run.events) {
-        if (record.key->kind != RangeKind::phase) {
+        if (record.key->kind != RangeKind::phase && record.key->kind != RangeKind::frame) {
           nodes.push_back({.record = &record, .segment = segment.get(), .thread = run.thread->id});
         }
       }
@@ -64,6 +66,26 @@ void find_parents(std::vector<Node>& nodes) {
   }
 }
 
+void add_allocations(std::vector<Node>& nodes, const Segments& segments) {
+  using Running = std::pair<std::int64_t, std::int64_t>;  // A time, and the net bytes up to it.
+  std::unordered_map<std::int64_t, std::vector<Running>> by_thread;
+  for (const auto& segment : segments) {
+    for (const AllocationRecord& allocation : segment->allocations) {
+      std::vector<Running>& sums = by_thread[allocation.thread];
+      sums.emplace_back(allocation.time_ns,
+                        allocation.bytes + (sums.empty() ? 0 : sums.back().second));
+    }
+  }
+  for (Node& node : nodes) {
+    const std::vector<Running>& sums = by_thread[node.thread];
+    const auto before = [&](std::int64_t time_ns) {
+      const auto next = std::ranges::lower_bound(sums, time_ns, {}, &Running::first);
+      return next == sums.begin() ? 0 : std::prev(next)->second;
+    };
+    node.bytes = before(node.record->end_ns) - before(node.record->start_ns);
+  }
+}
+
 /// Children first, so that a chain of only children with one name folds all the way up.
 void fold_and_sum(std::vector<Node>& nodes) {
   for (Node& node : std::views::reverse(nodes)) {
@@ -76,6 +98,9 @@ void fold_and_sum(std::vector<Node>& nodes) {
                   node.key().name != kOverflowName;
     parent.children_ns += node.folded ? node.children_ns : node.duration_ns();
     parent.aside_ns += is_aside(node.key().kind) ? node.duration_ns() : node.aside_ns;
+    parent.compilation_ns +=
+        node.key().kind == RangeKind::compilation ? node.duration_ns() : node.compilation_ns;
+    parent.children_bytes += node.folded ? node.children_bytes : node.bytes;
   }
 }
 
@@ -91,8 +116,12 @@ Event make_event(const Node& node, const ProfileData& data) {
               .sequence_nr = is_step ? -1 : std::int64_t{record.sequence},
               .start = to_microseconds(record.start_ns - data.run.start_ns),
               .end = to_microseconds(record.end_ns - data.run.start_ns),
-              .cpu_time_total = to_microseconds(node.duration_ns() - (is_step ? node.aside_ns : 0)),
-              .self_cpu_time_total = record.async ? 0 : to_microseconds(self_ns)};
+              .cpu_time_total = to_microseconds(node.duration_ns() -
+                                                (is_step ? node.aside_ns : node.compilation_ns)),
+              .self_cpu_time_total = record.async ? 0 : to_microseconds(self_ns),
+              .stack = node.key().stack(),
+              .cpu_memory_usage = node.bytes,
+              .self_cpu_memory_usage = is_step ? 0 : node.bytes - node.children_bytes};
   for (const Input& input : node.key().inputs) {
     event.input_shapes.push_back(input.shape);
     event.input_dtypes.push_back(input.type);
@@ -106,11 +135,13 @@ std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
                                                   const EventOptions& options) {
   std::vector<Node> nodes = nodes_by_start(data.segments);
   find_parents(nodes);
+  if (data.run.has_memory) {
+    add_allocations(nodes, data.segments);
+  }
   fold_and_sum(nodes);
 
   const auto is_shown = [&](const Node& node) {
-    return makes_row(node.key().kind) && !node.folded &&
-           (options.include_validation || !node.key().in_validation);
+    return !node.folded && is_in_tables(node.key(), data.run, options.include_validation);
   };
   const auto tree = std::make_shared<EventTree>();
   // Reserved in full, because events point at each other.
@@ -135,6 +166,7 @@ std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
   }
 
   tree->has_shapes = data.run.has_shapes;
+  tree->has_memory = data.run.has_memory;
   tree->footer =
       make_footer(data, options.include_validation, !tree->events.empty() || !data.run.has_events);
   if (!data.run.has_events) {

@@ -21,7 +21,25 @@ KeyAverage row_of(const Event& event) {
           .max = time,
           .p50 = time,
           .p95 = time,
-          .p99 = time};
+          .p99 = time,
+          .cpu_memory_usage = event.cpu_memory_usage,
+          .self_cpu_memory_usage = event.self_cpu_memory_usage};
+}
+
+detail::Table table_of(const detail::EventTree& tree, bool top_level_only) {
+  detail::Table table{.grouping = {.group_by_input_shape = tree.has_shapes},
+                      .one_row_an_event = true,
+                      .has_memory = tree.has_memory,
+                      .footer = tree.footer};
+  std::vector<KeyAverage>& rows = top_level_only ? table.top_level_rows : table.rows;
+  for (std::size_t index = 0; index < tree.events.size(); ++index) {
+    const Event& event = tree.events[index];
+    table.self_cpu_time_total += event.self_cpu_time_total;
+    if (!top_level_only || tree.top_level[index]) {
+      rows.push_back(row_of(event));
+    }
+  }
+  return table;
 }
 
 }  // namespace
@@ -37,18 +55,11 @@ const std::vector<std::string>& EventList::warnings() const {
 }
 
 std::string EventList::table(const TableOptions& options) const {
-  detail::Table table{.grouping = {.group_by_input_shape = tree_->has_shapes},
-                      .one_row_an_event = true,
-                      .footer = tree_->footer};
-  std::vector<KeyAverage>& rows = options.top_level_events_only ? table.top_level_rows : table.rows;
-  for (std::size_t index = 0; index < size(); ++index) {
-    const Event& event = tree_->events[index];
-    table.self_cpu_time_total += event.self_cpu_time_total;
-    if (!options.top_level_events_only || tree_->top_level[index]) {
-      rows.push_back(row_of(event));
-    }
-  }
-  return detail::render_text(table, options);
+  return detail::render_text(table_of(*tree_, options.top_level_events_only), options);
+}
+
+std::string EventList::to_html(const TableOptions& options) const {
+  return detail::render_html(table_of(*tree_, options.top_level_events_only), options);
 }
 
 }  // namespace stepscope

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "profile/table.h"
 #include "profile/text.h"
 
@@ -27,7 +29,11 @@ std::vector<std::string> describe_losses(const Losses& losses) {
 
 std::vector<std::string> warnings_of(const ProfileData& data) {
   std::vector<std::string> warnings = describe_losses(data.losses);
-  warnings.insert(warnings.end(), data.failures.begin(), data.failures.end());
+  warnings.insert(warnings.end(), data.notices.begin(), data.notices.end());
+  if (std::ranges::any_of(data.entries,
+                          [](const auto& entry) { return entry.key->is_compiled_region; })) {
+    warnings.emplace_back(kFusionWarning);
+  }
   if (!data.run.unseen.empty()) {
     warnings.push_back(data.run.unseen);
   }
@@ -38,6 +44,7 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
   Footer footer{.engine = data.run.engine,
                 .steps = data.steps,
                 .recorded_steps = data.recorded_steps,
+                .omits_earlier_cycles = data.omits_earlier_cycles,
                 .observed_ranges = data.observed_ranges,
                 .cost_us = to_microseconds(data.cost_ns),
                 .warnings = warnings_of(data)};
@@ -47,6 +54,9 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
       footer.hooks_us += total_us;
     } else if (entry.key->kind == RangeKind::validation && !include_validation) {
       footer.validation_us += total_us;
+    } else if (entry.key->kind == RangeKind::compilation) {
+      footer.compilations += entry.statistics.count;
+      footer.compilation_us += total_us;
     }
   }
   if (!has_rows && !data.why_empty.empty()) {

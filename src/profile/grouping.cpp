@@ -26,9 +26,10 @@ void check_grouping(const GroupingOptions& grouping, const RunInfo& run) {
          "use Engine::native");
   refuse(grouping.group_by_layer, "group_by_layer",
          " is not available in this release; put a Scope round each layer instead");
-  refuse(grouping.group_by_stack_n != 0,
-         "group_by_stack_n = " + std::to_string(grouping.group_by_stack_n),
-         " needs call stacks, which this release does not record; leave it at 0");
+  const std::string by_stack = "group_by_stack_n = " + std::to_string(grouping.group_by_stack_n);
+  refuse(grouping.group_by_stack_n < 0, by_stack, " is no number of frames; use 0 or more");
+  refuse(grouping.group_by_stack_n > 0 && !run.has_stacks, by_stack,
+         " needs call stacks, which were not recorded; profile with with_stack = true");
 }
 
 /// A row with only the fields set that tell it from the others.
@@ -42,7 +43,8 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
     row.thread = entry.thread->id;
     row.thread_name = entry.thread->name;
   }
-  if (key.overflow && (by_inputs || grouping.group_by_phase || key.name == kOverflowName)) {
+  if (key.overflow && (by_inputs || grouping.group_by_phase || grouping.group_by_stack_n > 0 ||
+                       key.name == kOverflowName)) {
     row.key = kOverflowName;
     return row;
   }
@@ -66,6 +68,7 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
   if (grouping.group_by_phase) {
     row.phase = key.phase;
   }
+  row.stack = key.stack(static_cast<std::size_t>(grouping.group_by_stack_n));
   return row;
 }
 
@@ -73,7 +76,7 @@ struct ByIdentity {
   bool operator()(const KeyAverage& left, const KeyAverage& right) const {
     const auto identity = [](const KeyAverage& row) {
       return std::tie(row.key, row.is_user_annotation, row.input_shapes, row.input_dtypes,
-                      row.input_tensor_lists, row.phase, row.thread);
+                      row.input_tensor_lists, row.phase, row.thread, row.stack);
     };
     return identity(left) < identity(right);
   }
@@ -94,6 +97,8 @@ KeyAverage with_figures(KeyAverage row, const Statistics& statistics) {
   row.p50 = statistics.percentile_ns(50) / 1000;
   row.p95 = statistics.percentile_ns(95) / 1000;
   row.p99 = statistics.percentile_ns(99) / 1000;
+  row.cpu_memory_usage = statistics.memory.total;
+  row.self_cpu_memory_usage = statistics.memory.self;
   return row;
 }
 
@@ -109,7 +114,7 @@ Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
 
   std::vector<const StatisticsEntry*> entries;
   for (const StatisticsEntry& entry : data.entries) {
-    if (makes_row(entry.key->kind) && (grouping.include_validation || !entry.key->in_validation)) {
+    if (is_in_tables(*entry.key, data.run, grouping.include_validation)) {
       entries.push_back(&entry);
     }
   }
@@ -132,7 +137,9 @@ Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
     self_ns += entry->statistics.self_ns;
   }
 
-  Table table{.grouping = grouping, .self_cpu_time_total = to_microseconds(self_ns)};
+  Table table{.grouping = grouping,
+              .has_memory = data.run.has_memory,
+              .self_cpu_time_total = to_microseconds(self_ns)};
   for (const auto* group : in_order) {
     table.rows.push_back(with_figures(group->first, group->second.all));
     if (group->second.top_level.count > 0) {

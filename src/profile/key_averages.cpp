@@ -1,5 +1,6 @@
 #include <stepscope/key_averages.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "profile/table.h"
@@ -20,6 +21,25 @@ double KeyAverages::self_cpu_time_total() const {
   return table_->self_cpu_time_total;
 }
 
+double KeyAverages::compilation_time() const {
+  return table_->footer.compilation_us;
+}
+
+KeyAverage KeyAverages::total_average() const {
+  KeyAverage total{.key = "Total"};
+  for (const KeyAverage& row : rows()) {
+    total.min = total.count == 0 ? row.min : std::min(total.min, row.min);
+    total.max = std::max(total.max, row.max);
+    total.count += row.count;
+    total.cpu_time_total += row.cpu_time_total;
+    total.self_cpu_time_total += row.self_cpu_time_total;
+    total.cpu_time = total.cpu_time_total / static_cast<double>(total.count);
+    total.cpu_memory_usage += row.cpu_memory_usage;
+    total.self_cpu_memory_usage += row.self_cpu_memory_usage;
+  }
+  return total;
+}
+
 const std::vector<std::string>& KeyAverages::warnings() const {
   return table_->footer.warnings;
 }
@@ -30,6 +50,10 @@ std::string KeyAverages::table(const TableOptions& options) const {
 
 std::string KeyAverages::to_markdown(const TableOptions& options) const {
   return detail::render_markdown(*table_, options);
+}
+
+std::string KeyAverages::to_html(const TableOptions& options) const {
+  return detail::render_html(*table_, options);
 }
 
 std::string KeyAverages::to_json(const TableOptions& options) const {

@@ -22,6 +22,9 @@ struct RunInfo {
   bool has_shapes = false;
   bool has_tensor_lists = false;
   bool has_events = false;
+  bool has_stacks = false;
+  bool has_memory = false;
+  bool has_step_rows = true;
   std::int64_t start_ns = 0;        ///< On the events' clock.
   std::int64_t unix_offset_ns = 0;  ///< Added to an event's time, it gives Unix time.
   std::string unseen{};             ///< What this engine cannot see, as a sentence.
@@ -37,16 +40,23 @@ struct ProfileData {
   RunInfo run{};
   std::int64_t steps = 0;
   std::int64_t recorded_steps = 0;
+  bool omits_earlier_cycles = false;
   std::int64_t observed_ranges = 0;
   std::int64_t cost_ns = 0;
   Losses losses{};
-  std::vector<std::string> failures{};
-  std::string why_empty{};  ///< Shown only if there are no rows.
+  std::vector<std::string> notices{};  ///< Failures, and gaps that no counter describes.
+  std::string why_empty{};             ///< Shown only if there are no rows.
 
   std::vector<StatisticsEntry> entries{};
   Segments segments{};
+  std::shared_ptr<const Metadata> metadata{};
   std::shared_ptr<const void> key_storage{};  ///< Keeps every `Key` above alive.
 };
+
+inline bool is_in_tables(const Key& key, const RunInfo& run, bool include_validation) {
+  return makes_row(key.kind) && (run.has_step_rows || key.kind != RangeKind::step) &&
+         (include_validation || !key.in_validation);
+}
 
 constexpr double to_microseconds(std::int64_t nanoseconds) {
   return static_cast<double>(nanoseconds) / 1000;

@@ -1,98 +1,33 @@
-// Tables for people: aligned text and Markdown.
+// Tables for people: aligned text, Markdown and HTML.
 
 #include <algorithm>
 #include <string_view>
 
-#include "profile/row_selection.h"
 #include "profile/table.h"
+#include "profile/table_cells.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
 namespace {
 
-struct Column {
-  std::vector<std::string> cells;  ///< The title, then one for each row. All printable.
-  bool is_text = false;
-};
-
-std::vector<Column> make_columns(const Table& table, const RowSelection& selection) {
-  std::vector<Column> columns;
-  const auto add = [&](const char* title, bool is_text, const auto& cell_of) {
-    Column& column = columns.emplace_back(Column{.cells = {title}, .is_text = is_text});
-    for (const KeyAverage* row : selection.rows) {
-      column.cells.push_back(cell_of(*row));
-    }
-  };
-  const auto add_time = [&](const char* title, double KeyAverage::* time) {
-    add(title, false, [&](const KeyAverage& row) { return format_time(row.*time); });
-  };
-  const auto add_share = [&](const char* title, double KeyAverage::* time) {
-    add(title, false, [&](const KeyAverage& row) {
-      return format_percent(row.*time, table.self_cpu_time_total);
-    });
-  };
-  const auto add_list = [&](bool wanted, const char* title, auto list) {
-    if (wanted) {
-      add(title, true, [&](const KeyAverage& row) { return printable(format_item(row.*list)); });
-    }
-  };
-
-  add("Name", true,
-      [&](const KeyAverage& row) { return shortened(printable(row.key), selection.name_width); });
-  add_share("Self CPU %", &KeyAverage::self_cpu_time_total);
-  add_time("Self CPU", &KeyAverage::self_cpu_time_total);
-  add_share("CPU total %", &KeyAverage::cpu_time_total);
-  add_time("CPU total", &KeyAverage::cpu_time_total);
-  add_time("CPU time avg", &KeyAverage::cpu_time);
-  if (!table.one_row_an_event) {
-    add_time("Min", &KeyAverage::min);
-    add_time("p50", &KeyAverage::p50);
-    add_time("p95", &KeyAverage::p95);
-    add_time("p99", &KeyAverage::p99);
-    add_time("Max", &KeyAverage::max);
+std::vector<std::string_view> lines_of(std::string_view cell) {
+  std::vector<std::string_view> lines;
+  for (std::size_t end = cell.find('\n'); end != std::string_view::npos; end = cell.find('\n')) {
+    lines.push_back(cell.substr(0, end));
+    cell.remove_prefix(end + 1);
   }
-  add("# of Calls", false, [](const KeyAverage& row) { return std::to_string(row.count); });
-
-  const GroupingOptions& grouping = table.grouping;
-  if (grouping.group_by_thread) {
-    add("Thread", true, [](const KeyAverage& row) {
-      return std::to_string(row.thread.value_or(0)) + " (" + printable(row.thread_name) + ")";
-    });
-  }
-  if (grouping.group_by_phase) {
-    add("Phase", true, [](const KeyAverage& row) { return printable(format_item(row.phase)); });
-  }
-  add_list(grouping.group_by_input_shape, "Input Shapes", &KeyAverage::input_shapes);
-  add_list(grouping.group_by_dtype, "Input Types", &KeyAverage::input_dtypes);
-  add_list(grouping.group_by_tensor_list, "Tensor Lists", &KeyAverage::input_tensor_lists);
-  return columns;
+  lines.push_back(cell);
+  return lines;
 }
 
-std::vector<std::string> footer_lines(const Table& table, const RowSelection& selection,
-                                      const TableOptions& options) {
-  const Footer& footer = table.footer;
-  std::vector<std::string> lines{"Self CPU time total: " + format_time(table.self_cpu_time_total)};
-  if (selection.rows.size() < selection.rows_before_limit) {
-    lines.back() += " (showing " + std::to_string(selection.rows.size()) + " of " +
-                    counted(static_cast<std::int64_t>(selection.rows_before_limit), "row") + ")";
+std::size_t width_of(const Column& column) {
+  std::size_t width = 0;
+  for (const std::string& cell : column.cells) {
+    for (const std::string_view line : lines_of(cell)) {
+      width = std::max(width, display_width(line));
+    }
   }
-  if (options.top_level_events_only) {
-    lines.emplace_back("Only top-level calls are counted in these rows");
-  }
-  lines.push_back("Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
-                  std::to_string(footer.steps) + " (" + footer.engine + " engine)");
-  if (footer.validation_us > 0) {
-    lines.push_back("Validation, not in the rows: " + format_time(footer.validation_us));
-  }
-  if (footer.hooks_us > 0) {
-    lines.push_back("Hooks, not in the step's time: " + format_time(footer.hooks_us));
-  }
-  lines.push_back("Estimated profiler cost: at least " + format_time(footer.cost_us) + " for " +
-                  counted(footer.observed_ranges, "event"));
-  for (const std::string& warning : footer.warnings) {
-    lines.push_back("Warning: " + printable(warning));
-  }
-  return lines;
+  return width;
 }
 
 std::string markdown_text(std::string_view text) {
@@ -104,7 +39,30 @@ std::string markdown_text(std::string_view text) {
     if (kMarkup.find(character) != std::string_view::npos && !harmless_parenthesis) {
       escaped += '\\';
     }
-    escaped += character;
+    escaped += character == '\n' ? "<br>" : std::string(1, character);
+  }
+  return escaped;
+}
+
+std::string html_text(std::string_view text) {
+  std::string escaped;
+  for (const char character : text) {
+    switch (character) {
+      case '\n':
+        escaped += "<br>";
+        break;
+      case '<':
+        escaped += "&lt;";
+        break;
+      case '>':
+        escaped += "&gt;";
+        break;
+      case '&':
+        escaped += "&amp;";
+        break;
+      default:
+        escaped += character;
+    }
   }
   return escaped;
 }
@@ -112,74 +70,99 @@ std::string markdown_text(std::string_view text) {
 }  // namespace
 
 std::string render_text(const Table& table, const TableOptions& options) {
-  constexpr std::size_t kWidestList = 80;
-  const RowSelection selection = select_rows(table, options, {.row_limit = 100, .name_width = 55});
-  std::vector<Column> columns = make_columns(table, selection);
+  const TableCells cells = make_cells(
+      table, options, {.row_limit = 100, .name_width = 55, .shapes_width = 80, .source_width = 75});
 
   std::string rule;
-  std::vector<std::string> lines(selection.rows.size() + 1);
-  for (Column& column : columns) {
-    const bool is_first = &column == &columns.front();
-    std::size_t width = 0;
-    for (std::string& cell : column.cells) {
-      if (!is_first) {
-        cell = shortened(cell, kWidestList);
+  std::vector<std::string> rows(cells.row_count());
+  for (const Column& column : cells.columns) {
+    const std::size_t width = width_of(column);
+    const std::string gap = rule.empty() ? "" : "  ";
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      // Only the last column has cells of several lines.
+      std::string lead = gap;
+      for (const std::string_view line : lines_of(column.cells[row])) {
+        const std::string padding(width - display_width(line), ' ');
+        const bool pads_after = column.is_text && &column != &cells.columns.back();
+        rows[row] += lead;
+        rows[row].append(column.is_text ? "" : padding).append(line);
+        rows[row] += pads_after ? padding : "";
+        lead = '\n' + std::string(rule.size(), ' ') + gap;
       }
-      width = std::max(width, display_width(cell));
     }
-    const std::string gap = is_first ? "" : "  ";
     rule += gap + std::string(width, '-');
-    for (std::size_t line = 0; line < lines.size(); ++line) {
-      const std::string& cell = column.cells[line];
-      const std::string padding(width - display_width(cell), ' ');
-      lines[line] += gap;
-      lines[line] += column.is_text ? cell + padding : padding + cell;
-    }
   }
 
   std::string text;
-  if (!options.header.empty()) {
-    text += std::string(rule.size(), '=') + '\n' + printable(options.header) + '\n';
+  if (!cells.header.empty()) {
+    text += std::string(rule.size(), '=') + '\n' + cells.header + '\n';
   }
-  lines.insert(lines.begin() + 1, rule);
-  lines.insert(lines.begin(), rule);
-  lines.push_back(rule);
-  for (const std::string& line : lines) {
-    text.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
+  rows.insert(rows.begin() + 1, rule);
+  rows.insert(rows.begin(), rule);
+  rows.push_back(rule);
+  for (const std::string& row : rows) {
+    text.append(row, 0, row.find_last_not_of(' ') + 1) += '\n';
   }
-  for (const std::string& line : footer_lines(table, selection, options)) {
+  for (const std::string& line : cells.footer) {
     text += line + '\n';
   }
   return text;
 }
 
 std::string render_markdown(const Table& table, const TableOptions& options) {
-  const RowSelection selection = select_rows(table, options);
-  const std::vector<Column> columns = make_columns(table, selection);
+  const TableCells cells = make_cells(table, options);
 
   std::string text;
-  if (!options.header.empty()) {
-    text += "### " + markdown_text(printable(options.header)) + "\n\n";
+  if (!cells.header.empty()) {
+    text += "### " + markdown_text(cells.header) + "\n\n";
   }
-  for (const Column& column : columns) {
+  for (const Column& column : cells.columns) {
     text += "| " + column.cells.front() + ' ';
   }
   text += "|\n";
-  for (const Column& column : columns) {
+  for (const Column& column : cells.columns) {
     text += column.is_text ? "|---" : "|--:";
   }
   text += "|\n";
-  for (std::size_t row = 1; row <= selection.rows.size(); ++row) {
-    for (const Column& column : columns) {
+  for (std::size_t row = 1; row < cells.row_count(); ++row) {
+    for (const Column& column : cells.columns) {
       text += "| " + markdown_text(column.cells[row]) + ' ';
     }
     text += "|\n";
   }
   text += '\n';
-  for (const std::string& line : footer_lines(table, selection, options)) {
+  for (const std::string& line : cells.footer) {
     text += "- " + markdown_text(line) + '\n';
   }
   return text;
+}
+
+std::string render_html(const Table& table, const TableOptions& options) {
+  const TableCells cells = make_cells(table, options);
+  const auto row_html = [&](std::size_t row, const std::string& tag) {
+    std::string html = "<tr>";
+    for (const Column& column : cells.columns) {
+      html += '<' + tag +
+              (column.is_text ? R"( style="text-align:left">)" : R"( style="text-align:right">)");
+      html += html_text(column.cells[row]) + "</" + tag + '>';
+    }
+    return html + "</tr>\n";
+  };
+
+  // The classes keep a notebook from reading a name with dollar signs as mathematics.
+  std::string html = "<div class=\"tex2jax_ignore mathjax_ignore\">\n<table>\n";
+  if (!cells.header.empty()) {
+    html += "<caption>" + html_text(cells.header) + "</caption>\n";
+  }
+  html += "<thead>" + row_html(0, "th") + "</thead>\n<tbody>\n";
+  for (std::size_t row = 1; row < cells.row_count(); ++row) {
+    html += row_html(row, "td");
+  }
+  html += "</tbody>\n</table>\n<p>";
+  for (const std::string& line : cells.footer) {
+    html += html_text(line) + "<br>\n";
+  }
+  return html + "</p>\n</div>\n";
 }
 
 }  // namespace stepscope::detail

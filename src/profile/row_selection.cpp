@@ -32,6 +32,11 @@ double known_flops(const KeyAverage& row) {
   return static_cast<double>(row.flops.value_or(-1));
 }
 
+/// Device memory is not measured, so torch's keys for it leave the order as it is.
+double device_memory(const KeyAverage& /*row*/) {
+  return 0;
+}
+
 constexpr auto kSortKeys = std::to_array<SortKey>({
     {"self_cpu_time_total", field<&KeyAverage::self_cpu_time_total>},
     {"cpu_time_total", field<&KeyAverage::cpu_time_total>},
@@ -47,6 +52,8 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"device_time", mean_device_time},
     {"self_cpu_memory_usage", field<&KeyAverage::self_cpu_memory_usage>},
     {"cpu_memory_usage", field<&KeyAverage::cpu_memory_usage>},
+    {"self_device_memory_usage", device_memory},
+    {"device_memory_usage", device_memory},
     {"flops", known_flops},
 });
 
@@ -87,6 +94,11 @@ RowSelection select_rows(const Table& table, const TableOptions& options, Format
   RowSelection selection;
   selection.name_width = checked_limit(
       "max_name_column_width", options.max_name_column_width.value_or(defaults.name_width), 4);
+  selection.shapes_width =
+      checked_limit("max_shapes_column_width",
+                    options.max_shapes_column_width.value_or(defaults.shapes_width), 4);
+  selection.source_width = checked_limit(
+      "max_src_column_width", options.max_src_column_width.value_or(defaults.source_width), 4);
   for (const KeyAverage& row : options.top_level_events_only ? table.top_level_rows : table.rows) {
     selection.rows.push_back(&row);
   }

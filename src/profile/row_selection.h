@@ -12,12 +12,16 @@ namespace stepscope::detail {
 struct FormatDefaults {
   std::int64_t row_limit = -1;
   std::int64_t name_width = -1;
+  std::int64_t shapes_width = -1;
+  std::int64_t source_width = -1;
 };
 
 struct RowSelection {
   std::vector<const KeyAverage*> rows;
   std::size_t rows_before_limit = 0;
   std::size_t name_width = 0;
+  std::size_t shapes_width = 0;
+  std::size_t source_width = 0;
 };
 
 /// Checks the options, then filters, sorts and limits the rows.

@@ -44,11 +44,21 @@ struct EventRun {
   std::shared_ptr<const void> charge;
 };
 
+/// One block of host memory allocated or, with negative `bytes`, freed.
+struct AllocationRecord {
+  std::int64_t time_ns = 0;
+  std::int64_t thread = 0;
+  std::int64_t bytes = 0;
+  std::int64_t address = 0;
+  std::int64_t total_allocated = 0;  ///< Of the blocks that the profiler has seen.
+};
+
 /// The events that ended in one step, or in one stretch outside any step.
 struct Segment {
   std::optional<std::int64_t> step{};
   std::int64_t cycle = 0;
   std::vector<EventRun> runs{};
+  std::vector<AllocationRecord> allocations{};  ///< In order of time.
   std::int64_t dropped_events = 0;
   std::int64_t cut_ranges = 0;
   std::int64_t unkeyed_calls = 0;
@@ -63,7 +73,8 @@ struct Segment {
 
   /// The memory that it takes beside its events, with an allowance for the allocator's own.
   [[nodiscard]] std::size_t overhead_bytes() const {
-    return sizeof(Segment) + (runs.capacity() * sizeof(EventRun)) + 64;
+    return sizeof(Segment) + (runs.capacity() * sizeof(EventRun)) +
+           (allocations.capacity() * sizeof(AllocationRecord)) + 64;
   }
 
   [[nodiscard]] std::size_t bytes() const {

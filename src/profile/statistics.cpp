@@ -70,6 +70,7 @@ void Statistics::merge(const Statistics& other) {
   min_ns = std::min(min_ns, other.min_ns);
   max_ns = std::max(max_ns, other.max_ns);
   histogram.merge(other.histogram);
+  memory += other.memory;
 }
 
 double Statistics::percentile_ns(int percent) const {

@@ -46,6 +46,18 @@ class STEPSCOPE_API Histogram {
   std::vector<std::uint64_t> counts_;
 };
 
+/// Bytes allocated less bytes freed.
+struct NetBytes {
+  std::int64_t total;
+  std::int64_t self;
+
+  NetBytes& operator+=(NetBytes other) {
+    total += other.total;
+    self += other.self;
+    return *this;
+  }
+};
+
 struct STEPSCOPE_API Statistics {
   std::int64_t count = 0;
   std::int64_t total_ns = 0;
@@ -53,6 +65,7 @@ struct STEPSCOPE_API Statistics {
   std::int64_t min_ns = std::numeric_limits<std::int64_t>::max();
   std::int64_t max_ns = 0;
   Histogram histogram{};
+  NetBytes memory{};
 
   void add(std::int64_t duration_ns, std::int64_t self_duration_ns) {
     ++add_all_but_bucket(duration_ns, self_duration_ns);

@@ -15,16 +15,20 @@ struct Footer {
   std::string engine{};
   std::int64_t steps = 0;
   std::int64_t recorded_steps = 0;
+  bool omits_earlier_cycles = false;
   std::int64_t observed_ranges = 0;
   double cost_us = 0;
   double hooks_us = 0;
   double validation_us = 0;  ///< 0 if validation is in the rows.
+  std::int64_t compilations = 0;
+  double compilation_us = 0;
   std::vector<std::string> warnings{};
 };
 
 struct Table {
   GroupingOptions grouping{};
   bool one_row_an_event = false;
+  bool has_memory = false;
   std::vector<KeyAverage> rows{};
   std::vector<KeyAverage> top_level_rows{};
   double self_cpu_time_total = 0;
@@ -34,6 +38,12 @@ struct Table {
 Table group_rows(const ProfileData& data, const GroupingOptions& grouping);
 
 Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows);
+/// For any output that has a compiled region.
+inline constexpr std::string_view kFusionWarning =
+    "operators that torch.compile fused have no rows or shapes: their time is the self time of "
+    "\"Torch-Compiled Region\", \"CompiledFunction\" and \"CompiledFunctionBackward\"; on a CPU, "
+    "torch._inductor.config.cpp.enable_kernel_profile names each fused kernel";
+
 std::vector<std::string> describe_losses(const Losses& losses);
 std::vector<std::string> warnings_of(const ProfileData& data);
 
@@ -42,6 +52,7 @@ std::string row_name(const Key& key, bool has_own_steps);
 
 std::string render_text(const Table& table, const TableOptions& options);
 std::string render_markdown(const Table& table, const TableOptions& options);
+std::string render_html(const Table& table, const TableOptions& options);
 std::string render_csv(const Table& table, const TableOptions& options);
 std::string render_json(const Table& table, const TableOptions& options);
 

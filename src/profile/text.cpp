@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cmath>
 #include <cstdio>
 #include <span>
 
@@ -11,6 +12,7 @@ namespace stepscope::detail {
 namespace {
 
 constexpr char32_t kReplacement = 0xFFFD;
+constexpr std::string_view kEllipsis = "...";
 
 struct Character {
   char32_t code;
@@ -122,7 +124,6 @@ std::string shortened(std::string_view text, std::size_t width) {
   if (display_width(text) <= width) {
     return std::string(text);
   }
-  constexpr std::string_view kEllipsis = "...";
   std::string kept;
   std::size_t used = kEllipsis.size();
   while (!text.empty()) {
@@ -136,11 +137,37 @@ std::string shortened(std::string_view text, std::size_t width) {
   return kept.append(kEllipsis);
 }
 
-std::string format_time(double microseconds) {
-  if (microseconds >= 1e6) {
+std::string shortened_at_start(std::string_view text, std::size_t width) {
+  std::size_t used = display_width(text);
+  if (used <= width) {
+    return std::string(text);
+  }
+  while (!text.empty() && used + kEllipsis.size() > width) {
+    used -= width_of(take_character(text).code);
+  }
+  return std::string(kEllipsis).append(text);
+}
+
+std::string format_time(double microseconds, std::string_view unit) {
+  if (unit == "s" || (unit.empty() && microseconds >= 1e6)) {
     return fixed(microseconds / 1e6, 3) + "s";
   }
-  return microseconds >= 1e3 ? fixed(microseconds / 1e3, 3) + "ms" : fixed(microseconds, 3) + "us";
+  if (unit == "ms" || (unit.empty() && microseconds >= 1e3)) {
+    return fixed(microseconds / 1e3, 3) + "ms";
+  }
+  return fixed(microseconds, 3) + "us";
+}
+
+std::string format_bytes(std::int64_t bytes) {
+  std::string text = std::to_string(bytes) + " B";
+  auto size = static_cast<double>(bytes);
+  for (const char* unit : {" KB", " MB", " GB"}) {
+    size /= 1024;
+    if (std::abs(size) >= 1) {
+      text = fixed(size, 2) + unit;
+    }
+  }
+  return text;
 }
 
 std::string format_percent(double part, double whole) {

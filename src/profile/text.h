@@ -24,8 +24,14 @@ std::size_t display_width(std::string_view text);
 /// Cuts valid UTF-8 to `width` columns, ending in "..." if anything was cut.
 std::string shortened(std::string_view text, std::size_t width);
 
-/// Three decimals and a unit, as torch prints times.
-std::string format_time(double microseconds);
+/// The same, but it is the start that is cut.
+std::string shortened_at_start(std::string_view text, std::size_t width);
+
+/// Three decimals and a unit, as torch prints times. `unit` is "s", "ms", "us", or empty for
+/// whichever suits.
+std::string format_time(double microseconds, std::string_view unit = {});
+/// "512 B", "-1.50 MB", in powers of 1024 as torch prints them.
+std::string format_bytes(std::int64_t bytes);
 std::string format_percent(double part, double whole);
 /// "1 step", "2 steps".
 std::string counted(std::int64_t count, std::string_view noun);

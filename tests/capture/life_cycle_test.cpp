@@ -220,7 +220,8 @@ TEST_CASE("A bad option names the value and the remedy") {
   refused({.schedule = Schedule{.active = 0}}, "active is 0", "use 1 or more");
   refused({.schedule = Schedule{}, .overhead_budget = 0.01}, "0.01", "keep only the schedule");
   refused({.overhead_budget = 0.01}, "overhead_budget", "use a schedule");
-  refused({.profile_memory = true}, "profile_memory", "leave it false");
+  refused({.profile_memory = true, .engine = Engine::native}, "profile_memory",
+          "Engine::automatic");
   refused({.with_flops = true}, "with_flops", "leave it false");
   refused({.with_stack = true}, "with_stack", "Scope");
   refused({.max_keys = 0}, "max_keys is 0", "use 1 or more");

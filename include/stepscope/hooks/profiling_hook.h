@@ -19,6 +19,7 @@ class STEPSCOPE_API ProfilingHook : public Hook {
   explicit ProfilingHook(ProfilingOptions options = {});
 
   [[nodiscard]] const Profiler& profiler() const { return profiler_; }
+  [[nodiscard]] Profiler& profiler() { return profiler_; }
   [[nodiscard]] std::int64_t step_num() const { return profiler_.step_num(); }
   [[nodiscard]] std::int64_t recorded_steps() const { return profiler_.recorded_steps(); }
   [[nodiscard]] Profile profile() const { return profiler_.profile(); }

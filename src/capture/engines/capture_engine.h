@@ -19,7 +19,7 @@ class CaptureEngine {
   CaptureEngine& operator=(const CaptureEngine&) = delete;
   virtual ~CaptureEngine() = default;
 
-  /// Fills in the engine's name, clock and limits.
+  /// Fills in the engine's clock and limits.
   virtual void describe(RunInfo& run) const = 0;
 
   /// Opens a window: LibTorch reports its ranges until `pause`.
@@ -37,8 +37,9 @@ class CaptureEngine {
 
 std::unique_ptr<CaptureEngine> make_native_engine(Recorder& recorder, bool with_shapes);
 
+/// It records the shapes, stacks and memory that `wanted` has.
 /// `on_thread_exit` is called if a thread ends with its window open, while LibTorch still works.
-std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, bool with_shapes,
+std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
                                                   void (*on_thread_exit)());
 
 /// The names for `InputType` codes.

@@ -27,8 +27,11 @@ bool stock_profiler_is_running() {
 
 class KinetoEngine final : public CaptureEngine {
  public:
-  KinetoEngine(Recorder& recorder, bool with_shapes, void (*on_thread_exit)())
-      : replay_(recorder), with_shapes_(with_shapes), on_thread_exit_(on_thread_exit) {
+  KinetoEngine(Recorder& recorder, const RunInfo& wanted, void (*on_thread_exit)())
+      : replay_(recorder),
+        config_(stock_impl::ProfilerState::KINETO, wanted.has_shapes, wanted.has_memory,
+                wanted.has_stacks),
+        on_thread_exit_(on_thread_exit) {
     if (stock_profiler_is_running()) {
       throw std::logic_error(
           "stepscope: Engine::kineto cannot start while LibTorch's own profiler is running; stop "
@@ -37,7 +40,6 @@ class KinetoEngine final : public CaptureEngine {
   }
 
   void describe(RunInfo& run) const override {
-    run.engine = "kineto";
     run.has_tensor_lists = KinetoReplay::reports_tensor_lists();
     run.start_ns = Clock::unix_now();
     run.unseen =
@@ -49,10 +51,9 @@ class KinetoEngine final : public CaptureEngine {
     if (stock_profiler_is_running()) {
       throw std::runtime_error("LibTorch's own profiler is in use");
     }
-    const stock_impl::ProfilerConfig config(stock_impl::ProfilerState::KINETO, with_shapes_);
     const std::set activities{stock_impl::ActivityType::CPU};
-    stock::prepareProfiler(config, activities);
-    stock::enableProfiler(config, activities);
+    stock::prepareProfiler(config_, activities);
+    stock::enableProfiler(config_, activities);
     window_thread_ = std::this_thread::get_id();
     open_ranges_.emplace();
     watch_thread_exit(on_thread_exit_);
@@ -70,7 +71,9 @@ class KinetoEngine final : public CaptureEngine {
     if (!stock_impl::profilerEnabled()) {
       throw std::runtime_error("other code stopped LibTorch's profiler while we were using it");
     }
-    replay_.replay(stock::disableProfiler()->events(), marks);
+    const auto result = stock::disableProfiler();
+    const bool needs_tree = config_.with_stack || config_.profile_memory;
+    replay_.replay(result->events(), needs_tree ? read_tree(*result) : KinetoTree(), marks);
   }
 
   void mark(Mark mark) override {
@@ -95,7 +98,7 @@ class KinetoEngine final : public CaptureEngine {
 
  private:
   KinetoReplay replay_;
-  bool with_shapes_;
+  stock_impl::ProfilerConfig config_;
   void (*on_thread_exit_)();
 
   std::optional<OpenRanges> open_ranges_;  ///< Set while a window is open.
@@ -105,9 +108,9 @@ class KinetoEngine final : public CaptureEngine {
 
 }  // namespace
 
-std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, bool with_shapes,
+std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
                                                   void (*on_thread_exit)()) {
-  return std::make_unique<KinetoEngine>(recorder, with_shapes, on_thread_exit);
+  return std::make_unique<KinetoEngine>(recorder, wanted, on_thread_exit);
 }
 
 }  // namespace stepscope::detail

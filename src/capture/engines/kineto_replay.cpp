@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "capture/engines/capture_engine.h"
+#include "capture/engines/kineto_callers.h"
 #include "capture/process.h"
 
 namespace stepscope::detail {
@@ -33,23 +34,41 @@ std::span<const Shape> tensor_list_of(const Event& event, std::size_t input) {
 }
 
 struct TimedEvent {
-  const KinetoEvent* event;
+  std::variant<const KinetoEvent*, const KinetoFrame*, const KinetoAllocation*> source;
   std::int64_t start_ns;
   std::int64_t end_ns;
 };
 
+bool is_range(const KinetoEvent& event) {
+  // The list has allocations too, as events that take no time and have no scope.
+  const auto is_allocation = [&] {
+    return event.durationNs() == 0 &&
+           (event.name() == kMemoryName || event.name() == "[OutOfMemory]");
+  };
+  return event.deviceType() == c10::DeviceType::CPU && !event.isHiddenEvent() &&
+         !event.isPythonFunction() && !is_allocation();
+}
+
 /// Outer ranges come before the ones inside them.
-std::vector<TimedEvent> in_order_of_start(const std::vector<KinetoEvent>& events) {
+std::vector<TimedEvent> in_order_of_start(const std::vector<KinetoEvent>& events,
+                                          const KinetoTree& tree) {
   std::vector<TimedEvent> timed;
   timed.reserve(events.size());
+  for (const KinetoFrame& frame : tree.frames) {
+    timed.push_back({.source = &frame, .start_ns = frame.start_ns, .end_ns = frame.end_ns});
+  }
   for (const KinetoEvent& event : events) {
-    if (event.deviceType() == c10::DeviceType::CPU && !event.isHiddenEvent()) {
+    if (is_range(event)) {
       const bool ended = event.endThreadId() != 0;
-      timed.push_back({.event = &event,
+      timed.push_back({.source = &event,
                        .start_ns = static_cast<std::int64_t>(event.startNs()),
                        .end_ns = ended ? static_cast<std::int64_t>(event.endNs())
                                        : std::numeric_limits<std::int64_t>::max()});
     }
+  }
+  for (const KinetoAllocation& allocation : tree.allocations) {
+    const std::int64_t time_ns = allocation.record.time_ns;
+    timed.push_back({.source = &allocation, .start_ns = time_ns, .end_ns = time_ns});
   }
   std::ranges::stable_sort(
       timed, {}, [](const TimedEvent& event) { return std::pair(event.start_ns, -event.end_ns); });
@@ -69,9 +88,8 @@ class PendingEnds {
     }
   }
 
-  void begin(const TimedEvent& timed, ThreadRecorder& thread, std::string_view name,
-             const auto& add_inputs) {
-    const KinetoEvent& event = *timed.event;
+  void begin(const TimedEvent& timed, const KinetoEvent& event, ThreadRecorder& thread,
+             std::string_view name, const auto& add_inputs) {
     const auto place = ends_.try_emplace(std::pair(timed.end_ns, --tiebreak_)).first;
     Pending& pending = place->second;
     pending.thread = &thread;
@@ -121,18 +139,43 @@ bool KinetoReplay::reports_tensor_lists() {
   return HasTensorLists<KinetoEvent>;
 }
 
-void KinetoReplay::replay(const std::vector<KinetoEvent>& events, std::span<const Mark> marks) {
+void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTree& tree,
+                          std::span<const Mark> marks) {
   PendingEnds pending;
+  KinetoCallers callers;
   std::size_t next_mark = 0;
-  for (const TimedEvent& timed : in_order_of_start(events)) {
-    pending.end_until(timed.start_ns);
-    const std::string name = timed.event->name();
+  const auto replay_range = [&](const TimedEvent& timed, const KinetoEvent& event) {
+    const std::string name = event.name();
+    const auto& thread =
+        thread_of({.torch_id = event.startThreadId(), .system_id = event.deviceResourceId()});
     if (next_mark < marks.size() && name.starts_with(kMarkPrefix) &&
         name.substr(kMarkPrefix.size()) == std::to_string(next_mark)) {
-      recorder_->apply(marks[next_mark++], thread_of(*timed.event), timed.start_ns);
+      callers.advance_to(timed.start_ns, marks[next_mark].bounds_period());
+      recorder_->apply(marks[next_mark++], thread, timed.start_ns);
+      return;
+    }
+    const Key* caller = callers.caller_of({.thread = event.startThreadId(),
+                                           .start_ns = timed.start_ns,
+                                           .end_ns = timed.end_ns,
+                                           .sequence = event.sequenceNr(),
+                                           .forward_thread = event.fwdThreadId()});
+    pending.begin(timed, event, *thread, name, [&](auto& key) {
+      if (caller != nullptr) {
+        key.add_caller(*caller);
+      }
+      add_inputs(key, event);
+    });
+  };
+
+  for (const TimedEvent& timed : in_order_of_start(events, tree)) {
+    pending.end_until(timed.start_ns);
+    if (const auto* event = std::get_if<const KinetoEvent*>(&timed.source)) {
+      replay_range(timed, **event);
+    } else if (const auto* frame = std::get_if<const KinetoFrame*>(&timed.source)) {
+      callers.enter(**frame, *thread_of((*frame)->thread));
     } else {
-      pending.begin(timed, *thread_of(*timed.event), name,
-                    [&](auto& key) { add_inputs(key, *timed.event); });
+      const KinetoAllocation& allocation = *std::get<const KinetoAllocation*>(timed.source);
+      recorder_->add_allocation(*thread_of(allocation.thread), allocation.record);
     }
   }
   if (next_mark < marks.size()) {
@@ -140,11 +183,10 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, std::span<cons
   }
 }
 
-const std::shared_ptr<ThreadRecorder>& KinetoReplay::thread_of(const KinetoEvent& event) {
-  std::shared_ptr<ThreadRecorder>& thread = threads_[event.startThreadId()];
+const std::shared_ptr<ThreadRecorder>& KinetoReplay::thread_of(KinetoThread id) {
+  std::shared_ptr<ThreadRecorder>& thread = threads_[id.torch_id];
   if (!thread) {
-    thread =
-        recorder_->add_thread(describe_thread(event.deviceResourceId(), event.startThreadId()));
+    thread = recorder_->add_thread(describe_thread(id.system_id, id.torch_id));
   }
   return thread;
 }

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/engines/kineto_tree.h"
 #include "capture/recorder/recorder.h"
 
 namespace torch::autograd::profiler {
@@ -30,10 +31,11 @@ class KinetoReplay {
 
   static bool reports_tensor_lists();
 
-  void replay(const std::vector<KinetoEvent>& events, std::span<const Mark> marks);
+  void replay(const std::vector<KinetoEvent>& events, const KinetoTree& tree,
+              std::span<const Mark> marks);
 
  private:
-  const std::shared_ptr<ThreadRecorder>& thread_of(const KinetoEvent& event);
+  const std::shared_ptr<ThreadRecorder>& thread_of(KinetoThread id);
   void add_inputs(auto& key, const KinetoEvent& event) const;
 
   Recorder* recorder_;

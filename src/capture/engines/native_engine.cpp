@@ -15,8 +15,6 @@ class NativeEngine final : public CaptureEngine {
   ~NativeEngine() override { attach_observer(nullptr, false); }
 
   void describe(RunInfo& run) const override {
-    run.engine = "native";
-    run.has_tensor_lists = true;
     run.start_ns = clock_.now();
     run.unix_offset_ns = Clock::unix_now() - run.start_ns;
   }
@@ -27,6 +25,9 @@ class NativeEngine final : public CaptureEngine {
   void mark(Mark mark) override {
     const auto caller = mark.type <= Mark::Type::open_pass ? observed_thread() : nullptr;
     recorder_->apply(mark, caller, clock_.now());
+    if (mark.type >= Mark::Type::collection_off) {
+      set_observing(mark.type == Mark::Type::collection_on);
+    }
   }
 
   [[nodiscard]] bool needs_break(bool /*cycle_ends*/, std::int64_t /*steps*/) const override {

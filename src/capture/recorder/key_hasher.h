@@ -49,6 +49,8 @@ class KeyHasher {
 
   void add_tensor_list(std::size_t length) { append(input_tag(kTensorListInput, length)); }
 
+  void add_caller(const Key& frame) { append(input_tag(kCallerTag, frame.id)); }
+
   [[nodiscard]] std::uint64_t name_hash() const { return name_hash_; }
 
   /// Never 0, which marks an empty slot.

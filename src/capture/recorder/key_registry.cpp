@@ -18,10 +18,18 @@ KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_nam
   constexpr std::size_t kMeanWordsAllowed = 128;
   constexpr std::size_t kSpareWords = std::size_t{1} << 17U;
   constexpr std::size_t kSmallPool = 1024;
-  constexpr std::size_t kLargestId = std::size_t{1} << 31U;
-  for (Shelf& shelf : shelves_) {
-    shelf.keys_left = &shelf == shelves_.data() ? std::min(max_keys, kLargestId) : kSmallPool;
-    shelf.words_left = (shelf.keys_left * kMeanWordsAllowed) + kSpareWords;
+  constexpr std::size_t kLargestId = std::size_t{1} << 29U;
+  constexpr std::size_t kFramesPerRow = 4;
+  const std::size_t rows = std::min(max_keys, kLargestId);
+  const auto set_cap = [&](Pool pool, std::size_t keys) {
+    Shelf& shelf = shelves_[static_cast<std::size_t>(pool)];
+    shelf.keys_left = keys;
+    shelf.words_left = (keys * kMeanWordsAllowed) + kSpareWords;
+  };
+  set_cap(Pool::rows, rows);
+  set_cap(Pool::frames, kFramesPerRow * rows);
+  for (const Pool pool : {Pool::op_names, Pool::spans, Pool::fixed}) {
+    set_cap(pool, kSmallPool);
   }
 }
 
@@ -41,6 +49,9 @@ const Key* KeyRegistry::intern(Words words, Pool pool) {
   Key key = KeyWords::decode(words, type_names_);
   key.id = static_cast<std::uint32_t>(keys_.size());
   key.phase = phase_label(KeyContext::unpack(words[0]));
+  if (const auto caller = KeyWords::caller_id(words)) {
+    key.caller = &keys_[*caller].key;
+  }
   const InternedKey& interned =
       keys_.emplace_back(InternedKey{.key = std::move(key), .words = {words.begin(), words.end()}});
   shelf.by_bytes.emplace(bytes_of(interned.words), &interned.key);

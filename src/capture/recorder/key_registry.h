@@ -23,6 +23,7 @@ class KeyRegistry {
     rows,      ///< Operators and user ranges: `max_keys`.
     op_names,  ///< Operators without their inputs, once `rows` is full.
     spans,     ///< Phases, validation passes and hooks.
+    frames,    ///< Python frames, one for each path of calls.
     fixed,     ///< The step and the overflow labels: a handful.
   };
 
@@ -50,7 +51,7 @@ class KeyRegistry {
   std::vector<std::string> type_names_;
   std::mutex mutex_;
   std::deque<InternedKey> keys_;
-  std::array<Shelf, 4> shelves_;
+  std::array<Shelf, 5> shelves_;
 };
 
 }  // namespace stepscope::detail

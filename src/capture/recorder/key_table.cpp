@@ -21,7 +21,9 @@ bool is_hidden(std::string_view name) {
 const KeyTable::Slot* KeyTable::add(std::uint64_t hash, std::string_view name, KeyContext context) {
   const Slot* slot = nullptr;
   // The rules for special names are here, where only keys that are never found pay for them.
-  if (context.kind > RangeKind::user) {
+  if (context.kind == RangeKind::frame) {
+    slot = add_words(hash, Pool::frames);
+  } else if (context.kind > RangeKind::user) {
     slot = add_words(hash, context.kind == RangeKind::step ? Pool::fixed : Pool::spans);
   } else if (is_hidden(name)) {
     return nullptr;
@@ -38,7 +40,7 @@ const KeyTable::Slot* KeyTable::add(std::uint64_t hash, std::string_view name, K
     // Keeping the name keeps the ungrouped table exact however many shapes there are.
     slot = find_or_add_name(name, context, Pool::op_names);
   }
-  return slot != nullptr ? slot : find_or_add_name(kOverflowName, context, Pool::fixed);
+  return slot != nullptr ? slot : label(kOverflowName, context);
 }
 
 const KeyTable::Slot* KeyTable::find_or_add_name(std::string_view name, KeyContext context,

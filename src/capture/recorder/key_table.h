@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +25,7 @@ class KeyTable {
   struct alignas(64) Row {
     Statistics statistics{};
     const Key* key = nullptr;
+    std::unique_ptr<Statistics> earlier_cycles{};  ///< Only where cycles are kept apart.
   };
 
   explicit KeyTable(KeyRegistry& registry) : registry_(&registry) {}
@@ -43,7 +45,12 @@ class KeyTable {
   /// Past the cap, it gives a coarser key, marked as overflow. Null for a name that is left out.
   const Slot* add(std::uint64_t hash, std::string_view name, KeyContext context);
 
-  [[nodiscard]] const std::deque<Row>& rows() const { return rows_; }
+  /// For one of our own labels, which no cap refuses.
+  const Slot* label(std::string_view name, KeyContext context) {
+    return find_or_add_name(name, context, KeyRegistry::Pool::fixed);
+  }
+
+  std::deque<Row>& rows() { return rows_; }
 
  private:
   static constexpr std::size_t kFirstSlots = 64;

@@ -35,6 +35,14 @@ void KeyWords::add_tensor(InputType dtype, std::span<const std::int64_t> sizes) 
   words_.insert(words_.end(), sizes.begin(), sizes.end());
 }
 
+std::optional<std::size_t> KeyWords::caller_id(Words words) {
+  const Words rest = words.subspan(end_of_name(words[1]));
+  if (rest.empty() || static_cast<InputType>(rest.front()) != kCallerTag) {
+    return std::nullopt;
+  }
+  return length_in(rest.front());
+}
+
 Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
   const KeyContext context = KeyContext::unpack(words[0]);
   Key key{.kind = context.kind,
@@ -42,7 +50,9 @@ Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
           .top_level = context.top_level,
           .overflow = context.overflow,
           .name = std::string(reinterpret_cast<const char*>(&words[kNameStart]), words[1])};
-  Words rest = words.subspan(end_of_name(key.name.size()));
+  key.is_compiled_region =
+      key.name.starts_with("Torch-Compiled Region") || key.name == "CompiledFunctionBackward";
+  Words rest = words.subspan(end_of_name(key.name.size()) + (caller_id(words) ? 1 : 0));
   while (!rest.empty()) {
     const std::uint64_t tag = rest.front();
     const auto type = static_cast<InputType>(tag);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ inline constexpr InputType kScalarInput = 1;
 inline constexpr InputType kScalarListInput = 2;
 inline constexpr InputType kTensorListInput = 3;
 inline constexpr InputType kFirstDtype = 4;
+/// No input: the tag's length is the `Key::id` of the calling Python frame.
+inline constexpr InputType kCallerTag = 255;
 
 /// Where a range lies. Only the thread's recorder knows it, so it is set last.
 struct KeyContext {
@@ -60,11 +63,14 @@ class KeyWords {
   void add_tensor_list(std::size_t length) {
     words_.push_back(input_tag(kTensorListInput, length));
   }
+  /// Before any input.
+  void add_caller(const Key& frame) { words_.push_back(input_tag(kCallerTag, frame.id)); }
 
   [[nodiscard]] Words words() const { return words_; }
 
-  /// Everything but `id` and `phase`, which need the other keys.
+  /// Everything but `id`, `phase` and `caller`, which need the other keys.
   static Key decode(Words words, std::span<const std::string> type_names);
+  static std::optional<std::size_t> caller_id(Words words);
 
  private:
   std::vector<std::uint64_t> words_;

@@ -5,6 +5,13 @@
 namespace stepscope::detail {
 namespace {
 
+OpenRange::Extras& extras_of(OpenRange& range) {
+  if (!std::exchange(range.has_extras, true)) {
+    range.extras = {};
+  }
+  return range.extras;
+}
+
 /// `range` ends while ranges that began inside it are still open.
 void claim_inner_time(OpenRange& range, std::int64_t end_ns) {
   if (range.kind == RangeKind::step) {
@@ -22,6 +29,21 @@ void claim_inner_time(OpenRange& range, std::int64_t end_ns) {
 }
 
 }  // namespace
+
+bool RangeStack::in_compilation() const {
+  const OpenRange* range = innermost_;
+  while (range != nullptr && range->kind != RangeKind::compilation) {
+    range = range->outer;
+  }
+  return range != nullptr;
+}
+
+void RangeStack::add_allocation(std::int64_t bytes) {
+  for (OpenRange* range = innermost_; range != nullptr; range = range->outer) {
+    const bool is_owner = range == innermost_ && !at_top_level();
+    extras_of(*range).bytes += {.total = bytes, .self = is_owner ? bytes : 0};
+  }
+}
 
 void RangeStack::forget(OpenRange& range) {
   unlink(range);
@@ -59,22 +81,44 @@ void RangeStack::finish_unusual(OpenRange& range, std::int64_t end_ns, bool asyn
   if (async || range.detached) {
     forget(range);
     results_->add_sample(range.trial, *range.statistics, duration_ns, 0);
+    results_->add_bytes(range.trial, *range.statistics, extras_of(range).bytes);
     return;
   }
   if (range.inner != nullptr) {
     claim_inner_time(range, end_ns);
   }
   unlink(range);
-  const std::int64_t left_out_ns = range.kind == RangeKind::step ? range.aside_ns : 0;
+  if (range.kind == RangeKind::compilation) {
+    for (OpenRange* outer = range.outer; outer != nullptr; outer = outer->outer) {
+      extras_of(*outer).compilation_ns += duration_ns;
+    }
+  }
+  const std::int64_t left_out_ns =
+      range.kind == RangeKind::step ? range.aside_ns : extras_of(range).compilation_ns;
   if (is_aside(range.kind)) {
     range.aside_ns = duration_ns;
   }
   count_nested(range, duration_ns, std::max<std::int64_t>(duration_ns - left_out_ns, 0));
+  count_bytes(range);
+}
+
+/// After `count_nested`, which decides whether the range waits to be folded.
+void RangeStack::count_bytes(OpenRange& range) {
+  NetBytes bytes = extras_of(range).bytes;
+  bytes.self += range.extras.twin_bytes.self;
+  if (range.outer != nullptr && range.outer->twin != nullptr) {
+    extras_of(*range.outer).twin_bytes = bytes;
+  } else {
+    results_->add_bytes(range.trial, *range.statistics, bytes);
+  }
 }
 
 void RangeStack::release_twin(OpenRange& range) {
   if (Statistics* twin = std::exchange(range.twin, nullptr)) {
     results_->add_sample(range.trial, *twin, range.twin_duration_ns, range.twin_self_ns);
+    if (range.has_extras) {
+      results_->add_bytes(range.trial, *twin, std::exchange(range.extras.twin_bytes, {}));
+    }
   }
 }
 

@@ -18,6 +18,7 @@ struct OpenRange {
   bool detached;
 
   bool open;
+  bool has_extras;
   ThreadResults::Trial trial;
   OpenRange* outer;
   OpenRange* inner;
@@ -29,7 +30,7 @@ struct OpenRange {
   std::uint32_t child_count;
   std::int64_t children_ns;
   std::int64_t claimed_ns;  ///< The part of `children_ns` that an outer range has counted already.
-  std::int64_t aside_ns;    ///< In hooks and validation passes, at any depth.
+  std::int64_t aside_ns;    ///< In hooks, validation passes and compilation, at any depth.
 
   // If a step ended under this range, the self time that the step left to it.
   Statistics* lender;
@@ -39,6 +40,13 @@ struct OpenRange {
   Statistics* twin;
   std::int64_t twin_duration_ns;
   std::int64_t twin_self_ns;
+
+  /// Valid only under `has_extras`, so that the usual range neither clears nor reads them.
+  struct Extras {
+    std::int64_t compilation_ns;
+    NetBytes bytes;
+    NetBytes twin_bytes;
+  } extras;
 };
 
 /// One thread's open ranges, and torch's rules for self time. Ranges may end in any order.
@@ -56,6 +64,7 @@ class RangeStack {
   void push(OpenRange& range, const KeyTable::Slot& slot, std::uint64_t name_hash) {
     OpenRange*& last = range.detached ? last_detached_ : innermost_;
     range.open = true;
+    range.has_extras = false;
     range.trial = results_->trial();
     range.outer = last;
     range.inner = nullptr;
@@ -74,8 +83,8 @@ class RangeStack {
 
   void finish(OpenRange& range, std::int64_t end_ns, bool async) {
     end_ns = std::max(end_ns, range.start_ns);
-    if (async || range.detached || range.inner != nullptr || range.kind > RangeKind::user)
-        [[unlikely]] {
+    if (async || range.detached || range.has_extras || range.inner != nullptr ||
+        range.kind > RangeKind::user) [[unlikely]] {
       finish_unusual(range, end_ns, async);
     } else {
       innermost_ = range.outer;
@@ -95,6 +104,10 @@ class RangeStack {
                            .async = async});
     }
   }
+
+  [[nodiscard]] bool in_compilation() const;
+  /// Adds to every open range, and to the innermost one's own bytes unless `at_top_level`.
+  void add_allocation(std::int64_t bytes);
 
   /// Removes a range as if it had never begun. Its children go to its parent.
   void forget(OpenRange& range);
@@ -118,7 +131,7 @@ class RangeStack {
       if (++parent->child_count == 1 && parent->name_hash == range.name_hash &&
           std::max(parent->kind, range.kind) <= RangeKind::user) [[unlikely]] {
         parent->twin = range.statistics;
-        parent->twin_duration_ns = duration_ns;
+        parent->twin_duration_ns = total_ns;
         parent->twin_self_ns = self_ns;
         return;
       }
@@ -127,6 +140,7 @@ class RangeStack {
   }
 
   void finish_unusual(OpenRange& range, std::int64_t end_ns, bool async);
+  void count_bytes(OpenRange& range);
   void release_twin(OpenRange& range);
   void unlink(OpenRange& range);
 

@@ -61,12 +61,30 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& ca
     case Mark::Type::pause:
       pause(now_ns);
       break;
+    case Mark::Type::collection_off:
+    case Mark::Type::collection_on:
+      threads_.set_collecting(mark.type == Mark::Type::collection_on);
+      break;
   }
 }
 
-void Recorder::copy_to(ProfileData& data, bool with_events) const {
+void Recorder::add_allocation(ThreadRecorder& thread, AllocationRecord allocation) {
+  if (thread.add_allocation(allocation.bytes) && store_.keeps_events()) {
+    allocation.thread = thread.thread_id();
+    allocations_.push_back(allocation);
+  }
+}
+
+std::vector<StatisticsEntry> Recorder::end_cycle() {
+  ProfileData cycle;
+  copy_to(cycle, false, Cycles::open);
+  threads_.end_cycle();
+  return std::move(cycle.entries);
+}
+
+void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
   auto unfinished = std::make_shared<Segment>(Segment{.step = step_, .cycle = cycle_});
-  threads_.copy_to(data, *unfinished);
+  threads_.copy_to(data, *unfinished, cycles);
   data.key_storage = keys_;
   data.recorded_steps = recorded_steps_;
   data.losses = losses_;
@@ -123,6 +141,7 @@ void Recorder::pause(std::int64_t now_ns) {
   }
   step_.reset();
   period_thread_.reset();
+  allocations_.clear();
   hand_over(Intake::off, std::nullopt, now_ns);
 }
 
@@ -180,7 +199,7 @@ void Recorder::update_phase() {
 }
 
 void Recorder::hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns) {
-  Segment segment{.step = step, .cycle = cycle_};
+  Segment segment{.step = step, .cycle = cycle_, .allocations = std::exchange(allocations_, {})};
   threads_.set_intake(next, now_ns, &segment);
   add_losses(losses_, segment);
   if (!segment.runs.empty()) {

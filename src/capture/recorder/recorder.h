@@ -26,7 +26,9 @@ struct Mark {
     close_unstepped,  ///< No step; the events are kept.
     open_span,
     close_span,
-    pause,  ///< Drops a trial, and stops recording.
+    pause,           ///< Drops a trial, and stops recording.
+    collection_off,  ///< Operators and user ranges are not recorded, but steps and spans are.
+    collection_on,
   };
 
   Type type = Type::pause;
@@ -36,6 +38,8 @@ struct Mark {
   bool more_follows = false;
   RangeKind span = RangeKind::phase;
   std::string name{};
+
+  [[nodiscard]] bool bounds_period() const { return type <= Type::close_unstepped; }
 };
 
 /// Turns marks and ranges into statistics and segments. It reads no clock and knows no LibTorch, so
@@ -59,8 +63,13 @@ class Recorder {
   /// `caller` is the thread that made the mark. A period stays on the thread that opened it.
   void apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller, std::int64_t now_ns);
 
+  /// Only a replay has allocations, so this too must not overlap other calls.
+  void add_allocation(ThreadRecorder& thread, AllocationRecord allocation);
+
   [[nodiscard]] std::int64_t recorded_steps() const { return recorded_steps_; }
-  void copy_to(ProfileData& data, bool with_events) const;
+  void copy_to(ProfileData& data, bool with_events, Cycles cycles = Cycles::all) const;
+  /// Returns the open cycle's statistics, and begins the next one's.
+  std::vector<StatisticsEntry> end_cycle();
 
  private:
   struct Span {
@@ -89,6 +98,7 @@ class Recorder {
   std::optional<std::int64_t> step_;
   std::int64_t cycle_ = 0;
   Spans spans_;  ///< The period's own comes first.
+  std::vector<AllocationRecord> allocations_;
 
   std::int64_t recorded_steps_ = 0;
   Losses losses_;

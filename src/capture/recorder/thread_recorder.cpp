@@ -6,7 +6,8 @@ namespace stepscope::detail {
 
 ThreadRecorder::ThreadRecorder(KeyRegistry& keys, EventStore& store,
                                std::shared_ptr<const ThreadInfo> thread)
-    : results_(std::make_unique<ThreadResults>(keys, store, std::move(thread))) {}
+    : thread_id_(thread->id),
+      results_(std::make_unique<ThreadResults>(keys, store, std::move(thread))) {}
 
 void ThreadRecorder::forget(OpenRange& range) {
   std::shared_ptr<ThreadRecorder> last_owner;
@@ -17,9 +18,57 @@ void ThreadRecorder::forget(OpenRange& range) {
   }
 }
 
+const Key* ThreadRecorder::frame_key(std::string_view name, const Key* caller) {
+  const auto add_caller = [caller](auto& key) {
+    if (caller != nullptr) {
+      key.add_caller(*caller);
+    }
+  };
+  const KeyContext context{.kind = RangeKind::frame};
+  KeyHasher hasher(name);
+  add_caller(hasher);
+  const std::uint64_t hash = hasher.finish(context);
+  const std::scoped_lock lock(lock_);
+  const KeyTable::Slot* slot = results_->table().find(hash);
+  return (slot != nullptr ? slot : add_key(hash, name, context, add_caller))->key;
+}
+
+void ThreadRecorder::add_frame(const Key& frame, std::int64_t start_ns, std::int64_t end_ns) {
+  const std::scoped_lock lock(lock_);
+  if (results_->keeps_events()) {
+    results_->add_event(results_->trial(), {.key = &frame,
+                                            .start_ns = start_ns,
+                                            .end_ns = end_ns,
+                                            .sequence = -1,
+                                            .forward_thread = 0,
+                                            .async = 0});
+  }
+}
+
+bool ThreadRecorder::add_allocation(std::int64_t bytes) {
+  const std::scoped_lock lock(lock_);
+  if (!accepts(RangeKind::op)) {
+    return false;
+  }
+  stack_.add_allocation(bytes);
+  if (stack_.at_top_level()) {
+    const KeyContext context{.in_validation = in_validation_, .top_level = true};
+    Statistics& unowned = *results_->table().label(kMemoryName, context)->statistics;
+    results_->add_sample(results_->trial(), unowned, 0, 0);
+    results_->add_bytes(results_->trial(), unowned, {.total = bytes, .self = bytes});
+  }
+  return true;
+}
+
+bool ThreadRecorder::takes_operators() {
+  const std::scoped_lock lock(lock_);
+  return accepts(RangeKind::op);
+}
+
 void ThreadRecorder::set_intake(Intake intake, std::int64_t now_ns, Segment* segment) {
   const std::scoped_lock lock(lock_);
-  accepting_ = intake != Intake::off;
+  taking_ = intake != Intake::off;
+  accepts(RangeKind::op);
   switch (intake) {
     case Intake::off:
       stack_.forget_trial();
@@ -43,7 +92,13 @@ void ThreadRecorder::set_intake(Intake intake, std::int64_t now_ns, Segment* seg
 
 void ThreadRecorder::mute() {
   const std::scoped_lock lock(lock_);
-  accepting_ = false;
+  accepting_ = taking_ = false;
+}
+
+void ThreadRecorder::set_collecting(bool collecting) {
+  const std::scoped_lock lock(lock_);
+  collecting_ = collecting;
+  accepts(RangeKind::op);
 }
 
 void ThreadRecorder::set_validation(bool in_validation) {
@@ -61,10 +116,16 @@ std::int64_t ThreadRecorder::ranges_begun() const {
   return ranges_begun_;
 }
 
-void ThreadRecorder::copy_to(std::vector<StatisticsEntry>& entries, Segment& segment) const {
+void ThreadRecorder::copy_to(std::vector<StatisticsEntry>& entries, Segment& segment,
+                             Cycles cycles) const {
   const std::scoped_lock lock(lock_);
-  results_->copy_statistics_to(entries);
+  results_->copy_statistics_to(entries, cycles);
   results_->copy_events_to(segment);
+}
+
+void ThreadRecorder::end_cycle() {
+  const std::scoped_lock lock(lock_);
+  results_->end_cycle();
 }
 
 bool ThreadRecorder::is_spent() const {
@@ -78,6 +139,17 @@ void ThreadRecorder::close() {
   if (ranges_owed_ > 0) {
     keep_alive_ = shared_from_this();
   }
+}
+
+bool ThreadRecorder::accepts(RangeKind kind) {
+  accepting_ = taking_ && collecting_ && !stack_.in_compilation();
+  return accepting_ || (taking_ && kind > RangeKind::user);
+}
+
+const KeyTable::Slot* ThreadRecorder::begin_compilation(OpenRange& range) {
+  range.kind = RangeKind::compilation;
+  accepting_ = false;  // What runs now is tracing on made-up tensors, not the model's work.
+  return results_->table().label(kCompilationName, {.kind = range.kind});
 }
 
 }  // namespace stepscope::detail

@@ -37,7 +37,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     add_inputs(hasher);
 
     const std::scoped_lock lock(lock_);
-    if (!accepting_) [[unlikely]] {
+    if (!accepting_ && !accepts(range.kind)) [[unlikely]] {
       return false;
     }
     const KeyContext context{.kind = range.kind,
@@ -47,7 +47,8 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     const std::uint64_t hash = hasher.finish(context);
     const KeyTable::Slot* slot = results_->table().find(hash);
     if (slot == nullptr) [[unlikely]] {
-      slot = add_key(hash, name, context, add_inputs);
+      slot = name == kCompilationName ? begin_compilation(range)
+                                      : add_key(hash, name, context, add_inputs);
       if (slot == nullptr) {
         return false;
       }
@@ -72,17 +73,30 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   /// Ends a range without counting it.
   void forget(OpenRange& range);
 
+  // Python frames have keys and events, but no statistics, and are nobody's parent.
+  const Key* frame_key(std::string_view name, const Key* caller);
+  void add_frame(const Key& frame, std::int64_t start_ns, std::int64_t end_ns);
+
+  /// Charges the open ranges. False if operators are not being recorded.
+  bool add_allocation(std::int64_t bytes);
+
+  [[nodiscard]] bool takes_operators();
+  [[nodiscard]] std::int64_t thread_id() const { return thread_id_; }
+
   /// Turning a trial `on` keeps it. Turning it `off` discards it, and cuts the other open ranges
   /// at `now_ns`. In the same instant, the events so far move to `segment` unless it is null.
   void set_intake(Intake intake, std::int64_t now_ns, Segment* segment);
   /// Takes no new ranges until the next `set_intake`, but lets the open ones end.
   void mute();
+  /// While off, it takes steps and other spans, but no operators or user ranges.
+  void set_collecting(bool collecting);
   void set_validation(bool in_validation);
   /// Null for none.
   void set_phase(const Key* phase);
 
   [[nodiscard]] std::int64_t ranges_begun() const;
-  void copy_to(std::vector<StatisticsEntry>& entries, Segment& segment) const;
+  void copy_to(std::vector<StatisticsEntry>& entries, Segment& segment, Cycles cycles) const;
+  void end_cycle();
 
   void note_thread_exit() { exited_ = true; }
   /// True once the thread has gone and left no range open.
@@ -105,6 +119,12 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     return slot;
   }
 
+  /// Brings `accepting_` up to date, and says whether a range of this kind may begin.
+  bool accepts(RangeKind kind);
+  /// Its name is filed under another kind than it begins with, so `begin` never finds it: an
+  /// operator pays nothing for this case.
+  [[gnu::cold]] const KeyTable::Slot* begin_compilation(OpenRange& range);
+
   void settle_one(std::shared_ptr<ThreadRecorder>& last_owner) {
     if (--ranges_owed_ == 0 && keep_alive_) [[unlikely]] {
       last_owner = std::move(keep_alive_);
@@ -112,12 +132,15 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   }
 
   mutable SpinLock lock_;
-  bool accepting_ = false;
+  bool accepting_ = false;  ///< True only if every kind is taken; otherwise `accepts` decides.
+  bool taking_ = false;
+  bool collecting_ = true;
   bool in_validation_ = false;
   std::uint32_t phase_ = 0;
   std::int64_t ranges_owed_ = 0;
   std::int64_t ranges_begun_ = 0;
   std::shared_ptr<ThreadRecorder> keep_alive_;
+  std::int64_t thread_id_;
   std::unique_ptr<ThreadResults> results_;
   RangeStack stack_{*results_};
   std::atomic<bool> exited_{false};

@@ -57,12 +57,33 @@ void ThreadResults::move_events_to(Segment& segment) {
   segment.cut_ranges += std::exchange(cut_ranges_, 0);
 }
 
-void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries) {
+void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cycles cycles) {
   count_late_bucket();
   for (const KeyTable::Row& row : table_.rows()) {
-    if (row.statistics.count > 0) {
-      entries.push_back({.key = row.key, .thread = thread_, .statistics = row.statistics});
+    Statistics statistics = row.statistics;
+    if (cycles == Cycles::all && row.earlier_cycles) {
+      statistics.merge(*row.earlier_cycles);
     }
+    if (statistics.count > 0) {
+      entries.push_back({.key = row.key, .thread = thread_, .statistics = std::move(statistics)});
+    }
+  }
+}
+
+void ThreadResults::end_cycle() {
+  count_late_bucket();
+  for (KeyTable::Row& row : table_.rows()) {
+    if (row.earlier_cycles) {
+      row.earlier_cycles->merge(std::exchange(row.statistics, {}));
+    } else if (row.statistics.count > 0) {
+      row.earlier_cycles = std::make_unique<Statistics>(std::exchange(row.statistics, {}));
+    }
+  }
+}
+
+void ThreadResults::add_bytes(Trial trial, Statistics& statistics, NetBytes bytes) {
+  if (bytes.total != 0 || bytes.self != 0) {
+    (is_on(trial) ? spill().statistics[&statistics] : statistics).memory += bytes;
   }
 }
 

@@ -13,6 +13,9 @@
 
 namespace stepscope::detail {
 
+/// Which statistics to copy. Until a cycle is ended, the open one is the whole run.
+enum class Cycles : std::uint8_t { all, open };
+
 /// Where a thread's finished ranges go: its statistics and its event log.
 ///
 /// Until a fetch returns, nobody knows whether it starts a step. So ranges can be put on trial:
@@ -39,6 +42,8 @@ class ThreadResults {
     __builtin_prefetch(late_bucket_, 1);
   }
 
+  void add_bytes(Trial trial, Statistics& statistics, NetBytes bytes);
+
   void add_event(Trial trial, const EventRecord& event) {
     if (is_on(trial)) [[unlikely]] {
       hold(event);
@@ -60,7 +65,9 @@ class ThreadResults {
   void copy_events_to(Segment& segment) const;
   void move_events_to(Segment& segment);
   void release_block() { log_.release_block(); }
-  void copy_statistics_to(std::vector<StatisticsEntry>& entries);
+  void copy_statistics_to(std::vector<StatisticsEntry>& entries, Cycles cycles);
+  /// Sets the open cycle's statistics aside, and begins the next one's.
+  void end_cycle();
 
  private:
   struct Sample {

@@ -30,6 +30,7 @@ std::shared_ptr<ThreadRecorder> ThreadSet::add(ThreadInfo thread) {
   if (threads_.size() >= kThreadsKeptApart) {
     retire_spent_threads();
   }
+  recorder->set_collecting(collecting_);
   recorder->set_validation(in_validation_);
   recorder->set_intake(intake_, 0, nullptr);
   threads_.push_back(recorder);
@@ -47,6 +48,14 @@ void ThreadSet::set_intake(Intake intake, std::int64_t now_ns, Segment* segment)
   }
 }
 
+void ThreadSet::set_collecting(bool collecting) {
+  const std::scoped_lock lock(mutex_);
+  collecting_ = collecting;
+  for (const auto& thread : threads_) {
+    thread->set_collecting(collecting);
+  }
+}
+
 void ThreadSet::set_validation(bool in_validation) {
   const std::scoped_lock lock(mutex_);
   in_validation_ = in_validation;
@@ -55,16 +64,26 @@ void ThreadSet::set_validation(bool in_validation) {
   }
 }
 
-void ThreadSet::copy_to(ProfileData& data, Segment& segment) const {
+void ThreadSet::copy_to(ProfileData& data, Segment& segment, Cycles cycles) const {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [key_id, entry] : retired_statistics_) {
-    data.entries.push_back(entry);
+  if (const auto retired = retired_statistics_.find(cycles); retired != retired_statistics_.end()) {
+    for (const auto& [key_id, entry] : retired->second) {
+      data.entries.push_back(entry);
+    }
   }
   append(segment, retired_events_);
   data.observed_ranges += retired_ranges_;
   for (const auto& thread : threads_) {
-    thread->copy_to(data.entries, segment);
+    thread->copy_to(data.entries, segment, cycles);
     data.observed_ranges += thread->ranges_begun();
+  }
+}
+
+void ThreadSet::end_cycle() {
+  const std::scoped_lock lock(mutex_);
+  retired_statistics_.erase(Cycles::open);
+  for (const auto& thread : threads_) {
+    thread->end_cycle();
   }
 }
 
@@ -74,13 +93,17 @@ void ThreadSet::retire_spent_threads() {
     if (!thread->is_spent()) {
       return false;
     }
-    std::vector<StatisticsEntry> entries;
-    thread->set_intake(Intake::on, 0, nullptr);
-    thread->copy_to(entries, retired_events_);
-    for (const StatisticsEntry& entry : entries) {
-      const StatisticsEntry fresh{.key = entry.key, .thread = all_retired};
-      retired_statistics_.try_emplace(entry.key->id, fresh)
-          .first->second.statistics.merge(entry.statistics);
+    thread->set_intake(Intake::on, 0, &retired_events_);
+    for (const Cycles cycles : {Cycles::all, Cycles::open}) {
+      std::vector<StatisticsEntry> entries;
+      Segment none_left;
+      thread->copy_to(entries, none_left, cycles);
+      for (const StatisticsEntry& entry : entries) {
+        const StatisticsEntry fresh{.key = entry.key, .thread = all_retired};
+        retired_statistics_[cycles]
+            .try_emplace(entry.key->id, fresh)
+            .first->second.statistics.merge(entry.statistics);
+      }
     }
     retired_ranges_ += thread->ranges_begun();
     thread->set_intake(Intake::off, 0, nullptr);

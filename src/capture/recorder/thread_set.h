@@ -23,10 +23,12 @@ class ThreadSet {
 
   /// As `ThreadRecorder::set_intake`.
   void set_intake(Intake intake, std::int64_t now_ns, Segment* segment);
+  void set_collecting(bool collecting);
   void set_validation(bool in_validation);
 
   /// The statistics, and the events that have not moved to a segment yet.
-  void copy_to(ProfileData& data, Segment& segment) const;
+  void copy_to(ProfileData& data, Segment& segment, Cycles cycles) const;
+  void end_cycle();
 
  private:
   void retire_spent_threads();
@@ -37,10 +39,11 @@ class ThreadSet {
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<ThreadRecorder>> threads_;
   Intake intake_ = Intake::off;
+  bool collecting_ = true;
   bool in_validation_ = false;
 
   // A program that keeps starting threads would otherwise keep a table for each.
-  std::map<std::uint32_t, StatisticsEntry> retired_statistics_;
+  std::map<Cycles, std::map<std::uint32_t, StatisticsEntry>> retired_statistics_;
   Segment retired_events_;
   std::int64_t retired_ranges_ = 0;
 };

@@ -1,8 +1,12 @@
-#include "capture/check_options.h"
+#include "capture/options.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
 
 #include <stdexcept>
 #include <string>
 
+#include "capture/process.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
@@ -28,9 +32,9 @@ void check_files(const ProfilingOptions& options) {
              "folders in output_dir");
   refuse(options.max_disk_bytes == 0,
          "max_disk_bytes is 0; raise it, or set trace_per = TracePer::none to write no traces");
-  refuse(options.trace_per > TracePer::none,
+  refuse(options.trace_per > TracePer::epoch,
          "trace_per is " + std::to_string(static_cast<int>(options.trace_per)) +
-             "; use TracePer::step, cycle or none");
+             "; use TracePer::step, cycle, epoch or none");
 }
 
 }  // namespace
@@ -45,9 +49,12 @@ void check_options(const ProfilingOptions& options) {
            budget + " and a schedule both choose the steps to record; keep only the schedule");
     refuse_unavailable(true, budget, "use a schedule to record fewer steps");
   }
-  refuse_unavailable(options.profile_memory, "profile_memory", "leave it false");
   refuse_unavailable(options.with_flops, "with_flops", "leave it false");
-  refuse_unavailable(options.with_stack, "with_stack", "leave it false, and mark code with Scope");
+  refuse(options.with_stack && ::dlsym(RTLD_DEFAULT, "Py_IsInitialized") == nullptr,
+         "with_stack records Python's frames, and this is no Python process; mark code with Scope");
+  refuse(options.engine == Engine::native && (options.with_stack || options.profile_memory),
+         std::string(options.with_stack ? "with_stack" : "profile_memory") +
+             " needs the kineto engine; leave engine at Engine::automatic");
   refuse_unavailable(options.activities.contains(ProfilerActivity::cuda), "ProfilerActivity::cuda",
                      "use ProfilerActivity::cpu alone, which times the host side of each operator");
   refuse(!options.activities.contains(ProfilerActivity::cpu),
@@ -59,6 +66,23 @@ void check_options(const ProfilingOptions& options) {
   refuse(options.rank.value_or(0) < 0,
          "rank is " + std::to_string(options.rank.value_or(0)) + "; use 0 or more");
   check_files(options);
+}
+
+bool uses_kineto(const ProfilingOptions& options) {
+  return options.engine == Engine::kineto || options.with_stack || options.profile_memory;
+}
+
+RunInfo describe_options(const ProfilingOptions& options) {
+  return {.engine = uses_kineto(options) ? "kineto" : "native",
+          .host = host_name(),
+          .pid = ::getpid(),
+          .rank = options.rank.value_or(0),
+          .has_shapes = options.record_shapes,
+          .has_tensor_lists = true,
+          .has_events = options.max_event_bytes > 0,
+          .has_stacks = options.with_stack,
+          .has_memory = options.profile_memory,
+          .has_step_rows = options.step_rows};
 }
 
 }  // namespace stepscope::detail

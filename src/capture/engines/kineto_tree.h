@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profile/segment.h"
+
+namespace torch::autograd::profiler {
+struct ProfilerResult;
+}
+
+namespace stepscope::detail {
+
+struct KinetoThread {
+  std::uint64_t torch_id = 0;
+  std::int64_t system_id = 0;
+};
+
+struct KinetoFrame {
+  KinetoThread thread;
+  std::string name;
+  std::int64_t start_ns = 0;
+  std::int64_t end_ns = 0;
+};
+
+struct KinetoAllocation {
+  KinetoThread thread;
+  AllocationRecord record;
+};
+
+/// What only the tree of LibTorch's profiler gives alike in every release, and its list does not.
+struct KinetoTree {
+  std::vector<KinetoFrame> frames;  ///< A caller before those it calls.
+  std::vector<KinetoAllocation> allocations;
+};
+
+KinetoTree read_tree(const torch::autograd::profiler::ProfilerResult& result);
+
+}  // namespace stepscope::detail

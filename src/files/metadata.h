@@ -1,0 +1,18 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/profile.h>
+
+#include <cstdint>
+#include <string>
+
+namespace stepscope::detail {
+
+/// Adds the user's key, in a form that cannot break a trace, or throws `std::invalid_argument`.
+STEPSCOPE_API void add_metadata(Metadata& metadata, const std::string& key,
+                                const std::string& json);
+
+/// The members that open a trace, each with its comma: `distributedInfo`, then the user's own.
+std::string metadata_members(const Metadata* metadata, std::int64_t rank);
+
+}  // namespace stepscope::detail

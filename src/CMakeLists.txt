@@ -39,6 +39,7 @@ add_library(stepscope_core SHARED
   loop/step_ledger.cpp
   loop/trainer.cpp
   loop/trigger.cpp
+  profile/combine.cpp
   profile/data_tables.cpp
   profile/event_tree.cpp
   profile/events.cpp

@@ -53,6 +53,9 @@ class STEPSCOPE_API Profile {
   std::shared_ptr<const detail::ProfileData> data_;
 };
 
+/// One profile for captures that this process made one after another, with the same options.
+STEPSCOPE_API Profile combine(const std::vector<Profile>& profiles);
+
 /// Writes all of the profile's events to one file, gzipped if its name ends in ".gz".
 STEPSCOPE_API void export_chrome_trace(const Profile& profile, const std::filesystem::path& path);
 

@@ -69,9 +69,11 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
     key_texts_.resize(key.id + 1);
   }
   KeyText& text = key_texts_[key.id];
-  if (!text.opening.empty()) [[likely]] {
+  if (text.key == &key) [[likely]] {
     return text;
   }
+  text.key = &key;
+  text.closing.clear();
   text.opening = ",\n{\"ph\":\"X\",\"cat\":\"";
   text.opening += category_of(key.kind);
   text.opening += R"(","name":)";

@@ -29,6 +29,7 @@ class ChromeTraceWriter {
  private:
   /// The text before and after an event's own numbers.
   struct KeyText {
+    const Key* key = nullptr;  ///< Ids repeat across the captures of a combined profile.
     std::string opening;
     std::string closing;
   };

@@ -3,6 +3,8 @@
 include(FetchContent)
 
 function(stepscope_fetch name url)
+  message(STATUS "stepscope: ${name} is not installed, so it is fetched. Without a network, "
+                 "install it first; docs/install.md lists the packages.")
   FetchContent_Declare(${name} URL ${url} DOWNLOAD_EXTRACT_TIMESTAMP OFF SYSTEM)
   set(BUILD_SHARED_LIBS OFF)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)

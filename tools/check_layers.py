@@ -7,6 +7,7 @@ from pathlib import Path
 
 # Lowest first. A file may include its own layer and those before it.
 LAYERS = ["include", "src/loop", "src/profile", "src/files", "src/capture", "hooks"]
+BINDINGS = "python_bindings/src"
 PUBLIC_HEADERS_ONLY = {"include", "hooks"}
 # Public headers that need the LibTorch-linked library, which the core library must not.
 CAPTURE_HEADERS = re.compile(r"stepscope/(hooks/|profiler|profiling_options|scope\.h|stepscope\.h)")
@@ -36,7 +37,15 @@ def fault_in(path: str, layer: str, included: str, is_private: bool) -> str | No
     return f"{target} is above {layer}" if LAYERS.index(target) > LAYERS.index(layer) else None
 
 
+def faults_in_bindings(root: Path) -> Iterator[str]:
+    for file in sorted((root / BINDINGS).glob("*")):
+        for opening, included in INCLUDE.findall(file.read_text(encoding="utf-8")):
+            if LIBTORCH.match(included) or (opening == '"' and "/" in included):
+                yield f"{BINDINGS}/{file.name} includes {included}: use the public headers"
+
+
 def faults(root: Path) -> Iterator[str]:
+    yield from faults_in_bindings(root)
     for folder in ("include", "src", "hooks"):
         for file in sorted((root / folder).rglob("*")):
             if file.suffix not in (".h", ".cpp"):

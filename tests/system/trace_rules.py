@@ -26,7 +26,7 @@ def check_event(event):
     assert event["ts"] >= 0
     assert event["ts"].as_tuple().exponent == -3
     if event["ph"] == "X":
-        assert event["cat"] in ("cpu_op", "user_annotation")
+        assert event["cat"] in ("cpu_op", "user_annotation", "python_function")
         assert event["dur"] >= 0
         assert "stream" not in event["args"]
     if event["name"].startswith("ProfilerStep"):

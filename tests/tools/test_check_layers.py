@@ -16,6 +16,8 @@ from check_layers import faults
         ("include/stepscope/a.h", "<torch/torch.h>", "may include LibTorch"),
         ("include/stepscope/core.h", "<stepscope/scope.h>", "must not depend on the profiler"),
         ("hooks/a.cpp", '"capture/capture.h"', "only public headers"),
+        ("python_bindings/src/a.cpp", '"values.h"', None),
+        ("python_bindings/src/a.cpp", '"capture/capture.h"', "use the public headers"),
         ("src/new/a.cpp", "<vector>", "in no layer"),
     ],
 )

@@ -1,0 +1,81 @@
+#include "context.h"
+
+#include <stdexcept>
+
+#include "errors.h"
+#include "values.h"
+
+namespace stepscope::python {
+namespace {
+
+Context& live(const ContextView& view) {
+  if (view.context == nullptr) {
+    throw std::logic_error("stepscope: this context's loop is gone; keep the Loop to read it");
+  }
+  return *view.context;
+}
+
+template <auto Method>
+auto call(const ContextView& view) {
+  return (live(view).*Method)();
+}
+
+template <auto Method>
+double seconds(const ContextView& view) {
+  return call<Method>(view).count();
+}
+
+template <Duration StepTimes::* Part>
+double part(const StepTimes& times) {
+  return (times.*Part).count();
+}
+
+template <NamedDurations StepTimes::* Parts>
+py::dict parts(const StepTimes& times) {
+  py::dict by_name;
+  for (const auto& [name, duration] : times.*Parts) {
+    by_name[text(name)] = duration.count();
+  }
+  return by_name;
+}
+
+}  // namespace
+
+void bind_context(py::module_& module) {
+  public_class<StepTimes>(module, "StepTimes")
+      .def_property_readonly("wall", part<&StepTimes::wall>)
+      .def_property_readonly("data", part<&StepTimes::data>)
+      .def_property_readonly("validation", part<&StepTimes::validation>)
+      .def_property_readonly("phases", parts<&StepTimes::phases>)
+      .def_property_readonly("hooks", parts<&StepTimes::hooks>)
+      .def_property_readonly("other", part<&StepTimes::other>);
+
+  public_class<ContextView>(module, "Context")
+      .def("step", call<&Context::step>)
+      .def("epoch", call<&Context::epoch>)
+      .def("phase", call<&Context::phase>)
+      .def("in_step", call<&Context::in_step>)
+      .def("has_batch", call<&Context::has_batch>)
+      .def("in_validation", call<&Context::in_validation>)
+      .def(
+          "metric",
+          [](const ContextView& view, std::string_view name) { return live(view).metric(name); },
+          "name"_a)
+      .def("metrics", call<&Context::metrics>)
+      .def(
+          "log",
+          [](const ContextView& view, std::string_view name, const py::object& value) {
+            live(view).log(name, metric_value(name, value));
+          },
+          "name"_a, "value"_a)
+      .def("run_duration", seconds<&Context::run_duration>)
+      .def("step_times", call<&Context::step_times>)
+      .def("phase_duration", seconds<&Context::phase_duration>)
+      .def("exception",
+           [](const ContextView& view) { return exception_object(live(view).exception()); })
+      .def("request_stop", call<&Context::request_stop>)
+      .def("stop_requested", call<&Context::stop_requested>)
+      .def("has_trigger", call<&Context::has_trigger>);
+}
+
+}  // namespace stepscope::python

@@ -1,0 +1,12 @@
+#include "bindings.h"
+
+PYBIND11_MODULE(_C, module) {
+  using namespace stepscope::python;
+  bind_errors();
+  bind_triggers(module);
+  bind_context(module);
+  bind_loop(module);
+  bind_trainer(module);
+  bind_results(module);
+  bind_profiler(module);
+}

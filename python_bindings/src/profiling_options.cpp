@@ -1,0 +1,127 @@
+#include "profiling_options.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "triggers.h"
+#include "values.h"
+
+namespace stepscope::python {
+namespace {
+
+// Each in its enum's order.
+constexpr auto kTracePerNames = std::to_array<std::string_view>({"step", "cycle", "none", "epoch"});
+constexpr auto kEngineNames = std::to_array<std::string_view>({"automatic", "native", "kineto"});
+constexpr auto kActivityNames = std::to_array<std::string_view>({"cpu", "cuda"});
+
+std::string joined(const auto& names) {
+  std::string list;
+  for (const auto& name : names) {
+    list.append(list.empty() ? "" : ", ").append(name);
+  }
+  return list;
+}
+
+template <class Enum>
+Enum to_enum(const char* option, const py::handle& value, std::span<const std::string_view> names) {
+  const auto known = std::ranges::find(names, value.cast<std::string>());
+  if (known == names.end()) {
+    throw py::value_error("stepscope: " + std::string(option) + " has " + describe(value) +
+                          "; use one of " + joined(names));
+  }
+  return static_cast<Enum>(known - names.begin());
+}
+
+template <auto Field>
+void set(ProfilingOptions& options, const py::object& value) {
+  options.*Field = value.cast<std::remove_reference_t<decltype(options.*Field)>>();
+}
+
+void set_schedule(ProfilingOptions& options, const py::object& value) {
+  options.schedule = to_schedule(value);
+}
+
+void set_trace_per(ProfilingOptions& options, const py::object& value) {
+  options.trace_per = to_enum<TracePer>("trace_per", value, kTracePerNames);
+}
+
+void set_on_trace_ready(ProfilingOptions& options, const py::object& value) {
+  options.on_trace_ready = [handler = hold(value)](Profiler& /*profiler*/) {
+    const py::gil_scoped_acquire lock;
+    (*handler)();
+  };
+}
+
+void set_engine(ProfilingOptions& options, const py::object& value) {
+  options.engine = to_enum<Engine>("engine", value, kEngineNames);
+}
+
+void set_activities(ProfilingOptions& options, const py::object& value) {
+  options.activities.clear();
+  for (const py::handle activity : value) {
+    options.activities.insert(to_enum<ProfilerActivity>("activities", activity, kActivityNames));
+  }
+}
+
+struct Option {
+  std::string_view name;
+  const char* expected;
+  void (*set)(ProfilingOptions&, const py::object&);
+};
+
+constexpr const char* kFlag = "True or False";
+constexpr const char* kCount = "a whole number, 0 or more";
+constexpr const char* kText = "a string";
+using Options = ProfilingOptions;
+
+constexpr auto kOptions = std::to_array<Option>({
+    {"schedule", "a Schedule or a function", set_schedule},
+    {"record_shapes", kFlag, set<&Options::record_shapes>},
+    {"profile_memory", kFlag, set<&Options::profile_memory>},
+    {"with_flops", kFlag, set<&Options::with_flops>},
+    {"with_stack", kFlag, set<&Options::with_stack>},
+    {"output_dir", "a path", set<&Options::output_dir>},
+    {"trace_per", kText, set_trace_per},
+    {"gzip", kFlag, set<&Options::gzip>},
+    {"on_trace_ready", "a function", set_on_trace_ready},
+    {"overhead_budget", "a fraction", set<&Options::overhead_budget>},
+    {"max_event_bytes", kCount, set<&Options::max_event_bytes>},
+    {"max_keys", kCount, set<&Options::max_keys>},
+    {"max_disk_bytes", kCount, set<&Options::max_disk_bytes>},
+    {"engine", kText, set_engine},
+    {"activities", "a list of ProfilerActivity", set_activities},
+    {"rank", kCount, set<&Options::rank>},
+    {"worker_name", kText, set<&Options::worker_name>},
+    {"acc_events", kFlag, set<&Options::acc_events>},
+    {"step_rows", kFlag, set<&Options::step_rows>},
+});
+
+}  // namespace
+
+ProfilingOptions to_profiling_options(const py::dict& arguments) {
+  ProfilingOptions options;
+  for (const auto& [name, value] : arguments) {
+    const auto* option = std::ranges::find(kOptions, name.cast<std::string>(), &Option::name);
+    if (option == kOptions.end()) {
+      std::array<std::string_view, kOptions.size()> names;
+      std::ranges::transform(kOptions, names.begin(), &Option::name);
+      throw py::type_error("stepscope: there is no option " + describe(name) + "; use one of " +
+                           joined(names));
+    }
+    try {
+      if (!value.is_none()) {
+        option->set(options, py::reinterpret_borrow<py::object>(value));
+      }
+    } catch (const py::cast_error&) {
+      throw py::type_error("stepscope: " + std::string(option->name) + " is " + describe(value) +
+                           "; use " + option->expected);
+    }
+  }
+  return options;
+}
+
+}  // namespace stepscope::python

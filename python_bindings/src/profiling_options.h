@@ -1,0 +1,12 @@
+#pragma once
+
+#include <stepscope/profiling_options.h>
+
+#include "bindings.h"
+
+namespace stepscope::python {
+
+/// From keyword arguments. `None` leaves a default, and `on_trace_ready` takes no argument.
+ProfilingOptions to_profiling_options(const py::dict& arguments);
+
+}  // namespace stepscope::python

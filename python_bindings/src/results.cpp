@@ -1,0 +1,160 @@
+#include <stepscope/profile.h>
+
+#include <memory>
+#include <utility>
+
+#include "rows.h"
+
+namespace stepscope::python {
+namespace {
+
+using SharedEvent = std::shared_ptr<Event>;
+
+/// torch's list of events can also be grouped and exported, which takes the profile.
+struct PythonEventList : EventList {
+  Profile profile;
+  bool include_validation = false;
+};
+
+/// `owner` keeps the whole list alive, and Python has no const.
+SharedEvent share(const auto& owner, const Event* event) {
+  return event != nullptr ? SharedEvent(owner, const_cast<Event*>(event)) : nullptr;
+}
+
+void bind_key_averages(py::module_& module) {
+  auto row = public_class<KeyAverage>(module, "KeyAverage");
+  RowFields(row)
+      .add("key", &KeyAverage::key)
+      .add("count", &KeyAverage::count)
+      .add("is_user_annotation", &KeyAverage::is_user_annotation)
+      .add("input_shapes", &KeyAverage::input_shapes)
+      .add("input_dtypes", &KeyAverage::input_dtypes)
+      .add("input_tensor_lists", &KeyAverage::input_tensor_lists)
+      .add("phase", &KeyAverage::phase)
+      .add("thread", &KeyAverage::thread)
+      .add("thread_name", &KeyAverage::thread_name)
+      .add("stack", &KeyAverage::stack)
+      .add("cpu_time_total", &KeyAverage::cpu_time_total)
+      .add("self_cpu_time_total", &KeyAverage::self_cpu_time_total)
+      .add("cpu_time", &KeyAverage::cpu_time)
+      .add("min", &KeyAverage::min)
+      .add("max", &KeyAverage::max)
+      .add("p50", &KeyAverage::p50)
+      .add("p95", &KeyAverage::p95)
+      .add("p99", &KeyAverage::p99)
+      .add("device_time_total", &KeyAverage::device_time_total)
+      .add("self_device_time_total", &KeyAverage::self_device_time_total)
+      .add("cpu_memory_usage", &KeyAverage::cpu_memory_usage)
+      .add("self_cpu_memory_usage", &KeyAverage::self_cpu_memory_usage)
+      .add("flops", &KeyAverage::flops)
+      .add_unmeasured({"device_time", "device_memory_usage", "self_device_memory_usage"});
+
+  auto rows = public_class<KeyAverages>(module, "KeyAverages");
+  def_row_list<KeyAverage>(rows,
+                           [](const KeyAverages& self, std::size_t index) { return self[index]; });
+  def_table(rows, "to_markdown", &KeyAverages::to_markdown);
+  def_table(rows, "to_json", &KeyAverages::to_json);
+  def_table(rows, "to_csv", &KeyAverages::to_csv);
+  rows.def("recorded_steps", &KeyAverages::recorded_steps)
+      .def("compilation_time", &KeyAverages::compilation_time)
+      .def("total_average", &KeyAverages::total_average)
+      .def_property_readonly("self_cpu_time_total", &KeyAverages::self_cpu_time_total);
+}
+
+void bind_event(py::module_& module) {
+  auto event = public_class<Event, SharedEvent>(module, "Event");
+  RowFields(event)
+      .add("name", &Event::name)
+      .add("is_user_annotation", &Event::is_user_annotation)
+      .add("is_async", &Event::is_async)
+      .add("thread", &Event::thread)
+      .add("step", &Event::step)
+      .add("sequence_nr", &Event::sequence_nr)
+      .add("start", &Event::start)
+      .add("end", &Event::end)
+      .add("cpu_time_total", &Event::cpu_time_total)
+      .add("self_cpu_time_total", &Event::self_cpu_time_total)
+      .add("input_shapes", &Event::input_shapes)
+      .add("input_dtypes", &Event::input_dtypes)
+      .add("stack", &Event::stack)
+      .add("cpu_memory_usage", &Event::cpu_memory_usage)
+      .add("self_cpu_memory_usage", &Event::self_cpu_memory_usage)
+      .add_unmeasured({"device_time", "device_time_total", "self_device_time_total",
+                       "device_memory_usage", "self_device_memory_usage"});
+  event.def_property_readonly("key", [](const Event& self) { return text(self.name); })
+      .def_property_readonly("count", [](const Event& /*self*/) { return 1; })
+      .def_readonly("cpu_time", &Event::cpu_time_total)
+      .def_property_readonly("time_range",
+                             [](const Event& self) {
+                               return py::module_::import("torch.autograd.profiler_util")
+                                   .attr("Interval")(self.start, self.end);
+                             })
+      .def_property_readonly("cpu_parent",
+                             [](const SharedEvent& self) { return share(self, self->cpu_parent); })
+      .def_property_readonly("cpu_children", [](const SharedEvent& self) {
+        py::list children;
+        for (const Event* child : self->cpu_children) {
+          children.append(share(self, child));
+        }
+        return children;
+      });
+}
+
+void bind_event_list(py::module_& module) {
+  auto events = public_class<PythonEventList>(module, "EventList");
+  def_row_list<Event>(events, [](const EventList& self, std::size_t index) {
+    return share(std::make_shared<EventList>(self), &self[index]);
+  });
+  def_key_averages(events, [](const PythonEventList& self, GroupingOptions grouping) {
+    grouping.include_validation = grouping.include_validation || self.include_validation;
+    return self.profile.key_averages(grouping);
+  });
+  events.def_property_readonly("self_cpu_time_total", [](const PythonEventList& self) {
+    double total = 0;
+    for (const Event& event : self) {
+      total += event.self_cpu_time_total;
+    }
+    return total;
+  });
+}
+
+void bind_profile(py::module_& module) {
+  public_class<Losses>(module, "Losses")
+      .def_readonly("unkeyed_calls", &Losses::unkeyed_calls)
+      .def_readonly("cut_ranges", &Losses::cut_ranges)
+      .def_readonly("dropped_events", &Losses::dropped_events)
+      .def_readonly("evicted_events", &Losses::evicted_events)
+      .def_readonly("unwritten_traces", &Losses::unwritten_traces)
+      .def_readonly("deleted_traces", &Losses::deleted_traces);
+
+  const py::call_guard<py::gil_scoped_release> unlocked;
+  auto profile = public_class<Profile>(module, "Profile");
+  def_key_averages(profile, &Profile::key_averages);
+  profile
+      .def(
+          "events",
+          [](const Profile& self, bool include_validation) {
+            return PythonEventList{self.events({.include_validation = include_validation}), self,
+                                   include_validation};
+          },
+          py::kw_only(), "include_validation"_a = false, unlocked)
+      .def("recorded_steps", &Profile::recorded_steps)
+      .def("engine", &Profile::engine)
+      .def("losses", &Profile::losses)
+      .def("warnings", [](const Profile& self) { return to_python(self.warnings()); })
+      .def("estimated_cost", &Profile::estimated_cost)
+      .def("export_chrome_trace", &export_chrome_trace, "path"_a, unlocked)
+      .def("export_stacks", &export_stacks, "path"_a, unlocked);
+  module.def("combine", &combine, unlocked);
+}
+
+}  // namespace
+
+void bind_results(py::module_& module) {
+  bind_key_averages(module);
+  bind_event(module);
+  bind_event_list(module);
+  bind_profile(module);
+}
+
+}  // namespace stepscope::python

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "table_methods.h"
+#include "values.h"
+
+// What the two kinds of row share, and the two kinds of list: averages and events.
+
+namespace stepscope::python {
+
+inline py::object to_python(const std::string& bytes) {
+  return text(bytes);
+}
+
+inline py::list to_python(const std::vector<std::string>& items) {
+  py::list texts;
+  for (const std::string& item : items) {
+    texts.append(text(item));
+  }
+  return texts;
+}
+
+py::object to_python(const auto& value) {
+  return py::cast(value);
+}
+
+/// Gives a class its fields, which are attributes and also the keys of `to_dict()`.
+template <class Class>
+class RowFields {
+  using Row = Class::type;
+
+ public:
+  explicit RowFields(Class& type) : type_(&type) {
+    type.attr("_fields") = names_;
+    type.def("to_dict", [](const py::object& self) {
+      py::dict fields;
+      for (const py::handle name : self.attr("_fields")) {
+        fields[name] = self.attr(name);
+      }
+      return fields;
+    });
+    type.def("__repr__", [](const py::object& self) {
+      return py::str("<{} {!r}: count={}, cpu_time_total={:.3f}, input_shapes={}>")
+          .format(py::type::handle_of(self).attr("__name__"), self.attr("key"), self.attr("count"),
+                  self.attr("cpu_time_total"), self.attr("input_shapes"));
+    });
+    type.def_property_readonly("device_type", [](const Row& /*row*/) -> py::object {
+      return py::module_::import("torch.autograd").attr("DeviceType").attr("CPU");
+    });
+  }
+
+  template <class Value>
+  RowFields& add(const char* name, Value Row::* field) {
+    type_->def_property_readonly(name, [field](const Row& row) { return to_python(row.*field); });
+    names_.append(name);
+    return *this;
+  }
+
+  /// torch's figures for devices, which are 0 in its CPU-only profiles too.
+  void add_unmeasured(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      type_->def_property_readonly(name, [](const Row& /*row*/) { return 0; });
+    }
+  }
+
+ private:
+  Class* type_;
+  py::list names_;
+};
+
+/// Makes a class a read-only list that prints as a table. `item` is called with it and an index.
+template <class Row, class Class, class Item>
+void def_row_list(Class& type, Item item) {
+  using List = Class::type;
+  const auto at = [item](const List& self, py::ssize_t index) {
+    const auto size = static_cast<py::ssize_t>(self.size());
+    if (index < -size || index >= size) {
+      throw py::index_error("stepscope: there is no row " + std::to_string(index));
+    }
+    return item(self, static_cast<std::size_t>(index < 0 ? index + size : index));
+  };
+  const auto to_dicts = [](const py::object& self) {
+    py::list rows;
+    for (const py::handle row : self) {
+      rows.append(row.attr("to_dict")());
+    }
+    return rows;
+  };
+  type.def("__len__", [](const List& self) { return self.size(); })
+      .def("__getitem__", at)
+      .def("__getitem__",
+           [at](const List& self, const py::slice& slice) {
+             py::list rows;
+             for (const py::handle index :
+                  py::handle(reinterpret_cast<PyObject*>(&PyRange_Type))(self.size())[slice]) {
+               rows.append(at(self, index.cast<py::ssize_t>()));
+             }
+             return rows;
+           })
+      .def("__iter__",
+           [](const py::object& self) {
+             return py::reinterpret_steal<py::iterator>(PySeqIter_New(self.ptr()));
+           })
+      .def("warnings", [](const List& self) { return to_python(self.warnings()); })
+      .def("to_dicts", to_dicts)
+      .def("to_pandas",
+           [to_dicts](const py::object& self) {
+             return py::module_::import("pandas").attr("DataFrame")(
+                 to_dicts(self), "columns"_a = py::type::of<Row>().attr("_fields"));
+           })
+      .def("__repr__", [](const List& self) { return self.table(); })
+      .def("_repr_html_", [](const List& self) {
+        return self.to_html({.sort_by = "self_cpu_time_total", .row_limit = 100});
+      });
+  def_table(type, "table", &List::table);
+  def_table(type, "to_html", &List::to_html);
+}
+
+}  // namespace stepscope::python

@@ -1,0 +1,128 @@
+"""What the framework adapters share: they turn a framework's events into a run of a `Loop`."""
+
+import contextlib
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from typing_extensions import Unpack
+
+from . import _C
+from ._hook import Hook
+from ._numbers import as_number
+from ._options import ProfilingOptions
+from ._profiling_hook import ProfilingHook
+
+AnyHook = TypeVar("AnyHook", bound=Hook)
+
+
+class Run:
+    """One call of the framework's train function."""
+
+    def __init__(self, loop: _C.Loop, wants_metrics: bool, sync_metrics: bool) -> None:
+        self.loop = loop
+        self.driver = _C.LoopDriver(loop)
+        self.context = loop.context()
+        self.wants_metrics = wants_metrics
+        self.at_finish = contextlib.ExitStack()
+        self._sync_metrics = sync_metrics
+
+    def is_between_steps(self) -> bool:
+        return not (self.loop.finished() or self.context.in_step() or self.context.in_validation())
+
+    def log(self, metrics: object) -> None:
+        """Takes a mapping, or a loss alone. Whatever is not one number is left out."""
+        if not self.wants_metrics:
+            return
+        named = metrics if isinstance(metrics, Mapping) else {"loss": metrics}
+        for name, value in named.items():
+            if (number := as_number(value, self._sync_metrics)) is not None:
+                self.loop.log(str(name), number)
+
+    def finish(self, exception: BaseException | None) -> None:
+        try:
+            self.at_finish.close()
+            self.loop.report_exception(exception)
+            self.loop.finish()
+        except Exception as error:
+            if exception is not None:
+                traceback.print_exception(error, chain=False)
+            elif isinstance(error, OSError) and "stepscope:" in str(error):
+                # The code that saves the trained model is usually still to come.
+                warnings.warn(str(error.strerror), RuntimeWarning, stacklevel=1)
+            else:
+                raise
+
+
+class Adapter:
+    def __init__(
+        self, *hooks: Hook, sync_metrics: bool = False, **options: Unpack[ProfilingOptions]
+    ) -> None:
+        """Carries `hooks`. Given profiling options, or no hooks, it adds a `ProfilingHook`.
+
+        Metrics on a device reach hooks only with `sync_metrics`, since reading one waits for it.
+        """
+        self._hooks: list[tuple[Hook, dict[str, Any]]] = []
+        self._sync_metrics = sync_metrics
+        self._run: Run | None = None
+        if options or not hooks:
+            self.add(self._make_profiling_hook(options))
+        for hook in hooks:
+            self.add(hook)
+
+    def add(
+        self, hook: AnyHook, *, priority: int = 0, trigger: Callable[[int], object] | None = None
+    ) -> AnyHook:
+        """As `Loop.add`."""
+        if self._run is not None:
+            raise RuntimeError("stepscope: add() was called after training began; call it before")
+        if not isinstance(hook, Hook):
+            raise TypeError(
+                f"stepscope: {hook!r} is no hook; pass instances of subclasses of stepscope.Hook, "
+                "and options by keyword"
+            )
+        if isinstance(hook, ProfilingHook) and self._profiling_hooks():
+            raise ValueError(
+                "stepscope: this adapter has a ProfilingHook already, and only one can run; pass "
+                "the constructor either a ProfilingHook or its options"
+            )
+        self._hooks.append((hook, {"priority": priority, "trigger": trigger}))
+        return hook
+
+    @property
+    def profiling_hook(self) -> ProfilingHook:
+        """It has the results of the latest run."""
+        for hook in self._profiling_hooks():
+            return hook
+        raise RuntimeError("stepscope: this adapter has no ProfilingHook, so it has no profile")
+
+    def key_averages(self, *arguments: Any, **grouping: Any) -> _C.KeyAverages:
+        return self.profiling_hook.key_averages(*arguments, **grouping)
+
+    def trace_files(self) -> list[Path]:
+        return self.profiling_hook.trace_files()
+
+    def _make_profiling_hook(self, options: ProfilingOptions) -> ProfilingHook:
+        return ProfilingHook(**options)
+
+    def _profiling_hooks(self) -> list[ProfilingHook]:
+        return [hook for hook, _ in self._hooks if isinstance(hook, ProfilingHook)]
+
+    def _begin_run(self, first_step: int = 0, first_epoch: int = 0) -> Run:
+        self._end_run()
+        loop = _C.Loop(first_step=first_step, first_epoch=first_epoch)
+        for hook, options in self._hooks:
+            loop.add(hook, **options)
+        wants_metrics = len(self._hooks) > len(self._profiling_hooks())
+        self._run = Run(loop, wants_metrics, self._sync_metrics)
+        return self._run
+
+    def _end_run(self, exception: BaseException | None = None) -> None:
+        run, self._run = self._run, None
+        if run is not None:
+            run.finish(exception)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_run": None}

@@ -1,0 +1,137 @@
+"""What `Profiler`, `profile` and `ProfilingHook` share: options, metadata and results."""
+
+import json
+import os
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _C
+from ._compilation import watch_compilation
+from ._options import checked_options, distributed_info
+
+
+class _Callbacks:
+    """The collector cannot see through C++, so the extension holds the user's functions weakly."""
+
+    def __init__(self, owner: "Recording") -> None:
+        self.owner = weakref.ref(owner)
+
+    def schedule(self, step: int) -> object:
+        owner = self.owner()
+        return "none" if owner is None else owner._options["schedule"](step)
+
+    def trace_ready(self) -> None:
+        if (owner := self.owner()) is not None:
+            owner._trace_ready()
+
+
+class Recording:
+    _recorder: _C.Profiler
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = checked_options(options)
+        self._metadata: dict[str, str] = {}
+        self._callbacks = _Callbacks(self)
+        self._distributed: dict[str, Any] = {}
+        self._build()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the options and no results, which is what a spawned process needs."""
+        remade = ("_recorder", "_native_hook", "_callbacks", "_earlier_runs")
+        return {name: value for name, value in vars(self).items() if name not in remade}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._callbacks = _Callbacks(self)
+        self._build()
+
+    def key_averages(self, *arguments: Any, **grouping: Any) -> _C.KeyAverages:
+        """A snapshot of the statistics. It takes the arguments of `Profile.key_averages`."""
+        return self._recorder.key_averages(*arguments, **grouping)
+
+    def profile(self) -> _C.Profile:
+        """A snapshot of everything that was recorded."""
+        return self._recorder.profile()
+
+    def events(self, *, include_validation: bool = False) -> _C.EventList:
+        return self.profile().events(include_validation=include_validation)
+
+    def table(self, *arguments: Any, **options: Any) -> str:
+        """One row for each event. It takes the arguments of `EventList.table`."""
+        return self.events().table(*arguments, **options)
+
+    def recorded_steps(self) -> int:
+        return self._recorder.recorded_steps()
+
+    def running(self) -> bool:
+        return self._recorder.running()
+
+    def trace_files(self) -> list[Path]:
+        """Waits for the traces under `output_dir` that are due, and lists them."""
+        return self._recorder.trace_files()
+
+    def export_chrome_trace(
+        self, path: str | os.PathLike[str], use_python_export: bool = False
+    ) -> None:
+        """Writes the kept events to one file, gzipped if its name ends in ".gz"."""
+        refuse_python_export(use_python_export)
+        self._recorder.export_chrome_trace(path)
+
+    def export_stacks(
+        self, path: str | os.PathLike[str], metric: str = "self_cpu_time_total"
+    ) -> None:
+        """Writes folded stacks for a flame graph. It needs `with_stack=True`."""
+        if metric != "self_cpu_time_total":
+            raise ValueError(f'stepscope: the metric is {metric!r}; use "self_cpu_time_total"')
+        self.profile().export_stacks(path)
+
+    def add_metadata(self, key: str, value: str) -> None:
+        """Adds a top-level key to every trace written from now on."""
+        if not isinstance(value, str):
+            raise TypeError(f"stepscope: the metadata is {value!r}; use add_metadata_json")
+        self.add_metadata_json(key, json.dumps(value))
+
+    def add_metadata_json(self, key: str, value: str) -> None:
+        self._recorder.add_metadata_json(key, value)
+        self._metadata[key] = value
+
+    def toggle_collection(self, enable: bool) -> None:
+        """Stops or resumes recording operators and ranges. Steps go on being timed."""
+        self._recorder.toggle_collection(enable)
+
+    def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:
+        return _C.Profiler(options)
+
+    def _trace_ready(self) -> None:
+        self._options["on_trace_ready"](self)
+
+    def _build(self) -> None:
+        options = {**self._options}
+        if not isinstance(options.get("schedule"), _C.Schedule | None):
+            options["schedule"] = self._callbacks.schedule
+        if options.get("on_trace_ready") is not None:
+            options["on_trace_ready"] = self._callbacks.trace_ready
+        if options.get("rank") is None:
+            options["rank"] = self._distributed.get("rank")
+        self._recorder = self._make_recorder(options)
+        if self._distributed:
+            info = json.dumps({**self._distributed, "rank": options["rank"]})
+            self._recorder.add_metadata_json("distributedInfo", info)
+        for key, value in self._metadata.items():
+            self._recorder.add_metadata_json(key, value)
+        watch_compilation()
+
+    def _learn_rank(self) -> None:
+        """For just before a start: frameworks join their process group after hooks are made."""
+        if not self.running() and self._distributed != (info := distributed_info()):
+            self._distributed = info
+            self._build()
+
+
+def refuse_python_export(asked: bool) -> None:
+    if asked:
+        raise ValueError(
+            "stepscope: use_python_export chooses one of torch's trace writers; leave it out"
+        )

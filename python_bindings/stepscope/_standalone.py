@@ -1,0 +1,83 @@
+"""The profiler that works round any code, with no `Loop`."""
+
+import atexit
+import sys
+import traceback
+import weakref
+from types import TracebackType
+
+from typing_extensions import Self, Unpack
+
+from ._options import ProfilingOptions
+from ._recording import Recording
+
+_started: "weakref.WeakSet[Standalone]" = weakref.WeakSet()
+
+
+class Standalone(Recording):
+    # A trace handler's first failure. It waits for stop(), so that training goes on.
+    _unwritten: OSError | None = None
+
+    def start(self) -> None:
+        """Begins afresh, with the first step. Raises if this or another profiler is running."""
+        self._learn_rank()
+        _started.add(self)
+        self._recorder.start()
+
+    def step(self) -> None:
+        """Ends a step and begins the next."""
+        self._recorder.step()
+
+    def stop(self) -> None:
+        """Waits for the files, and raises if one was not written. The results stay either way."""
+        try:
+            self._recorder.stop()
+        finally:
+            error, self._unwritten = self._unwritten, None
+        if error is not None:
+            raise error
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        exception: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        if exception is not None:
+            self._stop_quietly()
+        elif self.running():
+            self.stop()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_recorder") and not sys.is_finalizing():
+            self._callbacks.owner = weakref.ref(self)  # The collector has cleared the old one.
+            self._stop_quietly()
+
+    def _stop_quietly(self) -> None:
+        """Prints what `stop` would have raised, so that a passing exception stays as it is."""
+        try:
+            if self.running():
+                self.stop()
+        except Exception as error:
+            traceback.print_exception(error, chain=False)
+
+
+class Profiler(Standalone):
+    """Records operators between `start()` and `stop()`, or in a `with` block."""
+
+    def __init__(self, **options: Unpack[ProfilingOptions]) -> None:
+        super().__init__(options)
+
+    def step_num(self) -> int:
+        """The open step's number."""
+        return self._recorder.step_num()
+
+
+@atexit.register
+def _stop_all() -> None:
+    for profiler in list(_started):
+        profiler._stop_quietly()

@@ -1,0 +1,163 @@
+"""Carries hooks into an ignite `Engine`."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ignite.engine import Engine, Events
+from typing_extensions import Self
+
+from ._adapter import Adapter, Run
+from ._options import ProfilingOptions
+from ._profiling_hook import ProfilingHook
+
+__all__ = ["StepscopeHandler"]
+
+
+class StepscopeHandler(Adapter):
+    """Each iteration is a step. Given `output_dir`, it saves a trace for each epoch."""
+
+    _engine: Engine | None = None
+
+    def attach(self, engine: Engine, *evaluators: Engine) -> Self:
+        """Each run of an evaluator during `engine`'s is a validation pass."""
+        for candidate in (engine, *evaluators):
+            if not isinstance(candidate, Engine):
+                raise TypeError(f"stepscope: {candidate!r} is no ignite Engine")
+        if self._engine is not None:
+            raise RuntimeError("stepscope: this handler is attached already; use one an engine")
+        self._engine = engine
+        # An EXCEPTION_RAISED handler would change what ignite does with the exception.
+        _surround_run(engine, functools.partial(self._training, engine))
+        for evaluator in evaluators:
+            _surround_run(evaluator, functools.partial(self._evaluating, evaluator))
+        return self
+
+    def get_results(
+        self,
+        n: int = -1,
+        sort_key: str = "self_cpu_time_total",
+        group_by_shapes: bool = False,
+        top_level_events_only: bool = False,
+    ) -> str:
+        """The table of the first `n` rows, or all of them, for the run so far."""
+        if self._engine is None:
+            raise RuntimeError("stepscope: there are no results before attach(engine) and a run")
+        return self.key_averages(group_by_input_shape=group_by_shapes).table(
+            sort_by=sort_key, row_limit=n, top_level_events_only=top_level_events_only
+        )
+
+    def print_results(self, *arguments: Any, **options: Any) -> None:
+        """Takes the arguments of `get_results`."""
+        print(self.get_results(*arguments, **options))
+
+    def write_results(
+        self, *arguments: Any, path: str | os.PathLike[str] | None = None, **options: Any
+    ) -> Path:
+        """Writes `get_results` to a new file, and returns its path.
+
+        `path` is a file or a folder, by default `output_dir`. A name that is taken gets a number.
+        """
+        if arguments and isinstance(arguments[0], str | os.PathLike) and path is None:
+            path, arguments = arguments[0], arguments[1:]  # As ignite's own profilers take it.
+        table = self.get_results(*arguments, **options)
+        target = self.profiling_hook._options.get("output_dir") if path is None else path
+        if not target:
+            raise ValueError("stepscope: write_results needs a path, since there is no output_dir")
+        file = Path(target)
+        if path is None or file.is_dir() or str(target).endswith(os.sep):
+            assert self._engine is not None
+            file /= f"results.epoch{self._engine.state.epoch}.txt"
+        return _write_new_file(file, table)
+
+    def _make_profiling_hook(self, options: ProfilingOptions) -> ProfilingHook:
+        options.setdefault("trace_per", "epoch")
+        return ProfilingHook(**options)
+
+    @contextlib.contextmanager
+    def _training(self, engine: Engine) -> Iterator[None]:
+        with contextlib.ExitStack() as handlers:
+            # Added now, so that begins come before all of the user's handlers and ends after.
+            for event, act in _BEGINS.items():
+                handlers.enter_context(engine.add_event_handler(event, self._handler(engine, act)))
+                queue = engine._event_handlers[event]
+                queue.insert(0, queue.pop())
+            for event, act in _ENDS.items():
+                handlers.enter_context(engine.add_event_handler(event, self._handler(engine, act)))
+            try:
+                yield
+            except BaseException as exception:
+                self._end_run(exception)
+                raise
+            self._end_run()
+
+    def _handler(self, engine: Engine, act: "_Act") -> Callable[..., None]:
+        def handle(*_: object, **__: object) -> None:
+            # Only once events flow has run() settled whether it resumes or starts again.
+            run = self._run or self._begin_run(engine.state.iteration, engine.state.epoch)
+            act(run, engine)
+            if run.loop.stop_requested() and not run.context.in_step():
+                engine.terminate()
+
+        return handle
+
+    @contextlib.contextmanager
+    def _evaluating(self, evaluator: Engine) -> Iterator[None]:
+        if (run := self._run) is None:
+            yield
+            return
+        with run.loop.validation():
+            yield
+            run.log(evaluator.state.metrics)
+
+
+def _end_step(run: Run, engine: Engine) -> None:
+    run.log(engine.state.output)
+    run.driver.end_step()
+
+
+_Act = Callable[[Run, Engine], None]
+_BEGINS: dict[Events, _Act] = {
+    Events.STARTED: lambda run, engine: None,
+    Events.EPOCH_STARTED: lambda run, engine: run.driver.begin_epoch(),
+    Events.GET_BATCH_STARTED: lambda run, engine: run.driver.begin_fetch(),
+    Events.ITERATION_STARTED: lambda run, engine: run.driver.begin_step(),
+    Events.TERMINATE_SINGLE_EPOCH: lambda run, engine: run.driver.end_step(),
+    Events.EPOCH_COMPLETED: lambda run, engine: run.driver.end_step(),
+    Events.TERMINATE: lambda run, engine: run.driver.end_epoch(),
+    Events.COMPLETED: lambda run, engine: run.driver.end_epoch(),
+}
+_ENDS: dict[Events, _Act] = {
+    Events.ITERATION_COMPLETED: _end_step,
+    Events.EPOCH_COMPLETED: lambda run, engine: run.driver.end_epoch(),
+}
+
+
+def _surround_run(
+    engine: Engine, surrounding: Callable[[], contextlib.AbstractContextManager[None]]
+) -> None:
+    inner = engine.run
+
+    @functools.wraps(inner)
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        with surrounding():
+            return inner(*arguments, **keywords)
+
+    vars(engine)["run"] = run
+
+
+def _write_new_file(wanted: Path, text: str) -> Path:
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    numbered = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
+    path = wanted
+    while True:
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+            return path
+        except FileExistsError:
+            path = next(numbered)

@@ -1,0 +1,180 @@
+"""A replacement for `torch.profiler` that needs only the import changed."""
+
+import os
+import uuid
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from torch._C._autograd import DeviceType
+from torch.profiler import ProfilerAction, ProfilerActivity, record_function
+from typing_extensions import Unpack
+
+from . import _C
+from ._options import RecorderOptions, activity_names
+from ._standalone import Standalone
+from ._torch_arguments import check_experimental_config, chosen_activities, refuse_unsupported
+from ._trace_handler import tensorboard_trace_handler
+
+__all__ = [
+    "DeviceType",
+    "ProfilerAction",
+    "ProfilerActivity",
+    "profile",
+    "record_function",
+    "schedule",
+    "supported_activities",
+    "tensorboard_trace_handler",
+]
+
+
+def supported_activities() -> set[ProfilerActivity]:
+    return {ProfilerActivity.CPU}
+
+
+def schedule(
+    *,
+    wait: int,
+    warmup: int,
+    active: int,
+    repeat: int = 0,
+    skip_first: int = 0,
+    skip_first_wait: int = 0,
+) -> _C.Schedule:
+    return _C.Schedule(wait, warmup, active, repeat, skip_first, bool(skip_first_wait))
+
+
+class profile(Standalone):
+    """Takes the arguments of `torch.profiler.profile`, with its defaults, and `Profiler`'s too."""
+
+    _earlier_runs: Sequence[_C.Profile] = ()
+    _trace_id: str | None = None
+    _trace_id_is_used = False
+
+    def __init__(
+        self,
+        *,
+        activities: Iterable[ProfilerActivity | str] | None = None,
+        schedule: Callable[[int], ProfilerAction | str] | None = None,
+        on_trace_ready: Callable[[Any], object] | None = None,
+        record_shapes: bool = False,
+        profile_memory: bool = False,
+        with_stack: bool = False,
+        with_flops: bool = False,
+        with_modules: bool = False,
+        experimental_config: object = None,
+        execution_trace_observer: object = None,
+        acc_events: bool = False,
+        use_cuda: bool | None = None,
+        custom_trace_id_callback: Callable[[], str] | None = None,
+        post_processing_timeout_s: float | None = None,
+        **options: Unpack[RecorderOptions],
+    ) -> None:
+        refuse_unsupported(
+            with_modules=with_modules,
+            execution_trace_observer=execution_trace_observer,
+            post_processing_timeout_s=post_processing_timeout_s,
+        )
+        uses_kineto = with_stack or profile_memory or options.get("engine") == "kineto"
+        check_experimental_config(experimental_config, uses_kineto)
+        self._make_trace_id = custom_trace_id_callback
+        super().__init__(
+            {
+                "activities": chosen_activities(activities, use_cuda),
+                "schedule": schedule,
+                "on_trace_ready": on_trace_ready,
+                "record_shapes": record_shapes,
+                "profile_memory": profile_memory,
+                "with_stack": with_stack,
+                "with_flops": with_flops,
+                "acc_events": acc_events,
+                "step_rows": schedule is not None,
+                **options,
+            }
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        """As in torch, the arguments can be read back. They cannot be set: see `__setattr__`."""
+        if name in _READABLE:
+            value = self._options[name]
+            return supported_activities() if name == "activities" else value
+        raise AttributeError(f"stepscope: profile has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _READABLE:
+            raise AttributeError(f"stepscope: {name} is fixed; pass it to a new profile()")
+        super().__setattr__(name, value)
+
+    @property
+    def step_num(self) -> int:
+        return self._recorder.step_num()
+
+    @property
+    def current_action(self) -> ProfilerAction:
+        choose = self._options["schedule"]
+        action = ProfilerAction.RECORD if choose is None else choose(self.step_num)
+        return ProfilerAction[action.upper()] if isinstance(action, str) else action
+
+    def start(self) -> None:
+        """Begins at step 0. With `acc_events`, the results of earlier starts are kept."""
+        keeps = self._options["acc_events"] and self._trace_id is not None and not self.running()
+        kept = [self._recorder.whole_profile()] if keeps else []
+        if not self.running():
+            self._renew_trace_id()
+        super().start()
+        self._earlier_runs = [*self._earlier_runs, *kept]
+
+    def key_averages(self, *arguments: Any, **grouping: Any) -> _C.KeyAverages:
+        if self._earlier_runs:
+            return self.profile().key_averages(*arguments, **grouping)
+        return super().key_averages(*arguments, **grouping)
+
+    def profile(self) -> _C.Profile:
+        if self._options["acc_events"]:
+            return _C.combine([*self._earlier_runs, self._recorder.whole_profile()])
+        return super().profile()
+
+    def toggle_collection_dynamic(
+        self, enable: bool, activities: Iterable[ProfilerActivity | str]
+    ) -> None:
+        if "cpu" in activity_names(activities):
+            self.toggle_collection(enable)
+        else:
+            warnings.warn("stepscope: only the CPU is recorded, so nothing changes", stacklevel=2)
+
+    def preset_metadata_json(self, key: str, value: str) -> None:
+        self.add_metadata_json(key, value)
+
+    def set_custom_trace_id_callback(self, callback: Callable[[], str] | None) -> None:
+        self._make_trace_id = callback
+
+    def get_trace_id(self) -> str | None:
+        return self._trace_id
+
+    def export_memory_timeline(
+        self, path: str | os.PathLike[str], device: str | None = None
+    ) -> None:
+        refuse_unsupported(export_memory_timeline=True)
+
+    def _renew_trace_id(self) -> None:
+        self._trace_id = self._make_trace_id() if self._make_trace_id else uuid.uuid4().hex.upper()
+        self._trace_id_is_used = False
+        self.add_metadata("trace_id", self._trace_id)
+
+    def _trace_ready(self) -> None:
+        if self._trace_id_is_used:
+            self._renew_trace_id()
+        self._trace_id_is_used = True
+        super()._trace_ready()
+
+
+_READABLE = (
+    "acc_events",
+    "activities",
+    "on_trace_ready",
+    "profile_memory",
+    "record_shapes",
+    "schedule",
+    "with_flops",
+    "with_stack",
+)

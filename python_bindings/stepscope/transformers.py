@@ -1,0 +1,141 @@
+"""Carries hooks into the `Trainer` of Hugging Face Transformers."""
+
+import weakref
+from types import TracebackType
+from typing import Any
+
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from typing_extensions import Self
+
+from ._adapter import Adapter, Run
+
+__all__ = ["StepscopeCallback"]
+
+_used: "weakref.WeakSet[StepscopeCallback]" = weakref.WeakSet()
+
+
+class StepscopeCallback(Adapter, TrainerCallback):
+    """Each optimizer update is a step, with all the batches that it accumulates.
+
+    The trainer tells callbacks of no exception. Inside `with callback:`, hooks hear of it at once;
+    otherwise their run ends when training next begins, or at exit.
+    """
+
+    _state: TrainerState | None = None
+    _in_epoch = False
+    _last_logged_step = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        exception: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._end_run(exception)
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        for callback in list(_used):
+            if callback._state is not state:  # If interrupted, a notebook's traceback keeps it.
+                callback._end_run()
+        self._begin_run(state.global_step, int(state.epoch or 0))
+        self._last_logged_step = state.global_step
+        self._state = state
+        _used.add(self)
+
+    def on_epoch_begin(self, *_: Any, **__: Any) -> None:
+        if run := self._run:
+            self._in_epoch = True
+            run.driver.begin_epoch()
+            run.driver.begin_fetch()
+
+    def on_step_begin(self, *_: Any, **__: Any) -> None:
+        if run := self._run:
+            run.driver.begin_step()
+            run.driver.begin_phase("forward_backward")
+
+    def on_pre_optimizer_step(self, *_: Any, **__: Any) -> None:
+        if run := self._run:
+            run.driver.end_phase("forward_backward")
+            run.driver.begin_phase("optimizer")
+
+    def on_optimizer_step(self, *_: Any, **__: Any) -> None:
+        if run := self._run:
+            run.driver.end_phase("optimizer")
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        if run := self._run:
+            self._go_on(run, state, control)
+
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        if run := self._run:
+            self._in_epoch = False
+            run.driver.end_step()
+            self._go_on(run, state, control)
+
+    def on_log(
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        logs: dict[str, Any] | None = None,
+        **_: Any,
+    ) -> None:
+        # A pass's metrics come again in on_evaluate, and a model may log in the middle of a step.
+        if (run := self._run) and not run.context.in_validation():
+            run.log(logs or {})
+            if "loss" in (logs or {}) and state.global_step > self._last_logged_step:
+                self._last_logged_step = state.global_step
+                self._go_on(run, state, control)
+
+    def on_prediction_step(self, *_: Any, **__: Any) -> None:
+        if run := self._run:
+            run.driver.begin_validation()  # For a pass that the trainer's flags did not foretell.
+
+    def on_evaluate(
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        metrics: dict[str, Any] | None = None,
+        **_: Any,
+    ) -> None:
+        if run := self._run:
+            run.log(metrics or {})
+            run.driver.end_validation()
+            self._go_on(run, state, control)
+
+    on_predict = on_evaluate
+
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        if run := self._run:
+            self._go_on(run, state, control)
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self._end_run()
+
+    def _go_on(self, run: Run, state: TrainerState, control: TrainerControl) -> None:
+        """Nothing announces a fetch or a pass, but the flags say what the trainer does next."""
+        if control.should_log and state.global_step > self._last_logged_step:
+            return  # The step stays open for its loss.
+        run.driver.end_step()
+        if control.should_evaluate:
+            run.driver.begin_validation()
+        elif not control.should_save and not self._in_epoch:
+            run.driver.end_epoch()
+        if run.loop.stop_requested():
+            control.should_training_stop = True
+        busy = control.should_evaluate or control.should_save
+        leaves = control.should_training_stop or control.should_epoch_stop
+        if self._in_epoch and not busy and not leaves:
+            run.driver.begin_fetch()

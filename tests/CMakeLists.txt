@@ -30,6 +30,7 @@ stepscope_test(core_tests
   files/run_output_test.cpp
   files/trace_test.cpp
   loop/exceptions_test.cpp
+  loop/loop_driver_test.cpp
   loop/loop_test.cpp
   loop/schedule_test.cpp
   loop/trainer_test.cpp

@@ -134,6 +134,15 @@ class profile(Standalone):
             return _C.combine([*self._earlier_runs, self._recorder.whole_profile()])
         return super().profile()
 
+    def prepare_trace(self) -> None:
+        """Neither engine needs warming."""
+
+    def start_trace(self) -> None:
+        self.start()
+
+    def stop_trace(self) -> None:
+        self.stop()
+
     def toggle_collection_dynamic(
         self, enable: bool, activities: Iterable[ProfilerActivity | str]
     ) -> None:

@@ -1,6 +1,5 @@
 #include "capture/options.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <stdexcept>
@@ -50,7 +49,7 @@ void check_options(const ProfilingOptions& options) {
     refuse_unavailable(true, budget, "use a schedule to record fewer steps");
   }
   refuse_unavailable(options.with_flops, "with_flops", "leave it false");
-  refuse(options.with_stack && ::dlsym(RTLD_DEFAULT, "Py_IsInitialized") == nullptr,
+  refuse(options.with_stack && !is_python_process(),
          "with_stack records Python's frames, and this is no Python process; mark code with Scope");
   refuse(options.engine == Engine::native && (options.with_stack || options.profile_memory),
          std::string(options.with_stack ? "with_stack" : "profile_memory") +

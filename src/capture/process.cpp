@@ -1,5 +1,6 @@
 #include "capture/process.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,6 +30,10 @@ constinit std::mutex mutex;
 
 std::mutex& fork_safe_mutex() {
   return mutex;
+}
+
+bool is_python_process() {
+  return ::dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
 }
 
 std::string host_name() {

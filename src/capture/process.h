@@ -20,6 +20,7 @@ inline std::uint32_t fork_generation() {
 /// A lock that is never held across a fork. Take no other lock under it.
 std::mutex& fork_safe_mutex();
 
+bool is_python_process();
 std::string host_name();
 std::int64_t current_thread_id();
 ThreadInfo describe_thread(std::int64_t id, std::uint64_t torch_id);

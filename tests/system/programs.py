@@ -8,10 +8,10 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STEPSCOPE_BUILD", ROOT / "build" / "release")).resolve()
 
 
-def run(*command, status=0, **options):
+def run(*command, status=0, timeout=900, **options):
     """Runs a command to its end, and checks its exit status unless `status` is None."""
     result = subprocess.run(
-        [str(part) for part in command], capture_output=True, text=True, timeout=900, **options
+        [str(part) for part in command], capture_output=True, text=True, timeout=timeout, **options
     )
     assert status is None or result.returncode == status, result.stdout + result.stderr
     return result

@@ -50,10 +50,16 @@ void watch_thread_exit(void (*on_thread_exit)()) {
 
 void let_forked_children_exit() {
   static const std::uint32_t first_user = fork_generation();
+  static const bool in_python = is_python_process();
   [[maybe_unused]] static const int registered = ::on_exit(
       [](int status, void* /*argument*/) {
         if (fork_generation() != first_user) {
           child_exit_status = status;
+        }
+        // Python loads LibTorch after main begins, which moves its destructors up among the exit
+        // handlers. Python's own have run by now.
+        if (in_python) {
+          end_child_before_libtorch();
         }
       },
       nullptr);

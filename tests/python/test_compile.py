@@ -1,0 +1,95 @@
+"""`torch.compile`: regions are work, and compiling is shown apart from the steps."""
+
+import json
+import time
+
+import pytest
+import torch
+
+import stepscope
+from helpers import counts, row_of, rows_of, run_script
+from trace_rules import checked_trace, slice_names
+
+COMPILATION = "torch.compile: compilation"
+
+
+@pytest.fixture(autouse=True)
+def forget_compiled_code():
+    torch.compiler.reset()
+
+
+def training(backend):
+    model = torch.compile(
+        torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU()), backend=backend
+    )
+    inputs = torch.ones(4, 8)
+    return lambda: model(inputs).sum().backward()
+
+
+def test_fused_regions_are_work_and_the_table_says_what_is_unseen():
+    train = training("inductor")
+    with stepscope.Profiler(output_dir="out") as profiler:
+        for _ in range(3):
+            train()
+            profiler.step()
+    rows = profiler.key_averages()
+    assert counts(profiler)["CompiledFunction"] == counts(profiler)["CompiledFunctionBackward"] == 3
+    assert row_of(profiler, "Torch-Compiled Region: 0/0").count == 3
+    assert "aten::gelu" not in counts(profiler)
+    assert "fused" in " ".join(rows.warnings())
+    traces = [slice_names(checked_trace(path)) for path in profiler.trace_files()]
+    assert [COMPILATION in names for names in traces] == [True, False, False]
+
+    with stepscope.profile(record_shapes=True) as ours:
+        train()
+    with torch.profiler.profile(record_shapes=True) as theirs:
+        train()
+    # torch makes a few labels of its own overhead only for its own profiler.
+    labels = ("## Call CompiledFxGraph", "Pregraph bytecode", "AOTDispatcher Runtime")
+    assert rows_of(ours) == [row for row in rows_of(theirs) if not row[0].startswith(labels)]
+
+
+def test_compiling_is_in_no_row(engine):
+    def slow_backend(graph, inputs):
+        torch.rand(1)
+        time.sleep(0.3)
+        return graph
+
+    train = training(slow_backend)
+    began = time.perf_counter()
+    with stepscope.Profiler(engine=engine) as profiler:
+        for _ in range(2):
+            with stepscope.record_function("train"):
+                train()
+            profiler.step()
+    wall_us = (time.perf_counter() - began) * 1e6
+    rows = profiler.key_averages()
+    assert rows.compilation_time() >= 300_000
+    for key in ("ProfilerStep*", "train"):
+        assert row_of(profiler, key).cpu_time_total + rows.compilation_time() <= wall_us
+    assert counts(profiler)["aten::linear"] == 2
+    assert not {"aten::rand", COMPILATION} & set(counts(profiler))
+    assert "ompil" in rows.table(row_limit=0)
+
+
+def test_profiling_causes_no_recompilation():
+    graphs = []
+    train = training(lambda graph, inputs: graphs.append(graph) or graph)
+    train()
+    with stepscope.profile(record_shapes=True) as profiler:
+        train()
+    assert (len(graphs), profiler.key_averages().compilation_time()) == (1, 0)
+
+
+def test_a_compiler_first_imported_while_profiling():
+    result = run_script("""
+        import json, sys, torch, stepscope
+
+        with stepscope.profile() as prof:
+            imported = "torch._dynamo" in sys.modules
+            torch.compile(lambda x: x.sin(), backend="eager")(torch.ones(2))
+        rows = prof.key_averages()
+        sines = [row.count for row in rows if row.key == "aten::sin"]
+        print(json.dumps([imported, rows.compilation_time() > 0, sines]))
+    """)
+    assert json.loads(result.stdout) == [False, True, [1]]

@@ -1,0 +1,242 @@
+"""`stepscope.profile` under the calls that programs make of `torch.profiler.profile`."""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import pytest
+import torch
+import torchvision
+from torch._C._profiler import _ExperimentalConfig
+
+import stepscope
+from helpers import add, counts, row_of
+from stepscope import ProfilerAction, ProfilerActivity, profile, record_function
+from test_traces import load_with
+from trace_rules import checked_trace, slice_names
+
+
+def exported(profiler):
+    profiler.export_chrome_trace("exported.0.pt.trace.json")
+    return checked_trace(Path("exported.0.pt.trace.json"))
+
+
+@pytest.mark.parametrize("name", ["profile", "schedule", "tensorboard_trace_handler"])
+def test_torchs_arguments_and_defaults(name):
+    ours = inspect.signature(getattr(stepscope, name)).parameters
+    for parameter in inspect.signature(getattr(torch.profiler, name)).parameters.values():
+        assert (ours[parameter.name].default, ours[parameter.name].kind) == (
+            parameter.default,
+            parameter.kind,
+        )
+
+
+def test_torchs_methods():
+    assert {name for name in dir(torch.profiler.profile) if name[0] != "_"} <= set(dir(profile))
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_the_tensorboard_tutorials_loop(everything):
+    from stepscope import profiler
+
+    model = torchvision.models.resnet18()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9)
+    images = torch.utils.data.TensorDataset(torch.randn(20, 3, 32, 32), torch.arange(20))
+    with profiler.profile(
+        schedule=profiler.schedule(wait=1, warmup=1, active=5, repeat=1),
+        on_trace_ready=profiler.tensorboard_trace_handler("./log/resnet18"),
+        record_shapes=True,
+        profile_memory=everything,
+        with_stack=everything,
+    ) as prof:
+        for inputs, labels in torch.utils.data.DataLoader(images, batch_size=2):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(inputs), labels).backward()
+            optimizer.step()
+            prof.step()
+
+    (path,) = Path("log/resnet18").iterdir()
+    assert slice_names(checked_trace(path)).count("aten::convolution") == 5 * 20
+    seen = load_with("tensorboard", path.resolve())
+    assert (seen["steps"], seen["convolutions"]) == (["2", "3", "4", "5", "6"], 5 * 20)
+    assert ({"memory", "module"} <= set(seen["views"])) == everything
+
+
+@pytest.mark.parametrize("ours", [profile, torch.profiler.profile])
+@pytest.mark.parametrize("theirs", [stepscope, torch.profiler])
+def test_the_parts_mix_with_torchs(ours, theirs):
+    with ours(
+        activities=[theirs.ProfilerActivity.CPU],
+        schedule=theirs.schedule(wait=1, warmup=1, active=1),
+        on_trace_ready=theirs.tensorboard_trace_handler("log", "me", use_gzip=True),
+    ) as profiler:
+        actions = []
+        for _ in range(6):
+            actions.append(profiler.current_action)
+            with theirs.record_function("range"):
+                add()
+            profiler.step()
+    cycle = [ProfilerAction.NONE, ProfilerAction.WARMUP, ProfilerAction.RECORD_AND_SAVE]
+    assert actions == cycle * 2
+    assert counts(profiler)["range"] == 1
+    assert len(list(Path("log").glob("me.*.pt.trace.json.gz"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"with_flops": True}, "with_flops"),
+        ({"with_modules": True}, "with_modules"),
+        ({"execution_trace_observer": object()}, "execution_trace_observer"),
+        ({"post_processing_timeout_s": 0}, "post_processing_timeout_s"),
+        ({"experimental_config": _ExperimentalConfig(capture_overload_names=True)}, "only verbose"),
+        ({"activities": [ProfilerActivity.CUDA]}, "ProfilerActivity.CUDA"),
+        ({"activities": [ProfilerActivity.CPU, ProfilerActivity.XPU]}, "xpu"),
+        ({"activities": [{ProfilerActivity.CPU: ["x"]}]}, "filter"),
+        ({"activities": []}, "activities is empty"),
+        ({"activities": ProfilerActivity.CPU}, "use a list"),
+        ({"with_stack": True, "engine": "native"}, "needs the kineto engine"),
+        ({"engine": "fast"}, "use one of automatic, native, kineto"),
+        ({"record_shape": True}, "no option 'record_shape'"),
+        ({"record_shapes": "no"}, "True or False"),
+        ({"max_keys": -1}, "max_keys is -1"),
+        ({"schedule": 3}, "schedule is 3"),
+        ({"on_trace_ready": "folder"}, "on_trace_ready is 'folder'"),
+    ],
+)
+def test_what_cannot_be_honoured_raises(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        profile(**options)
+
+
+def test_calls_that_cannot_be_honoured_raise():
+    with profile() as profiler:
+        add()
+    for call, message in [
+        (lambda: profiler.export_stacks("x"), "with_stack=True"),
+        (lambda: profiler.export_stacks("x", "self_cuda_time_total"), "the metric"),
+        (lambda: profiler.export_chrome_trace("x", use_python_export=True), "use_python_export"),
+        (lambda: profiler.export_memory_timeline("x"), "export_memory_timeline"),
+        (lambda: profiler.key_averages(group_by_input_shape=True), "record_shapes=True"),
+        (lambda: profiler.key_averages(group_by_overload_name=True), "overload"),
+        (lambda: profiler.key_averages().table(sort_by="speed"), "self_cpu_time_total"),
+        (lambda: setattr(profiler, "with_stack", True), "with_stack is fixed"),
+    ]:
+        with pytest.raises((ValueError, RuntimeError, AttributeError), match=message):
+            call()
+    assert not profiler.with_stack
+    assert not Path("x").exists()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_without_a_device_warns_as_in_torch():
+    with pytest.warns(UserWarning, match="CUDA is not available") as caught:
+        profiler = profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA])
+    with profiler:
+        add()
+    assert caught[0].filename == __file__
+    assert "aten::add" in profiler.key_averages().table(sort_by="cuda_time_total")
+
+
+def test_stacks():
+    def busy_function():
+        torch.ones(300, 300) @ torch.ones(300, 300)
+
+    config = _ExperimentalConfig(verbose=True)
+    with profile(with_stack=True, experimental_config=config) as profiler:
+        busy_function()
+    assert profiler.profile().engine() == "kineto"
+    assert "busy_function" in row_of(profiler, "aten::mm", group_by_stack_n=1).stack[0]
+    assert "busy_function" in profiler.key_averages(group_by_stack_n=3).table()
+    assert any("busy_function" in name for name in slice_names(exported(profiler)))
+    profiler.export_stacks("stacks.txt")
+    assert re.search(r"busy_function;aten::mm \d+\n", Path("stacks.txt").read_text())
+
+
+def test_metadata():
+    text = 'a "quote", a \\ and a\nline'
+    profiler = profile(custom_trace_id_callback=lambda: "id-1")
+    profiler.preset_metadata_json("preset", "[1, 2]")
+    with profiler:
+        profiler.add_metadata("text", text)
+        profiler.add_metadata_json("object", '{"a": null}')
+        with pytest.raises(ValueError, match="is not JSON"):
+            profiler.add_metadata_json("broken", "{")
+        with pytest.raises(ValueError, match="trace format uses"):
+            profiler.add_metadata("traceEvents", "x")
+        add()
+    trace = exported(profiler)
+    assert [trace[key] for key in ("preset", "text", "object")] == [[1, 2], text, {"a": None}]
+    assert trace["trace_id"] == profiler.get_trace_id() == "id-1"
+
+
+def test_each_cycle_has_its_own_trace_id():
+    with profile(
+        schedule=stepscope.schedule(wait=0, warmup=0, active=1),
+        on_trace_ready=stepscope.tensorboard_trace_handler("log"),
+    ) as profiler:
+        for _ in range(3):
+            add()
+            profiler.step()
+    assert len({json.loads(path.read_text())["trace_id"] for path in Path("log").iterdir()}) == 3
+
+
+def test_toggling_collection(engine):
+    with profile(engine=engine) as profiler:
+        add(1)
+        profiler.toggle_collection_dynamic(False, [ProfilerActivity.CPU])
+        with record_function("hidden"):
+            add(10)
+        profiler.toggle_collection_dynamic(True, [ProfilerActivity.CPU])
+        with pytest.warns(UserWarning, match="nothing changes"):
+            profiler.toggle_collection_dynamic(False, [ProfilerActivity.CUDA])
+        add(100)
+    assert counts(profiler) == {"aten::add": 101}
+
+
+@pytest.mark.parametrize("acc_events", [False, True])
+def test_starting_again(acc_events):
+    profiler = profile(acc_events=acc_events)
+    with profiler:
+        add(2)
+    with profiler:
+        torch.rand(1)
+        add(3)
+    adds = 5 if acc_events else 3
+    assert counts(profiler)["aten::add"] == adds
+    assert counts(profiler.events())["aten::add"] == adds
+    if not acc_events:
+        assert slice_names(exported(profiler)).count("aten::add") == adds
+    profiler.profile().export_chrome_trace("all.0.pt.trace.json")
+    names = slice_names(checked_trace(Path("all.0.pt.trace.json")))
+    assert (names.count("aten::add"), names.count("aten::rand")) == (adds, 1)
+
+
+def test_a_trace_that_cannot_be_saved_does_not_stop_training():
+    Path("log").write_text("a file is in the way")
+    profiler = profile(
+        schedule=stepscope.schedule(wait=0, warmup=0, active=1, repeat=2),
+        on_trace_ready=stepscope.tensorboard_trace_handler("log"),
+        acc_events=True,
+    )
+    profiler.start()
+    for _ in range(2):
+        add()
+        with pytest.warns(RuntimeWarning, match="a trace was not saved"):
+            profiler.step()
+    with pytest.raises(OSError, match="log"):
+        profiler.stop()
+    assert counts(profiler)["aten::add"] == 2
+
+
+def test_our_options_work_too():
+    with profile(output_dir="out", worker_name="me", step_rows=True) as profiler:
+        for _ in range(2):
+            add()
+            profiler.step()
+    assert counts(profiler) == {"ProfilerStep*": 2, "aten::add": 2}
+    assert [path.name for path in profiler.trace_files()] == [
+        "me.0.pt.trace.json",
+        "me.1.pt.trace.json",
+    ]

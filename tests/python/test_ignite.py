@@ -1,0 +1,144 @@
+from pathlib import Path
+
+import pytest
+import torch
+from ignite.engine import Engine, Events, create_supervised_evaluator, create_supervised_trainer
+from ignite.metrics import Loss
+
+import stepscope
+from helpers import Journal, StopAt, add, counts, steps_of
+from stepscope.ignite import StepscopeHandler
+from trace_rules import checked_trace, slice_names
+
+BATCHES = [(torch.ones(2, 4), torch.ones(2, 1))] * 3
+
+
+@pytest.fixture
+def model():
+    return torch.nn.Linear(4, 1)
+
+
+@pytest.fixture
+def trainer(model):
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    return create_supervised_trainer(model, optimizer, torch.nn.MSELoss())
+
+
+def test_results_and_a_trace_for_each_epoch(trainer, capsys, engine):
+    handler = StepscopeHandler(output_dir="out", engine=engine).attach(trainer)
+    trainer.run(BATCHES, max_epochs=3)
+    assert steps_of(handler.trace_files()) == [2, 5, 8]
+    for path in handler.trace_files():
+        assert slice_names(checked_trace(path)).count("aten::linear") == 3
+    assert counts(handler)["aten::linear"] == counts(handler)["ProfilerStep*"] == 9
+    assert "[[2, 4], [1, 4], [1]]" in handler.get_results(-1, "count", True)
+    handler.print_results(n=1, sort_key="cpu_time_total")
+    output = capsys.readouterr().out
+    assert "ProfilerStep*" in output
+    assert "aten::" not in output
+
+
+def test_no_file_is_overwritten(trainer):
+    handler = StepscopeHandler(output_dir="out").attach(trainer)
+    written = []
+    trainer.add_event_handler(
+        Events.EPOCH_COMPLETED, lambda: written.append(handler.write_results(n=100))
+    )
+    for _ in range(2):
+        trainer.run(BATCHES, max_epochs=2)
+    written += [handler.write_results("table.txt"), handler.write_results(path="table.txt")]
+    assert [path.name for path in written] == [
+        "results.epoch1.txt",
+        "results.epoch2.txt",
+        "results.epoch1-2.txt",
+        "results.epoch2-2.txt",
+        "table.txt",
+        "table-2.txt",
+    ]
+    assert all("aten::linear" in path.read_text() for path in written)
+    assert len(list(Path("out/traces").iterdir())) == 4
+
+
+def test_misuse(trainer):
+    handler = StepscopeHandler()
+    for call in (handler.get_results, handler.print_results, handler.write_results):
+        with pytest.raises(RuntimeError, match=r"before attach\(engine\)"):
+            call()
+    with pytest.raises(TypeError, match="no ignite Engine"):
+        handler.attach("trainer")
+    handler.attach(trainer)
+    for call, message in [
+        (lambda: handler.attach(trainer), "attached already"),
+        (handler.write_results, "needs a path"),
+        (lambda: handler.get_results(sort_key="speed"), "cpu_time_total"),
+        (lambda: StepscopeHandler("folder"), "is no hook"),
+        (lambda: StepscopeHandler(stepscope.ProfilingHook(), gzip=True), "only one can run"),
+        (StepscopeHandler(Journal()).key_averages, "no ProfilingHook"),
+    ]:
+        with pytest.raises((RuntimeError, TypeError, ValueError), match=message):
+            call()
+
+
+def test_hooks_see_losses_and_validation(trainer, model):
+    evaluator = create_supervised_evaluator(model, {"mse": Loss(torch.nn.MSELoss())})
+    trainer.add_event_handler(Events.EPOCH_COMPLETED, lambda: evaluator.run(BATCHES))
+    journal, losses = Journal(), []
+    handler = StepscopeHandler(journal, record_shapes=False).attach(trainer, evaluator)
+    trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: add())
+    trainer.add_event_handler(
+        Events.ITERATION_COMPLETED, lambda: losses.append({"loss": trainer.state.output})
+    )
+    trainer.run(BATCHES, max_epochs=2)
+    assert (journal.metrics, journal.epochs) == (losses, [0, 0, 0, 1, 1, 1])
+    assert journal.passes[-1] == evaluator.state.metrics
+    assert journal.is_balanced()
+    assert counts(handler)["aten::linear"] == counts(handler)["aten::add"] == 6
+    assert counts(handler, include_validation=True)["aten::linear"] == 12
+
+
+def test_a_dataset_with_no_length_and_no_dataset():
+    class Stream:
+        def __iter__(self):
+            return iter(range(3))
+
+    for arguments in ({"data": Stream()}, {"epoch_length": 3}):
+        engine, journal = Engine(lambda engine, batch: add()), Journal()
+        handler = StepscopeHandler(journal, gzip=False).attach(engine)
+        engine.run(**arguments, max_epochs=2)
+        assert journal.steps == list(range(6))
+        assert counts(handler) == {"ProfilerStep*": 6, "aten::add": 6}
+
+
+def test_stopping_and_resuming(trainer):
+    journal = Journal()
+    StepscopeHandler(journal, StopAt(7)).attach(trainer)
+    trainer.load_state_dict({"epoch": 2, "epoch_length": 3, "max_epochs": 9})
+    assert trainer.run(BATCHES).iteration == 8
+    assert (journal.steps, journal.epochs) == ([6, 7], [2, 2])
+    assert journal.is_balanced()
+
+
+@pytest.mark.parametrize("error", [ValueError("mine"), KeyboardInterrupt()])
+def test_an_exception_passes_unchanged(trainer, error):
+    @trainer.on(Events.ITERATION_COMPLETED(once=2))
+    def fail():
+        raise error
+
+    journal = Journal()
+    handler = StepscopeHandler(journal, output_dir="out").attach(trainer)
+    with pytest.raises(type(error)):
+        trainer.run(BATCHES)
+    assert (journal.exceptions, steps_of(handler.trace_files())) == ([error], [1])
+    assert journal.is_balanced()
+
+
+def test_a_trace_that_cannot_be_saved_does_not_fail_the_run(trainer):
+    @trainer.on(Events.ITERATION_STARTED(once=1))
+    def block_the_folder():
+        Path("out/traces").rmdir()
+        Path("out/traces").touch()
+
+    handler = StepscopeHandler(output_dir="out").attach(trainer)
+    with pytest.warns(RuntimeWarning, match="out/traces"):
+        trainer.run(BATCHES)
+    assert counts(handler)["aten::linear"] == 3

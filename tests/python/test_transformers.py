@@ -1,0 +1,119 @@
+import pytest
+import torch
+from transformers import (
+    BertConfig,
+    BertForSequenceClassification,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
+
+from helpers import Journal, StopAt, counts, steps_of
+from stepscope.transformers import StepscopeCallback
+from trace_rules import checked_trace, slice_names
+
+EXAMPLES = [{"input_ids": torch.arange(5), "labels": index % 2} for index in range(6)]
+
+
+def trainer_with(*callbacks, **arguments):
+    config = BertConfig(
+        vocab_size=8, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
+    )
+    defaults = {
+        "per_device_train_batch_size": 2,
+        "per_device_eval_batch_size": 2,
+        "num_train_epochs": 2,
+        "save_strategy": "no",
+    }
+    return Trainer(
+        BertForSequenceClassification(config),
+        TrainingArguments("run", use_cpu=True, disable_tqdm=True, **{**defaults, **arguments}),
+        train_dataset=EXAMPLES,
+        eval_dataset=EXAMPLES,
+        callbacks=list(callbacks),
+    )
+
+
+def forwards(callback, **grouping):
+    return counts(callback, **grouping)["aten::cross_entropy_loss"]
+
+
+class Fails(TrainerCallback):
+    def on_optimizer_step(self, args, state, control, **_):
+        if state.global_step == 1:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("arguments", "passes"),
+    [
+        ({}, 0),
+        ({"eval_strategy": "epoch", "logging_strategy": "epoch", "save_strategy": "epoch"}, 2),
+        ({"eval_strategy": "epoch", "logging_steps": 3}, 2),
+        (
+            {
+                "eval_strategy": "steps",
+                "logging_steps": 2,
+                "save_strategy": "steps",
+                "save_steps": 1,
+            },
+            3,
+        ),
+        ({"eval_on_start": True}, 1),
+    ],
+)
+def test_steps_phases_and_validation(arguments, passes):
+    journal = Journal()
+    callback = StepscopeCallback(journal, output_dir="out")
+    trainer_with(callback, **arguments).train()
+    assert (journal.steps, journal.epochs) == (list(range(6)), [0, 0, 0, 1, 1, 1])
+    assert [set(metrics) >= {"eval_loss"} for metrics in journal.passes] == [True] * passes
+    assert journal.is_balanced()
+    assert all(times.data > 0 for times in journal.times)
+    assert steps_of(callback.trace_files())[-6:] == list(range(6))
+    assert {"data", "forward_backward", "optimizer"} <= set(
+        slice_names(checked_trace(callback.trace_files()[-1]))
+    )
+    assert forwards(callback) == 6
+    if "eval_on_start" not in arguments:
+        assert forwards(callback, include_validation=True) == 6 + 3 * passes
+
+
+def test_hooks_see_the_logged_loss_in_its_step():
+    journal = Journal()
+    trainer = trainer_with(StepscopeCallback(journal), logging_steps=2)
+    trainer.train()
+    logged = {log["step"]: log["loss"] for log in trainer.state.log_history if "loss" in log}
+    assert [metrics.get("loss") for metrics in journal.metrics] == [
+        logged.get(step) for step in range(1, 7)
+    ]
+
+
+def test_accumulated_batches_are_one_step():
+    callback = StepscopeCallback()
+    trainer_with(callback, gradient_accumulation_steps=3).train()
+    assert (counts(callback)["ProfilerStep*"], forwards(callback)) == (2, 6)
+
+
+def test_stopping_and_resuming():
+    first, second = Journal(), Journal()
+    trainer_with(StepscopeCallback(first, StopAt(3)), save_strategy="steps", save_steps=4).train()
+    trainer_with(StepscopeCallback(second)).train(resume_from_checkpoint=True)
+    assert (first.steps, second.steps, second.epochs) == ([0, 1, 2, 3], [4, 5], [1, 1])
+
+
+def test_an_exception_inside_the_block_ends_the_run():
+    journal = Journal()
+    callback = StepscopeCallback(journal, output_dir="out")
+    with pytest.raises(KeyboardInterrupt) as caught, callback:
+        trainer_with(callback, Fails()).train()
+    assert (journal.exceptions, steps_of(callback.trace_files())) == ([caught.value], [0, 1])
+    assert journal.is_balanced()
+
+
+def test_training_again_after_an_interruption():
+    first, second = StepscopeCallback(), StepscopeCallback()
+    with pytest.raises(KeyboardInterrupt):
+        trainer_with(first, Fails()).train()
+    trainer_with(second).train()
+    assert (forwards(first), forwards(second)) == (2, 6)

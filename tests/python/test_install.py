@@ -34,7 +34,7 @@ def environment(work):
     werror = re.search(r"STEPSCOPE_WERROR:BOOL=(\w+)", (BUILD / "CMakeCache.txt").read_text())[1]
     return {
         **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
-        # With the paths and flags of the build under test, ccache has every object already.
+        # With the paths and flags of the build under test, ccache has most objects already.
         "CCACHE_BASEDIR": str(work),
         "TMPDIR": str(work),
         "SKBUILD_BUILD_DIR": "build/wheel",

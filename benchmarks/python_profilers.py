@@ -38,7 +38,7 @@ def make_training() -> Callable[[int], None]:
     torch.set_num_threads(1)
     layers = [layer for _ in range(8) for layer in (torch.nn.Linear(16, 16), torch.nn.ReLU())]
     model = torch.nn.Sequential(*layers)
-    optimizer = torch.optim.Adam(model.parameters())
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-9)  # So that all steps cost alike.
     inputs = torch.randn(8, 16)
 
     def train(steps: int) -> None:

@@ -105,6 +105,11 @@ function(_stepscope_check_torch_abi root)
   list(APPEND definitions ${options})
   list(FILTER definitions INCLUDE REGEX "^-D_GLIBCXX_USE_CXX11_ABI=")
   set(CMAKE_TRY_COMPILE_TARGET_TYPE EXECUTABLE)
+  # A wheel has no program, and runs with the libstdc++ that torch has loaded, which may be newer.
+  set(link_options "")
+  if(SKBUILD)
+    set(link_options -Wl,--allow-shlib-undefined)
+  endif()
   try_compile(links
     SOURCE_FROM_CONTENT abi.cpp [[
       #include <string>
@@ -112,7 +117,7 @@ function(_stepscope_check_torch_abi root)
       int main() { return c10::demangle("i").empty(); }
     ]]
     COMPILE_DEFINITIONS ${definitions}
-    LINK_LIBRARIES "${root}/lib/libc10.so"
+    LINK_LIBRARIES "${root}/lib/libc10.so" ${link_options}
     OUTPUT_VARIABLE output NO_CACHE)
   if(NOT links)
     string(REGEX MATCH "[^\n]*(undefined|cannot find|No such file|missing)[^\n]*" cause "${output}")

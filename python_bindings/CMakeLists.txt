@@ -42,7 +42,7 @@ if(SKBUILD)
   # is whichever `import torch` has loaded.
   get_target_property(soversion stepscope SOVERSION)
   set_target_properties(stepscope stepscope_core PROPERTIES VERSION ${soversion})
-  set_target_properties(stepscope stepscope_core stepscope_python PROPERTIES
+  set_target_properties(stepscope stepscope_python PROPERTIES
     INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH OFF)
   install(TARGETS stepscope stepscope_core stepscope_python
           LIBRARY DESTINATION stepscope NAMELINK_SKIP)

@@ -172,8 +172,13 @@ def test_misuse():
             call()
     with loop.step(), pytest.raises(RuntimeError, match=r"Loop\.add\(\) was called after"):
         loop.add(Hook())
+
+
+def test_a_dropped_loop_finishes():
+    loop = Loop()
+    hook = loop.add(Journal())
     context = loop.context()
-    del loop, call
+    del loop
     assert hook.is_balanced()
     with pytest.raises(RuntimeError, match="loop is gone"):
         context.step()

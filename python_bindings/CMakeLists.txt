@@ -21,6 +21,7 @@ pybind11_add_module(stepscope_python NO_EXTRAS
   src/python_items.cpp
   src/python_loop.cpp
   src/results.cpp
+  src/rows.cpp
   src/trainer.cpp
   src/triggers.cpp
   src/values.cpp)

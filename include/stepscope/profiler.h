@@ -29,8 +29,8 @@ class STEPSCOPE_API Profiler {
   /// Stops, and prints what `stop()` would have thrown.
   ~Profiler();
 
-  /// Begins afresh, with the first step. Throws if this or another profiler is running.
-  void start();
+  /// Begins afresh, with a step of this number. Throws if this or another profiler is running.
+  void start(std::int64_t first_step = 0);
   /// Ends a step and begins the next.
   void step();
   /// Waits for the files, and throws if one could not be written. The results stay either way.

@@ -1,6 +1,7 @@
 #include <stepscope/loop_driver.h>
 
 #include <memory>
+#include <stdexcept>
 #include <utility>
 
 #include "batches.h"
@@ -15,13 +16,22 @@ using SharedLoop = std::shared_ptr<PythonLoop>;
 struct PythonGuard {
   SharedLoop loop;
   Guard guard;
+  bool ended = false;
+
+  void enter() const {
+    if (ended) {
+      throw std::logic_error("stepscope: this guard has ended; ask the loop for a new one");
+    }
+  }
 
   void end() {
+    ended = true;
     guard.end();
     loop->loop().rethrow_hook_error();
   }
 
   void exit(const py::object& /*type*/, const py::object& exception, const py::object& /*trace*/) {
+    ended = true;
     loop->report_exception(exception);
     exception.is_none() ? end() : guard.end();
   }
@@ -64,7 +74,11 @@ void bind_loop(py::module_& module) {
   bind_batches(module);
   public_class<PythonGuard>(module, "Guard")
       .def("end", &PythonGuard::end)
-      .def("__enter__", itself)
+      .def("__enter__",
+           [](py::object self) {
+             self.cast<const PythonGuard&>().enter();
+             return self;
+           })
       .def("__exit__", &PythonGuard::exit);
 
   public_class<PythonLoop, SharedLoop>(module, "Loop")
@@ -87,7 +101,7 @@ void bind_loop(py::module_& module) {
              return PythonGuard{.loop = self, .guard = self->loop().step()};
            })
       .def(
-          "phase",
+          "_phase",
           [](const SharedLoop& self, std::string_view name) {
             return PythonGuard{.loop = self, .guard = self->loop().phase(name)};
           },

@@ -3,41 +3,12 @@
 #include <stepscope/scope.h>
 
 #include <memory>
-#include <string>
-#include <vector>
+#include <string_view>
 
 #include "profiling_options.h"
 #include "table_methods.h"
 
 namespace stepscope::python {
-namespace {
-
-/// Begins at `with`, so that one can be made once and entered often, even inside itself.
-struct PythonScope {
-  std::string name;
-  std::vector<Scope> open;
-};
-
-void bind_scope(py::module_& module) {
-  public_class<PythonScope>(module, "Scope")
-      .def(py::init([](const std::string& name) {
-             auto scope = std::make_unique<PythonScope>();
-             scope->name = name;
-             return scope;
-           }),
-           "name"_a)
-      .def("__enter__", [](PythonScope& self) { self.open.emplace_back(self.name); })
-      .def("__exit__", [](PythonScope& self, const py::args& /*exception*/) {
-        if (!self.open.empty()) {
-          self.open.pop_back();
-        }
-      });
-  py::class_<Scope>(module, "Compilation")
-      .def(py::init(&Scope::compilation))
-      .def("end", &Scope::end);
-}
-
-}  // namespace
 
 void bind_profiler(py::module_& module) {
   // Recording stacks takes Python's lock under the profiler's, so nobody may wait for the
@@ -67,7 +38,10 @@ void bind_profiler(py::module_& module) {
       }))
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
-  bind_scope(module);
+  py::class_<Scope>(module, "Range")
+      .def(py::init<std::string_view>())
+      .def_static("compilation", &Scope::compilation)
+      .def("end", &Scope::end);
 }
 
 }  // namespace stepscope::python

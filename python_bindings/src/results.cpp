@@ -109,6 +109,15 @@ void bind_event_list(py::module_& module) {
     grouping.include_validation = grouping.include_validation || self.include_validation;
     return self.profile.key_averages(grouping);
   });
+  events.def("total_average", [](const py::object& self) -> py::object {
+    return self.attr("key_averages")().attr("total_average")();
+  });
+  events.def(
+      "export_chrome_trace",
+      [](const PythonEventList& self, const std::filesystem::path& path) {
+        export_chrome_trace(self.profile, path);
+      },
+      "path"_a, py::call_guard<py::gil_scoped_release>());
   events.def_property_readonly("self_cpu_time_total", [](const PythonEventList& self) {
     double total = 0;
     for (const Event& event : self) {

@@ -27,6 +27,9 @@ py::object to_python(const auto& value) {
   return py::cast(value);
 }
 
+/// Equality, pickling, `vars()` and torch's `..._str` names, all from `to_dict()`.
+void def_value_methods(py::handle type);
+
 /// Gives a class its fields, which are attributes and also the keys of `to_dict()`.
 template <class Class>
 class RowFields {
@@ -42,6 +45,7 @@ class RowFields {
       }
       return fields;
     });
+    def_value_methods(type);
     type.def("__repr__", [](const py::object& self) {
       return py::str("<{} {!r}: count={}, cpu_time_total={:.3f}, input_shapes={}>")
           .format(py::type::handle_of(self).attr("__name__"), self.attr("key"), self.attr("count"),
@@ -106,6 +110,12 @@ void def_row_list(Class& type, Item item) {
            })
       .def("warnings", [](const List& self) { return to_python(self.warnings()); })
       .def("to_dicts", to_dicts)
+      .def("__deepcopy__", [](py::object self, const py::dict& /*seen*/) { return self; })
+      .def("__reduce__",
+           [](const py::object& self) {
+             const py::list rows(self);
+             return py::make_tuple(py::type::of(rows), py::make_tuple(rows));
+           })
       .def("to_pandas",
            [to_dicts](const py::object& self) {
              return py::module_::import("pandas").attr("DataFrame")(

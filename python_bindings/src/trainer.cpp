@@ -26,6 +26,13 @@ bool needs_two_arguments(const py::function& function) {
   }
 }
 
+void refuse_iterator(const py::object& batches) {
+  if (PyIter_Check(batches.ptr()) != 0) {
+    throw py::value_error("stepscope: " + describe(batches) +
+                          " would be empty after one pass; use a list or a data loader");
+  }
+}
+
 class PythonTrainer {
  public:
   PythonTrainer(const py::function& step, std::int64_t first_step, std::int64_t first_epoch,
@@ -51,6 +58,7 @@ class PythonTrainer {
     if (fitted_) {
       throw std::logic_error("stepscope: validate() was called after fit(); call it before");
     }
+    refuse_iterator(batches);
     trainer_->validate(PythonItems(loop_->hold_until_finished(batches)),
                        to_batch_function(function), to_trigger(trigger));
     return *this;
@@ -59,6 +67,9 @@ class PythonTrainer {
   void fit(const py::object& batches, std::optional<std::int64_t> epochs,
            std::optional<std::int64_t> max_steps) {
     PythonItems items(hold(batches));
+    if (epochs > 1) {
+      refuse_iterator(batches);
+    }
     if (std::exchange(fitted_, true)) {
       throw std::logic_error(
           "stepscope: fit() finishes the run, so it runs once; use a new Trainer");
@@ -76,8 +87,7 @@ class PythonTrainer {
   BatchFunction to_batch_function(const py::function& function) {
     return [this, held = loop_->hold_until_finished(function),
             takes_loop = needs_two_arguments(function)](py::object& batch) {
-      const py::object callable = *held;
-      const py::object result = takes_loop ? callable(batch, loop_) : callable(batch);
+      const py::object result = takes_loop ? (*held)(batch, loop_) : (*held)(batch);
       if (const std::optional<double> loss = result.is_none() ? std::nullopt : as_number(result)) {
         loop_->loop().log("loss", *loss);
       }

@@ -20,7 +20,6 @@ from ._C import (
     Losses,
     Profile,
     Schedule,
-    Scope,
     StepTimes,
     Trainer,
     Trigger,
@@ -33,6 +32,7 @@ from ._C import (
 from ._C import finish_all_loops as _finish_all_loops
 from ._hook import Hook
 from ._profiling_hook import ProfilingHook
+from ._ranges import Scope
 from ._standalone import Profiler
 from .profiler import (
     ProfilerAction,

@@ -28,6 +28,21 @@ class Run:
         self.wants_metrics = wants_metrics
         self.at_finish = contextlib.ExitStack()
         self._sync_metrics = sync_metrics
+        self.in_epoch = False
+
+    def begin_epoch(self) -> None:
+        self.in_epoch = True
+        self.driver.begin_epoch()
+
+    def end_epoch(self) -> None:
+        self.in_epoch = False
+        self.driver.end_epoch()
+
+    def join_epoch(self) -> _C.LoopDriver:
+        """Frameworks do not announce an epoch that they resume in the middle."""
+        if not self.in_epoch:
+            self.begin_epoch()
+        return self.driver
 
     def is_between_steps(self) -> bool:
         return not (self.loop.finished() or self.context.in_step() or self.context.in_validation())

@@ -20,7 +20,7 @@ def _compilation() -> Iterator[None]:
     if getattr(_compiling, "now", False):
         yield
         return
-    scope = _C.Compilation()
+    scope = _C.Range.compilation()
     _compiling.now = True
     try:
         yield

@@ -1,6 +1,7 @@
 """Hooks for `Trainer(callbacks=[...])`."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from ._adapter import Adapter, Run
@@ -13,9 +14,7 @@ class StepscopeCallback(Adapter, Callback):
     """Each batch of `Trainer.fit` is a step. Hooks see the logged metrics, and can stop the run."""
 
     _phase: str | None = None
-    # Lightning keeps both kinds of metric in one dictionary.
-    _training_names: frozenset[str] = frozenset()
-    _validation_names: frozenset[str] = frozenset()
+    _last_logged: Mapping[str, Any] = MappingProxyType({})
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         run = self._begin_run(trainer.fit_loop.total_batch_idx + 1, trainer.current_epoch)
@@ -23,11 +22,11 @@ class StepscopeCallback(Adapter, Callback):
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if run := self._run:
-            run.driver.begin_epoch()
+            run.begin_epoch()
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if run := self._run:
-            run.driver.begin_step()
+            run.join_epoch().begin_step()
             self._phase = None
             self._switch_phase("forward")
 
@@ -46,31 +45,26 @@ class StepscopeCallback(Adapter, Callback):
     ) -> None:
         if run := self._run:
             self._switch_phase(None)
-            logged = {
-                name: value
-                for name, value in _metrics(run, trainer).items()
-                if name not in self._validation_names
-            }
-            run.log({**(outputs if isinstance(outputs, dict) else {"loss": outputs}), **logged})
+            if run.wants_metrics:
+                run.log({**_returned(trainer, outputs), **self._newly_logged(trainer)})
             run.driver.end_step()
             self._pass_on_stop(trainer)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if run := self._run:
-            self._training_names = frozenset(_metrics(run, trainer)) - self._validation_names
             run.driver.begin_validation()
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if run := self._run:
-            metrics = _metrics(run, trainer)
-            self._validation_names = frozenset(metrics) - self._training_names
-            run.log({name: metrics[name] for name in self._validation_names})
+            if run.wants_metrics:
+                run.log(_logged(trainer))
             run.driver.end_validation()
             self._pass_on_stop(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if run := self._run:
-            run.driver.end_epoch()
+            run.join_epoch()
+            run.end_epoch()
             self._pass_on_stop(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -83,6 +77,15 @@ class StepscopeCallback(Adapter, Callback):
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._end_run()
+
+    def _newly_logged(self, trainer: Trainer) -> dict[str, Any]:
+        """A metric that this step did not log keeps its earlier tensor's memory."""
+        earlier, self._last_logged = self._last_logged, _logged(trainer)
+        return {
+            name: value
+            for name, value in self._last_logged.items()
+            if name not in earlier or value.data_ptr() != earlier[name].data_ptr()
+        }
 
     def _switch_phase(self, name: str | None) -> None:
         if (run := self._run) and run.context.in_step():
@@ -97,8 +100,17 @@ class StepscopeCallback(Adapter, Callback):
             trainer.should_stop = True
 
 
-def _metrics(run: Run, trainer: Trainer) -> Mapping[str, object]:
-    return trainer.callback_metrics if run.wants_metrics else {}  # Reading them runs operators.
+def _logged(trainer: Trainer) -> Mapping[str, Any]:
+    """Of the open step or pass alone, where `callback_metrics` mixes in every earlier value."""
+    return trainer._logger_connector.metrics["callback"]
+
+
+def _returned(trainer: Trainer, outputs: Any) -> dict[str, Any]:
+    returned = {**outputs} if isinstance(outputs, Mapping) else {"loss": outputs}
+    batches = trainer.accumulate_grad_batches
+    if batches > 1 and returned.get("loss") is not None:
+        returned["loss"] = returned["loss"] * batches  # Lightning has divided it.
+    return returned
 
 
 def _watch_fetches(profiler: Profiler, run: Run) -> None:
@@ -108,7 +120,7 @@ def _watch_fetches(profiler: Profiler, run: Run) -> None:
 
     def start(action_name: str) -> None:
         if action_name.endswith(_TRAINING_FETCH) and run.is_between_steps():
-            run.driver.begin_fetch()
+            run.join_epoch().begin_fetch()
         inner(action_name)
 
     def restore() -> None:

@@ -43,7 +43,7 @@ class StepscopeProfiler(Adapter, Profiler):
             options.setdefault("output_dir", dirpath)
         Adapter.__init__(self, *hooks, **options)
         self._table_options = (group_by_input_shapes, sort_by_key, row_limit)
-        self._open: list[tuple[str, _C.Scope]] = []
+        self._open: list[tuple[str, _C.Range]] = []
         self._depth = 0
         self._has_results = False
         self._table()  # So that a bad argument raises now, and not after training.
@@ -131,14 +131,12 @@ class StepscopeProfiler(Adapter, Profiler):
         if run.context.in_step() or run.context.in_validation():
             if method in _PHASES:
                 run.driver.begin_phase(_PHASES[method])
-            scope = _C.Scope(action_name)
-            scope.__enter__()
-            self._open.append((action_name, scope))
+            self._open.append((action_name, _C.Range(action_name)))
 
     def _end_range(self, run: Run, action_name: str, method: str) -> None:
         for index in reversed(range(len(self._open))):
             if self._open[index][0] == action_name:
-                self._open.pop(index)[1].__exit__(None, None, None)
+                self._open.pop(index)[1].end()
                 if method in _PHASES:
                     run.driver.end_phase(_PHASES[method])
                 return

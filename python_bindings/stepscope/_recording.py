@@ -20,7 +20,7 @@ class _Callbacks:
 
     def schedule(self, step: int) -> object:
         owner = self.owner()
-        return "none" if owner is None else owner._options["schedule"](step)
+        return "none" if owner is None else owner._options["schedule"](owner._first_step + step)
 
     def trace_ready(self) -> None:
         if (owner := self.owner()) is not None:
@@ -29,6 +29,9 @@ class _Callbacks:
 
 class Recording:
     _recorder: _C.Profiler
+    # torch's schedules count from step 0 even if recording starts later.
+    _first_step = 0
+    _not_copied: tuple[str, ...] = ("_recorder", "_native_hook", "_callbacks")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = checked_options(options)
@@ -39,8 +42,7 @@ class Recording:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the options and no results, which is what a spawned process needs."""
-        remade = ("_recorder", "_native_hook", "_callbacks", "_earlier_runs")
-        return {name: value for name, value in vars(self).items() if name not in remade}
+        return {name: value for name, value in vars(self).items() if name not in self._not_copied}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -109,7 +111,8 @@ class Recording:
 
     def _build(self) -> None:
         options = {**self._options}
-        if not isinstance(options.get("schedule"), _C.Schedule | None):
+        runs_in_cpp = isinstance(options.get("schedule"), _C.Schedule) and self._first_step == 0
+        if options.get("schedule") is not None and not runs_in_cpp:
             options["schedule"] = self._callbacks.schedule
         if options.get("on_trace_ready") is not None:
             options["on_trace_ready"] = self._callbacks.trace_ready

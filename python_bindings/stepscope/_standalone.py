@@ -22,7 +22,7 @@ class Standalone(Recording):
         """Begins afresh, with the first step. Raises if this or another profiler is running."""
         self._learn_rank()
         _started.add(self)
-        self._recorder.start()
+        self._recorder.start(self._first_step)
 
     def step(self) -> None:
         """Ends a step and begins the next."""

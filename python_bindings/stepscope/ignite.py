@@ -30,6 +30,8 @@ class StepscopeHandler(Adapter):
                 raise TypeError(f"stepscope: {candidate!r} is no ignite Engine")
         if self._engine is not None:
             raise RuntimeError("stepscope: this handler is attached already; use one an engine")
+        if getattr(getattr(engine, "_internal_run_generator", None), "gi_running", False):
+            raise RuntimeError("stepscope: the engine is running; attach before engine.run()")
         self._engine = engine
         # An EXCEPTION_RAISED handler would change what ignite does with the exception.
         _surround_run(engine, functools.partial(self._training, engine))
@@ -53,7 +55,7 @@ class StepscopeHandler(Adapter):
 
     def print_results(self, *arguments: Any, **options: Any) -> None:
         """Takes the arguments of `get_results`."""
-        print(self.get_results(*arguments, **options))
+        print(self.get_results(*_without_engine(arguments), **options))
 
     def write_results(
         self, *arguments: Any, path: str | os.PathLike[str] | None = None, **options: Any
@@ -62,6 +64,7 @@ class StepscopeHandler(Adapter):
 
         `path` is a file or a folder, by default `output_dir`. A name that is taken gets a number.
         """
+        arguments = _without_engine(arguments)
         if arguments and isinstance(arguments[0], str | os.PathLike) and path is None:
             path, arguments = arguments[0], arguments[1:]  # As ignite's own profilers take it.
         table = self.get_results(*arguments, **options)
@@ -88,6 +91,10 @@ class StepscopeHandler(Adapter):
                 queue.insert(0, queue.pop())
             for event, act in _ENDS.items():
                 handlers.enter_context(engine.add_event_handler(event, self._handler(engine, act)))
+            if engine._event_handlers.get(Events.EXCEPTION_RAISED):
+                handlers.enter_context(
+                    engine.add_event_handler(Events.EXCEPTION_RAISED, self._report)
+                )
             try:
                 yield
             except BaseException as exception:
@@ -95,10 +102,14 @@ class StepscopeHandler(Adapter):
                 raise
             self._end_run()
 
+    def _report(self, exception: BaseException) -> None:
+        if self._run is not None:
+            self._run.loop.report_exception(exception)
+
     def _handler(self, engine: Engine, act: "_Act") -> Callable[..., None]:
         def handle(*_: object, **__: object) -> None:
             # Only once events flow has run() settled whether it resumes or starts again.
-            run = self._run or self._begin_run(engine.state.iteration, engine.state.epoch)
+            run = self._run or self._begin_run(*_position(engine))
             act(run, engine)
             if run.loop.stop_requested() and not run.context.in_step():
                 engine.terminate()
@@ -115,6 +126,19 @@ class StepscopeHandler(Adapter):
             run.log(evaluator.state.metrics)
 
 
+def _position(engine: Engine) -> tuple[int, int]:
+    """The step and epoch at the first event of a run. ignite counts each one as it starts."""
+    event = engine.last_event_name
+    in_step = event in (Events.ITERATION_STARTED, Events.ITERATION_COMPLETED)
+    in_epoch = event not in (Events.STARTED, Events.COMPLETED)
+    return engine.state.iteration - in_step, engine.state.epoch - in_epoch
+
+
+def _without_engine(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """ignite passes the engine to a method that is used as an event handler."""
+    return arguments[1:] if arguments and isinstance(arguments[0], Engine) else arguments
+
+
 def _end_step(run: Run, engine: Engine) -> None:
     run.log(engine.state.output)
     run.driver.end_step()
@@ -123,17 +147,17 @@ def _end_step(run: Run, engine: Engine) -> None:
 _Act = Callable[[Run, Engine], None]
 _BEGINS: dict[Events, _Act] = {
     Events.STARTED: lambda run, engine: None,
-    Events.EPOCH_STARTED: lambda run, engine: run.driver.begin_epoch(),
-    Events.GET_BATCH_STARTED: lambda run, engine: run.driver.begin_fetch(),
-    Events.ITERATION_STARTED: lambda run, engine: run.driver.begin_step(),
+    Events.EPOCH_STARTED: lambda run, engine: run.begin_epoch(),
+    Events.GET_BATCH_STARTED: lambda run, engine: run.join_epoch().begin_fetch(),
+    Events.ITERATION_STARTED: lambda run, engine: run.join_epoch().begin_step(),
     Events.TERMINATE_SINGLE_EPOCH: lambda run, engine: run.driver.end_step(),
-    Events.EPOCH_COMPLETED: lambda run, engine: run.driver.end_step(),
-    Events.TERMINATE: lambda run, engine: run.driver.end_epoch(),
-    Events.COMPLETED: lambda run, engine: run.driver.end_epoch(),
+    Events.EPOCH_COMPLETED: lambda run, engine: run.join_epoch().end_step(),
+    Events.TERMINATE: lambda run, engine: run.end_epoch(),
+    Events.COMPLETED: lambda run, engine: run.end_epoch(),
 }
 _ENDS: dict[Events, _Act] = {
     Events.ITERATION_COMPLETED: _end_step,
-    Events.EPOCH_COMPLETED: lambda run, engine: run.driver.end_epoch(),
+    Events.EPOCH_COMPLETED: lambda run, engine: run.end_epoch(),
 }
 
 

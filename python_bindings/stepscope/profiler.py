@@ -50,6 +50,8 @@ class profile(Standalone):
     _earlier_runs: Sequence[_C.Profile] = ()
     _trace_id: str | None = None
     _trace_id_is_used = False
+    _steps_while_stopped = 0
+    _not_copied = (*Standalone._not_copied, "_earlier_runs", "_trace_id", "_steps_while_stopped")
 
     def __init__(
         self,
@@ -107,7 +109,13 @@ class profile(Standalone):
 
     @property
     def step_num(self) -> int:
-        return self._recorder.step_num()
+        return self._recorder.step_num() + self._steps_while_stopped
+
+    @step_num.setter
+    def step_num(self, step: int) -> None:
+        if self.running():
+            raise RuntimeError("stepscope: step_num can be set only before start()")
+        self._steps_while_stopped = step - self._recorder.step_num()
 
     @property
     def current_action(self) -> ProfilerAction:
@@ -116,13 +124,28 @@ class profile(Standalone):
         return ProfilerAction[action.upper()] if isinstance(action, str) else action
 
     def start(self) -> None:
-        """Begins at step 0. With `acc_events`, the results of earlier starts are kept."""
-        keeps = self._options["acc_events"] and self._trace_id is not None and not self.running()
-        kept = [self._recorder.whole_profile()] if keeps else []
-        if not self.running():
-            self._renew_trace_id()
-        super().start()
-        self._earlier_runs = [*self._earlier_runs, *kept]
+        """Goes on from `step_num`. With `acc_events`, the results of earlier starts are kept."""
+        if self.running():
+            raise RuntimeError("stepscope: this profiler is already running; stop it first")
+        earlier, first_step = self._recorder, self.step_num
+        keeps = self._options["acc_events"] and self._trace_id is not None
+        self._first_step = first_step
+        try:
+            self._build()
+            super().start()
+        except BaseException:
+            self._recorder = earlier
+            raise
+        self._steps_while_stopped = 0
+        self._earlier_runs = [*self._earlier_runs, *([earlier.whole_profile()] if keeps else [])]
+        self._renew_trace_id()
+
+    def step(self) -> None:
+        """As in torch, a step before `start()` or after `stop()` is only counted."""
+        if self.running():
+            super().step()
+        else:
+            self._steps_while_stopped += 1
 
     def key_averages(self, *arguments: Any, **grouping: Any) -> _C.KeyAverages:
         if self._earlier_runs:

@@ -39,8 +39,13 @@ class StepscopeCallback(Adapter, TrainerCallback):
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
+        # Only one profiler can run, and a notebook keeps an interrupted one alive.
         for callback in list(_used):
-            if callback._state is not state:  # If interrupted, a notebook's traceback keeps it.
+            if (
+                callback._state is not state
+                and callback._profiling_hooks()
+                and self._profiling_hooks()
+            ):
                 callback._end_run()
         self._begin_run(state.global_step, int(state.epoch or 0))
         self._last_logged_step = state.global_step
@@ -70,7 +75,9 @@ class StepscopeCallback(Adapter, TrainerCallback):
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
-        if run := self._run:
+        ends_epoch = control.should_training_stop or float(state.epoch or 0).is_integer()
+        waits_for_loss = ends_epoch and args.logging_strategy == "epoch"
+        if (run := self._run) and not waits_for_loss:
             self._go_on(run, state, control)
 
     def on_epoch_end(
@@ -78,7 +85,6 @@ class StepscopeCallback(Adapter, TrainerCallback):
     ) -> None:
         if run := self._run:
             self._in_epoch = False
-            run.driver.end_step()
             self._go_on(run, state, control)
 
     def on_log(
@@ -89,9 +95,9 @@ class StepscopeCallback(Adapter, TrainerCallback):
         logs: dict[str, Any] | None = None,
         **_: Any,
     ) -> None:
-        # A pass's metrics come again in on_evaluate, and a model may log in the middle of a step.
-        if (run := self._run) and not run.context.in_validation():
+        if run := self._run:
             run.log(logs or {})
+            # A model may also log in the middle of a step.
             if "loss" in (logs or {}) and state.global_step > self._last_logged_step:
                 self._last_logged_step = state.global_step
                 self._go_on(run, state, control)
@@ -111,7 +117,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
         if run := self._run:
             run.log(metrics or {})
             run.driver.end_validation()
-            self._go_on(run, state, control)
+            self._go_on(run, state, control, may_fetch=False)
 
     on_predict = on_evaluate
 
@@ -119,13 +125,18 @@ class StepscopeCallback(Adapter, TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         if run := self._run:
-            self._go_on(run, state, control)
+            self._go_on(run, state, control, may_fetch=False)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         self._end_run()
 
-    def _go_on(self, run: Run, state: TrainerState, control: TrainerControl) -> None:
-        """Nothing announces a fetch or a pass, but the flags say what the trainer does next."""
+    def _go_on(
+        self, run: Run, state: TrainerState, control: TrainerControl, may_fetch: bool = True
+    ) -> None:
+        """Nothing announces a fetch or a pass, but the flags say what the trainer does next.
+
+        Other callbacks do slow work after a pass or a save, which must not count as data.
+        """
         if control.should_log and state.global_step > self._last_logged_step:
             return  # The step stays open for its loss.
         run.driver.end_step()
@@ -137,5 +148,5 @@ class StepscopeCallback(Adapter, TrainerCallback):
             control.should_training_stop = True
         busy = control.should_evaluate or control.should_save
         leaves = control.should_training_stop or control.should_epoch_stop
-        if self._in_epoch and not busy and not leaves:
+        if may_fetch and self._in_epoch and not busy and not leaves:
             run.driver.begin_fetch()

@@ -72,12 +72,16 @@ Profiler::~Profiler() {
   }
 }
 
-void Profiler::start() {
+void Profiler::start(std::int64_t first_step) {
+  if (first_step < 0) {
+    throw std::invalid_argument("stepscope: the first step is " + std::to_string(first_step) +
+                                "; use 0 or more");
+  }
   if (options_.trace_per == TracePer::epoch) {
     throw std::invalid_argument(
         "stepscope: TracePer::epoch needs a loop that has epochs; use a ProfilingHook");
   }
-  start_capture(false, 0)->begin_step(0, false);
+  start_capture(false, first_step)->begin_step(first_step, false);
 }
 
 void Profiler::step() {

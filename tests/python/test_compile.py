@@ -81,6 +81,28 @@ def test_profiling_causes_no_recompilation():
     assert (len(graphs), profiler.key_averages().compilation_time()) == (1, 0)
 
 
+@pytest.mark.parametrize("breaks", [False, True])
+@pytest.mark.parametrize("label", ["scope", "phase"])
+def test_labels_leave_the_compiler_its_whole_function(label, breaks):
+    loop, compiled = stepscope.Loop(), []
+
+    def backend(graph, inputs):
+        compiled.extend(node.target for node in graph.graph.nodes if node.op == "call_method")
+        return graph
+
+    @torch.compile(backend=backend, fullgraph=not breaks)
+    def function(x):
+        with stepscope.Scope("part") if label == "scope" else loop.phase("part"):
+            x = x.sin()
+            if breaks:
+                torch._dynamo.graph_break()
+            x = x.cos()
+        return x.tan()
+
+    function(torch.ones(2))
+    assert compiled == ["sin", "cos", "tan"]
+
+
 def test_a_compiler_first_imported_while_profiling():
     result = run_script("""
         import json, sys, torch, stepscope

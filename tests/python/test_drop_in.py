@@ -11,7 +11,7 @@ import torchvision
 from torch._C._profiler import _ExperimentalConfig
 
 import stepscope
-from helpers import add, counts, row_of
+from helpers import add, counts, row_of, steps_of
 from stepscope import ProfilerAction, ProfilerActivity, profile, record_function
 from test_traces import load_with
 from trace_rules import checked_trace, slice_names
@@ -101,6 +101,7 @@ def test_the_parts_mix_with_torchs(ours, theirs):
         ({"record_shape": True}, "no option 'record_shape'"),
         ({"record_shapes": "no"}, "True or False"),
         ({"max_keys": -1}, "max_keys is -1"),
+        ({"gzip": True}, "output_dir, which is not set"),
         ({"schedule": 3}, "schedule is 3"),
         ({"on_trace_ready": "folder"}, "on_trace_ready is 'folder'"),
     ],
@@ -211,6 +212,20 @@ def test_starting_again(acc_events):
     profiler.profile().export_chrome_trace("all.0.pt.trace.json")
     names = slice_names(checked_trace(Path("all.0.pt.trace.json")))
     assert (names.count("aten::add"), names.count("aten::rand")) == (adds, 1)
+
+
+def test_steps_before_start_and_after_stop_are_counted():
+    profiler = profile(schedule=stepscope.schedule(wait=2, warmup=1, active=2), output_dir="out")
+    profiler.step_num = 5
+    for step in range(5, 15):
+        if step == 7:
+            profiler.start()
+        add(step)
+        profiler.step()
+        if step == 11:
+            profiler.stop()
+    assert (profiler.step_num, steps_of(profiler.trace_files())) == (15, [8, 9])
+    assert counts(profiler)["aten::add"] == 8 + 9
 
 
 def test_a_trace_that_cannot_be_saved_does_not_stop_training():

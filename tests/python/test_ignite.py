@@ -72,7 +72,7 @@ def test_misuse(trainer):
         (handler.write_results, "needs a path"),
         (lambda: handler.get_results(sort_key="speed"), "cpu_time_total"),
         (lambda: StepscopeHandler("folder"), "is no hook"),
-        (lambda: StepscopeHandler(stepscope.ProfilingHook(), gzip=True), "only one can run"),
+        (lambda: StepscopeHandler(stepscope.ProfilingHook(), rank=1), "only one can run"),
         (StepscopeHandler(Journal()).key_averages, "no ProfilingHook"),
     ]:
         with pytest.raises((RuntimeError, TypeError, ValueError), match=message):
@@ -103,7 +103,7 @@ def test_a_dataset_with_no_length_and_no_dataset():
 
     for arguments in ({"data": Stream()}, {"epoch_length": 3}):
         engine, journal = Engine(lambda engine, batch: add()), Journal()
-        handler = StepscopeHandler(journal, gzip=False).attach(engine)
+        handler = StepscopeHandler(journal, record_shapes=True).attach(engine)
         engine.run(**arguments, max_epochs=2)
         assert journal.steps == list(range(6))
         assert counts(handler) == {"ProfilerStep*": 6, "aten::add": 6}
@@ -116,6 +116,35 @@ def test_stopping_and_resuming(trainer):
     assert trainer.run(BATCHES).iteration == 8
     assert (journal.steps, journal.epochs) == ([6, 7], [2, 2])
     assert journal.is_balanced()
+
+
+def test_resuming_after_an_interrupt(trainer):
+    journal = Journal()
+    StepscopeHandler(journal).attach(trainer)
+    trainer.add_event_handler(Events.ITERATION_COMPLETED(once=2), trainer.interrupt)
+    for _ in range(2):
+        trainer.run(BATCHES, max_epochs=2)
+    assert (journal.steps, journal.epochs) == (list(range(6)), [0, 0, 0, 1, 1, 1])
+
+
+def test_the_methods_work_as_event_handlers(trainer, capsys):
+    handler = StepscopeHandler(output_dir="out").attach(trainer)
+    trainer.add_event_handler(Events.COMPLETED, handler.print_results)
+    trainer.add_event_handler(Events.COMPLETED, handler.write_results, n=100)
+    trainer.run(BATCHES)
+    assert "aten::linear" in capsys.readouterr().out
+    assert "aten::linear" in Path("out/results.epoch1.txt").read_text()
+    trainer.add_event_handler(Events.STARTED, lambda: StepscopeHandler().attach(trainer))
+    with pytest.raises(RuntimeError, match="attach before"):
+        trainer.run(BATCHES)
+
+
+def test_hooks_hear_of_an_exception_that_the_user_handles():
+    engine, journal = Engine(lambda engine, batch: 1 / batch), Journal()
+    engine.add_event_handler(Events.EXCEPTION_RAISED, lambda engine, error: None)
+    StepscopeHandler(journal).attach(engine)
+    engine.run([1, 0])
+    assert [type(error) for error in journal.exceptions] == [ZeroDivisionError]
 
 
 @pytest.mark.parametrize("error", [ValueError("mine"), KeyboardInterrupt()])

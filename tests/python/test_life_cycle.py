@@ -49,6 +49,15 @@ def test_ranges_that_end_elsewhere_or_out_of_order():
     checked_trace(Path("a.0.pt.trace.json"))
 
 
+def test_one_scope_on_two_threads():
+    scope = stepscope.Scope("shared")
+    with Profiler() as profiler, ThreadPoolExecutor(1) as pool:
+        with scope:
+            pool.submit(scope.__enter__).result()
+        pool.submit(scope.__exit__, None, None, None).result()
+    assert [event.is_async for event in profiler.events()] == [False, False]
+
+
 def test_nothing_recorded_says_why():
     with stepscope.profile(schedule=stepscope.schedule(wait=5, warmup=1, active=1)) as profiler:
         add()

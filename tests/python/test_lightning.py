@@ -32,10 +32,14 @@ class Model(lightning.LightningModule):
         with self.trainer.profiler.profile("my action"):
             loss = self.layer(batch).square().mean()
         self.log("rate", 0.5)
+        self.log("mean", 1.0, on_step=False, on_epoch=True)
+        if index == 0:
+            self.log("first", 2.0)
         self.losses.append(loss.item())
         return loss
 
     def validation_step(self, batch, index):
+        self.log("rate", 3.0)
         self.log("val_loss", self.layer(batch).square().mean())
 
     def test_step(self, batch, index):
@@ -111,12 +115,19 @@ def test_an_exception_ends_the_run(make, error, raised, monkeypatch):
     assert journal.is_balanced()
 
 
-def test_the_callbacks_hooks_see_metrics():
+@pytest.mark.parametrize("batches", [1, 2])
+def test_the_callbacks_hooks_see_each_metric_where_it_was_logged(batches):
     journal, model = Journal(), Model()
-    trainer = trainer_with(StepscopeCallback(journal))
+    trainer = trainer_with(StepscopeCallback(journal), accumulate_grad_batches=batches)
     trainer.fit(model, LOADER, LOADER)
-    assert journal.metrics == [{"loss": loss, "rate": 0.5} for loss in model.losses]
-    assert journal.passes[-1] == {"val_loss": trainer.callback_metrics["val_loss"].item()}
+    assert journal.metrics == [
+        {"loss": loss, "rate": 0.5, **({} if step % 3 else {"first": 2})}
+        for step, loss in enumerate(model.losses)
+    ]
+    assert journal.passes[-1] == {
+        "rate": 3,
+        "val_loss": trainer.callback_metrics["val_loss"].item(),
+    }
     assert "start" not in vars(trainer.profiler)
 
 
@@ -127,6 +138,18 @@ def test_the_callback_stops_and_resumes():
     trainer.save_checkpoint("saved.ckpt")
     trainer_with(StepscopeCallback(second, StopAt(3))).fit(Model(), LOADER, ckpt_path="saved.ckpt")
     assert (first.steps, second.steps, second.epochs) == ([0, 1, 2], [3], [1])
+
+
+def test_resuming_in_the_middle_of_an_epoch():
+    class Notes(Model):
+        def on_train_batch_start(self, batch, index):
+            epochs.append(self.current_epoch)
+
+    saver = lightning.pytorch.callbacks.ModelCheckpoint("saved", "x", every_n_train_steps=2)
+    lightning.Trainer(accelerator="cpu", max_steps=2, callbacks=[saver]).fit(Model(), LOADER)
+    journal, epochs = Journal(), []
+    trainer_with(StepscopeCallback(journal)).fit(Notes(), LOADER, ckpt_path="saved/x.ckpt")
+    assert (journal.steps, journal.epochs) == ([2, 3, 4, 5], epochs)
 
 
 def test_the_callback_keeps_the_results_of_fit():

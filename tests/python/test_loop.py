@@ -174,6 +174,17 @@ def test_misuse():
         loop.add(Hook())
 
 
+def test_what_would_silently_do_nothing_raises():
+    guard = Loop().phase("forward")
+    guard.end()
+    with pytest.raises(RuntimeError, match="guard has ended"), guard:
+        pass
+    with pytest.raises(ValueError, match="empty after one pass"):
+        Trainer(print).fit(iter([1]), epochs=2)
+    with pytest.raises(ValueError, match="empty after one pass"):
+        Trainer(print).validate(iter([1]), print)
+
+
 def test_a_dropped_loop_finishes():
     loop = Loop()
     hook = loop.add(Journal())

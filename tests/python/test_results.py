@@ -1,9 +1,12 @@
 """Rows and events as Python values, and in Jupyter."""
 
+import copy
 import csv
 import gc
 import io
 import json
+import pickle
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -60,6 +63,19 @@ def test_dicts_and_frames(profiler):
     assert frame.loc["aten::add", "cpu_time_total"] == row["cpu_time_total"] > 0
     assert list(profiler.events().to_pandas()["name"]).count("aten::add") == 3
     assert "self_cpu_time_total" in stepscope.Profiler().key_averages().to_pandas().columns
+
+
+def test_rows_are_values(profiler):
+    for rows in (profiler.key_averages(), profiler.events()):
+        assert rows[0] == rows[0] != rows[1]
+        assert len({*rows, *rows}) == len(rows)
+        assert [vars(row) for row in pickle.loads(pickle.dumps(rows))] == rows.to_dicts()
+        assert vars(copy.deepcopy(rows)[0]) == rows[0].to_dict()
+        assert re.fullmatch(r"[\d.]+[mu]?s", rows[0].self_cpu_time_total_str)
+        assert rows.total_average().count == len(profiler.events())
+        assert not hasattr(rows[0], "speed")
+    rows.export_chrome_trace("a.0.pt.trace.json")
+    assert slice_names(checked_trace(Path("a.0.pt.trace.json"))).count("aten::add") == 3
 
 
 def test_events_outlive_their_profiler():

@@ -9,8 +9,9 @@ function(stepscope_test name)
   stepscope_test_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
-    "KINETO_LOG_LEVEL=6;TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1")
+  set(environment KINETO_LOG_LEVEL=6 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1
+      LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/known_leaks.txt)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
 endfunction()
 
 # Each public header must compile alone.

@@ -57,6 +57,10 @@ class Recording:
         """A snapshot of everything that was recorded."""
         return self._recorder.profile()
 
+    def whole_profile(self) -> _C.Profile:
+        """Every cycle, even inside `on_trace_ready` or without `acc_events`."""
+        return self._recorder.whole_profile()
+
     def events(self, *, include_validation: bool = False) -> _C.EventList:
         return self.profile().events(include_validation=include_validation)
 

@@ -19,10 +19,7 @@ class Standalone(Recording):
     _unwritten: OSError | None = None
 
     def start(self) -> None:
-        """Begins afresh, with the first step. Raises if this or another profiler is running."""
-        self._learn_rank()
-        _started.add(self)
-        self._recorder.start(self._first_step)
+        self._start(self._first_step)
 
     def step(self) -> None:
         """Ends a step and begins the next."""
@@ -57,6 +54,11 @@ class Standalone(Recording):
             self._callbacks.owner = weakref.ref(self)  # The collector has cleared the old one.
             self._stop_quietly()
 
+    def _start(self, first_step: int) -> None:
+        self._learn_rank()
+        _started.add(self)
+        self._recorder.start(first_step)
+
     def _stop_quietly(self) -> None:
         """Prints what `stop` would have raised, so that a passing exception stays as it is."""
         try:
@@ -71,6 +73,10 @@ class Profiler(Standalone):
 
     def __init__(self, **options: Unpack[ProfilingOptions]) -> None:
         super().__init__(options)
+
+    def start(self, first_step: int = 0) -> None:
+        """Begins afresh. Raises if this or another profiler is running."""
+        self._start(first_step)
 
     def step_num(self) -> int:
         """The open step's number."""

@@ -91,6 +91,21 @@ def test_stopping_on_another_thread(engine):
     assert counts(profiler) == {"aten::add": 1}
 
 
+def test_numbered_starts_combine():
+    profiler, profiles = Profiler(schedule=stepscope.Schedule(wait=1), acc_events=False), []
+    for first_step in (10, 21):
+        profiler.start(first_step)
+        for _ in range(4):
+            add()
+            profiler.step()
+        profiler.stop()
+        profiles.append(profiler.whole_profile())
+    events = stepscope.combine(profiles).events()
+    assert [event.step for event in events if event.name == "aten::add"] == [11, 13, 22, 24]
+    with pytest.raises(ValueError, match="the first step is -1"):
+        profiler.start(-1)
+
+
 def test_snapshots_and_exports():
     with stepscope.profile() as profiler:
         add()

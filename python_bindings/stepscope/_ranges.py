@@ -16,12 +16,13 @@ from . import _C
 class Scope:
     """A named range, for a `with` block. One object may be entered often, and on any thread."""
 
-    def __new__(cls, name: str) -> Any:
-        return (
-            contextlib.nullcontext()
-            if torch.compiler.is_dynamo_compiling()
-            else super().__new__(cls)
-        )
+    # The compiler can resume after a graph break only in its own kinds of block. Older ones cannot
+    # trace this swap.
+    if torch.__version__ >= "2.13":
+
+        def __new__(cls, name: str) -> Any:
+            compiling = torch.compiler.is_dynamo_compiling()
+            return contextlib.nullcontext() if compiling else super().__new__(cls)
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -59,8 +59,8 @@ std::string metadata_members(const Metadata* metadata, std::int64_t rank) {
     }
   }
   // HolisticTraceAnalysis finds the rank by a text search that needs the space after the colon.
-  const std::string text = distributed.dump().insert(std::string_view(R"({"rank":)").size(), " ");
-  return json_string(kDistributedInfo) + ": " + text + ",\n" + others;
+  const std::string after_colon = distributed.dump().substr(std::string_view(R"({"rank":)").size());
+  return json_string(kDistributedInfo) + R"(: {"rank": )" + after_colon + ",\n" + others;
 }
 
 }  // namespace stepscope::detail

@@ -84,6 +84,8 @@ def test_profiling_causes_no_recompilation():
 @pytest.mark.parametrize("breaks", [False, True])
 @pytest.mark.parametrize("label", ["scope", "phase"])
 def test_labels_leave_the_compiler_its_whole_function(label, breaks):
+    if (label, breaks) == ("scope", True) and torch.__version__ < "2.13":
+        pytest.skip("this compiler cannot resume inside a Scope")
     loop, compiled = stepscope.Loop(), []
 
     def backend(graph, inputs):

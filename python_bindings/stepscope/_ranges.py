@@ -1,7 +1,7 @@
 """Ranges and phases that leave `torch.compile` its whole function.
 
-The compiler gives up on a `with` block of an extension's type, so while it traces, these stand aside
-as torch's own `record_function` does.
+The compiler gives up on a `with` block of an extension's type, so while it traces, these stand
+aside as torch's own `record_function` does.
 """
 
 import contextlib

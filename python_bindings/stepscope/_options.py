@@ -57,9 +57,6 @@ def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("schedule", "on_trace_ready"):
         if checked.get(name) is not None and not callable(checked[name]):
             raise TypeError(f"stepscope: {name} is {checked[name]!r}; use a function")
-    for name in ("gzip", "max_disk_bytes"):
-        if checked.get(name) and not checked.get("output_dir"):
-            raise ValueError(f"stepscope: {name} is for the files in output_dir, which is not set")
     if checked.get("activities") is not None:
         checked["activities"] = activity_names(checked["activities"])
     return checked

@@ -31,6 +31,10 @@ void check_files(const ProfilingOptions& options) {
              "folders in output_dir");
   refuse(options.max_disk_bytes == 0,
          "max_disk_bytes is 0; raise it, or set trace_per = TracePer::none to write no traces");
+  refuse(options.output_dir.empty() &&
+             (options.gzip || options.max_disk_bytes != ProfilingOptions().max_disk_bytes),
+         std::string(options.gzip ? "gzip" : "max_disk_bytes") +
+             " is for the files in output_dir, which is not set");
   refuse(options.trace_per > TracePer::epoch,
          "trace_per is " + std::to_string(static_cast<int>(options.trace_per)) +
              "; use TracePer::step, cycle, epoch or none");

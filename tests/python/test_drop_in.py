@@ -102,6 +102,7 @@ def test_the_parts_mix_with_torchs(ours, theirs):
         ({"record_shapes": "no"}, "True or False"),
         ({"max_keys": -1}, "max_keys is -1"),
         ({"gzip": True}, "output_dir, which is not set"),
+        ({"max_disk_bytes": 1000}, "max_disk_bytes is for the files in output_dir"),
         ({"schedule": 3}, "schedule is 3"),
         ({"on_trace_ready": "folder"}, "on_trace_ready is 'folder'"),
     ],

@@ -212,6 +212,15 @@ def test_a_finished_loop_holds_nothing():
     assert weak_holder() is None
 
 
+def test_an_empty_loader_makes_no_step():
+    with Loop() as loop:
+        profiler = loop.add(ProfilingHook(output_dir="out"))
+        assert list(loop.epoch(iter([]))) == []
+    rows = profiler.key_averages()
+    assert (len(rows), profiler.recorded_steps(), profiler.trace_files()) == (0, 0, [])
+    assert "step" in " ".join(rows.warnings())
+
+
 def test_the_trainer():
     def step(batch):
         add()

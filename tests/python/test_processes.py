@@ -133,11 +133,31 @@ def test_exit_while_recording(name):
     assert (result.stderr, saved_steps()) == ("", [0, 1, 2, 3])
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV])
 def test_a_fatal_signal_leaves_whole_files(number):
     die = f"prof.trace_files(); signal.raise_signal({number.value})"
     run_script(trainer("profile", "native", die), status=-number)
     assert saved_steps() == [0, 1, 2]
+
+
+def test_a_disk_that_fills():
+    result = run_script("""
+        import resource, torch, stepscope
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+        try:
+            with stepscope.profile(output_dir="out") as prof:
+                for operators in (1, 5000, 1):
+                    for _ in range(operators):
+                        torch.empty(1)
+                    prof.step()
+        except OSError as error:
+            print(error)
+        print(prof.key_averages()[0].count)
+    """)
+    error, count = result.stdout.splitlines()
+    assert "File too large" in error
+    assert (count, saved_steps()) == ("5002", [0])
 
 
 def test_exit_with_a_busy_daemon_thread():

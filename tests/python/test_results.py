@@ -54,6 +54,13 @@ def test_rows_are_a_list(profiler):
         rows[len(rows)]
 
 
+@pytest.mark.parametrize("by", ["input_shape", "dtype", "tensor_list", "phase", "thread"])
+def test_tables_built_twice_agree(profiler, by):
+    first, second = (profiler.key_averages(**{f"group_by_{by}": True}) for _ in range(2))
+    assert first.table() == second.table()
+    assert sum(row.count for row in first if row.key == "aten::add") == 3
+
+
 def test_dicts_and_frames(profiler):
     rows = profiler.key_averages(group_by_input_shape=True)
     dicts = json.loads(json.dumps(rows.to_dicts()))

@@ -4,7 +4,6 @@ import atexit
 import sys
 import traceback
 import weakref
-from types import TracebackType
 
 from typing_extensions import Self, Unpack
 
@@ -18,8 +17,11 @@ class Standalone(Recording):
     # A trace handler's first failure. It waits for stop(), so that training goes on.
     _unwritten: OSError | None = None
 
-    def start(self) -> None:
-        self._start(self._first_step)
+    def start(self, first_step: int = 0) -> None:
+        """Begins afresh. Raises if this or another profiler is running."""
+        self._learn_rank()
+        _started.add(self)
+        self._recorder.start(first_step)
 
     def step(self) -> None:
         """Ends a step and begins the next."""
@@ -38,12 +40,7 @@ class Standalone(Recording):
         self.start()
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        exception: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, exception: BaseException | None, trace: object) -> None:
         if exception is not None:
             self._stop_quietly()
         elif self.running():
@@ -53,11 +50,6 @@ class Standalone(Recording):
         if hasattr(self, "_recorder") and not sys.is_finalizing():
             self._callbacks.owner = weakref.ref(self)  # The collector has cleared the old one.
             self._stop_quietly()
-
-    def _start(self, first_step: int) -> None:
-        self._learn_rank()
-        _started.add(self)
-        self._recorder.start(first_step)
 
     def _stop_quietly(self) -> None:
         """Prints what `stop` would have raised, so that a passing exception stays as it is."""
@@ -73,10 +65,6 @@ class Profiler(Standalone):
 
     def __init__(self, **options: Unpack[ProfilingOptions]) -> None:
         super().__init__(options)
-
-    def start(self, first_step: int = 0) -> None:
-        """Begins afresh. Raises if this or another profiler is running."""
-        self._start(first_step)
 
     def step_num(self) -> int:
         """The open step's number."""

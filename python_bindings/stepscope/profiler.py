@@ -123,16 +123,16 @@ class profile(Standalone):
         action = ProfilerAction.RECORD if choose is None else choose(self.step_num)
         return ProfilerAction[action.upper()] if isinstance(action, str) else action
 
-    def start(self) -> None:
+    def start(self, first_step: int | None = None) -> None:
         """Goes on from `step_num`. With `acc_events`, the results of earlier starts are kept."""
         if self.running():
             raise RuntimeError("stepscope: this profiler is already running; stop it first")
-        earlier, first_step = self._recorder, self.step_num
+        earlier = self._recorder
         keeps = self._options["acc_events"] and self._trace_id is not None
-        self._first_step = first_step
+        self._first_step = self.step_num if first_step is None else first_step
         try:
             self._build()
-            super().start()
+            super().start(self._first_step)
         except BaseException:
             self._recorder = earlier
             raise

@@ -1,7 +1,6 @@
 """Carries hooks into the `Trainer` of Hugging Face Transformers."""
 
 import weakref
-from types import TracebackType
 from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
@@ -28,12 +27,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        exception: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, exception: BaseException | None, trace: object) -> None:
         self._end_run(exception)
 
     def on_train_begin(

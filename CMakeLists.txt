@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stepscope VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Training-loop hooks for LibTorch, and a cheap operator profiler")
 
-option(STEPSCOPE_WITH_TORCH "Build the profiler; off gives stepscope::core alone" ON)
+option(STEPSCOPE_WITH_TORCH "Build the profiler; off gives stepscope::core and the command" ON)
 option(STEPSCOPE_BUILD_PYTHON "Build the Python package, against that Python's torch" OFF)
 option(STEPSCOPE_BUILD_TESTS "Build the tests" OFF)
 option(STEPSCOPE_BUILD_EXAMPLES "Build the examples" OFF)

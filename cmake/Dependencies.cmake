@@ -12,11 +12,25 @@ function(stepscope_fetch name url)
 endfunction()
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
 
 find_package(nlohmann_json 3.11 QUIET)
 if(NOT nlohmann_json_FOUND)
   stepscope_fetch(nlohmann_json
                   https://github.com/nlohmann/json/releases/download/v3.12.0/json.tar.xz)
+endif()
+
+find_package(simdjson QUIET)
+if(NOT simdjson_FOUND)
+  block()
+    set(SIMDJSON_INSTALL OFF)
+    stepscope_fetch(simdjson https://github.com/simdjson/simdjson/archive/refs/tags/v3.13.0.tar.gz)
+  endblock()
+endif()
+
+find_package(CLI11 2.1 QUIET)
+if(NOT CLI11_FOUND)
+  stepscope_fetch(CLI11 https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.5.0.tar.gz)
 endif()
 
 add_library(stepscope_zlib INTERFACE)

@@ -3,6 +3,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/stepscope)
 
 install(DIRECTORY include/stepscope TYPE INCLUDE)
+install(TARGETS stepscope_program)
 install(TARGETS stepscope_core EXPORT stepscopeCoreTargets)
 install(EXPORT stepscopeCoreTargets NAMESPACE stepscope:: DESTINATION ${package_dir})
 if(STEPSCOPE_WITH_TORCH)

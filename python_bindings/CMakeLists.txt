@@ -10,6 +10,7 @@ endif()
 
 # Without link-time optimisation, which would make every relink as slow as a fresh build.
 pybind11_add_module(stepscope_python NO_EXTRAS
+  src/analysis.cpp
   src/batches.cpp
   src/context.cpp
   src/errors.cpp
@@ -47,5 +48,6 @@ if(SKBUILD)
     INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH OFF)
   install(TARGETS stepscope stepscope_core stepscope_python
           LIBRARY DESTINATION stepscope NAMELINK_SKIP)
+  install(TARGETS stepscope_program RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(FILES ${package}/_build_info.py DESTINATION stepscope)
 endif()

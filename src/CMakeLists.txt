@@ -14,17 +14,70 @@ function(stepscope_library target public_name)
     INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
-add_library(stepscope_core SHARED
+# Shared by the library and the program, which so needs no library of ours wherever it is installed.
+add_library(stepscope_core_objects OBJECT
+  analysis/analysis_json.cpp
+  analysis/analysis_text.cpp
+  analysis/analyze.cpp
+  analysis/collectives.cpp
+  analysis/copies.cpp
+  analysis/critical_path.cpp
+  analysis/dependencies.cpp
+  analysis/device_time.cpp
+  analysis/diff.cpp
+  analysis/diff_json.cpp
+  analysis/diff_text.cpp
+  analysis/intervals.cpp
+  analysis/kernels.cpp
+  analysis/launches.cpp
+  analysis/listing.cpp
+  analysis/names.cpp
+  analysis/phases.cpp
+  analysis/ranks.cpp
+  analysis/row_tally.cpp
+  analysis/run_sample.cpp
+  analysis/sequences.cpp
+  analysis/significance.cpp
+  analysis/step_parts.cpp
+  analysis/steps.cpp
+  analysis/streams.cpp
+  analysis/timeline.cpp
   files/background_thread.cpp
   files/chrome_trace.cpp
+  files/device_trace.cpp
   files/exports.cpp
   files/gzip_stream.cpp
   files/json_fields.cpp
+  files/load.cpp
+  files/merge.cpp
   files/metadata.cpp
   files/output_file.cpp
+  files/reading/array_scanner.cpp
+  files/reading/byte_source.cpp
+  files/reading/callers.cpp
+  files/reading/decoding.cpp
+  files/reading/device_links.cpp
+  files/reading/document_scanner.cpp
+  files/reading/event_fields.cpp
+  files/reading/event_parser.cpp
+  files/reading/headings.cpp
+  files/reading/host_threads.cpp
+  files/reading/input_files.cpp
+  files/reading/json_repair.cpp
+  files/reading/json_value.cpp
+  files/reading/key_pool.cpp
+  files/reading/profile_assembly.cpp
+  files/reading/rank_plan.cpp
+  files/reading/raw_trace.cpp
+  files/reading/recorded_file.cpp
+  files/reading/summary_reader.cpp
+  files/reading/text_window.cpp
+  files/reading/tokens.cpp
+  files/reading/trace_assembly.cpp
   files/run_folder.cpp
   files/run_output.cpp
   files/summary.cpp
+  files/trace_copier.cpp
   files/trace_layout.cpp
   loop/context.cpp
   loop/guard.cpp
@@ -39,22 +92,49 @@ add_library(stepscope_core SHARED
   loop/step_ledger.cpp
   loop/trainer.cpp
   loop/trigger.cpp
+  profile/call_amounts.cpp
+  profile/call_tree.cpp
   profile/combine.cpp
   profile/data_tables.cpp
+  profile/event_statistics.cpp
   profile/event_tree.cpp
   profile/events.cpp
   profile/footer.cpp
+  profile/grid_markup.cpp
+  profile/grid_text.cpp
   profile/grouping.cpp
   profile/key_averages.cpp
+  profile/parallel.cpp
   profile/profile.cpp
   profile/readable_tables.cpp
   profile/row_selection.cpp
   profile/statistics.cpp
-  profile/table_cells.cpp
   profile/text.cpp)
+stepscope_compile_options(stepscope_core_objects)
+target_include_directories(stepscope_core_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                                         ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(stepscope_core_objects PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson
+                                                     stepscope_zlib Iconv::Iconv Threads::Threads)
+
+add_library(stepscope_core SHARED)
 stepscope_library(stepscope_core core)
-target_link_libraries(stepscope_core PRIVATE nlohmann_json::nlohmann_json stepscope_zlib
-                                             Threads::Threads)
+target_link_libraries(stepscope_core PRIVATE $<BUILD_INTERFACE:stepscope_core_objects>)
+
+add_executable(stepscope_program
+  cli/analyze.cpp
+  cli/diff.cpp
+  cli/main.cpp
+  cli/merge.cpp
+  cli/table.cpp
+  cli/terminal.cpp)
+stepscope_compile_options(stepscope_program)
+target_link_libraries(stepscope_program PRIVATE stepscope_core_objects CLI11::CLI11)
+set_source_files_properties(cli/main.cpp PROPERTIES
+  COMPILE_DEFINITIONS STEPSCOPE_VERSION="${PROJECT_VERSION}")
+set_target_properties(stepscope_program PROPERTIES
+  OUTPUT_NAME stepscope
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH_USE_LINK_PATH ON)
 
 # The recorder needs no LibTorch, so tests drive it with made-up times.
 add_library(stepscope_recorder OBJECT

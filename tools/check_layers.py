@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Lowest first. A file may include its own layer and those before it.
-LAYERS = ["include", "src/loop", "src/profile", "src/files", "src/capture", "hooks"]
+LAYERS = [
+    "include",
+    "src/loop",
+    "src/profile",
+    "src/files",
+    "src/analysis",
+    "src/capture",
+    "hooks",
+    "src/cli",
+]
 BINDINGS = "python_bindings/src"
 PUBLIC_HEADERS_ONLY = {"include", "hooks"}
 # Public headers that need the LibTorch-linked library, which the core library must not.
@@ -34,6 +43,8 @@ def fault_in(path: str, layer: str, included: str, is_private: bool) -> str | No
     target = layer_of("src/" + included)
     if target is None or ".." in included:
         return "name private headers by their path under src/"
+    if layer == "src/cli" and target == "src/capture":
+        return "the command must build without LibTorch"
     return f"{target} is above {layer}" if LAYERS.index(target) > LAYERS.index(layer) else None
 
 

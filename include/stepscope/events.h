@@ -21,7 +21,8 @@ struct EventOptions {
   bool include_validation = false;
 };
 
-/// One call of an operator, one user range or one step. Times are microseconds.
+/// One call of an operator, one user range, one step or one call to a device's runtime.
+/// Times are microseconds.
 struct Event {
   std::string name{};
   bool is_user_annotation = false;
@@ -47,6 +48,12 @@ struct Event {
   // Under `profile_memory`: bytes allocated less bytes freed.
   std::int64_t cpu_memory_usage = 0;
   std::int64_t self_cpu_memory_usage = 0;
+
+  // In a loaded trace: the device work that it launched, and the device's memory.
+  double device_time_total = 0;
+  double self_device_time_total = 0;
+  std::int64_t device_memory_usage = 0;
+  std::int64_t self_device_memory_usage = 0;
 };
 
 /// An owning snapshot of single events, in order of start. Copies are cheap.

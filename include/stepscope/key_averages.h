@@ -55,7 +55,7 @@ struct KeyAverage {
   double p95 = 0;
   double p99 = 0;
 
-  // Not measured in this release.
+  // In a loaded trace: the device work that the calls launched or, `on_device`, the row's own time.
   double device_time_total = 0;
   double self_device_time_total = 0;
   // Under `profile_memory`: bytes allocated less bytes freed.
@@ -64,6 +64,12 @@ struct KeyAverage {
   std::optional<std::int64_t> flops{};  ///< Not measured in this release.
 
   std::vector<std::string> stack{};  ///< Under `group_by_stack_n`, innermost first.
+
+  /// A kernel, copy, fill or range on a device. Its `min` to `p99` are of device time.
+  bool on_device = false;
+  double device_time = 0;  ///< The mean.
+  std::int64_t device_memory_usage = 0;
+  std::int64_t self_device_memory_usage = 0;
 };
 
 /// An owning snapshot of the statistics. Copies are cheap.
@@ -82,6 +88,8 @@ class STEPSCOPE_API KeyAverages {
   [[nodiscard]] std::int64_t recorded_steps() const;
   /// The sum over all rows, in microseconds.
   [[nodiscard]] double self_cpu_time_total() const;
+  /// The sum over all kernels, copies and fills, in microseconds.
+  [[nodiscard]] double self_device_time_total() const;
   /// The microseconds that `torch.compile` spent compiling, which are in no row.
   [[nodiscard]] double compilation_time() const;
   /// The rows' sums, under the key "Total". It has no percentiles.

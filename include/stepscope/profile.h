@@ -20,7 +20,8 @@ struct ProfileData;
 /// The user's own top-level keys for traces, each with its value as JSON text.
 using Metadata = std::map<std::string, std::string>;
 
-/// Whatever was dropped or cut short. Only `unkeyed_calls` and `cut_ranges` touch the statistics.
+/// Whatever was dropped or cut short. In a live capture, only `unkeyed_calls` and `cut_ranges`
+/// touch the statistics.
 struct Losses {
   std::int64_t unkeyed_calls = 0;     ///< Past `max_keys`: counted in the overflow row.
   std::int64_t cut_ranges = 0;        ///< Still open when recording stopped, and closed there.
@@ -28,6 +29,7 @@ struct Losses {
   std::int64_t evicted_events = 0;    ///< Made room for newer ones: in files, but not `events()`.
   std::int64_t unwritten_traces = 0;  ///< The disk was too slow, or failed.
   std::int64_t deleted_traces = 0;    ///< Removed, oldest first, to stay under `max_disk_bytes`.
+  std::int64_t damaged_events = 0;    ///< In a file that was loaded, and could not be read.
 };
 
 /// What was recorded, as an immutable value. Copies are cheap.
@@ -39,7 +41,12 @@ class STEPSCOPE_API Profile {
   [[nodiscard]] EventList events(const EventOptions& options = {}) const;
 
   [[nodiscard]] std::int64_t recorded_steps() const;
-  /// "native" or "kineto".
+  /// The lowest, if there are several.
+  [[nodiscard]] std::int64_t rank() const;
+  /// One profile for each rank, in order. A profile of several has their summed statistics; single
+  /// events are had from each of these.
+  [[nodiscard]] std::vector<Profile> ranks() const;
+  /// "native" or "kineto", or "torch.profiler" for a trace that it wrote.
   [[nodiscard]] const std::string& engine() const;
   [[nodiscard]] const Losses& losses() const;
   /// The losses and failures, as sentences.

@@ -24,6 +24,17 @@ struct TableOptions {
   std::optional<std::int64_t> max_src_column_width{};
   /// "s", "ms" or "us". Empty: whichever suits each figure.
   std::string time_unit{};
+  /// Fits a text table into this many columns, by cutting names and hiding the less important
+  /// figures. Other formats refuse it.
+  std::optional<std::int64_t> max_width{};
+};
+
+/// For printing an analysis or a diff.
+struct ListingOptions {
+  /// For each list that is sorted by time. -1 shows all. Unset: 10, and all in JSON.
+  std::optional<std::int64_t> row_limit{};
+  /// Fits text into this many columns. Other formats refuse it.
+  std::optional<std::int64_t> max_width{};
 };
 
 }  // namespace stepscope

@@ -8,5 +8,6 @@ PYBIND11_MODULE(_C, module) {
   bind_loop(module);
   bind_trainer(module);
   bind_results(module);
+  bind_analysis(module);
   bind_profiler(module);
 }

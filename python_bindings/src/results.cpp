@@ -47,7 +47,10 @@ void bind_key_averages(py::module_& module) {
       .add("cpu_memory_usage", &KeyAverage::cpu_memory_usage)
       .add("self_cpu_memory_usage", &KeyAverage::self_cpu_memory_usage)
       .add("flops", &KeyAverage::flops)
-      .add_unmeasured({"device_time", "device_memory_usage", "self_device_memory_usage"});
+      .add("on_device", &KeyAverage::on_device)
+      .add("device_time", &KeyAverage::device_time)
+      .add("device_memory_usage", &KeyAverage::device_memory_usage)
+      .add("self_device_memory_usage", &KeyAverage::self_device_memory_usage);
 
   auto rows = public_class<KeyAverages>(module, "KeyAverages");
   def_row_list<KeyAverage>(rows,
@@ -58,7 +61,8 @@ void bind_key_averages(py::module_& module) {
   rows.def("recorded_steps", &KeyAverages::recorded_steps)
       .def("compilation_time", &KeyAverages::compilation_time)
       .def("total_average", &KeyAverages::total_average)
-      .def_property_readonly("self_cpu_time_total", &KeyAverages::self_cpu_time_total);
+      .def_property_readonly("self_cpu_time_total", &KeyAverages::self_cpu_time_total)
+      .def_property_readonly("self_device_time_total", &KeyAverages::self_device_time_total);
 }
 
 void bind_event(py::module_& module) {
@@ -79,11 +83,14 @@ void bind_event(py::module_& module) {
       .add("stack", &Event::stack)
       .add("cpu_memory_usage", &Event::cpu_memory_usage)
       .add("self_cpu_memory_usage", &Event::self_cpu_memory_usage)
-      .add_unmeasured({"device_time", "device_time_total", "self_device_time_total",
-                       "device_memory_usage", "self_device_memory_usage"});
+      .add("device_time_total", &Event::device_time_total)
+      .add("self_device_time_total", &Event::self_device_time_total)
+      .add("device_memory_usage", &Event::device_memory_usage)
+      .add("self_device_memory_usage", &Event::self_device_memory_usage);
   event.def_property_readonly("key", [](const Event& self) { return text(self.name); })
       .def_property_readonly("count", [](const Event& /*self*/) { return 1; })
       .def_readonly("cpu_time", &Event::cpu_time_total)
+      .def_readonly("device_time", &Event::device_time_total)
       .def_property_readonly("time_range",
                              [](const Event& self) {
                                return py::module_::import("torch.autograd.profiler_util")
@@ -134,7 +141,8 @@ void bind_profile(py::module_& module) {
       .def_readonly("dropped_events", &Losses::dropped_events)
       .def_readonly("evicted_events", &Losses::evicted_events)
       .def_readonly("unwritten_traces", &Losses::unwritten_traces)
-      .def_readonly("deleted_traces", &Losses::deleted_traces);
+      .def_readonly("deleted_traces", &Losses::deleted_traces)
+      .def_readonly("damaged_events", &Losses::damaged_events);
 
   const py::call_guard<py::gil_scoped_release> unlocked;
   auto profile = public_class<Profile>(module, "Profile");
@@ -148,6 +156,8 @@ void bind_profile(py::module_& module) {
           },
           py::kw_only(), "include_validation"_a = false, unlocked)
       .def("recorded_steps", &Profile::recorded_steps)
+      .def("rank", &Profile::rank)
+      .def("ranks", &Profile::ranks)
       .def("engine", &Profile::engine)
       .def("losses", &Profile::losses)
       .def("warnings", [](const Profile& self) { return to_python(self.warnings()); })

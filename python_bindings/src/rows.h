@@ -51,8 +51,11 @@ class RowFields {
           .format(py::type::handle_of(self).attr("__name__"), self.attr("key"), self.attr("count"),
                   self.attr("cpu_time_total"), self.attr("input_shapes"));
     });
-    type.def_property_readonly("device_type", [](const Row& /*row*/) -> py::object {
-      return py::module_::import("torch.autograd").attr("DeviceType").attr("CPU");
+    type.def_property_readonly("device_type", [](const py::object& self) -> py::object {
+      const bool on_device = py::getattr(self, "on_device", py::bool_(false)).cast<bool>();
+      return py::module_::import("torch.autograd")
+          .attr("DeviceType")
+          .attr(on_device ? "CUDA" : "CPU");
     });
   }
 
@@ -61,13 +64,6 @@ class RowFields {
     type_->def_property_readonly(name, [field](const Row& row) { return to_python(row.*field); });
     names_.append(name);
     return *this;
-  }
-
-  /// torch's figures for devices, which are 0 in its CPU-only profiles too.
-  void add_unmeasured(std::initializer_list<const char*> names) {
-    for (const char* name : names) {
-      type_->def_property_readonly(name, [](const Row& /*row*/) { return 0; });
-    }
   }
 
  private:

@@ -53,7 +53,7 @@ void def_table(Class& type, const char* name, Render render) {
       name,
       [render](const Class::type& self, const Text& sort_by, Limit row_limit, Limit source_width,
                Limit name_width, Limit shapes_width, const Text& header, bool top_level_only,
-               const Text& time_unit) {
+               const Text& time_unit, Limit max_width) {
         return std::invoke(render, self,
                            TableOptions{.sort_by = sort_by.value_or(""),
                                         .row_limit = row_limit,
@@ -62,11 +62,13 @@ void def_table(Class& type, const char* name, Render render) {
                                         .max_name_column_width = name_width,
                                         .max_shapes_column_width = shapes_width,
                                         .max_src_column_width = source_width,
-                                        .time_unit = time_unit.value_or("")});
+                                        .time_unit = time_unit.value_or(""),
+                                        .max_width = max_width});
       },
       "sort_by"_a = py::none(), "row_limit"_a = py::none(), "max_src_column_width"_a = py::none(),
       "max_name_column_width"_a = py::none(), "max_shapes_column_width"_a = py::none(),
-      "header"_a = py::none(), "top_level_events_only"_a = false, "time_unit"_a = py::none());
+      "header"_a = py::none(), "top_level_events_only"_a = false, "time_unit"_a = py::none(),
+      py::kw_only(), "max_width"_a = py::none());
 }
 
 }  // namespace stepscope::python

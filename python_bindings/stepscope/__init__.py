@@ -6,6 +6,7 @@ from . import _torch_check
 
 _torch_check.load_extension()
 
+from ._analysis import Analysis, Diff, analyze, diff
 from ._build_info import VERSION
 from ._C import (
     Batches,
@@ -18,6 +19,7 @@ from ._C import (
     Loop,
     LoopDriver,
     Losses,
+    MergeResult,
     Profile,
     Schedule,
     StepTimes,
@@ -28,6 +30,8 @@ from ._C import (
     combine,
     doubling,
     every,
+    load,
+    merge,
     once,
 )
 from ._C import finish_all_loops as _finish_all_loops
@@ -47,8 +51,10 @@ from .profiler import (
 
 __version__ = VERSION
 __all__ = [
+    "Analysis",
     "Batches",
     "Context",
+    "Diff",
     "Event",
     "EventList",
     "Guard",
@@ -58,6 +64,7 @@ __all__ = [
     "Loop",
     "LoopDriver",
     "Losses",
+    "MergeResult",
     "Profile",
     "Profiler",
     "ProfilerAction",
@@ -69,10 +76,14 @@ __all__ = [
     "Trainer",
     "Trigger",
     "after",
+    "analyze",
     "before",
     "combine",
+    "diff",
     "doubling",
     "every",
+    "load",
+    "merge",
     "once",
     "profile",
     "record_function",

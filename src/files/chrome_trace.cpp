@@ -12,28 +12,20 @@
 namespace stepscope::detail {
 namespace {
 
-constexpr int kTraceFormatVersion = 1;
-
 // Ranks that start in the same week agree on the base without talking to each other, and times stay
 // small enough for viewers that read them as doubles.
 std::int64_t base_time_ns(const RunInfo& run) {
   constexpr std::int64_t kWeekNs = std::int64_t{7} * 24 * 3600 * 1'000'000'000;
-  return (run.start_ns + run.unix_offset_ns) / kWeekNs * kWeekNs;
-}
-
-std::string_view category_of(RangeKind kind) {
-  if (kind == RangeKind::frame) {
-    return "python_function";
-  }
-  return kind == RangeKind::op ? "cpu_op" : "user_annotation";
+  const std::int64_t start_ns = run.start_ns + run.unix_offset_ns;
+  return start_ns < 0 ? start_ns : start_ns / kWeekNs * kWeekNs;
 }
 
 std::string slice_name(const Key& key) {
   if (key.kind == RangeKind::hook) {
-    return "hook: " + key.name;
+    return std::string(kHookPrefix) + key.name;
   }
   // Other tools take every name that starts like this for a step.
-  return key.name.starts_with("ProfilerStep") ? "user: " + key.name : key.name;
+  return key.name.starts_with("ProfilerStep") ? std::string(kImpostorPrefix) + key.name : key.name;
 }
 
 }  // namespace
@@ -44,14 +36,16 @@ ChromeTraceWriter::ChromeTraceWriter(RunInfo run)
       to_trace_time_ns_(run_.unix_offset_ns - base_unix_ns_) {}
 
 void ChromeTraceWriter::write(OutputFile& file, const Segments& segments,
-                              const TraceHeading& heading) {
+                              const TraceHeading& heading, const DeviceActivity& device) {
   const TraceLayout layout = lay_out(segments);
   TextBuffer out(file, buffer_);
+  DeviceTraceWriter device_writer(out, to_trace_time_ns_);
   write_heading(out, heading);
   write_track_names(out, layout.tracks);
   for (const Track& track : layout.tracks) {
-    write_events(out, track);
+    write_events(out, track, device_writer);
   }
+  device_writer.write(device, run_.pid);
   for (const auto& segment : segments) {
     for (const AllocationRecord& allocation : segment->allocations) {
       write_allocation(out, allocation);
@@ -91,7 +85,7 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
   } else if (key.in_validation) {
     text.closing += R"(,"Validation":true)";
   }
-  text.closing += "}}";
+  text.closing += collective_members(key) + "}}";
   return text;
 }
 
@@ -130,7 +124,8 @@ void ChromeTraceWriter::write_track_names(TextBuffer& out, const std::vector<Tra
   }
 }
 
-void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track) {
+void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
+                                     DeviceTraceWriter& device) {
   const std::string place = R"(,"pid":)" + std::to_string(run_.pid) + R"(,"tid":)" +
                             std::to_string(track.id) + R"(,"ts":)";
   const std::int64_t first_id = last_external_id_ + 1;
@@ -155,6 +150,8 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track) {
       const std::int64_t caller = callers[static_cast<std::size_t>(last_external_id_ - first_id)];
       out << R"(,"Python id":)" << last_external_id_ << R"(,"Python parent id":)";
       caller < 0 ? out << "null" : out << first_id + caller;
+    } else if (event->key->kind == RangeKind::runtime) {
+      out << R"(,"correlation":)" << device.correlation_of(event);
     }
     if (event->async) {
       out << R"(,"Async":true)";
@@ -169,9 +166,10 @@ void ChromeTraceWriter::write_allocation(TextBuffer& out,
          R"({"ph":"i","s":"t","cat":"cpu_instant_event","name":"[memory]","pid":)"
       << run_.pid << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
   out.microseconds(allocation.time_ns + to_trace_time_ns_)
-      << R"(,"args":{"Device Type":0,"Device Id":-1,"Addr":)" << allocation.address
-      << R"(,"Bytes":)" << allocation.bytes << R"(,"Total Allocated":)"
-      << allocation.total_allocated << R"(,"Total Reserved":0}})";
+      << R"(,"args":{"Device Type":)" << (allocation.device < 0 ? "0" : "1") << R"(,"Device Id":)"
+      << allocation.device << R"(,"Addr":)" << allocation.address << R"(,"Bytes":)"
+      << allocation.bytes << R"(,"Total Allocated":)" << allocation.total_allocated
+      << R"(,"Total Reserved":)" << allocation.total_reserved << "}}";
 }
 
 void ChromeTraceWriter::write_flow(TextBuffer& out, const Flow& flow) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "files/device_trace.h"
 #include "files/output_file.h"
 #include "files/text_buffer.h"
 #include "files/trace_layout.h"
@@ -24,7 +25,8 @@ class ChromeTraceWriter {
  public:
   explicit ChromeTraceWriter(RunInfo run);
 
-  void write(OutputFile& file, const Segments& segments, const TraceHeading& heading);
+  void write(OutputFile& file, const Segments& segments, const TraceHeading& heading,
+             const DeviceActivity& device = {});
 
  private:
   /// The text before and after an event's own numbers.
@@ -37,7 +39,7 @@ class ChromeTraceWriter {
   const KeyText& text_of(const Key& key);
   void write_heading(TextBuffer& out, const TraceHeading& heading) const;
   void write_track_names(TextBuffer& out, const std::vector<Track>& tracks) const;
-  void write_events(TextBuffer& out, const Track& track);
+  void write_events(TextBuffer& out, const Track& track, DeviceTraceWriter& device);
   void write_allocation(TextBuffer& out, const AllocationRecord& allocation) const;
   void write_flow(TextBuffer& out, const Flow& flow);
 

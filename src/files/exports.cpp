@@ -6,7 +6,6 @@
 #include <map>
 #include <ranges>
 #include <stdexcept>
-#include <system_error>
 
 #include "files/chrome_trace.h"
 #include "files/output_file.h"
@@ -15,20 +14,6 @@
 
 namespace stepscope {
 namespace {
-
-detail::OutputFile open_export(const std::filesystem::path& path, const char* example) {
-  if (!path.has_filename()) {
-    throw std::invalid_argument("stepscope: the path \"" + detail::printable(path.string()) +
-                                "\" names no file; give one such as \"" + example + "\"");
-  }
-  if (path.has_parent_path()) {
-    detail::make_folder(path.parent_path());
-  }
-  // Write through a link, as opening it would, instead of replacing it.
-  std::error_code error;
-  const std::filesystem::path target = std::filesystem::canonical(path, error);
-  return {error ? path : target, {.gzip = path.extension() == ".gz"}};
-}
 
 /// Semicolons part the frames, and a space the figure.
 std::string folded_name(const std::string& name) {
@@ -41,16 +26,16 @@ std::string folded_name(const std::string& name) {
 
 void export_chrome_trace(const Profile& profile, const std::filesystem::path& path) {
   const detail::ProfileData& data = profile.data();
+  detail::require_one_rank(data, "be exported, though merge() joins their files");
   if (!data.run.has_events) {
-    throw std::logic_error(
-        "stepscope: there is no trace to export, because max_event_bytes is 0; raise it to keep "
-        "events");
+    throw std::logic_error(std::string("stepscope: there is no trace to export, because ") +
+                           detail::why_no_events(data.run));
   }
-  detail::OutputFile file = open_export(path, "trace.json");
+  detail::OutputFile file = detail::open_export(path, "trace.json");
   const detail::Footer footer = detail::make_footer(data, true, !data.segments.empty());
   detail::ChromeTraceWriter(data.run).write(
       file, data.segments,
-      {.losses = data.losses, .warnings = footer.warnings, .metadata = data.metadata});
+      {.losses = data.losses, .warnings = footer.warnings, .metadata = data.metadata}, data.device);
   file.commit();
 }
 
@@ -62,7 +47,7 @@ void export_stacks(const Profile& profile, const std::filesystem::path& path) {
   }
   std::map<std::string, std::int64_t> self_ns;
   for (const detail::StatisticsEntry& entry : data.entries) {
-    if (detail::is_in_tables(*entry.key, data.run, false)) {
+    if (detail::is_in_tables(*entry.key, data.run, false) && !is_on_device(entry.key->kind)) {
       const std::vector<std::string> stack = entry.key->stack();
       std::string line;
       for (const std::string& frame : std::views::reverse(stack)) {
@@ -77,7 +62,7 @@ void export_stacks(const Profile& profile, const std::filesystem::path& path) {
       text += line + ' ' + std::to_string(microseconds) + '\n';
     }
   }
-  detail::OutputFile file = open_export(path, "stacks.txt");
+  detail::OutputFile file = detail::open_export(path, "stacks.txt");
   file.write(text);
   file.commit();
 }

@@ -3,17 +3,7 @@
 #include <cstdint>
 #include <new>
 
-// The two libraries differ only in a prefix.
-#ifdef STEPSCOPE_ZLIB_NG
-#include <zlib-ng.h>
-#define ZLIB_CALL(name) zng_##name
-using ZlibStream = zng_stream;
-#else
-#define ZLIB_CONST
-#include <zlib.h>
-#define ZLIB_CALL(name) name
-using ZlibStream = z_stream;
-#endif
+#include "files/zlib_api.h"
 
 namespace stepscope::detail {
 
@@ -24,7 +14,6 @@ struct GzipStream::State {
 GzipStream::GzipStream() : state_(std::make_unique<State>()) {
   // The writer has to keep up with training, and traces shrink well even at a low level.
   constexpr int kLevel = 2;
-  constexpr int kLargestWindowWithGzipHeader = 15 + 16;
   constexpr int kDefaultMemoryLevel = 8;
   if (ZLIB_CALL(deflateInit2)(&state_->stream, kLevel, Z_DEFLATED, kLargestWindowWithGzipHeader,
                               kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) != Z_OK) {

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,7 +18,37 @@ using Json = nlohmann::ordered_json;
 /// A JSON string, quotes included, from any bytes.
 std::string json_string(std::string_view text);
 
+inline constexpr int kTraceFormatVersion = 1;
+inline constexpr int kSummaryFormatVersion = 1;
+inline constexpr int kMergeFormatVersion = 1;
+inline constexpr std::string_view kSummaryFormat = "stepscope-summary";
+inline constexpr const char* kMergeKey = "stepscopeMerge";
+
+// What our traces add to names.
+inline constexpr std::string_view kHookPrefix = "hook: ";
+inline constexpr std::string_view kImpostorPrefix = "user: ";
+
+inline constexpr auto kLossNames = std::to_array<std::pair<const char*, std::int64_t Losses::*>>({
+    {"unkeyed_calls", &Losses::unkeyed_calls},
+    {"cut_ranges", &Losses::cut_ranges},
+    {"dropped_events", &Losses::dropped_events},
+    {"evicted_events", &Losses::evicted_events},
+    {"unwritten_traces", &Losses::unwritten_traces},
+    {"deleted_traces", &Losses::deleted_traces},
+});
+
+/// By `DeviceSync::Kind`.
+inline constexpr auto kSyncNames = std::to_array<std::string_view>(
+    {"Context Sync", "Stream Sync", "Event Sync", "Stream Wait Event"});
+
+std::string_view category_of(RangeKind kind);
+
+/// A collective's arguments, each after a comma; empty for other keys.
+std::string collective_members(const Key& key);
+
+/// For the kinds that a summary can hold.
 std::string_view kind_name(RangeKind kind);
+std::optional<RangeKind> kind_named(std::string_view name);
 
 Json losses_json(const Losses& losses);
 

@@ -15,7 +15,7 @@ constexpr const char* kDistributedInfo = "distributedInfo";
 constexpr int kDeepestNesting = 100;
 constexpr auto kOurKeys = std::to_array<std::string_view>(
     {"schemaVersion", "deviceProperties", "displayTimeUnit", "baseTimeNanoseconds", "record_shapes",
-     "with_stack", "profile_memory", "host_name", "stepscope", "traceEvents"});
+     "with_stack", "profile_memory", "host_name", "stepscope", kMergeKey, "traceEvents"});
 
 [[noreturn]] void refuse(const std::string& key, const std::string& reason) {
   throw std::invalid_argument("stepscope: the metadata \"" + printable(key) + "\" " + reason);
@@ -36,8 +36,12 @@ Json parse(const std::string& key, const std::string& json) {
 
 }  // namespace
 
+bool is_reserved_key(std::string_view key) {
+  return std::ranges::find(kOurKeys, key) != kOurKeys.end();
+}
+
 void add_metadata(Metadata& metadata, const std::string& key, const std::string& json) {
-  if (std::ranges::find(kOurKeys, key) != kOurKeys.end()) {
+  if (is_reserved_key(key)) {
     refuse(key, "has a key that the trace format uses; choose another");
   }
   const Json value = parse(key, json);

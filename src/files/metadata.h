@@ -5,8 +5,12 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace stepscope::detail {
+
+/// A top-level key that our traces write themselves.
+bool is_reserved_key(std::string_view key);
 
 /// Adds the user's key, in a form that cannot break a trace, or throws `std::invalid_argument`.
 STEPSCOPE_API void add_metadata(Metadata& metadata, const std::string& key,

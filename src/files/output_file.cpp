@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -93,6 +94,20 @@ void OutputFile::fail(int error) const {
 
 void throw_write_error(const std::filesystem::path& path, std::error_code error) {
   throw std::system_error(error, "stepscope: cannot write " + printable(path.string()));
+}
+
+OutputFile open_export(const std::filesystem::path& path, const char* example) {
+  if (!path.has_filename()) {
+    throw std::invalid_argument("stepscope: the path \"" + printable(path.string()) +
+                                "\" names no file; give one such as \"" + example + "\"");
+  }
+  if (path.has_parent_path()) {
+    make_folder(path.parent_path());
+  }
+  // Write through a link, as opening it would, instead of replacing it.
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::canonical(path, error);
+  return {error ? path : target, {.gzip = path.extension() == ".gz"}};
 }
 
 void make_folder(const std::filesystem::path& folder) {

@@ -44,6 +44,9 @@ class OutputFile {
 /// Throws "cannot write PATH: CAUSE".
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, std::error_code error);
 
+/// A file that the user named, gzipped if it ends in ".gz". `example` is a name to suggest.
+OutputFile open_export(const std::filesystem::path& path, const char* example);
+
 /// Makes `folder` and its parents, or throws as `throw_write_error`.
 void make_folder(const std::filesystem::path& folder);
 

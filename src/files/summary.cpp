@@ -11,8 +11,6 @@
 namespace stepscope::detail {
 namespace {
 
-constexpr int kSummaryFormatVersion = 1;
-
 Json heading_json(const ProfileData& data, const std::string& worker) {
   std::map<std::int64_t, std::string> thread_names;
   for (const StatisticsEntry& entry : data.entries) {
@@ -22,7 +20,7 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   for (const auto& [id, name] : thread_names) {
     threads.push_back({{"id", id}, {"name", name}});
   }
-  return {{"format", "stepscope-summary"},
+  return {{"format", kSummaryFormat},
           {"format_version", kSummaryFormatVersion},
           {"worker", worker},
           {"host", data.run.host},

@@ -11,9 +11,6 @@ namespace {
 
 using Events = std::vector<const EventRecord*>;
 
-// Above any id that Linux gives a thread, and below the 2^31 that viewers allow.
-constexpr std::int64_t kFirstExtraTrack = std::int64_t{1} << 30U;
-
 std::int64_t end_of(const EventRecord* event) {
   return event->end_ns;
 }
@@ -175,7 +172,7 @@ TraceLayout lay_out(const Segments& segments) {
     }
     Events misfits = take_misfits(track.events);
     displaced.insert(misfits.begin(), misfits.end());
-    const std::string extra_name = track.name + ", overlapping ranges";
+    const std::string extra_name = track.name + std::string(kExtraTrackSuffix);
     layout.tracks.push_back(std::move(track));
     for (Events& lane : into_lanes(std::move(misfits))) {
       layout.tracks.push_back(

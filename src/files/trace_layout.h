@@ -2,11 +2,16 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "profile/segment.h"
 
 namespace stepscope::detail {
+
+/// Above any id that Linux gives a thread, and below the 2^31 that viewers allow.
+inline constexpr std::int64_t kFirstExtraTrack = std::int64_t{1} << 30U;
+inline constexpr std::string_view kExtraTrackSuffix = ", overlapping ranges";
 
 /// One row of a timeline. Its events nest or are disjoint, and are in order of their ends.
 struct Track {

@@ -6,34 +6,55 @@
 #include "profile/profile_data.h"
 
 namespace stepscope {
+namespace detail {
 namespace {
 
 void add(Losses& sum, const Losses& more) {
-  for (const auto count :
-       {&Losses::unkeyed_calls, &Losses::cut_ranges, &Losses::dropped_events,
-        &Losses::evicted_events, &Losses::unwritten_traces, &Losses::deleted_traces}) {
+  for (const auto count : {&Losses::unkeyed_calls, &Losses::cut_ranges, &Losses::dropped_events,
+                           &Losses::evicted_events, &Losses::unwritten_traces,
+                           &Losses::deleted_traces, &Losses::damaged_events}) {
     sum.*count += more.*count;
   }
 }
 
-void append(detail::ProfileData& sum, const detail::ProfileData& later) {
-  sum.steps += later.steps;
-  sum.recorded_steps += later.recorded_steps;
-  sum.omits_earlier_cycles = sum.omits_earlier_cycles || later.omits_earlier_cycles;
-  sum.observed_ranges += later.observed_ranges;
-  sum.cost_ns += later.cost_ns;
-  add(sum.losses, later.losses);
-  for (const std::string& notice : later.notices) {
+template <class T>
+void extend(std::vector<T>& items, const std::vector<T>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+void append(ProfileData& sum, const ProfileData& more) {
+  for (const auto flag : {&RunInfo::has_shapes, &RunInfo::has_tensor_lists, &RunInfo::has_stacks,
+                          &RunInfo::has_memory, &RunInfo::has_device_memory}) {
+    sum.run.*flag = sum.run.*flag || more.run.*flag;
+  }
+  sum.steps += more.steps;
+  sum.recorded_steps += more.recorded_steps;
+  sum.omits_earlier_cycles = sum.omits_earlier_cycles || more.omits_earlier_cycles;
+  sum.observed_ranges += more.observed_ranges;
+  sum.cost_ns += more.cost_ns;
+  add(sum.losses, more.losses);
+  for (const std::string& notice : more.notices) {
     if (std::ranges::find(sum.notices, notice) == sum.notices.end()) {
       sum.notices.push_back(notice);
     }
   }
-  sum.entries.insert(sum.entries.end(), later.entries.begin(), later.entries.end());
-  sum.segments.insert(sum.segments.end(), later.segments.begin(), later.segments.end());
-  sum.metadata = later.metadata;
+  extend(sum.entries, more.entries);
+  extend(sum.segments, more.segments);
+  extend(sum.device.work, more.device.work);
+  extend(sum.device.ranges, more.device.ranges);
+  extend(sum.device.syncs, more.device.syncs);
+  sum.metadata = more.metadata;
 }
 
-}  // namespace
+void sort_device_work(DeviceActivity& device) {
+  if (!std::ranges::is_sorted(device.work, {}, &DeviceWork::start_ns)) {
+    std::ranges::stable_sort(device.work, {}, &DeviceWork::start_ns);
+  }
+}
+
+}  // namespace detail
 
 Profile combine(const std::vector<Profile>& profiles) {
   if (profiles.empty()) {
@@ -42,9 +63,13 @@ Profile combine(const std::vector<Profile>& profiles) {
   if (profiles.size() == 1) {
     return profiles.front();
   }
+  for (const Profile& profile : profiles) {
+    detail::require_one_rank(profile.data(), "be combined");
+  }
   auto sum = std::make_shared<detail::ProfileData>(profiles.front().data());
   std::for_each(profiles.begin() + 1, profiles.end(),
                 [&](const Profile& later) { append(*sum, later.data()); });
+  sort_device_work(sum->device);
   sum->key_storage = std::make_shared<std::vector<Profile>>(profiles);
   return Profile(std::move(sum));
 }

@@ -50,7 +50,11 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
                      {"cpu_memory_usage", row.cpu_memory_usage},
                      {"self_cpu_memory_usage", row.self_cpu_memory_usage},
                      {"flops", row.flops ? Json(*row.flops) : Json()},
-                     {"is_user_annotation", row.is_user_annotation}});
+                     {"is_user_annotation", row.is_user_annotation},
+                     {"on_device", row.on_device},
+                     {"device_time", row.device_time},
+                     {"device_memory_usage", row.device_memory_usage},
+                     {"self_device_memory_usage", row.self_device_memory_usage}});
   return fields;
 }
 
@@ -98,6 +102,7 @@ std::string render_json(const Table& table, const TableOptions& options) {
                 {"steps", table.footer.steps},
                 {"recorded_steps", table.footer.recorded_steps},
                 {"self_cpu_time_total", table.self_cpu_time_total},
+                {"self_device_time_total", table.self_device_time_total},
                 {"compilation_time", table.footer.compilation_us},
                 {"estimated_cost", table.footer.cost_us}};
   if (!options.header.empty()) {

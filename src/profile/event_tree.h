@@ -14,7 +14,7 @@ struct EventTree {
   std::vector<Event> events;
   std::vector<bool> top_level;  ///< Parallel to `events`.
   bool has_shapes = false;
-  bool has_memory = false;
+  Measures measures;
   Footer footer;
 };
 

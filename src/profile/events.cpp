@@ -22,19 +22,25 @@ KeyAverage row_of(const Event& event) {
           .p50 = time,
           .p95 = time,
           .p99 = time,
+          .device_time_total = event.device_time_total,
+          .self_device_time_total = event.self_device_time_total,
           .cpu_memory_usage = event.cpu_memory_usage,
-          .self_cpu_memory_usage = event.self_cpu_memory_usage};
+          .self_cpu_memory_usage = event.self_cpu_memory_usage,
+          .device_time = event.device_time_total,
+          .device_memory_usage = event.device_memory_usage,
+          .self_device_memory_usage = event.self_device_memory_usage};
 }
 
 detail::Table table_of(const detail::EventTree& tree, bool top_level_only) {
   detail::Table table{.grouping = {.group_by_input_shape = tree.has_shapes},
                       .one_row_an_event = true,
-                      .has_memory = tree.has_memory,
+                      .measures = tree.measures,
                       .footer = tree.footer};
   std::vector<KeyAverage>& rows = top_level_only ? table.top_level_rows : table.rows;
   for (std::size_t index = 0; index < tree.events.size(); ++index) {
     const Event& event = tree.events[index];
     table.self_cpu_time_total += event.self_cpu_time_total;
+    table.self_device_time_total += event.self_device_time_total;
     if (!top_level_only || tree.top_level[index]) {
       rows.push_back(row_of(event));
     }

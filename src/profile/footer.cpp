@@ -46,6 +46,8 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
                 .recorded_steps = data.recorded_steps,
                 .omits_earlier_cycles = data.omits_earlier_cycles,
                 .observed_ranges = data.observed_ranges,
+                .ranks = std::max<std::size_t>(data.ranks.size(), 1),
+                .knows_cost = data.run.source <= Source::summary,
                 .cost_us = to_microseconds(data.cost_ns),
                 .warnings = warnings_of(data)};
   for (const StatisticsEntry& entry : data.entries) {

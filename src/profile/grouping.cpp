@@ -49,7 +49,8 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
     return row;
   }
   row.key = row_name(key, has_own_steps);
-  row.is_user_annotation = key.kind != RangeKind::op;
+  row.is_user_annotation = is_user_annotation(key.kind);
+  row.on_device = is_on_device(key.kind);
   for (const Input& input : key.inputs) {
     if (grouping.group_by_input_shape) {
       row.input_shapes.push_back(input.shape);
@@ -75,21 +76,28 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
 struct ByIdentity {
   bool operator()(const KeyAverage& left, const KeyAverage& right) const {
     const auto identity = [](const KeyAverage& row) {
-      return std::tie(row.key, row.is_user_annotation, row.input_shapes, row.input_dtypes,
-                      row.input_tensor_lists, row.phase, row.thread, row.stack);
+      return std::tie(row.key, row.is_user_annotation, row.on_device, row.input_shapes,
+                      row.input_dtypes, row.input_tensor_lists, row.phase, row.thread, row.stack);
     };
     return identity(left) < identity(right);
   }
 };
 
 struct Group {
-  Statistics all;
-  Statistics top_level;
+  StatisticsEntry all;
+  StatisticsEntry top_level;
 };
 
-KeyAverage with_figures(KeyAverage row, const Statistics& statistics) {
+void add(StatisticsEntry& sum, const StatisticsEntry& more) {
+  sum.statistics.merge(more.statistics);
+  sum.device_ns += more.device_ns;
+  sum.device_memory += more.device_memory;
+}
+
+KeyAverage with_figures(KeyAverage row, const StatisticsEntry& sum) {
+  const Statistics& statistics = sum.statistics;
   row.count = statistics.count;
-  row.cpu_time_total = to_microseconds(statistics.total_ns);
+  row.cpu_time_total = row.on_device ? 0 : to_microseconds(statistics.total_ns);
   row.self_cpu_time_total = to_microseconds(statistics.self_ns);
   row.cpu_time = row.cpu_time_total / static_cast<double>(statistics.count);
   row.min = to_microseconds(statistics.min_ns);
@@ -99,14 +107,26 @@ KeyAverage with_figures(KeyAverage row, const Statistics& statistics) {
   row.p99 = statistics.percentile_ns(99) / 1000;
   row.cpu_memory_usage = statistics.memory.total;
   row.self_cpu_memory_usage = statistics.memory.self;
+  row.device_time_total = to_microseconds(sum.device_ns.total);
+  row.self_device_time_total = to_microseconds(sum.device_ns.self);
+  row.device_time = row.device_time_total / static_cast<double>(statistics.count);
+  row.device_memory_usage = sum.device_memory.total;
+  row.self_device_memory_usage = sum.device_memory.self;
   return row;
 }
 
 }  // namespace
 
 std::string row_name(const Key& key, bool has_own_steps) {
-  const bool impostor = has_own_steps && key.kind != RangeKind::step && key.name == kStepName;
+  const bool impostor = has_own_steps && key.kind <= RangeKind::user && key.name == kStepName;
   return impostor ? "user: " + key.name : key.name;
+}
+
+Measures measures_of(const ProfileData& data) {
+  return {.memory = data.run.has_memory,
+          .device_memory = data.run.has_device_memory,
+          .device_time = std::ranges::any_of(
+              data.entries, [](const auto& entry) { return is_on_device(entry.key->kind); })};
 }
 
 Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
@@ -124,25 +144,31 @@ Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
   std::map<KeyAverage, Group, ByIdentity> groups;
   std::vector<const decltype(groups)::value_type*> in_order;
   std::int64_t self_ns = 0;
+  std::int64_t device_ns = 0;
   for (const StatisticsEntry* entry : entries) {
     const auto [group, is_new] =
         groups.try_emplace(identify(*entry, grouping, data.recorded_steps > 0));
     if (is_new) {
       in_order.push_back(&*group);
     }
-    group->second.all.merge(entry->statistics);
+    add(group->second.all, *entry);
     if (entry->key->top_level) {
-      group->second.top_level.merge(entry->statistics);
+      add(group->second.top_level, *entry);
     }
     self_ns += entry->statistics.self_ns;
+    // Operators' rows count the same work again.
+    if (is_on_device(entry->key->kind) && entry->key->kind != RangeKind::device_range) {
+      device_ns += entry->device_ns.self;
+    }
   }
 
   Table table{.grouping = grouping,
-              .has_memory = data.run.has_memory,
-              .self_cpu_time_total = to_microseconds(self_ns)};
+              .measures = measures_of(data),
+              .self_cpu_time_total = to_microseconds(self_ns),
+              .self_device_time_total = to_microseconds(device_ns)};
   for (const auto* group : in_order) {
     table.rows.push_back(with_figures(group->first, group->second.all));
-    if (group->second.top_level.count > 0) {
+    if (group->second.top_level.statistics.count > 0) {
       table.top_level_rows.push_back(with_figures(group->first, group->second.top_level));
     }
   }

@@ -3,17 +3,40 @@
 #include <stepscope/shape.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace stepscope::detail {
 
-enum class RangeKind : std::uint8_t { op, user, step, phase, validation, hook, compilation, frame };
+enum class RangeKind : std::uint8_t {
+  op,
+  user,
+  step,
+  phase,
+  validation,
+  hook,
+  compilation,
+  frame,
+  runtime,  ///< A host call to CUDA, HIP or their like.
+  kernel,
+  copy,
+  fill,
+  device_range  ///< A host range projected onto a stream. It is not work.
+};
+
+constexpr bool is_on_device(RangeKind kind) {
+  return kind >= RangeKind::kernel;
+}
 
 /// The other kinds show in traces, but are not rows or events.
 constexpr bool makes_row(RangeKind kind) {
-  return kind <= RangeKind::step;
+  return kind <= RangeKind::step || kind >= RangeKind::runtime;
+}
+
+constexpr bool is_user_annotation(RangeKind kind) {
+  return kind == RangeKind::user || kind == RangeKind::step || kind == RangeKind::device_range;
 }
 
 /// Time in these is not the user's training work, and is left out of the step's row.
@@ -27,6 +50,31 @@ inline constexpr std::string_view kCompilationName = "torch.compile: compilation
 /// The row for memory that was allocated or freed outside any operator or user range.
 inline constexpr std::string_view kMemoryName = "[memory]";
 inline constexpr std::string_view kOverflowName = "(overflow: past max_keys)";
+
+/// torch's tables leave these out.
+inline bool is_hidden(std::string_view name) {
+  return name == "aten::is_leaf" || name == "aten::output_nr" || name == "aten::_version" ||
+         name.starts_with("profiler::_record_function_");
+}
+
+inline bool names_compiled_region(std::string_view name) {
+  return name.starts_with("Torch-Compiled Region") || name == "CompiledFunctionBackward";
+}
+
+/// The range that a process group opens round each collective.
+inline bool names_collective(std::string_view name) {
+  return name.starts_with("nccl:") || name.starts_with("gloo:");
+}
+
+/// What torch notes on `record_param_comms` and its kernel.
+struct CollectiveArguments {
+  std::string name{};
+  std::string group{};
+  std::string group_ranks{};
+  std::string dtype{};
+  std::int64_t input_elements = 0;
+  std::int64_t output_elements = 0;
+};
 
 struct Input {
   std::string type;  ///< As torch spells it: "float", "Scalar", "TensorList", or "" for the rest.
@@ -47,6 +95,7 @@ struct Key {
   std::string phase{};
   std::vector<Input> inputs{};
   const Key* caller = nullptr;  ///< The Python frame that it ran under, if stacks are recorded.
+  std::shared_ptr<const CollectiveArguments> collective{};
 
   /// The names of up to `depth` callers, innermost first.
   [[nodiscard]] std::vector<std::string> stack(std::size_t depth = SIZE_MAX) const {

@@ -21,6 +21,10 @@ double KeyAverages::self_cpu_time_total() const {
   return table_->self_cpu_time_total;
 }
 
+double KeyAverages::self_device_time_total() const {
+  return table_->self_device_time_total;
+}
+
 double KeyAverages::compilation_time() const {
   return table_->footer.compilation_us;
 }
@@ -36,6 +40,11 @@ KeyAverage KeyAverages::total_average() const {
     total.cpu_time = total.cpu_time_total / static_cast<double>(total.count);
     total.cpu_memory_usage += row.cpu_memory_usage;
     total.self_cpu_memory_usage += row.self_cpu_memory_usage;
+    total.device_time_total += row.device_time_total;
+    total.self_device_time_total += row.self_device_time_total;
+    total.device_time = total.device_time_total / static_cast<double>(total.count);
+    total.device_memory_usage += row.device_memory_usage;
+    total.self_device_memory_usage += row.self_device_memory_usage;
   }
   return total;
 }

@@ -1,5 +1,6 @@
 #include <stepscope/profile.h>
 
+#include <stdexcept>
 #include <utility>
 
 #include "profile/event_tree.h"
@@ -8,6 +9,19 @@
 
 namespace stepscope {
 
+void detail::require_one_rank(const ProfileData& data, const char* action) {
+  if (!data.ranks.empty()) {
+    throw std::invalid_argument("stepscope: a profile of " + std::to_string(data.ranks.size()) +
+                                " ranks cannot " + action + "; take one from ranks()");
+  }
+}
+
+const char* detail::why_no_events(const RunInfo& run) {
+  return run.source == Source::capture
+             ? "max_event_bytes is 0; raise it to keep events"
+             : "only a summary was read; load the run's traces, or its folder";
+}
+
 Profile::Profile(std::shared_ptr<const detail::ProfileData> data) : data_(std::move(data)) {}
 
 KeyAverages Profile::key_averages(const GroupingOptions& grouping) const {
@@ -15,11 +29,20 @@ KeyAverages Profile::key_averages(const GroupingOptions& grouping) const {
 }
 
 EventList Profile::events(const EventOptions& options) const {
+  detail::require_one_rank(*data_, "list single events");
   return EventList(detail::build_event_tree(*data_, options));
 }
 
 std::int64_t Profile::recorded_steps() const {
   return data_->recorded_steps;
+}
+
+std::int64_t Profile::rank() const {
+  return data_->run.rank;
+}
+
+std::vector<Profile> Profile::ranks() const {
+  return data_->ranks.empty() ? std::vector{*this} : data_->ranks;
 }
 
 const std::string& Profile::engine() const {

@@ -7,11 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "profile/device.h"
 #include "profile/key.h"
 #include "profile/segment.h"
 #include "profile/statistics.h"
 
 namespace stepscope::detail {
+
+enum class Source : std::uint8_t { capture, summary, our_trace, torch_trace };
 
 /// What is known when a capture starts.
 struct RunInfo {
@@ -28,12 +31,16 @@ struct RunInfo {
   std::int64_t start_ns = 0;        ///< On the events' clock.
   std::int64_t unix_offset_ns = 0;  ///< Added to an event's time, it gives Unix time.
   std::string unseen{};             ///< What this engine cannot see, as a sentence.
+  Source source = Source::capture;
+  bool has_device_memory = false;
 };
 
 struct StatisticsEntry {
   const Key* key = nullptr;
   std::shared_ptr<const ThreadInfo> thread{};
-  Statistics statistics{};
+  Statistics statistics{};  ///< Of the time on the device, for a key that runs there.
+  Amount device_ns{};
+  NetBytes device_memory{};
 };
 
 struct ProfileData {
@@ -49,9 +56,24 @@ struct ProfileData {
 
   std::vector<StatisticsEntry> entries{};
   Segments segments{};
+  DeviceActivity device{};
+  /// If there are several. The profile is then their sum, and has no events of its own.
+  std::vector<Profile> ranks{};
   std::shared_ptr<const Metadata> metadata{};
   std::shared_ptr<const void> key_storage{};  ///< Keeps every `Key` above alive.
 };
+
+/// Adds the totals, events and warnings of `more`, whose keys the caller must keep alive.
+void append(ProfileData& sum, const ProfileData& more);
+
+/// Restores the order of `device.work`, which `append` may break.
+void sort_device_work(DeviceActivity& device);
+
+/// Throws unless the profile is of one rank. `action` completes "cannot".
+void require_one_rank(const ProfileData& data, const char* action);
+
+/// Completes "because", for a profile that has no events.
+const char* why_no_events(const RunInfo& run);
 
 inline bool is_in_tables(const Key& key, const RunInfo& run, bool include_validation) {
   return makes_row(key.kind) && (run.has_step_rows || key.kind != RangeKind::step) &&

@@ -1,168 +1,186 @@
-// Tables for people: aligned text, Markdown and HTML.
+// Tables for people: what their columns and footers say.
 
-#include <algorithm>
-#include <string_view>
+#include <stdexcept>
+#include <utility>
 
+#include "profile/grid.h"
+#include "profile/row_selection.h"
 #include "profile/table.h"
-#include "profile/table_cells.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
 namespace {
 
-std::vector<std::string_view> lines_of(std::string_view cell) {
-  std::vector<std::string_view> lines;
-  for (std::size_t end = cell.find('\n'); end != std::string_view::npos; end = cell.find('\n')) {
-    lines.push_back(cell.substr(0, end));
-    cell.remove_prefix(end + 1);
+std::string stack_cell(const std::vector<std::string>& stack, std::size_t width) {
+  std::string lines;
+  for (const std::string& frame : stack) {
+    lines += (lines.empty() ? "" : "\n") + shortened_at_start(printable(frame), width);
   }
-  lines.push_back(cell);
   return lines;
 }
 
-std::size_t width_of(const Column& column) {
-  std::size_t width = 0;
-  for (const std::string& cell : column.cells) {
-    for (const std::string_view line : lines_of(cell)) {
-      width = std::max(width, display_width(line));
-    }
+/// Adds the columns of figures. Each names its sort key, since the sorted one is never hidden.
+class FigureColumns {
+ public:
+  FigureColumns(Grid& grid, const RowSelection& selection, std::string unit)
+      : grid_(&grid), selection_(&selection), unit_(std::move(unit)) {}
+
+  void time(const char* title, double KeyAverage::* time, std::string_view key, int spare) {
+    add(title, key, spare, [&](const KeyAverage* row) { return format_time(row->*time, unit_); });
   }
-  return width;
+  void share(const char* title, double KeyAverage::* time, double whole, int spare) {
+    add(title, "%", spare,
+        [&](const KeyAverage* row) { return format_percent(row->*time, whole); });
+  }
+  void bytes(const char* title, std::int64_t KeyAverage::* bytes, std::string_view key, int spare) {
+    add(title, key, spare, [&](const KeyAverage* row) { return format_bytes(row->*bytes); });
+  }
+
+ private:
+  void add(const char* title, std::string_view key, int spare, const auto& cell_of) {
+    grid_->add(title, selection_->rows, cell_of,
+               {.spare = key == selection_->sorted_by ? 0 : spare});
+  }
+
+  Grid* grid_;
+  const RowSelection* selection_;
+  std::string unit_;
+};
+
+void add_figures(FigureColumns add, const Table& table) {
+  using Row = KeyAverage;
+  add.share("Self CPU %", &Row::self_cpu_time_total, table.self_cpu_time_total, 4);
+  add.time("Self CPU", &Row::self_cpu_time_total, "self_cpu_time_total", 1);
+  add.share("CPU total %", &Row::cpu_time_total, table.self_cpu_time_total, 8);
+  add.time("CPU total", &Row::cpu_time_total, "cpu_time_total", 2);
+  add.time("CPU time avg", &Row::cpu_time, "cpu_time", 6);
+  if (table.measures.device_time) {
+    add.time("Self Device", &Row::self_device_time_total, "self_device_time_total", 1);
+    add.share("Self Device %", &Row::self_device_time_total, table.self_device_time_total, 4);
+    add.time("Device total", &Row::device_time_total, "device_time_total", 2);
+    add.time("Device time avg", &Row::device_time, "device_time", 6);
+  }
+  if (!table.one_row_an_event) {
+    add.time("Min", &Row::min, "min", 9);
+    add.time("p50", &Row::p50, "p50", 7);
+    add.time("p95", &Row::p95, "p95", 9);
+    add.time("p99", &Row::p99, "p99", 7);
+    add.time("Max", &Row::max, "max", 9);
+  }
+  if (table.measures.memory) {
+    add.bytes("CPU Mem", &Row::cpu_memory_usage, "cpu_memory_usage", 5);
+    add.bytes("Self CPU Mem", &Row::self_cpu_memory_usage, "self_cpu_memory_usage", 5);
+  }
+  if (table.measures.device_memory) {
+    add.bytes("Device Mem", &Row::device_memory_usage, "device_memory_usage", 5);
+    add.bytes("Self Device Mem", &Row::self_device_memory_usage, "self_device_memory_usage", 3);
+  }
 }
 
-std::string markdown_text(std::string_view text) {
-  // Brackets stay, for the sake of shapes: they make no link once "](" is broken up.
-  constexpr std::string_view kMarkup = "\\`*_<>|~&#$(";
-  std::string escaped;
-  for (const char character : text) {
-    const bool harmless_parenthesis = character == '(' && !escaped.ends_with(']');
-    if (kMarkup.find(character) != std::string_view::npos && !harmless_parenthesis) {
-      escaped += '\\';
+void add_groups(Grid& grid, const GroupingOptions& grouping, const RowSelection& selection) {
+  const auto add = [&](bool wanted, const char* title, const auto& cell_of) {
+    if (wanted) {
+      grid.add(title, selection.rows, cell_of, {.is_text = true});
     }
-    escaped += character == '\n' ? "<br>" : std::string(1, character);
-  }
-  return escaped;
+  };
+  const auto listed = [&](auto field) {
+    return [&selection, field](const KeyAverage* row) {
+      return shortened(printable(format_item(row->*field)), selection.shapes_width);
+    };
+  };
+  add(grouping.group_by_thread, "Thread", [](const KeyAverage* row) {
+    return std::to_string(row->thread.value_or(0)) + " (" + printable(row->thread_name) + ")";
+  });
+  add(grouping.group_by_phase, "Phase", listed(&KeyAverage::phase));
+  add(grouping.group_by_input_shape, "Input Shapes", listed(&KeyAverage::input_shapes));
+  add(grouping.group_by_dtype, "Input Types", listed(&KeyAverage::input_dtypes));
+  add(grouping.group_by_tensor_list, "Tensor Lists", listed(&KeyAverage::input_tensor_lists));
+  add(grouping.group_by_stack_n > 0, "Source Location",
+      [&](const KeyAverage* row) { return stack_cell(row->stack, selection.source_width); });
 }
 
-std::string html_text(std::string_view text) {
-  std::string escaped;
-  for (const char character : text) {
-    switch (character) {
-      case '\n':
-        escaped += "<br>";
-        break;
-      case '<':
-        escaped += "&lt;";
-        break;
-      case '>':
-        escaped += "&gt;";
-        break;
-      case '&':
-        escaped += "&amp;";
-        break;
-      default:
-        escaped += character;
-    }
+std::vector<std::string> footer_lines(const Table& table, const RowSelection& selection,
+                                      const TableOptions& options) {
+  const Footer& footer = table.footer;
+  const auto time = [&](double microseconds) {
+    return format_time(microseconds, options.time_unit);
+  };
+  std::vector<std::string> lines{"Self CPU time total: " + time(table.self_cpu_time_total)};
+  if (selection.rows.size() < selection.rows_before_limit) {
+    lines.back() += " (showing " + std::to_string(selection.rows.size()) + " of " +
+                    counted(static_cast<std::int64_t>(selection.rows_before_limit), "row") + ")";
   }
-  return escaped;
+  if (table.measures.device_time) {
+    lines.push_back("Self device time total: " + time(table.self_device_time_total));
+  }
+  if (options.top_level_events_only) {
+    lines.emplace_back("Only top-level calls are counted in these rows");
+  }
+  lines.push_back(
+      "Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
+      std::to_string(footer.steps) +
+      (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
+      (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "") + " (" +
+      footer.engine + " engine)");
+  if (footer.validation_us > 0) {
+    lines.push_back("Validation, not in the rows: " + time(footer.validation_us));
+  }
+  if (footer.hooks_us > 0) {
+    lines.push_back("Hooks, not in the step's time: " + time(footer.hooks_us));
+  }
+  if (footer.compilations > 0) {
+    lines.push_back("torch.compile, not in the rows: " + time(footer.compilation_us) + " in " +
+                    counted(footer.compilations, "compilation"));
+  }
+  if (footer.knows_cost) {
+    lines.push_back("Estimated profiler cost: at least " + time(footer.cost_us) + " for " +
+                    counted(footer.observed_ranges, "event"));
+  }
+  for (const std::string& warning : footer.warnings) {
+    lines.push_back("Warning: " + printable(warning));
+  }
+  return lines;
+}
+
+Grid make_grid(const Table& table, const RowSelection& selection, const TableOptions& options) {
+  const std::string& unit = options.time_unit;
+  if (!unit.empty() && unit != "s" && unit != "ms" && unit != "us") {
+    throw std::invalid_argument("stepscope: unknown time_unit \"" + printable(unit) +
+                                "\"; use s, ms or us");
+  }
+  Grid grid{.header = printable(options.header), .footer = footer_lines(table, selection, options)};
+  grid.add("Name", selection.rows,
+           [&](const KeyAverage* row) {  // A range has a row for the host too.
+             const bool is_projected = row->on_device && row->is_user_annotation;
+             return shortened((is_projected ? "on device: " : "") + printable(row->key),
+                              selection.name_width);
+           },
+           {.is_text = true});
+  add_figures({grid, selection, unit}, table);
+  grid.add("# of Calls", selection.rows,
+           [](const KeyAverage* row) { return std::to_string(row->count); });
+  add_groups(grid, table.grouping, selection);
+  return grid;
 }
 
 }  // namespace
 
 std::string render_text(const Table& table, const TableOptions& options) {
-  const TableCells cells = make_cells(
-      table, options, {.row_limit = 100, .name_width = 55, .shapes_width = 80, .source_width = 75});
-
-  std::string rule;
-  std::vector<std::string> rows(cells.row_count());
-  for (const Column& column : cells.columns) {
-    const std::size_t width = width_of(column);
-    const std::string gap = rule.empty() ? "" : "  ";
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      // Only the last column has cells of several lines.
-      std::string lead = gap;
-      for (const std::string_view line : lines_of(column.cells[row])) {
-        const std::string padding(width - display_width(line), ' ');
-        const bool pads_after = column.is_text && &column != &cells.columns.back();
-        rows[row] += lead;
-        rows[row].append(column.is_text ? "" : padding).append(line);
-        rows[row] += pads_after ? padding : "";
-        lead = '\n' + std::string(rule.size(), ' ') + gap;
-      }
-    }
-    rule += gap + std::string(width, '-');
-  }
-
-  std::string text;
-  if (!cells.header.empty()) {
-    text += std::string(rule.size(), '=') + '\n' + cells.header + '\n';
-  }
-  rows.insert(rows.begin() + 1, rule);
-  rows.insert(rows.begin(), rule);
-  rows.push_back(rule);
-  for (const std::string& row : rows) {
-    text.append(row, 0, row.find_last_not_of(' ') + 1) += '\n';
-  }
-  for (const std::string& line : cells.footer) {
-    text += line + '\n';
-  }
-  return text;
+  const RowSelection selection = select_rows(table, options,
+                                             {.row_limit = 100,
+                                              .name_width = 55,
+                                              .shapes_width = 80,
+                                              .source_width = 75,
+                                              .can_fit = true});
+  return text_of(make_grid(table, selection, options), selection.width);
 }
 
 std::string render_markdown(const Table& table, const TableOptions& options) {
-  const TableCells cells = make_cells(table, options);
-
-  std::string text;
-  if (!cells.header.empty()) {
-    text += "### " + markdown_text(cells.header) + "\n\n";
-  }
-  for (const Column& column : cells.columns) {
-    text += "| " + column.cells.front() + ' ';
-  }
-  text += "|\n";
-  for (const Column& column : cells.columns) {
-    text += column.is_text ? "|---" : "|--:";
-  }
-  text += "|\n";
-  for (std::size_t row = 1; row < cells.row_count(); ++row) {
-    for (const Column& column : cells.columns) {
-      text += "| " + markdown_text(column.cells[row]) + ' ';
-    }
-    text += "|\n";
-  }
-  text += '\n';
-  for (const std::string& line : cells.footer) {
-    text += "- " + markdown_text(line) + '\n';
-  }
-  return text;
+  return markdown_of(make_grid(table, select_rows(table, options), options));
 }
 
 std::string render_html(const Table& table, const TableOptions& options) {
-  const TableCells cells = make_cells(table, options);
-  const auto row_html = [&](std::size_t row, const std::string& tag) {
-    std::string html = "<tr>";
-    for (const Column& column : cells.columns) {
-      html += '<' + tag +
-              (column.is_text ? R"( style="text-align:left">)" : R"( style="text-align:right">)");
-      html += html_text(column.cells[row]) + "</" + tag + '>';
-    }
-    return html + "</tr>\n";
-  };
-
-  // The classes keep a notebook from reading a name with dollar signs as mathematics.
-  std::string html = "<div class=\"tex2jax_ignore mathjax_ignore\">\n<table>\n";
-  if (!cells.header.empty()) {
-    html += "<caption>" + html_text(cells.header) + "</caption>\n";
-  }
-  html += "<thead>" + row_html(0, "th") + "</thead>\n<tbody>\n";
-  for (std::size_t row = 1; row < cells.row_count(); ++row) {
-    html += row_html(row, "td");
-  }
-  html += "</tbody>\n</table>\n<p>";
-  for (const std::string& line : cells.footer) {
-    html += html_text(line) + "<br>\n";
-  }
-  return html + "</p>\n</div>\n";
+  return html_of(make_grid(table, select_rows(table, options), options));
 }
 
 }  // namespace stepscope::detail

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "profile/grid.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
@@ -24,17 +25,8 @@ double field(const KeyAverage& row) {
   return static_cast<double>(row.*Field);
 }
 
-double mean_device_time(const KeyAverage& row) {
-  return row.device_time_total / static_cast<double>(row.count);
-}
-
 double known_flops(const KeyAverage& row) {
   return static_cast<double>(row.flops.value_or(-1));
-}
-
-/// Device memory is not measured, so torch's keys for it leave the order as it is.
-double device_memory(const KeyAverage& /*row*/) {
-  return 0;
 }
 
 constexpr auto kSortKeys = std::to_array<SortKey>({
@@ -49,15 +41,15 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"p99", field<&KeyAverage::p99>},
     {"self_device_time_total", field<&KeyAverage::self_device_time_total>},
     {"device_time_total", field<&KeyAverage::device_time_total>},
-    {"device_time", mean_device_time},
+    {"device_time", field<&KeyAverage::device_time>},
     {"self_cpu_memory_usage", field<&KeyAverage::self_cpu_memory_usage>},
     {"cpu_memory_usage", field<&KeyAverage::cpu_memory_usage>},
-    {"self_device_memory_usage", device_memory},
-    {"device_memory_usage", device_memory},
+    {"self_device_memory_usage", field<&KeyAverage::self_device_memory_usage>},
+    {"device_memory_usage", field<&KeyAverage::device_memory_usage>},
     {"flops", known_flops},
 });
 
-SortValue find_sort_key(const std::string& given) {
+const SortKey& find_sort_key(const std::string& given) {
   std::string name = given;
   constexpr std::string_view kAlias = "cuda";
   if (const std::size_t alias = name.find(kAlias); alias != std::string::npos) {
@@ -66,13 +58,15 @@ SortValue find_sort_key(const std::string& given) {
   std::string valid;
   for (const SortKey& key : kSortKeys) {
     if (key.name == name) {
-      return key.value;
+      return key;
     }
     valid += (valid.empty() ? "" : ", ") + std::string(key.name);
   }
   throw std::invalid_argument("stepscope: unknown sort_by \"" + printable(given) +
                               "\"; use one of " + valid);
 }
+
+}  // namespace
 
 std::size_t checked_limit(const char* option, std::int64_t value, std::int64_t least) {
   if (value == -1) {
@@ -86,7 +80,12 @@ std::size_t checked_limit(const char* option, std::int64_t value, std::int64_t l
   return static_cast<std::size_t>(value);
 }
 
-}  // namespace
+std::size_t checked_width(std::optional<std::int64_t> max_width, bool is_text) {
+  if (max_width && !is_text) {
+    throw std::invalid_argument("stepscope: only text has a width; leave max_width unset");
+  }
+  return checked_limit("max_width", max_width.value_or(-1), kNarrowestTable);
+}
 
 RowSelection select_rows(const Table& table, const TableOptions& options, FormatDefaults defaults) {
   const std::size_t row_limit =
@@ -99,13 +98,15 @@ RowSelection select_rows(const Table& table, const TableOptions& options, Format
                     options.max_shapes_column_width.value_or(defaults.shapes_width), 4);
   selection.source_width = checked_limit(
       "max_src_column_width", options.max_src_column_width.value_or(defaults.source_width), 4);
+  selection.width = checked_width(options.max_width, defaults.can_fit);
   for (const KeyAverage& row : options.top_level_events_only ? table.top_level_rows : table.rows) {
     selection.rows.push_back(&row);
   }
   if (!options.sort_by.empty()) {
-    const SortValue value = find_sort_key(options.sort_by);
+    const auto [name, value] = find_sort_key(options.sort_by);
+    selection.sorted_by = name;
     std::ranges::stable_sort(selection.rows, std::greater{},
-                             [value](const KeyAverage* row) { return value(*row); });
+                             [value = value](const KeyAverage* row) { return value(*row); });
   }
   selection.rows_before_limit = selection.rows.size();
   selection.rows.resize(std::min(selection.rows.size(), row_limit));

@@ -44,13 +44,15 @@ struct EventRun {
   std::shared_ptr<const void> charge;
 };
 
-/// One block of host memory allocated or, with negative `bytes`, freed.
+/// One block of memory allocated or, with negative `bytes`, freed.
 struct AllocationRecord {
   std::int64_t time_ns = 0;
   std::int64_t thread = 0;
   std::int64_t bytes = 0;
   std::int64_t address = 0;
   std::int64_t total_allocated = 0;  ///< Of the blocks that the profiler has seen.
+  std::int64_t total_reserved = 0;
+  std::int64_t device = -1;  ///< -1 is the host.
 };
 
 /// The events that ended in one step, or in one stretch outside any step.

@@ -5,14 +5,14 @@ namespace {
 
 constexpr std::uint32_t kOctave = 1U << Histogram::kOctaveBits;
 
-double middle_of(std::uint32_t bucket) {
+}  // namespace
+
+double Histogram::middle_of(std::uint32_t bucket) {
   const std::uint32_t shift = std::max(bucket / kOctave, 1U) - 1;
   const std::uint64_t lowest = std::uint64_t{bucket - (shift * kOctave)} << shift;
   const std::uint64_t width = std::uint64_t{1} << shift;
   return static_cast<double>(lowest) + (static_cast<double>(width - 1) / 2);
 }
-
-}  // namespace
 
 // Grows by whole octaves, so that a key allocates only a handful of times in its life.
 void Histogram::cover(std::uint32_t bucket) {
@@ -38,6 +38,11 @@ void Histogram::merge(const Histogram& other) {
   for (std::size_t index = 0; index < other.counts_.size(); ++index) {
     counts_[other.first_bucket_ - first_bucket_ + index] += other.counts_[index];
   }
+}
+
+void Histogram::add_to_bucket(std::uint32_t bucket, std::uint64_t count) {
+  cover(bucket);
+  counts_[bucket - first_bucket_] += count;
 }
 
 double Histogram::value_at_rank(std::uint64_t rank) const {

@@ -32,6 +32,9 @@ class STEPSCOPE_API Histogram {
   }
 
   void merge(const Histogram& other);
+  void add_to_bucket(std::uint32_t bucket, std::uint64_t count);
+
+  static double middle_of(std::uint32_t bucket);
 
   /// The middle of the bucket that holds the `rank`-th smallest value, counting from 1.
   [[nodiscard]] double value_at_rank(std::uint64_t rank) const;
@@ -46,17 +49,20 @@ class STEPSCOPE_API Histogram {
   std::vector<std::uint64_t> counts_;
 };
 
-/// Bytes allocated less bytes freed.
-struct NetBytes {
+/// A range's figure with and without its children's part.
+struct Amount {
   std::int64_t total;
   std::int64_t self;
 
-  NetBytes& operator+=(NetBytes other) {
+  Amount& operator+=(Amount other) {
     total += other.total;
     self += other.self;
     return *this;
   }
 };
+
+/// Bytes allocated less bytes freed.
+using NetBytes = Amount;
 
 struct STEPSCOPE_API Statistics {
   std::int64_t count = 0;

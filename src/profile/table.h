@@ -17,6 +17,8 @@ struct Footer {
   std::int64_t recorded_steps = 0;
   bool omits_earlier_cycles = false;
   std::int64_t observed_ranges = 0;
+  std::size_t ranks = 1;
+  bool knows_cost = true;
   double cost_us = 0;
   double hooks_us = 0;
   double validation_us = 0;  ///< 0 if validation is in the rows.
@@ -25,13 +27,23 @@ struct Footer {
   std::vector<std::string> warnings{};
 };
 
+/// Which of the optional columns have anything to show.
+struct Measures {
+  bool memory = false;
+  bool device_memory = false;
+  bool device_time = false;
+};
+
+Measures measures_of(const ProfileData& data);
+
 struct Table {
   GroupingOptions grouping{};
   bool one_row_an_event = false;
-  bool has_memory = false;
+  Measures measures{};
   std::vector<KeyAverage> rows{};
   std::vector<KeyAverage> top_level_rows{};
   double self_cpu_time_total = 0;
+  double self_device_time_total = 0;
   Footer footer{};
 };
 

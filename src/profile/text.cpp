@@ -80,13 +80,6 @@ std::string spelled_out(char32_t code) {
   return text.data();
 }
 
-// Unlike printf, to_chars ignores the host program's locale.
-std::string fixed(double value, int decimals) {
-  std::array<char, 48> text{};
-  return {text.begin(),
-          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, decimals).ptr};
-}
-
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
@@ -148,14 +141,21 @@ std::string shortened_at_start(std::string_view text, std::size_t width) {
   return std::string(kEllipsis).append(text);
 }
 
+// Unlike printf, to_chars ignores the host program's locale.
+std::string format_fixed(double value, int decimals) {
+  std::array<char, 330> text{};
+  return {text.begin(),
+          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, decimals).ptr};
+}
+
 std::string format_time(double microseconds, std::string_view unit) {
   if (unit == "s" || (unit.empty() && microseconds >= 1e6)) {
-    return fixed(microseconds / 1e6, 3) + "s";
+    return format_fixed(microseconds / 1e6, 3) + "s";
   }
   if (unit == "ms" || (unit.empty() && microseconds >= 1e3)) {
-    return fixed(microseconds / 1e3, 3) + "ms";
+    return format_fixed(microseconds / 1e3, 3) + "ms";
   }
-  return fixed(microseconds, 3) + "us";
+  return format_fixed(microseconds, 3) + "us";
 }
 
 std::string format_bytes(std::int64_t bytes) {
@@ -164,14 +164,14 @@ std::string format_bytes(std::int64_t bytes) {
   for (const char* unit : {" KB", " MB", " GB"}) {
     size /= 1024;
     if (std::abs(size) >= 1) {
-      text = fixed(size, 2) + unit;
+      text = format_fixed(size, 2) + unit;
     }
   }
   return text;
 }
 
 std::string format_percent(double part, double whole) {
-  return fixed(whole > 0 ? 100 * part / whole : 0, 2) + "%";
+  return format_fixed(whole > 0 ? 100 * part / whole : 0, 2) + "%";
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {

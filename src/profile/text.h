@@ -32,6 +32,7 @@ std::string shortened_at_start(std::string_view text, std::size_t width);
 std::string format_time(double microseconds, std::string_view unit = {});
 /// "512 B", "-1.50 MB", in powers of 1024 as torch prints them.
 std::string format_bytes(std::int64_t bytes);
+std::string format_fixed(double value, int decimals);
 std::string format_percent(double part, double whole);
 /// "1 step", "2 steps".
 std::string counted(std::int64_t count, std::string_view noun);

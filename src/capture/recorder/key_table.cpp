@@ -8,16 +8,6 @@ namespace stepscope::detail {
 
 using Pool = KeyRegistry::Pool;
 
-namespace {
-
-/// torch's tables leave these out.
-bool is_hidden(std::string_view name) {
-  return name == "aten::is_leaf" || name == "aten::output_nr" || name == "aten::_version" ||
-         name.starts_with("profiler::_record_function_");
-}
-
-}  // namespace
-
 const KeyTable::Slot* KeyTable::add(std::uint64_t hash, std::string_view name, KeyContext context) {
   const Slot* slot = nullptr;
   // The rules for special names are here, where only keys that are never found pay for them.

@@ -50,8 +50,7 @@ Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
           .top_level = context.top_level,
           .overflow = context.overflow,
           .name = std::string(reinterpret_cast<const char*>(&words[kNameStart]), words[1])};
-  key.is_compiled_region =
-      key.name.starts_with("Torch-Compiled Region") || key.name == "CompiledFunctionBackward";
+  key.is_compiled_region = names_compiled_region(key.name);
   Words rest = words.subspan(end_of_name(key.name.size()) + (caller_id(words) ? 1 : 0));
   while (!rest.empty()) {
     const std::uint64_t tag = rest.front();

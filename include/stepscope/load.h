@@ -1,0 +1,33 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/profile.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+namespace stepscope {
+
+/// Told the bytes read and the bytes in all, on the calling thread, about ten times a second. If it
+/// throws, reading stops and the exception passes on.
+using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+struct LoadOptions {
+  /// Keeps this rank alone.
+  std::optional<std::int64_t> rank{};
+  /// False leaves a run folder's traces unread, which is quicker if only tables are wanted.
+  bool with_events = true;
+  /// Counts Python frames as operators, as `key_averages` does in torch 2.13.
+  bool python_frames_as_rows = false;
+  ProgressCallback on_progress{};
+};
+
+/// Reads a trace, a summary, a run folder or a folder of traces, ours or `torch.profiler`'s.
+///
+/// Damage is described in `warnings()`. What cannot be read at all throws `std::invalid_argument`,
+/// or `std::system_error` if the system refused, naming the file and the cause.
+STEPSCOPE_API Profile load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+}  // namespace stepscope

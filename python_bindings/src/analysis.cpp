@@ -1,0 +1,86 @@
+#include <stepscope/analysis.h>
+#include <stepscope/diff.h>
+#include <stepscope/load.h>
+#include <stepscope/merge.h>
+
+#include "rows.h"
+
+namespace stepscope::python {
+namespace {
+
+using Limit = std::optional<std::int64_t>;
+
+/// Lets Ctrl-C through too. It is called on the thread that gave up Python's lock.
+ProgressCallback progress_to(py::handle function) {
+  return [function](std::uint64_t done, std::uint64_t total) {
+    const py::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals() != 0) {
+      throw py::error_already_set();
+    }
+    if (!function.is_none()) {
+      function(done, total);
+    }
+  };
+}
+
+template <class Class, class Print>
+void def_listing(Class& type, const char* name, Print print) {
+  type.def(name, [print](const Class::type& self, Limit row_limit, Limit max_width) {
+    return (self.*print)({.row_limit = row_limit, .max_width = max_width});
+  });
+}
+
+}  // namespace
+
+void bind_analysis(py::module_& module) {
+  const py::call_guard<py::gil_scoped_release> unlocked;
+  module.def(
+      "load",
+      [](const std::filesystem::path& path, Limit rank, bool with_events,
+         bool python_frames_as_rows, py::handle on_progress) {
+        return load(path, {.rank = rank,
+                           .with_events = with_events,
+                           .python_frames_as_rows = python_frames_as_rows,
+                           .on_progress = progress_to(on_progress)});
+      },
+      "Reads a trace, a summary, a run folder or a folder of traces.", "path"_a, py::kw_only(),
+      "rank"_a = py::none(), "with_events"_a = true, "python_frames_as_rows"_a = false,
+      "on_progress"_a = py::none(), unlocked);
+
+  public_class<MergeResult>(module, "MergeResult")
+      .def_readonly("files", &MergeResult::files)
+      .def_property_readonly("warnings",
+                             [](const MergeResult& self) { return to_python(self.warnings); });
+  module.def(
+      "merge",
+      [](const std::filesystem::path& input, const std::filesystem::path& output, bool per_rank,
+         py::handle on_progress) {
+        return merge(input, output,
+                     {.per_rank = per_rank, .on_progress = progress_to(on_progress)});
+      },
+      "Joins traces on one time base: into one file, or a folder with one for each rank.",
+      "input"_a, "output"_a, py::kw_only(), "per_rank"_a = false, "on_progress"_a = py::none(),
+      unlocked);
+
+  // The package wraps these two, and takes their fields from the JSON.
+  py::class_<Analysis> analysis(module, "Analysis");
+  def_listing(analysis, "to_text", &Analysis::to_text);
+  def_listing(analysis, "to_json", &Analysis::to_json);
+  module.def("analyze", &analyze, unlocked);
+
+  py::class_<Diff> difference(module, "Diff");
+  def_listing(difference, "to_text", &Diff::to_text);
+  def_listing(difference, "to_json", &Diff::to_json);
+  def_listing(difference, "to_markdown", &Diff::to_markdown);
+  difference.def("slower_by_more_than", &Diff::slower_by_more_than);
+  module.def(
+      "diff",
+      [](const Profile& base, const std::vector<Profile>& others, Limit warmup_steps,
+         const std::vector<double>& prices, const std::vector<std::string>& names) {
+        return diff(base, others,
+                    {.warmup_steps = warmup_steps, .prices_per_hour = prices, .names = names});
+      },
+      unlocked);
+}
+
+}  // namespace stepscope::python

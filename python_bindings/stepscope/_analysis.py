@@ -1,0 +1,103 @@
+"""Analyses and diffs of profiles, live or on disk."""
+
+import json
+import os
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, Generic, Protocol, TypeVar
+
+from . import _C
+
+
+class _HasProfile(Protocol):
+    def profile(self) -> _C.Profile: ...
+
+
+Source = _C.Profile | _HasProfile | str | os.PathLike[str]
+_Native = TypeVar("_Native", _C.Analysis, _C.Diff)
+
+
+class _Result(Generic[_Native]):
+    """Its attributes, and theirs, are the fields of its JSON."""
+
+    warnings: list[str]
+
+    def __init__(self, native: _Native) -> None:
+        self._native: _Native = native
+        fields = json.loads(self.to_json(), object_hook=lambda each: SimpleNamespace(**each))
+        vars(self).update(vars(fields))
+
+    def to_text(self, *, row_limit: int | None = None, max_width: int | None = None) -> str:
+        return self._native.to_text(row_limit, max_width)
+
+    def to_json(self, *, row_limit: int | None = None) -> str:
+        return self._native.to_json(row_limit, None)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(json.loads(self.to_json()))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+
+class Analysis(_Result[_C.Analysis]):
+    ranks: list[SimpleNamespace]
+    collectives: list[SimpleNamespace]
+    stragglers: list[int]
+    notes: list[str]
+
+
+class Diff(_Result[_C.Diff]):
+    comparisons: list[SimpleNamespace]
+    runs: list[SimpleNamespace]
+    ranking: list[str]
+    cost_ranking: list[str]
+
+    def slower_by_more_than(self, fraction: float) -> bool:
+        """The gate for CI: some run is significantly slower, and by more than `fraction`."""
+        return self._native.slower_by_more_than(fraction)
+
+    def to_markdown(self, *, row_limit: int | None = None) -> str:
+        return self._native.to_markdown(row_limit, None)
+
+
+def _profile_of(source: Source) -> _C.Profile:
+    if isinstance(source, str | os.PathLike):
+        return _C.load(source)
+    if isinstance(source, _C.Profile):
+        return source
+    if not hasattr(source, "profile"):
+        raise TypeError(
+            f"stepscope: expected a path, a Profile or one of our profilers, not "
+            f"{type(source).__module__}.{type(source).__name__}; for torch's profiler, export its "
+            "trace first"
+        )
+    return source.profile()
+
+
+def _name_of(source: Source, position: int) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fsencode(source).decode(errors="replace")
+    return f"run {position}" if position else "base"
+
+
+def analyze(source: Source) -> Analysis:
+    """Says where the time went in a profile, a profiler or the files at a path."""
+    return Analysis(_C.analyze(_profile_of(source)))
+
+
+def diff(
+    base: Source,
+    others: Source | Sequence[Source],
+    *,
+    warmup_steps: int | None = None,
+    prices_per_hour: float | Sequence[float] = (),
+    names: Sequence[str] = (),
+) -> Diff:
+    """Says what changed from `base` in each of `others`, and whether by more than noise."""
+    is_several = isinstance(others, Sequence) and not isinstance(others, str)
+    sources: list[Any] = [base, *(others if is_several else [others])]  # type: ignore[misc]
+    names = names or [_name_of(source, position) for position, source in enumerate(sources)]
+    prices = [prices_per_hour] if isinstance(prices_per_hour, int | float) else prices_per_hour
+    first, *rest = map(_profile_of, sources)
+    return Diff(_C.diff(first, rest, warmup_steps, list(prices), list(names)))

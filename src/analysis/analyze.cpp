@@ -1,0 +1,127 @@
+#include <stepscope/analysis.h>
+
+#include <algorithm>
+
+#include "analysis/analyses.h"
+#include "analysis/collectives.h"
+#include "analysis/step_part_names.h"
+#include "profile/parallel.h"
+#include "profile/table.h"
+#include "profile/text.h"
+
+namespace stepscope {
+namespace detail {
+namespace {
+
+void add_means(RankAnalysis& rank) {
+  const auto count = static_cast<double>(rank.steps.size());
+  StepParts& mean = rank.mean_step_us.emplace();
+  std::map<std::string_view, double> phases;
+  for (const StepAnalysis& step : rank.steps) {
+    for (const auto& [name, part] : kStepParts) {
+      mean.*part += step.parts_us.*part;
+    }
+    for (const NamedTime& phase : step.phases) {
+      phases[phase.name] += phase.time_us;
+    }
+  }
+  for (const auto& [name, part] : kStepParts) {
+    mean.*part /= count;
+  }
+  for (const auto& [name, time_us] : phases) {
+    rank.mean_phases.push_back({.name = std::string(name), .time_us = time_us / count});
+  }
+  sort_largest_first(rank.mean_phases, &NamedTime::time_us);
+}
+
+/// `origin_ns` is in Unix time.
+RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns) {
+  const ProfileData& data = *timeline.data;
+  RankAnalysis rank{.rank = data.run.rank, .step_count = data.recorded_steps};
+  if (timeline.steps.empty()) {
+    return rank;
+  }
+  rank.step_count = std::ssize(timeline.steps);
+  const std::vector<StepParts> parts = split_steps(timeline);
+  std::vector<std::vector<NamedTime>> phases = split_phases(timeline);
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const Step& step = timeline.steps[index];
+    rank.steps.push_back(
+        {.step = step.number,
+         .start_us = to_microseconds(step.window.start_ns + data.run.unix_offset_ns - origin_ns),
+         .parts_us = parts[index],
+         .phases = std::move(phases[index])});
+  }
+  add_means(rank);
+  rank.loader_workers_us =
+      to_microseconds(timeline.loader_workers_ns) / static_cast<double>(rank.step_count);
+  rank.critical_path = find_critical_path(timeline);
+  if (!timeline.work().empty()) {
+    rank.device = analyze_device_time(timeline);
+    rank.streams = analyze_streams(timeline);
+    rank.kernels = analyze_kernels(timeline);
+    rank.launches = analyze_launches(timeline);
+    rank.copies = analyze_copies(timeline);
+    rank.sequences = analyze_sequences(timeline);
+  }
+  return rank;
+}
+
+void explain_gaps(const ProfileData& data, const RankAnalysis& rank, const std::string& prefix,
+                  Analysis& analysis) {
+  const auto note = [&](const std::string& text) {
+    if (std::ranges::find(analysis.notes, text) == analysis.notes.end()) {
+      analysis.notes.push_back(text);
+    }
+  };
+  if (rank.steps.empty()) {
+    analysis.warnings.push_back(
+        prefix + "there are no events to analyse, because " +
+        (data.run.has_events ? "none were recorded" : why_no_events(data.run)));
+    return;
+  }
+  if (!rank.steps.front().step) {
+    note("there are no step marks, so all of the activity is one step");
+  } else if (rank.step_count < data.recorded_steps) {
+    analysis.warnings.push_back(prefix + "the events cover " + std::to_string(rank.step_count) +
+                                " of " + counted(data.recorded_steps, "recorded step"));
+  }
+  if (!rank.device) {
+    note("there is no device work, so the device analyses do not apply");
+  }
+  const auto orphans = std::ranges::count(
+      data.device.work, nullptr, [](const DeviceWork& work) { return work.launch.record; });
+  if (orphans > 0) {
+    note(prefix + counted(orphans, "piece") +
+         " of device work had no launch in the trace, so no operator or step is credited");
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+Analysis analyze(const Profile& profile) {
+  const std::vector<Profile> ranks = profile.ranks();
+  const auto unix_start = [](const Profile& rank) {
+    return rank.data().run.start_ns + rank.data().run.unix_offset_ns;
+  };
+  const std::int64_t origin_ns = unix_start(std::ranges::min(ranks, {}, unix_start));
+
+  Analysis analysis{.ranks = std::vector<RankAnalysis>(ranks.size()),
+                    .warnings = profile.warnings()};
+  std::vector<std::vector<detail::CollectiveCall>> collectives(ranks.size());
+  detail::run_in_parallel(ranks.size(), [&](std::size_t index, std::size_t /*worker*/) {
+    const detail::Timeline timeline(ranks[index].data());
+    analysis.ranks[index] = detail::analyze_rank(timeline, origin_ns);
+    collectives[index] = detail::find_collectives(timeline);
+  });
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    const std::string prefix =
+        ranks.size() > 1 ? "rank " + std::to_string(ranks[index].rank()) + ": " : "";
+    detail::explain_gaps(ranks[index].data(), analysis.ranks[index], prefix, analysis);
+  }
+  detail::compare_ranks(collectives, analysis);
+  return analysis;
+}
+
+}  // namespace stepscope

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <string>
+
+namespace stepscope::detail {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json array_of(const auto& rows, const auto& json_of) {
+  Json array = Json::array();
+  for (const auto& row : rows) {
+    array.push_back(json_of(row));
+  }
+  return array;
+}
+
+inline std::string json_line(const Json& document) {
+  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,114 @@
+#include "analysis/names.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+bool has_any(std::string_view name, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts,
+                             [&](auto part) { return name.find(part) != std::string::npos; });
+}
+
+}  // namespace
+
+bool is_data_wait(const Key& key) {
+  if (key.kind == RangeKind::phase) {
+    return key.name == "data";
+  }
+  return key.name.starts_with("enumerate(DataLoader)#") ||
+         key.name.starts_with("enumerate(DataPipe)#");
+}
+
+bool is_backward_node(const Key& key) {
+  return key.name.starts_with("autograd::engine::evaluate_function") ||
+         key.name == "torch::autograd::AccumulateGrad";
+}
+
+bool is_optimizer_range(const Key& key) {
+  return key.name.starts_with("Optimizer.step#") || key.name.starts_with("Optimizer.zero_grad#");
+}
+
+bool is_collective_range(const Key& key) {
+  return key.kind <= RangeKind::user && names_collective(key.name);
+}
+
+bool is_collective_kernel_name(std::string_view name) {
+  return has_any(name, {"nccl", "rccl"});
+}
+
+bool is_tensor_core_kernel_name(std::string_view name) {
+  // Instruction shapes and mnemonics, library families that always use them, and AMD's matrix
+  // cores.
+  return has_any(name, {"h884",
+                        "s884",
+                        "h1688",
+                        "s1688",
+                        "c1688",
+                        "i8816",
+                        "16816",
+                        "hmma",
+                        "gmma",
+                        "wmma",
+                        "tensorop",
+                        "xmma_",
+                        "nvjet",
+                        "flash_fwd",
+                        "flash_bwd",
+                        "fmha_",
+                        "dgrad_1x1_stride_2x2",
+                        "first_layer_wgrad_kernel",
+                        "conv1x1",
+                        "conv2d_c1_k1",
+                        "direct_group",
+                        "mfma",
+                        "_MI16x16",
+                        "_MI32x32"}) &&
+         !has_any(name, {"ffma", "simt"});
+}
+
+std::string copy_direction(const Key& key) {
+  if (key.kind == RangeKind::fill) {
+    return "fill";
+  }
+  constexpr std::string_view kOpening = "Memcpy ";
+  if (key.name.starts_with(kOpening) && key.name.find("to") == kOpening.size() + 1) {
+    return key.name.substr(kOpening.size(), 4);
+  }
+  constexpr auto kSpelledOut = std::to_array<std::pair<std::string_view, const char*>>(
+      {{"HostToDevice", "HtoD"}, {"DeviceToHost", "DtoH"}, {"DeviceToDevice", "DtoD"}});
+  for (const auto& [words, direction] : kSpelledOut) {
+    if (has_any(key.name, {words})) {
+      return direction;
+    }
+  }
+  return "unknown";
+}
+
+std::int64_t element_bytes(std::string_view dtype) {
+  const auto is_any = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::find(names, dtype) != names.end();
+  };
+  if (is_any({"ComplexDouble", "c10::complex<double>"})) {
+    return 16;
+  }
+  if (is_any({"Double", "double", "Long", "long", "long int", "ComplexFloat",
+              "c10::complex<float>"})) {
+    return 8;
+  }
+  if (is_any({"Float", "float", "Int", "int"})) {
+    return 4;
+  }
+  if (is_any({"Half", "c10::Half", "BFloat16", "c10::BFloat16", "Short", "short", "short int"})) {
+    return 2;
+  }
+  return is_any({"Byte", "unsigned char", "Char", "signed char", "Bool", "bool"}) ||
+                 has_any(dtype, {"Float8"})
+             ? 1
+             : 0;
+}
+
+}  // namespace stepscope::detail

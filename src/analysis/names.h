@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "profile/key.h"
+
+// What analyses can tell only from a name.
+
+namespace stepscope::detail {
+
+/// The host waits for a batch.
+bool is_data_wait(const Key& key);
+bool is_backward_node(const Key& key);
+bool is_optimizer_range(const Key& key);
+bool is_collective_range(const Key& key);
+
+bool is_collective_kernel_name(std::string_view name);
+bool is_tensor_core_kernel_name(std::string_view name);
+
+/// "HtoD", "DtoH", "DtoD", "HtoH", "PtoP" and so on, "fill", or "unknown".
+std::string copy_direction(const Key& key);
+
+/// From either of torch's spellings, "Float" or "float". 0 if unknown.
+std::int64_t element_bytes(std::string_view dtype);
+
+}  // namespace stepscope::detail

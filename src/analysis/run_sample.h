@@ -1,0 +1,59 @@
+#pragma once
+
+#include <stepscope/profile.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/significance.h"
+#include "analysis/steps.h"
+
+namespace stepscope::detail {
+
+/// A name, and whether it is on the device.
+using RowId = std::pair<std::string, bool>;
+
+/// Per step and rank, in microseconds.
+struct RowSample {
+  double count = 0;
+  Sample cpu_time{};
+  Sample device_time{};
+};
+
+/// What a diff compares of one run.
+struct RunSample {
+  Sample step_time{};
+  std::int64_t warmup_steps = 0;
+  std::map<RowId, RowSample> rows{};
+  /// The order of its steps and the spread of its rows are unknown.
+  bool is_from_totals = false;
+};
+
+/// A run's steps, from which a sample is taken once the warm-up is agreed.
+class RunSteps {
+ public:
+  explicit RunSteps(const Profile& profile);
+
+  /// The run's very first step, and any after it that stand out as slow.
+  [[nodiscard]] std::int64_t apparent_warmup() const;
+  /// 0 if it has none.
+  [[nodiscard]] std::int64_t count() const;
+  [[nodiscard]] RunSample sample(std::int64_t warmup_steps) const;
+
+ private:
+  struct Rank {
+    Profile profile;
+    CallTree tree;
+    std::vector<Step> steps;
+  };
+
+  Profile profile_;
+  std::vector<Rank> ranks_;
+  /// In order, each the slowest rank's. Empty if only totals are known.
+  std::vector<double> times_us_;
+  bool starts_at_step_zero_ = false;
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,158 @@
+#include "analysis/timeline.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "analysis/names.h"
+
+namespace stepscope::detail {
+namespace {
+
+struct ThreadSurvey {
+  /// It holds steps, fetches, backward, collectives or launches.
+  bool drives_training = false;
+  bool fetches = false;
+};
+
+ThreadSurvey survey(const CallTree& tree, const CallThread& thread) {
+  ThreadSurvey found{.fetches = std::ranges::any_of(thread.spans, [](const EventRecord* span) {
+                       return is_data_wait(*span->key);
+                     })};
+  for (const NodeIndex index : thread.indices()) {
+    const CallNode& node = tree.nodes[index];
+    found.fetches = found.fetches || is_data_wait(node.key());
+    found.drives_training = found.drives_training || node.kind() == RangeKind::step ||
+                            node.record->forward_thread != 0 || is_backward_node(node.key()) ||
+                            is_collective_range(node.key());
+    if (found.fetches && found.drives_training) {
+      break;
+    }
+  }
+  return found;
+}
+
+/// A C++ loader's workers have no name, so in a run that fetches, any thread that does nothing
+/// else we know of is taken for one.
+void sort_threads(Timeline& timeline) {
+  std::set<std::int64_t> launchers;
+  for (const DeviceWork& work : timeline.work()) {
+    if (work.launch.record != nullptr && work.key->kind == RangeKind::kernel) {
+      launchers.insert(work.launch.thread);
+    }
+  }
+  std::vector<ThreadSurvey> surveys;
+  for (const CallThread& thread : timeline.tree.threads) {
+    surveys.push_back(survey(timeline.tree, thread));
+  }
+  const bool run_fetches = std::ranges::any_of(surveys, &ThreadSurvey::fetches);
+  for (std::size_t number = 0; number < surveys.size(); ++number) {
+    const CallThread& thread = timeline.tree.threads[number];
+    const bool is_worker =
+        thread.info->name.starts_with("pt_data_") ||
+        (run_fetches && !surveys[number].fetches && !launchers.contains(thread.info->id));
+    if (!is_worker || surveys[number].drives_training) {
+      timeline.step_threads.push_back(&thread);
+      continue;
+    }
+    for (const NodeIndex index : thread.indices()) {
+      timeline.loader_workers_ns +=
+          timeline.tree.nodes[index].folded ? 0 : timeline.tree.nodes[index].self_ns();
+    }
+  }
+}
+
+void sort_by_start(std::vector<NodeIndex>& indices, const CallTree& tree) {
+  const auto start_of = [&](NodeIndex index) { return tree.nodes[index].record->start_ns; };
+  if (!std::ranges::is_sorted(indices, {}, start_of)) {
+    std::ranges::stable_sort(indices, {}, start_of);
+  }
+}
+
+struct HostLists {
+  IntervalList data_waits, runtime_calls, optimizer_ranges, collectives, work;
+};
+
+void gather_thread(Timeline& timeline, const CallThread& thread, HostLists& lists) {
+  for (const EventRecord* span : thread.spans) {
+    if (span->key->kind == RangeKind::phase && !span->key->in_validation) {
+      (is_data_wait(*span->key) ? lists.data_waits : lists.work).add(interval_of(*span));
+    }
+  }
+  std::int64_t operator_end_ns = std::numeric_limits<std::int64_t>::min();
+  for (const NodeIndex index : thread.indices()) {
+    const CallNode& node = timeline.tree.nodes[index];
+    const Interval interval = interval_of(*node.record);
+    if (node.kind() == RangeKind::runtime) {
+      lists.runtime_calls.add(interval);
+    } else if (node.kind() > RangeKind::user) {
+      continue;
+    } else if (is_collective_range(node.key())) {
+      lists.collectives.add(interval);
+      timeline.collective_ranges.push_back(index);
+    } else if (is_data_wait(node.key())) {
+      lists.data_waits.add(interval);
+    } else if (is_optimizer_range(node.key())) {
+      lists.optimizer_ranges.add(interval);
+      lists.work.add(interval);
+    } else {
+      lists.work.add(interval);
+      if (node.kind() == RangeKind::op && !node.record->async &&
+          interval.start_ns >= operator_end_ns) {
+        operator_end_ns = interval.end_ns;
+        timeline.outer_operators.push_back(index);
+      }
+    }
+  }
+}
+
+/// A collective's range is async, so it is no node's parent.
+void find_collective_work(Timeline& timeline) {
+  std::map<std::int64_t, std::vector<NodeIndex>> ranges_by_thread;
+  for (const NodeIndex range : timeline.collective_ranges) {
+    ranges_by_thread[timeline.tree.thread_of(range).info->id].push_back(range);
+  }
+  const auto record_of = [&](NodeIndex index) { return timeline.tree.nodes[index].record; };
+  std::unordered_map<const Key*, bool> named;
+  for (const DeviceWork& work : timeline.work()) {
+    const auto [verdict, is_new] = named.try_emplace(work.key);
+    if (is_new) {
+      verdict->second =
+          work.key->kind == RangeKind::kernel && is_collective_kernel_name(work.key->name);
+    }
+    timeline.named_collective.push_back(verdict->second);
+
+    NodeIndex& launching = timeline.launching_collective.emplace_back(kNoNode);
+    if (const EventRecord* launch = work.launch.record) {
+      const std::vector<NodeIndex>& ranges = ranges_by_thread[work.launch.thread];
+      const auto next =
+          std::ranges::upper_bound(ranges, launch->start_ns, {},
+                                   [&](NodeIndex range) { return record_of(range)->start_ns; });
+      if (next != ranges.begin() && record_of(*std::prev(next))->end_ns >= launch->end_ns) {
+        launching = *std::prev(next);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Timeline::Timeline(const ProfileData& profile)
+    : data(&profile), tree(build_call_tree(profile)), steps(find_steps(profile, tree)) {
+  sort_threads(*this);
+  HostLists lists;
+  for (const CallThread* thread : step_threads) {
+    gather_thread(*this, *thread, lists);
+  }
+  sort_by_start(outer_operators, tree);
+  sort_by_start(collective_ranges, tree);
+  data_waits = TimeSet(std::move(lists.data_waits));
+  runtime_calls = TimeSet(std::move(lists.runtime_calls));
+  optimizer_ranges = TimeSet(std::move(lists.optimizer_ranges));
+  host_collectives = TimeSet(std::move(lists.collectives));
+  host_work = TimeSet(std::move(lists.work));
+  find_collective_work(*this);
+}
+
+}  // namespace stepscope::detail

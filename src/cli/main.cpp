@@ -1,0 +1,131 @@
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+#include <new>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace stepscope::cli {
+namespace {
+
+template <class Value>
+CLI::Option* add_option(CLI::App& app, const std::string& name_and_word, const std::string& help,
+                        const auto& store) {
+  const std::size_t space = name_and_word.find(' ');
+  return app.add_option_function<Value>(name_and_word.substr(0, space), store, help)
+      ->type_name(name_and_word.substr(space + 1));
+}
+
+void fit_help(auto& formatter) {
+  constexpr std::size_t kNames = 33;
+  formatter.column_width(kNames);
+  // Before CLI11 2.5, help is not wrapped.
+  if constexpr (requires { formatter.right_column_width(0); }) {
+    formatter.right_column_width(79 - kNames);
+  }
+}
+
+int run(int count, char** arguments) {
+  CLI::App app("Reads traces and summaries from stepscope and from torch.profiler.", "stepscope");
+  app.set_version_flag("--version", "stepscope " STEPSCOPE_VERSION);
+  app.require_subcommand(0, 1);
+  fit_help(*app.get_formatter());
+  int status = kDone;
+  for (const auto add : {add_table, add_analyze, add_diff, add_merge}) {
+    add({app, status});
+  }
+  app.footer(R"(Examples:
+$ stepscope table profile --group-by-input-shape
+$ stepscope analyze trace.json.gz
+$ stepscope diff before after --fail-above 5%
+$ stepscope merge logs -o all.json.gz
+
+Exit status: 0 done, 1 a gate tripped, 2 bad usage or input.
+)");
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    print_message(std::string(error.what()) + "; see stepscope " +
+                  (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
+    return kBadUsageOrInput;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kBadUsageOrInput;
+  }
+  return status;
+}
+
+}  // namespace
+
+Command Command::add(const std::string& name, const std::string& summary,
+                     const std::string& examples) {
+  return {*app_->add_subcommand(name, summary)->footer("Examples:\n" + examples + "\n"), *status_};
+}
+
+Command& Command::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+  return *this;
+}
+
+Command& Command::required(const std::string& name, std::string& value, const std::string& help) {
+  app_->add_option(name, value, help)->required()->type_name(name.starts_with('-') ? "PATH" : "");
+  return *this;
+}
+
+Command& Command::required(const std::string& name, std::vector<std::string>& values,
+                           const std::string& help) {
+  app_->add_option(name, values, help)->required()->type_name("");
+  return *this;
+}
+
+Command& Command::option(const std::string& name, std::optional<std::string>& value,
+                         const std::string& help) {
+  add_option<std::string>(*app_, name, help, [&value](const std::string& given) { value = given; });
+  return *this;
+}
+
+Command& Command::option(const std::string& name, std::optional<std::int64_t>& value,
+                         const std::string& help) {
+  add_option<std::int64_t>(*app_, name, help, [&value](std::int64_t given) { value = given; });
+  return *this;
+}
+
+Command& Command::option(const std::string& name, std::vector<double>& values,
+                         const std::string& help) {
+  add_option<std::vector<double>>(*app_, name, help,
+                                  [&values](const auto& given) { values = given; })
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  return *this;
+}
+
+Command& Command::choice(const std::string& name, std::string& value,
+                         const std::vector<std::string>& choices) {
+  value = choices.front();
+  app_->add_option(name, value, "The default is " + value)
+      ->check(CLI::IsMember(choices))
+      ->type_name("NAME");
+  return *this;
+}
+
+void Command::on_run(std::function<int()> action) {
+  app_->callback([action = std::move(action), status = status_] { *status = action(); });
+}
+
+}  // namespace stepscope::cli
+
+int main(int count, char** arguments) {
+  try {
+    return stepscope::cli::run(count, arguments);
+  } catch (const std::bad_alloc&) {
+    stepscope::cli::print_message("there is not enough memory; try fewer files at a time");
+  } catch (const std::exception& error) {
+    stepscope::cli::print_message(error.what());
+  }
+  return stepscope::cli::kBadUsageOrInput;
+}

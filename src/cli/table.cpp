@@ -1,0 +1,84 @@
+#include <stepscope/load.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct TableArguments {
+  std::string path;
+  std::string format;
+  LoadOptions load{.with_events = false};
+  GroupingOptions grouping;
+  std::optional<std::int64_t> stack_depth;
+  std::optional<std::string> sort_by;
+  TableOptions table;
+};
+
+int run_table(TableArguments arguments) {
+  constexpr std::int64_t kDeepest = 1'000'000;
+  arguments.grouping.group_by_stack_n =
+      static_cast<int>(std::clamp(arguments.stack_depth.value_or(0), -kDeepest, kDeepest));
+  const KeyAverages rows =
+      load_with_progress(arguments.path, arguments.load).key_averages(arguments.grouping);
+
+  TableOptions& options = arguments.table;
+  options.sort_by = arguments.sort_by.value_or(
+      rows.self_device_time_total() > 0 ? "self_device_time_total" : "self_cpu_time_total");
+  options.max_width = output_width(options.max_width, arguments.format);
+  if (arguments.format == "text") {
+    options.row_limit = options.row_limit.value_or(30);
+    if (options.max_width) {  // The width decides what is cut.
+      options.max_name_column_width = options.max_shapes_column_width = -1;
+    }
+    print_data(rows.table(options));
+  } else if (arguments.format == "csv") {
+    print_data(rows.to_csv(options));
+    print_warnings(rows.warnings());
+  } else {
+    print_data(arguments.format == "json" ? rows.to_json(options) : rows.to_markdown(options));
+  }
+  return kDone;
+}
+
+}  // namespace
+
+void add_table(Command program) {
+  const auto arguments = std::make_shared<TableArguments>();
+  GroupingOptions& grouping = arguments->grouping;
+  program
+      .add("table", "Print the time of each operator and kernel, as key_averages does",
+           "$ stepscope table trace.json.gz\n"
+           "$ stepscope table profile --group-by-input-shape --row-limit 10\n"
+           "$ stepscope table logs --rank 3 --sort-by p99 --format csv > rank3.csv")
+      .required("PATH", arguments->path, kPathHelp)
+      .flag("--group-by-input-shape", grouping.group_by_input_shape,
+            "A row for each set of input shapes")
+      .flag("--group-by-dtype", grouping.group_by_dtype, "A row for each set of input types")
+      .flag("--group-by-tensor-list", grouping.group_by_tensor_list,
+            "A row for each set of shapes in tensor lists")
+      .flag("--group-by-phase", grouping.group_by_phase, "A row for each phase of a stepscope Loop")
+      .flag("--group-by-thread", grouping.group_by_thread, "A row for each thread or stream")
+      .option("--group-by-stack-n N", arguments->stack_depth,
+              "A row for each N innermost Python frames")
+      .flag("--include-validation", grouping.include_validation, "Count validation passes too")
+      .flag("--top-level-events-only", arguments->table.top_level_events_only,
+            "Count only calls inside no other")
+      .flag("--python-frames", arguments->load.python_frames_as_rows,
+            "Count Python frames as operators, as torch 2.13 does")
+      .option("--rank N", arguments->load.rank, "This rank alone, and not the sum of all")
+      .option("--sort-by KEY", arguments->sort_by,
+              "A field such as cpu_time_total, count or p99. The default is self device time if "
+              "there is any, else self CPU time")
+      .option("--row-limit N", arguments->table.row_limit,
+              "-1 for all. The default is 30 in text, and all otherwise")
+      .option("--width N", arguments->table.max_width, kWidthHelp)
+      .choice("--format", arguments->format, {"text", "csv", "json", "markdown"})
+      .on_run([arguments] { return run_table(*arguments); });
+}
+
+}  // namespace stepscope::cli

@@ -1,0 +1,139 @@
+#include "files/reading/array_scanner.h"
+
+#include <utility>
+
+#include "files/reading/refusal.h"
+
+namespace stepscope::detail {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+/// Whether `text` goes on with `marks`, with any white space before each.
+bool goes_on_with(std::string_view text, std::string_view marks) {
+  for (const char mark : marks) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \n\r\t"), text.size()));
+    if (!text.starts_with(mark)) {
+      return false;
+    }
+    text.remove_prefix(1);
+  }
+  return true;
+}
+
+/// Just after the last brace that looks like the end of an event. Parsing shows whether it is.
+std::size_t end_of_last_event(std::string_view text) {
+  for (std::size_t brace = text.rfind('}'); brace != kNowhere && brace > 0;
+       brace = text.rfind('}', brace - 1)) {
+    if (goes_on_with(text.substr(brace + 1), ",{\"")) {
+      return brace + 1;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+Repair::Outcome take_value(TextWindow& window, std::string& json) {
+  Repair repair = repair_json(window.text(), json);
+  while (repair.outcome == Repair::Outcome::unfinished && window.extend()) {
+    repair = repair_json(window.text(), json);
+  }
+  if (repair.outcome == Repair::Outcome::whole) {
+    window.consume(repair.length);
+  }
+  return repair.outcome;
+}
+
+void ArrayScanner::scan_objects(const TextSink& sink) {
+  while (at_element()) {
+    take_element(sink);
+  }
+}
+
+void ArrayScanner::scan_events(const EventSink& sink, bool strict) {
+  EventParser parser;
+  std::string batch;
+  const TextSink parse_mended = [&](std::string_view json) {
+    batch.assign("[").append(json).append("]").append(EventParser::kPadding, ' ');
+    lost_ += parser.parse({batch.data(), json.size() + 2}, sink).closed ? 0 : 1;
+  };
+  while (at_element()) {
+    window_->top_up();
+    const std::uint64_t batch_end = window_->position() + end_of_last_event(window_->text());
+    if (!strict && parse_batch(parser, sink)) {
+      continue;
+    }
+    // Up to the same place, or a defect in every event would cost a batch each.
+    for (bool first = true;
+         (std::exchange(first, false) || window_->position() < batch_end) && at_element();) {
+      take_element(parse_mended);
+    }
+  }
+}
+
+/// Puts brackets round the window's whole events, in place. False if any is left to be mended.
+bool ArrayScanner::parse_batch(EventParser& parser, const EventSink& sink) {
+  const std::size_t length = end_of_last_event(window_->text());
+  if (length == 0) {
+    return false;
+  }
+  char* text = window_->writable_text();
+  text[-1] = '[';
+  const char displaced = std::exchange(text[length], ']');
+  const auto [offset, closed] = parser.parse({text - 1, length + 2}, sink);
+  text[length] = displaced;
+  window_->consume(std::min(offset - 1, length));
+  whole_ += offset > 1 ? 1 : 0;
+  closed_ = closed && offset - 1 <= length;  // By the file's bracket, and not by ours.
+  return closed;
+}
+
+bool ArrayScanner::at_element() {
+  if (!closed_ && window_->next_token() == ']') {
+    window_->consume(1);
+    closed_ = true;
+  }
+  return !closed_ && !window_->text().empty();
+}
+
+void ArrayScanner::take_element(const TextSink& sink) {
+  const bool is_object = window_->text().starts_with('{');
+  const bool is_value = is_object || window_->text().starts_with('[');
+  const bool is_whole = is_value && take_value(*window_, json_) == Repair::Outcome::whole;
+  if (is_whole && is_object) {
+    ++whole_;
+    sink(json_);
+    return;
+  }
+  constexpr std::int64_t kMostLostBeforeAnyWhole = 1000;
+  if (++lost_ > kMostLostBeforeAnyWhole && whole_ == 0) {
+    throw Refusal("its array does not hold events");
+  }
+  if (!is_whole) {
+    skip_to_next_element();
+  }
+}
+
+/// Quotes cannot be trusted in a broken element, so this goes by the look of an element's end.
+void ArrayScanner::skip_to_next_element() {
+  constexpr std::size_t kLookAhead = 256;
+  window_->consume(1);
+  for (bool has_more = true; has_more || !window_->text().empty();) {
+    const std::string_view text = window_->text();
+    const std::size_t brace = std::min(text.find('}'), text.size());
+    if (has_more && text.size() - brace < kLookAhead) {
+      window_->consume(brace);
+      has_more = window_->extend();
+      continue;
+    }
+    window_->consume(std::min(brace + 1, text.size()));
+    const std::string_view next = window_->text().substr(0, kLookAhead);
+    if (goes_on_with(next, ",{\"") || goes_on_with(next, "],\"") || goes_on_with(next, "]}") ||
+        goes_on_with(next, ",]") || (!has_more && goes_on_with(next, "]"))) {
+      return;
+    }
+  }
+}
+
+}  // namespace stepscope::detail

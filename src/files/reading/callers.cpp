@@ -1,0 +1,86 @@
+#include "files/reading/callers.h"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+
+namespace stepscope::detail {
+namespace {
+
+using Callers = std::vector<const Key*>;
+
+/// Empty if the thread has no frames. The frames get their own callers on the way.
+Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys) {
+  const auto is_frame = [](const EventRecord& event) {
+    return event.key->kind == RangeKind::frame;
+  };
+  if (std::ranges::none_of(events, is_frame)) {
+    return {};
+  }
+  Callers callers(events.size());
+  std::vector<const EventRecord*> open;
+  for (auto first = events.begin(); first != events.end();) {
+    // A frame encloses whatever starts with it, even a range that outlasts it.
+    const auto last = std::find_if(first, events.end(), [&](const EventRecord& event) {
+      return event.start_ns != first->start_ns;
+    });
+    while (!open.empty() && open.back()->end_ns <= first->start_ns) {
+      open.pop_back();
+    }
+    std::vector<EventRecord*> frames;
+    for (auto event = last; event != first;) {
+      if (is_frame(*--event)) {
+        frames.push_back(&*event);
+      }
+    }
+    std::ranges::stable_sort(frames, std::greater{}, &EventRecord::end_ns);
+    for (EventRecord* frame : frames) {
+      frame->key = keys.with_caller(frame->key, open.empty() ? nullptr : open.back()->key);
+      open.push_back(frame);
+    }
+    for (; first != last; ++first) {
+      callers[static_cast<std::size_t>(first - events.begin())] =
+          open.empty() ? nullptr : open.back()->key;
+    }
+  }
+  return callers;
+}
+
+}  // namespace
+
+void assign_callers(std::vector<HostThread>& threads, KeyPool& keys) {
+  std::vector<Callers> callers;
+  std::unordered_map<std::int64_t, const Key*> forward_callers;
+  for (HostThread& thread : threads) {
+    const Callers& own = callers.emplace_back(enclosing_frames(*thread.events, keys));
+    for (std::size_t index = 0; index < own.size(); ++index) {
+      const EventRecord& event = (*thread.events)[index];
+      if (event.key->kind == RangeKind::op && event.sequence >= 0 && event.forward_thread == 0) {
+        // Operators share a number until one of them makes a node, so the last is the maker.
+        forward_callers[event.sequence] = own[index];
+      }
+    }
+  }
+  for (std::size_t number = 0; number < threads.size(); ++number) {
+    std::vector<EventRecord>& events = *threads[number].events;
+    std::int64_t backward_end_ns = std::numeric_limits<std::int64_t>::min();
+    const Key* backward_caller = nullptr;
+    for (std::size_t index = 0; index < events.size(); ++index) {
+      EventRecord& event = events[index];
+      if (event.forward_thread != 0 && event.start_ns >= backward_end_ns) {
+        if (const auto forward = forward_callers.find(event.sequence);
+            forward != forward_callers.end()) {
+          backward_end_ns = event.end_ns;
+          backward_caller = forward->second;
+        }
+      }
+      const Key* own_caller = callers[number].empty() ? nullptr : callers[number][index];
+      if (event.key->kind <= RangeKind::user || event.key->kind == RangeKind::runtime) {
+        event.key = keys.with_caller(
+            event.key, event.start_ns < backward_end_ns ? backward_caller : own_caller);
+      }
+    }
+  }
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "files/reading/host_threads.h"
+
+namespace stepscope::detail {
+
+/// Gives each event the Python frame that it ran under or, in backward, that its forward did.
+void assign_callers(std::vector<HostThread>& threads, KeyPool& keys);
+
+}  // namespace stepscope::detail

@@ -1,0 +1,151 @@
+#include "files/reading/document_scanner.h"
+
+#include <algorithm>
+#include <array>
+
+#include "files/reading/json_value.h"
+#include "files/reading/refusal.h"
+
+namespace stepscope::detail {
+namespace {
+
+using Outcome = Repair::Outcome;
+
+[[noreturn]] void refuse_start(std::string_view text) {
+  if (text.empty()) {
+    throw Refusal("it is empty");
+  }
+  const bool is_binary = std::ranges::any_of(text.substr(0, 512), [](char byte) {
+    return static_cast<unsigned char>(byte) < ' ' && !is_json_space(byte) && byte != '\x1b';
+  });
+  throw Refusal(is_binary ? "it is binary data, not a JSON trace"
+                          : "it is text, but does not start with the { or [ of a JSON trace");
+}
+
+class DocumentScanner {
+ public:
+  DocumentScanner(TextWindow& window, const DocumentSinks& sinks)
+      : window_(&window), sinks_(&sinks) {}
+
+  Document scan() {
+    const char opening = window_->next_token();
+    if (opening == '[') {
+      document_.is_bare_array = true;
+      scan_array(true);
+    } else if (opening == '{') {
+      window_->consume(1);
+      scan_members();
+    } else {
+      refuse_start(window_->text());
+    }
+    // A crash can leave zeros after the end, and old editors leave Ctrl-Z.
+    const char after = window_->next_token();
+    document_.has_text_after_end = after != '\0' && after != '\x1a';
+    return std::move(document_);
+  }
+
+ private:
+  void scan_members() {
+    while (!document_.is_cut_off) {
+      if (window_->next_token() == '}') {
+        window_->consume(1);
+        return;
+      }
+      if (window_->text().empty()) {
+        document_.is_cut_off = true;
+      } else if (!scan_member()) {
+        document_.broken_keys.push_back(key_);
+        if (!skip_to_known_key()) {
+          document_.is_cut_off = !document_.has_events;
+          return;
+        }
+      }
+      if (++member_count_ > kMostTopLevelKeys) {
+        throw Refusal("it has more than the limit of " + std::to_string(kMostTopLevelKeys) +
+                      " top-level keys");
+      }
+    }
+  }
+
+  bool scan_member() {
+    if (!window_->text().starts_with('"') || take_value(*window_, json_) != Outcome::whole ||
+        window_->next_token() != ':') {
+      return false;
+    }
+    key_ = text_in(parse_leniently(json_));
+    window_->consume(1);
+    const char first = window_->next_token();
+    if (key_ == "nodes" && document_.members.contains("schema")) {
+      document_.members[key_] = "[]";  // Enough to tell what the file is, and it can be huge.
+      document_.is_cut_off = true;
+      return true;
+    }
+    if (first == '[' && (key_ == "traceEvents" || (key_ == "entries" && sinks_->entry))) {
+      scan_array(key_ == "traceEvents");
+      return true;
+    }
+    if (take_value(*window_, json_) != Outcome::whole) {
+      return false;
+    }
+    document_.members[key_] = json_;
+    return true;
+  }
+
+  void scan_array(bool of_events) {
+    window_->consume(1);
+    const char first = window_->next_token();
+    if (document_.is_bare_array && first != '{' && first != '[' && first != '\0') {
+      throw Refusal("it is a JSON array, but not of trace events");
+    }
+    ArrayScanner array(*window_);
+    if (of_events) {
+      array.scan_events(sinks_->event, sinks_->strict);
+    } else {
+      array.scan_objects(sinks_->entry);
+    }
+    // A trace's own key called "entries" is none of our business.
+    if (of_events || !document_.has_events) {
+      document_.lost_elements = array.lost();
+    }
+    document_.has_events = document_.has_events || of_events;
+    document_.is_cut_off = !array.closed();
+  }
+
+  /// After unescaped text, only a key that we know can be told from more of that text.
+  bool skip_to_known_key() {
+    constexpr auto kKeys = std::to_array<std::string_view>(
+        {R"("traceEvents":)", R"("baseTimeNanoseconds":)", R"("distributedInfo":)",
+         R"("deviceProperties":)", R"("host_name":)", R"("displayTimeUnit":)", R"("traceName":)"});
+    constexpr std::size_t kLongestKey = 32;
+    const std::uint64_t limit = window_->position() + kLargestValue;
+    do {
+      const std::string_view text = window_->text();
+      for (std::size_t quote = text.find('"'); quote != std::string_view::npos;
+           quote = text.find('"', quote + 1)) {
+        if (std::ranges::any_of(kKeys,
+                                [&](auto key) { return text.substr(quote).starts_with(key); })) {
+          window_->consume(quote);
+          return true;
+        }
+      }
+      window_->consume(text.size() - std::min(text.size(), kLongestKey));
+    } while (window_->position() < limit && window_->extend());
+    window_->consume(window_->text().size());
+    return false;
+  }
+
+  TextWindow* window_;
+  const DocumentSinks* sinks_;
+  Document document_;
+  std::string key_;
+  std::string json_;
+  std::size_t member_count_ = 0;
+};
+
+}  // namespace
+
+Document scan_document(TextWindow& window, const DocumentSinks& sinks) {
+  return DocumentScanner(window, sinks).scan();
+}
+
+}  // namespace stepscope::detail

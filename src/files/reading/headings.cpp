@@ -1,0 +1,95 @@
+#include "files/reading/headings.h"
+
+#include <algorithm>
+
+#include "files/json_fields.h"
+#include "files/metadata.h"
+#include "files/reading/refusal.h"
+#include "profile/table.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// What an export of the profile says again. The rank is the profile's own.
+std::shared_ptr<const Metadata> users_metadata(const Metadata& members) {
+  constexpr std::size_t kLongestKept = std::size_t{64} * 1024;
+  auto metadata = std::make_shared<Metadata>();
+  for (const auto& [key, json] : members) {
+    if (is_reserved_key(key) || json.size() > kLongestKept) {
+      continue;
+    }
+    if (key != "distributedInfo") {
+      metadata->emplace(key, json);
+    } else if (JsonValue info = parse_leniently(json); info.is_object()) {
+      info.erase("rank");
+      metadata->emplace(key, info.dump());
+    }
+  }
+  return metadata;
+}
+
+}  // namespace
+
+JsonValue member_value(const Metadata& members, const char* key) {
+  const auto found = members.find(key);
+  return found != members.end() ? parse_leniently(found->second) : JsonValue();
+}
+
+void check_version(const JsonValue& heading, int newest) {
+  if (const std::int64_t version = integer_in(member_of(heading, "format_version"));
+      version > newest) {
+    throw Refusal("its format_version is " + std::to_string(version) +
+                  ", and this release reads up to " + std::to_string(newest) +
+                  "; upgrade stepscope");
+  }
+}
+
+std::int64_t count_in(const JsonValue& value) {
+  return std::clamp<std::int64_t>(integer_in(value), 0, std::int64_t{1} << 44U);
+}
+
+void read_losses(const JsonValue& heading, ProfileData& data) {
+  for (const auto& [name, count] : kLossNames) {
+    data.losses.*count = count_in(member_of(member_of(heading, "losses"), name));
+  }
+  // These are said afresh from the counts and the keys.
+  std::vector<std::string> derived = describe_losses(data.losses);
+  derived.emplace_back(kFusionWarning);
+  for (const JsonValue& warning : items_of(member_of(heading, "warnings"))) {
+    if (std::ranges::find(derived, text_in(warning)) == derived.end()) {
+      data.notices.push_back(text_in(warning));
+    }
+  }
+}
+
+RecordedFile read_trace_heading(Metadata members) {
+  const JsonValue ours = member_value(members, "stepscope");
+  const bool is_ours = ours.contains("format_version");
+  check_version(ours, kTraceFormatVersion);
+  const std::int64_t rank =
+      integer_in(member_of(member_value(members, "distributedInfo"), "rank"), -1);
+
+  RecordedFile file{.names_rank = rank >= 0,
+                    .base_ns = integer_in(member_value(members, "baseTimeNanoseconds"))};
+  file.data.run = {.engine = is_ours ? text_in(member_of(ours, "engine")) : "torch.profiler",
+                   .host = text_in(member_value(members, "host_name")),
+                   .rank = std::max<std::int64_t>(rank, 0),
+                   .has_shapes = is_set(member_value(members, "record_shapes")),
+                   .has_tensor_lists = true,
+                   .has_events = true,
+                   .has_stacks = is_set(member_value(members, "with_stack")),
+                   .has_memory = is_set(member_value(members, "profile_memory")),
+                   .source = Source::our_trace};
+  // Our export of a torch trace too, since it keeps torch's counting rules.
+  if (file.data.run.engine == "torch.profiler") {
+    file.data.run.source = Source::torch_trace;
+  }
+  file.data.why_empty = "the trace has no operators, ranges or device work";
+  file.data.metadata = users_metadata(members);
+  read_losses(ours, file.data);
+  file.written_by_us = is_ours;
+  file.members = std::move(members);
+  return file;
+}
+
+}  // namespace stepscope::detail

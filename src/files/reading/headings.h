@@ -1,0 +1,25 @@
+#pragma once
+
+#include "files/reading/json_value.h"
+#include "files/reading/recorded_file.h"
+
+// What a file says before or after its events.
+
+namespace stepscope::detail {
+
+/// Null if it is absent.
+JsonValue member_value(const Metadata& members, const char* key);
+
+/// Throws `Refusal` if `heading` has a `format_version` that this release does not know.
+void check_version(const JsonValue& heading, int newest);
+
+/// A count that is safe to add to others.
+std::int64_t count_in(const JsonValue& value);
+
+/// Takes `losses` and `warnings` from one of our own headings.
+void read_losses(const JsonValue& heading, ProfileData& data);
+
+/// All but the events.
+RecordedFile read_trace_heading(Metadata members);
+
+}  // namespace stepscope::detail

@@ -1,0 +1,188 @@
+#include "files/reading/input_files.h"
+
+#include <algorithm>
+#include <exception>
+#include <iterator>
+#include <set>
+#include <system_error>
+
+#include "files/reading/refusal.h"
+#include "profile/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using Paths = std::vector<fs::path>;
+
+constexpr std::string_view kSummarySuffix = ".summary.json";
+
+bool is_named_like_json(const fs::path& path) {
+  std::string name = path.filename();
+  std::ranges::transform(name, name.begin(), [](char letter) { return letter | 0x20; });
+  return name.find(".json") != std::string::npos || name.ends_with(".gz");
+}
+
+/// In order of name. Hidden and temporary files are someone's unfinished work.
+void list_folder(const fs::path& folder, Paths& files, Paths& folders) {
+  std::set<fs::directory_entry> entries{fs::directory_iterator(folder), fs::directory_iterator()};
+  for (const fs::directory_entry& entry : entries) {
+    const std::string name = entry.path().filename();
+    std::error_code ignored;
+    if (name.starts_with('.') || name.ends_with(".tmp")) {
+      continue;
+    }
+    if (entry.is_directory(ignored)) {
+      folders.push_back(entry);
+    } else if (entry.is_regular_file(ignored) || !entry.exists(ignored)) {
+      files.push_back(entry);
+    }
+  }
+}
+
+/// Subfolders are searched only if the folder has no traces of its own, as with one for each rank.
+/// Incidents repeat a run's steps.
+void find_files(const fs::path& folder, int levels, Paths& found) {
+  Paths files;
+  Paths folders;
+  list_folder(folder, files, folders);
+  const bool has_own = std::ranges::any_of(files, [](const fs::path& file) {
+    const std::string name = file.filename();
+    return name.find("trace") != std::string::npos || name.ends_with(kSummarySuffix);
+  });
+  found.insert(found.end(), files.begin(), files.end());
+  for (const fs::path& inner : folders) {
+    if (levels > 0 &&
+        (inner.filename() == "traces" || (!has_own && inner.filename() != "incidents"))) {
+      find_files(inner, levels - 1, found);
+    }
+  }
+}
+
+void drop_summarised_traces(Paths& paths) {
+  const std::set<fs::path> all(paths.begin(), paths.end());
+  std::erase_if(paths, [&](const fs::path& path) {
+    const std::string name = path.filename();
+    const std::string worker_and_step = name.substr(0, name.rfind(".pt.trace.json"));
+    const std::string worker = worker_and_step.substr(0, worker_and_step.rfind('.'));
+    return path.parent_path().filename() == "traces" &&
+           all.contains(path.parent_path().parent_path() / (worker + std::string(kSummarySuffix)));
+  });
+}
+
+struct Outcome {
+  std::vector<RecordedFile> files;
+  std::exception_ptr failure;
+};
+
+std::vector<Outcome> read_all(const Paths& paths, std::uint64_t bytes,
+                              const InputOptions& options) {
+  std::vector<Outcome> outcomes(paths.size());
+  std::vector<std::shared_ptr<KeyPool>> pools(worker_count_for(paths.size()));
+  std::ranges::generate(pools, [] { return std::make_shared<KeyPool>(); });
+  ReadProgress progress;
+  const auto read = [&](std::size_t index, std::size_t worker) {
+    const fs::path& path = paths[index];
+    try {
+      outcomes[index].files =
+          read_recorded_file(open_file(path, progress), path, pools.at(worker), options.read);
+    } catch (const std::runtime_error&) {
+      outcomes[index].failure = std::current_exception();
+    }
+    for (RecordedFile& file : outcomes[index].files) {
+      if (!options.keeps_events) {
+        file.data.segments = {};
+        file.data.device = {};
+      }
+    }
+  };
+  run_reading(paths.size(), read, progress, [&] {
+    if (options.on_progress) {
+      options.on_progress(progress.bytes, bytes);
+    }
+  });
+  return outcomes;
+}
+
+std::string cause_of(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::system_error& error) {
+    return error.code().message();
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+InputFiles read_file_or_folder(const fs::path& path, const InputOptions& options) {
+  const bool is_folder = fs::is_directory(path);
+  Paths paths = is_folder ? Paths{} : Paths{path};
+  if (is_folder) {
+    constexpr int kLevels = 3;
+    find_files(path, kLevels, paths);
+  }
+  if (options.skips_summarised_traces) {
+    drop_summarised_traces(paths);
+  }
+  InputFiles input;
+  for (const fs::path& file : paths) {
+    std::error_code unknown;
+    const std::uintmax_t size = fs::file_size(file, unknown);
+    input.bytes += unknown ? 0 : size;
+  }
+  std::vector<Outcome> outcomes = read_all(paths, input.bytes, options);
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    auto& [files, failure] = outcomes[index];
+    if (failure && !is_folder) {
+      std::rethrow_exception(failure);
+    }
+    if (failure && is_named_like_json(paths[index])) {
+      input.notices.push_back(paths[index].string() + " is left out: " + cause_of(failure));
+    }
+    std::ranges::move(files, std::back_inserter(input.files));
+  }
+  if (input.files.empty()) {
+    throw Refusal("the folder has no trace or summary" +
+                  (input.notices.empty() ? "" : "; " + input.notices.front()));
+  }
+  return input;
+}
+
+}  // namespace
+
+void run_reading(std::size_t tasks, const ParallelTask& read, ReadProgress& progress,
+                 const std::function<void()>& report) {
+  run_in_parallel(tasks, read, [&] {
+    try {
+      report();
+    } catch (...) {
+      progress.cancelled = true;
+      throw;
+    }
+  });
+  report();
+}
+
+void rethrow_for_file(const fs::path& path) {
+  const std::string opening = "stepscope: cannot read " + printable(path.string());
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    throw std::invalid_argument(opening + ": " + printable(refusal.what()));
+  } catch (const fs::filesystem_error& error) {
+    throw std::system_error(error.code(),
+                            "stepscope: cannot read " + printable(error.path1().string()));
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), opening);
+  }
+}
+
+InputFiles read_input(const fs::path& path, const InputOptions& options) {
+  try {
+    return read_file_or_folder(path, options);
+  } catch (...) {
+    rethrow_for_file(path);
+  }
+}
+
+}  // namespace stepscope::detail

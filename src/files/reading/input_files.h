@@ -1,0 +1,38 @@
+#pragma once
+
+#include <stepscope/load.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "files/reading/recorded_file.h"
+#include "profile/parallel.h"
+
+namespace stepscope::detail {
+
+struct InputOptions {
+  ReadOptions read{};
+  bool skips_summarised_traces = false;
+  /// False keeps only what places each file among the others.
+  bool keeps_events = true;
+  ProgressCallback on_progress{};
+};
+
+struct InputFiles {
+  std::vector<RecordedFile> files{};
+  std::vector<std::string> notices{};  ///< Of files that were passed over.
+  std::uint64_t bytes = 0;
+};
+
+/// Reads a file, or a folder's files in parallel. Throws as `load` does, unless one can be read.
+InputFiles read_input(const std::filesystem::path& path, const InputOptions& options);
+
+/// As `run_in_parallel`. It also reports at the end, and stops the reading if `report` throws.
+void run_reading(std::size_t tasks, const ParallelTask& read, ReadProgress& progress,
+                 const std::function<void()>& report);
+
+/// Throws the exception being handled again, as a failure to read `path`.
+[[noreturn]] void rethrow_for_file(const std::filesystem::path& path);
+
+}  // namespace stepscope::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "files/reading/event_fields.h"
+#include "profile/device.h"
+#include "profile/key.h"
+
+namespace stepscope::detail {
+
+/// What a slice's category, name and inputs amount to.
+struct SliceMeaning {
+  enum class Role : std::uint8_t { host, device, sync, ignored, unknown };
+
+  Role role = Role::ignored;
+  /// For an unknown slice, its name is the category.
+  const Key* key = nullptr;
+  std::int64_t step = 0;
+  DeviceSync::Kind sync{};
+};
+
+/// The keys of the files that one thread reads. Text is decoded only the first time it is seen.
+class KeyPool {
+ public:
+  const SliceMeaning& meaning_of(const EventFields& fields, const EventArguments& arguments);
+
+  const Key* add(Key key);
+  /// The variant of `key` that differs in one field.
+  const Key* with_caller(const Key* key, const Key* caller);
+  const Key* with_kind(const Key* key, RangeKind kind);
+  const Key* without_name_prefix(const Key* key, std::size_t length);
+  const Key* frame(const std::string& name, const Key* caller);
+
+ private:
+  using Variant = std::tuple<const Key*, const Key*, int>;
+
+  SliceMeaning interpret(const EventFields& fields, const EventArguments& arguments);
+  const Key* make_key(RangeKind kind, std::string name, const EventArguments& arguments);
+  const Key* variant(const Variant& id, const auto& change);
+
+  std::deque<Key> keys_;
+  std::string signature_;
+  std::unordered_map<std::string, SliceMeaning> meanings_;
+  std::map<Variant, const Key*> variants_;
+  std::map<std::string, const Key*> frames_;
+  const Key* step_key_ = add({.kind = RangeKind::step, .name = std::string(kStepName)});
+};
+
+}  // namespace stepscope::detail

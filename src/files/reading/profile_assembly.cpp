@@ -1,0 +1,119 @@
+#include "files/reading/profile_assembly.h"
+
+#include <algorithm>
+
+#include "files/reading/rank_plan.h"
+#include "files/reading/refusal.h"
+#include "profile/event_statistics.h"
+#include "profile/parallel.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// Empties `parts`, of which there must be one or more.
+ProfileData joined(std::vector<ProfileData> parts) {
+  auto storage = std::make_shared<std::vector<std::shared_ptr<const void>>>();
+  ProfileData sum = std::move(parts.front());
+  storage->push_back(std::move(sum.key_storage));
+  for (auto part = parts.begin() + 1; part != parts.end(); ++part) {
+    append(sum, *part);
+    sum.run.has_events = sum.run.has_events || part->run.has_events;
+    if (part->key_storage != storage->back()) {
+      storage->push_back(part->key_storage);
+    }
+    *part = {};
+  }
+  sort_device_work(sum.device);
+  sum.key_storage = std::move(storage);
+  return sum;
+}
+
+ProfileData joined(std::vector<RecordedFile>& files) {
+  std::vector<ProfileData> parts;
+  Losses latest;
+  for (RecordedFile& file : files) {
+    // A trace gives these two for the whole run so far.
+    for (const auto count : {&Losses::unwritten_traces, &Losses::deleted_traces}) {
+      if (!file.is_summary()) {
+        const std::int64_t so_far = std::max(file.data.losses.*count, latest.*count);
+        file.data.losses.*count = so_far - std::exchange(latest.*count, so_far);
+      }
+    }
+    parts.push_back(std::move(file.data));
+  }
+  return joined(std::move(parts));
+}
+
+/// Totals come from summaries where there are any, since traces may be sampled, capped or deleted.
+ProfileData assemble_process(ProcessFiles& process) {
+  if (process.traces.empty()) {
+    return joined(process.summaries);
+  }
+  ProfileData events = joined(process.traces);
+  if (process.summaries.empty()) {
+    derive_statistics(events);
+    return events;
+  }
+  events.steps = events.recorded_steps = 0;
+  events.losses = {.damaged_events = events.losses.damaged_events};
+  std::vector<ProfileData> parts;
+  parts.push_back(joined(process.summaries));
+  parts.push_back(std::move(events));
+  return joined(std::move(parts));
+}
+
+ProfileData assemble_rank(RankFiles& files) {
+  std::vector<ProfileData> parts;
+  parts.reserve(files.processes.size());
+  for (ProcessFiles& process : files.processes) {
+    parts.push_back(assemble_process(process));
+  }
+  ProfileData data = joined(std::move(parts));
+  data.run.rank = files.rank;
+  return data;
+}
+
+ProfileData sum_of(std::vector<ProfileData> ranks) {
+  std::vector<ProfileData> totals;
+  std::vector<Profile> profiles;
+  for (ProfileData& rank : ranks) {
+    Segments segments = std::move(rank.segments);
+    DeviceActivity device = std::move(rank.device);
+    totals.push_back(rank);
+    rank.segments = std::move(segments);
+    rank.device = std::move(device);
+    profiles.emplace_back(std::make_shared<const ProfileData>(std::move(rank)));
+  }
+  ProfileData sum = joined(std::move(totals));
+  sum.ranks = std::move(profiles);
+  return sum;
+}
+
+void keep_only(std::vector<RankFiles>& plan, std::int64_t rank) {
+  std::string present;
+  for (const RankFiles& files : plan) {
+    present += (present.empty() ? "" : ", ") + std::to_string(files.rank);
+  }
+  std::erase_if(plan, [&](const RankFiles& files) { return files.rank != rank; });
+  if (plan.empty()) {
+    throw Refusal("it has no rank " + std::to_string(rank) + ", only " + present);
+  }
+}
+
+}  // namespace
+
+Profile assemble_profile(InputFiles input, std::optional<std::int64_t> only_rank) {
+  std::vector<RankFiles> plan = plan_ranks(std::move(input.files), input.notices);
+  if (only_rank) {
+    keep_only(plan, *only_rank);
+  }
+  std::vector<ProfileData> ranks(plan.size());
+  run_in_parallel(plan.size(), [&](std::size_t index, std::size_t /*worker*/) {
+    ranks[index] = assemble_rank(plan[index]);
+  });
+  ProfileData data = ranks.size() == 1 ? std::move(ranks.front()) : sum_of(std::move(ranks));
+  data.notices.insert(data.notices.end(), input.notices.begin(), input.notices.end());
+  return Profile(std::make_shared<const ProfileData>(std::move(data)));
+}
+
+}  // namespace stepscope::detail

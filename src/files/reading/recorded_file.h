@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "files/reading/byte_source.h"
+#include "files/reading/key_pool.h"
+#include "files/reading/text_window.h"
+#include "profile/profile_data.h"
+
+namespace stepscope::detail {
+
+/// What one file says of one rank. Times are Unix nanoseconds.
+struct RecordedFile {
+  std::filesystem::path path{};
+  /// A trace's has events and no entries yet; a summary's has only entries.
+  ProfileData data{};
+  bool names_rank = false;
+  bool is_merged = false;
+  bool written_by_us = false;
+  std::int64_t end_ns = 0;
+  std::int64_t event_count = 0;
+  std::vector<std::int64_t> step_starts_ns{};
+
+  // For rewriting it.
+  Metadata members{};
+  std::int64_t base_ns = 0;
+  bool has_zeroed_times = false;
+  std::set<std::string> pids{};
+
+  [[nodiscard]] bool is_summary() const { return data.run.source == Source::summary; }
+};
+
+struct ReadOptions {
+  bool python_frames_as_rows = false;
+  std::size_t window_size = TextWindow::kUsualSize;
+};
+
+/// Reads a trace or a summary. Only a merged trace gives several. Throws `Refusal`.
+std::vector<RecordedFile> read_recorded_file(ByteSourcePtr source,
+                                             const std::filesystem::path& path,
+                                             const std::shared_ptr<KeyPool>& keys,
+                                             const ReadOptions& options);
+
+}  // namespace stepscope::detail

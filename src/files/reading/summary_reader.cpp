@@ -1,0 +1,119 @@
+#include "files/reading/summary_reader.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "files/json_fields.h"
+#include "files/reading/headings.h"
+#include "files/reading/refusal.h"
+#include "files/reading/tokens.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// Nothing unless the figures agree with each other, as those that we write do.
+std::optional<Statistics> statistics_from(const JsonValue& entry) {
+  const auto figure = [&](const char* key) { return integer_in(member_of(entry, key), -1); };
+  const auto bytes = [&](const char* key) {
+    constexpr std::int64_t kMost = std::int64_t{1} << 54U;
+    return std::clamp(integer_in(member_of(entry, key)), -kMost, kMost);
+  };
+  Statistics statistics{.count = count_in(member_of(entry, "count")),
+                        .total_ns = figure("total_ns"),
+                        .self_ns = figure("self_ns"),
+                        .min_ns = figure("min_ns"),
+                        .max_ns = figure("max_ns"),
+                        .memory = {.total = bytes("net_bytes"), .self = bytes("self_net_bytes")}};
+  std::int64_t counted = 0;
+  for (const JsonValue& pair : items_of(member_of(entry, "histogram"))) {
+    const std::int64_t bucket = items_of(pair).size() == 2 ? integer_in(pair[0], -1) : -1;
+    if (bucket < 0 || bucket > Histogram::bucket_of(kLargestNumber) || counted > statistics.count) {
+      return std::nullopt;
+    }
+    statistics.histogram.add_to_bucket(static_cast<std::uint32_t>(bucket),
+                                       static_cast<std::uint64_t>(count_in(pair[1])));
+    counted += count_in(pair[1]);
+  }
+  const bool agrees = statistics.count > 0 && counted == statistics.count &&
+                      std::min({statistics.total_ns, statistics.self_ns, statistics.min_ns}) >= 0 &&
+                      statistics.min_ns <= statistics.max_ns;
+  return agrees ? std::optional(std::move(statistics)) : std::nullopt;
+}
+
+}  // namespace
+
+void SummaryReader::add_entry(std::string_view json) {
+  const JsonValue entry = parse_leniently(json);
+  const std::optional<RangeKind> kind = kind_named(text_in(member_of(entry, "kind")));
+  std::optional<Statistics> statistics = statistics_from(entry);
+  if (!kind || !statistics || !member_of(entry, "name").is_string()) {
+    ++broken_;
+    return;
+  }
+  total_ns_ += static_cast<double>(std::max(statistics->total_ns, statistics->self_ns));
+  if (total_ns_ > static_cast<double>(kLargestNumber) / 2) {
+    throw Refusal("its durations add up to more than the limit of 70 years");
+  }
+  const Key* caller = nullptr;
+  for (const JsonValue& frame : std::views::reverse(items_of(member_of(entry, "stack")))) {
+    caller = keys_->frame(text_in(frame), caller);
+  }
+  const std::string name = text_in(member_of(entry, "name"));
+  const Key* key = keys_->add(
+      {.kind = *kind,
+       .in_validation = is_set(member_of(entry, "validation")),
+       .top_level = is_set(member_of(entry, "top_level")),
+       .overflow = is_set(member_of(entry, "overflow")),
+       .is_compiled_region = names_compiled_region(name),
+       .name = name,
+       .phase = text_in(member_of(entry, "phase")),
+       .inputs = inputs_from(member_of(entry, "input_dims"), member_of(entry, "input_types")),
+       .caller = caller});
+  const std::int64_t id = integer_in(member_of(entry, "thread"));
+  std::shared_ptr<ThreadInfo>& thread = threads_[id];
+  thread = thread ? thread : std::make_shared<ThreadInfo>(ThreadInfo{.id = id});
+  entries_.push_back({.key = key, .thread = thread, .statistics = std::move(*statistics)});
+}
+
+RecordedFile SummaryReader::finish(const Metadata& members) {
+  JsonValue heading = JsonValue::object();
+  for (const auto& [key, json] : members) {
+    heading[key] = parse_leniently(json);
+  }
+  check_version(heading, kSummaryFormatVersion);
+  for (const JsonValue& thread : items_of(heading["threads"])) {
+    if (const auto known = threads_.find(integer_in(member_of(thread, "id")));
+        known != threads_.end()) {
+      known->second->name = text_in(member_of(thread, "name"));
+    }
+  }
+
+  RecordedFile file{.names_rank = true, .written_by_us = true};
+  ProfileData& data = file.data;
+  data.run = {.engine = text_in(heading["engine"]),
+              .host = text_in(heading["host"]),
+              .pid = integer_in(heading["pid"]),
+              .rank = count_in(heading["rank"]),
+              .has_shapes = is_set(heading["record_shapes"]),
+              .has_tensor_lists = true,
+              .has_stacks = is_set(heading["with_stack"]),
+              .has_memory = is_set(heading["profile_memory"]),
+              .has_step_rows = is_set(heading["step_rows"]),
+              .start_ns = integer_in(heading["start_unix_ns"]),
+              .source = Source::summary};
+  data.steps = count_in(heading["steps"]);
+  data.recorded_steps = count_in(heading["recorded_steps"]);
+  data.observed_ranges = count_in(heading["observed_events"]);
+  data.cost_ns = count_in(heading["estimated_cost_ns"]);
+  read_losses(heading, data);
+  data.entries = std::move(entries_);
+
+  // The least that the run can have lasted.
+  file.end_ns = data.run.start_ns;
+  for (const StatisticsEntry& entry : data.entries) {
+    file.end_ns += entry.key->kind == RangeKind::step ? entry.statistics.total_ns : 0;
+  }
+  return file;
+}
+
+}  // namespace stepscope::detail

@@ -7,6 +7,7 @@ option(STEPSCOPE_BUILD_PYTHON "Build the Python package, against that Python's t
 option(STEPSCOPE_BUILD_TESTS "Build the tests" OFF)
 option(STEPSCOPE_BUILD_EXAMPLES "Build the examples" OFF)
 option(STEPSCOPE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(STEPSCOPE_BUILD_FUZZER "Build the reader's libFuzzer target; needs Clang and the tests" OFF)
 option(STEPSCOPE_WERROR "Treat warnings as errors" OFF)
 option(STEPSCOPE_DEBUG_LIBTORCH "LibTorch itself is a debug build" OFF)
 set(STEPSCOPE_SANITIZE "" CACHE STRING "The value for -fsanitize, such as address,undefined")

@@ -10,6 +10,13 @@ if(STEPSCOPE_SANITIZE)
   add_link_options(-fsanitize=${STEPSCOPE_SANITIZE})
 endif()
 
+if(STEPSCOPE_BUILD_FUZZER)
+  if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang" OR NOT STEPSCOPE_BUILD_TESTS)
+    message(FATAL_ERROR "stepscope: STEPSCOPE_BUILD_FUZZER needs Clang and STEPSCOPE_BUILD_TESTS.")
+  endif()
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # For our own targets, and not for fetched dependencies.
 function(stepscope_compile_options target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wnon-virtual-dtor

@@ -151,8 +151,8 @@ add_library(stepscope_recorder OBJECT
   capture/recorder/thread_results.cpp
   capture/recorder/thread_set.cpp)
 stepscope_compile_options(stepscope_recorder)
-target_include_directories(stepscope_recorder PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(stepscope_recorder PUBLIC stepscope_core)
+target_include_directories(stepscope_recorder PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                                     ${CMAKE_CURRENT_SOURCE_DIR})
 
 if(NOT STEPSCOPE_WITH_TORCH)
   return()

@@ -26,8 +26,14 @@ stepscope_compile_options(header_check)
 target_link_libraries(header_check PRIVATE stepscope::core)
 
 stepscope_test(core_tests
+  analysis/device_test.cpp
+  analysis/diff_test.cpp
+  analysis/ranks_test.cpp
+  analysis/steps_test.cpp
   capture/recorder_limits_test.cpp
   capture/recorder_test.cpp
+  files/reading_test.cpp
+  files/round_trip_test.cpp
   files/run_output_test.cpp
   files/trace_test.cpp
   loop/exceptions_test.cpp
@@ -37,7 +43,18 @@ stepscope_test(core_tests
   loop/trainer_test.cpp
   profile/statistics_test.cpp
   profile/tables_test.cpp)
-target_link_libraries(core_tests PRIVATE stepscope_recorder)
+target_link_libraries(core_tests PRIVATE stepscope_recorder stepscope_core_objects)
+
+# Compiled in every build, so that it cannot fall behind.
+add_library(reader_fuzz_target OBJECT fuzz/reader_fuzzer.cpp)
+stepscope_compile_options(reader_fuzz_target)
+target_include_directories(reader_fuzz_target PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(reader_fuzz_target PRIVATE stepscope_core_objects)
+if(STEPSCOPE_BUILD_FUZZER)
+  add_executable(reader_fuzzer)
+  target_link_libraries(reader_fuzzer PRIVATE reader_fuzz_target stepscope_core_objects)
+  target_link_options(reader_fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
 
 if(NOT STEPSCOPE_WITH_TORCH)
   return()

@@ -62,10 +62,7 @@ class PhaseLedger {
 };
 
 std::string phase_name(const Key& key) {
-  if (key.kind == RangeKind::compilation) {
-    return "compilation";
-  }
-  return key.kind == RangeKind::hook ? "hook: " + key.name : key.name;
+  return key.kind == RangeKind::compilation ? "compilation" : key.span_name();
 }
 
 /// The loop's own phases, hooks and passes. The innermost wins, but a pass stays whole.

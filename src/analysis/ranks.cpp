@@ -129,15 +129,20 @@ void add_match(const Match& match, std::vector<Lateness>& ranks) {
 }
 
 /// Steps are independent samples. With too few, the collectives themselves must do.
-bool is_late_beyond_noise(const Lateness& lateness) {
+bool is_late_beyond_noise(const Lateness& lateness, std::size_t ranks) {
   constexpr double kLevel = 0.01;
-  const auto by_step = std::views::values(lateness.behind_peers_by_step);
-  const std::vector<double> samples(by_step.begin(), by_step.end());
-  if (std::ssize(samples) < kFewestSamples) {
+  const auto steps = std::ssize(lateness.behind_peers_by_step);
+  if (steps < kFewestSamples) {
     return sign_test(lateness.times_late, lateness.matches) < kLevel;
   }
-  const Estimate mean = mean_of(sample_of(samples));
-  return mean.value > 0 && mean.p_value() / 2 < kLevel;
+  double sum = 0;
+  double squares = 0;
+  for (const double behind : std::views::values(lateness.behind_peers_by_step)) {
+    sum += behind;
+    squares += behind * behind;
+  }
+  const Estimate mean = mean_of(sample_of(static_cast<double>(steps), sum, squares));
+  return mean.value > 0 && mean.p_value() / 2 < kLevel / static_cast<double>(ranks - 1);
 }
 
 }  // namespace
@@ -168,7 +173,7 @@ void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls, Analys
     rank.waited_us = own.waited_us / steps;
     rank.held_up_others_us = own.held_up_us / steps;
     if (own.held_up_us / steps > kNotableShare * rank.mean_step_us->total) {
-      if (is_late_beyond_noise(own)) {
+      if (is_late_beyond_noise(own, calls.size())) {
         analysis.stragglers.push_back(rank.rank);
       } else if (rank.step_count < kFewestSamples) {
         analysis.notes.push_back(

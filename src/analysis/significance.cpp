@@ -44,8 +44,8 @@ Sample sample_of(std::span<const double> values) {
   if (count >= kFewestForCorrelation && squares > 0) {
     // A first-order autoregression, with the usual correction of its bias in short series.
     const double measured = products / squares;
-    const double correlation = std::clamp(measured + ((1 + (3 * measured)) / count), 0.0, 1.0);
-    sample.effective_count = std::max(count * (1 - correlation) / (1 + correlation), 2.0);
+    const double correlation = std::clamp(measured + ((1 + (3 * measured)) / count), 0.0, 0.95);
+    sample.effective_count = std::max(count * (1 - correlation) / (1 + correlation), count / 8);
   }
   return sample;
 }
@@ -78,7 +78,7 @@ double Estimate::margin(double confidence) const {
 Estimate mean_of(const Sample& sample) {
   return {.value = sample.mean,
           .standard_error = std::sqrt(sample.variance / sample.effective_count),
-          .degrees_of_freedom = std::max(sample.effective_count - 1, 1.0)};
+          .degrees_of_freedom = std::max(sample.effective_count, std::min(sample.count, 5.0)) - 1};
 }
 
 Estimate difference_of(const Sample& later, const Sample& earlier) {

@@ -21,11 +21,9 @@ std::int64_t base_time_ns(const RunInfo& run) {
 }
 
 std::string slice_name(const Key& key) {
-  if (key.kind == RangeKind::hook) {
-    return std::string(kHookPrefix) + key.name;
-  }
   // Other tools take every name that starts like this for a step.
-  return key.name.starts_with("ProfilerStep") ? std::string(kImpostorPrefix) + key.name : key.name;
+  const std::string name = key.span_name();
+  return name.starts_with("ProfilerStep") ? std::string(kImpostorPrefix) + name : name;
 }
 
 }  // namespace
@@ -92,6 +90,7 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
 void ChromeTraceWriter::write_heading(TextBuffer& out, const TraceHeading& heading) const {
   Json ours{{"format_version", kTraceFormatVersion},
             {"engine", run_.engine},
+            {"step_rows", run_.has_step_rows},
             {"losses", losses_json(heading.losses)},
             {"warnings", Json::array()}};
   for (const std::string& warning : heading.warnings) {

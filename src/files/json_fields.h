@@ -24,8 +24,7 @@ inline constexpr int kMergeFormatVersion = 1;
 inline constexpr std::string_view kSummaryFormat = "stepscope-summary";
 inline constexpr const char* kMergeKey = "stepscopeMerge";
 
-// What our traces add to names.
-inline constexpr std::string_view kHookPrefix = "hook: ";
+/// Before a name that other tools would take for a step.
 inline constexpr std::string_view kImpostorPrefix = "user: ";
 
 inline constexpr auto kLossNames = std::to_array<std::pair<const char*, std::int64_t Losses::*>>({

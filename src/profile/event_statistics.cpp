@@ -39,7 +39,11 @@ class EntryTable {
       Key& key = keys_->emplace_back(*setting.key);
       key.top_level = setting.top_level;
       key.in_validation = key.in_validation || setting.in_validation;
-      key.phase = setting.phase != nullptr ? setting.phase->name : "";
+      if (setting.phase != nullptr) {
+        key.phase = setting.phase->span_name();
+      } else if (key.in_validation) {
+        key.phase = kValidationName;  // On another thread than the loop's.
+      }
       entries_.push_back({.key = &key, .thread = thread});
       first_starts_.emplace_back(start_ns, &key);
     }

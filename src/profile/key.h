@@ -47,6 +47,7 @@ constexpr bool is_aside(RangeKind kind) {
 inline constexpr std::string_view kStepName = "ProfilerStep*";
 inline constexpr std::string_view kValidationName = "validation";
 inline constexpr std::string_view kCompilationName = "torch.compile: compilation";
+inline constexpr std::string_view kHookPrefix = "hook: ";
 /// The row for memory that was allocated or freed outside any operator or user range.
 inline constexpr std::string_view kMemoryName = "[memory]";
 inline constexpr std::string_view kOverflowName = "(overflow: past max_keys)";
@@ -96,6 +97,11 @@ struct Key {
   std::vector<Input> inputs{};
   const Key* caller = nullptr;  ///< The Python frame that it ran under, if stacks are recorded.
   std::shared_ptr<const CollectiveArguments> collective{};
+
+  /// What a phase, hook or pass is called in traces, and as the phase of what runs in it.
+  [[nodiscard]] std::string span_name() const {
+    return kind == RangeKind::hook ? std::string(kHookPrefix) + name : name;
+  }
 
   /// The names of up to `depth` callers, innermost first.
   [[nodiscard]] std::vector<std::string> stack(std::size_t depth = SIZE_MAX) const {

@@ -62,6 +62,7 @@ def test_an_installed_package_runs_the_readmes_example(route, source, environmen
     assert len(list(tmp_path.glob("log/*.pt.trace.json"))) == 1
     assert str(tmp_path / "site" / "stepscope" / "libstepscope.so") in output
     assert str(BUILD) not in output
+    assert "aten::addmm" in run("site/bin/stepscope", "table", "log", env=environment).stdout
     assert {"py.typed", "_C.pyi"} <= set(os.listdir("site/stepscope"))
 
 

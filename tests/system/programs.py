@@ -1,8 +1,11 @@
 """Finds and runs the programs of the build under test."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("STEPSCOPE_BUILD", ROOT / "build" / "release")).resolve()
@@ -15,3 +18,11 @@ def run(*command, status=0, timeout=900, **options):
     )
     assert status is None or result.returncode == status, result.stdout + result.stderr
     return result
+
+
+def run_with_viewers(script, *arguments):
+    """Runs a script in the other tools' venv, and returns the JSON on its last line."""
+    python = os.environ.get("STEPSCOPE_VIEWERS_PYTHON")
+    if not python:
+        pytest.skip("STEPSCOPE_VIEWERS_PYTHON is not set; ./dev test installs these tools")
+    return json.loads(run(python, script, *arguments).stdout.splitlines()[-1])

@@ -64,6 +64,36 @@ def test_the_core_needs_no_libtorch(prefix, tmp_path):
     assert "libtorch" not in run("ldd", tmp_path / "build" / "train").stdout
 
 
+def test_the_command_builds_with_no_libtorch_and_runs_the_manuals_example(demo, tmp_path):
+    build, prefix = ROOT / "build" / "command", tmp_path / "prefix"
+    werror = re.search(r"STEPSCOPE_WERROR:BOOL=(\w+)", (BUILD / "CMakeCache.txt").read_text())[1]
+    unusable = fake_libtorch(tmp_path / "torch", "1.0.0")
+    configure(
+        ROOT,
+        build,
+        "--fresh",
+        "-DSTEPSCOPE_WITH_TORCH=OFF",
+        f"-DSTEPSCOPE_WERROR={werror}",
+        unusable,
+    )
+    run("cmake", "--build", build)
+    run("cmake", "--install", build, "--prefix", prefix)
+    program = prefix / "bin" / "stepscope"
+    assert "aten::convolution" in run(program, "table", demo.traces).stdout
+    assert not re.search("libtorch|libstepscope|python", run("ldd", program).stdout)
+
+    manual = (ROOT / "docs" / "command-line.md").read_text()
+    new_project(
+        tmp_path,
+        readme_block("cmake").replace("stepscope::stepscope", "stepscope::core"),
+        re.search(r"```cpp\n(.*?)```", manual, re.DOTALL)[1],
+    )
+    configure(tmp_path, tmp_path / "user", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "user")
+    output = run(tmp_path / "user" / "train", demo.traces, demo.traces, cwd=tmp_path).stdout
+    assert "Rank 0: 5 steps" in output
+
+
 def test_an_old_libtorch_is_refused(tmp_path):
     error = configure(ROOT, tmp_path / "build", fake_libtorch(tmp_path, "2.10.0"), status=1)
     assert "LibTorch 2.10.0" in error

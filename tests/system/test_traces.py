@@ -1,12 +1,10 @@
-import json
-import os
 import shutil
 import time
 from pathlib import Path
 
 import pytest
 
-from programs import BUILD, run
+from programs import BUILD, run, run_with_viewers
 from trace_rules import checked_trace, slice_names
 
 CONVOLUTIONS_IN_A_STEP = 6
@@ -46,11 +44,7 @@ def test_arrows_join_operators_to_their_backward_nodes(demo):
 
 
 def load_with(tool, path):
-    python = os.environ.get("STEPSCOPE_VIEWERS_PYTHON")
-    if not python:
-        pytest.skip("STEPSCOPE_VIEWERS_PYTHON is not set; ./dev test installs these tools")
-    script = Path(__file__).with_name("load_in_viewers.py")
-    return json.loads(run(python, script, tool, path).stdout.splitlines()[-1])
+    return run_with_viewers(Path(__file__).with_name("load_in_viewers.py"), tool, path)
 
 
 @pytest.fixture
@@ -69,6 +63,13 @@ def test_a_gzipped_cycle_with_a_rank_loads_in_both(tmp_path):
 
 def test_holistic_trace_analysis_loads_it(lone_trace):
     assert load_with("hta", lone_trace) == {"rank": 0, "convolutions": CONVOLUTIONS_IN_A_STEP}
+
+
+def test_a_runs_steps_merged_for_each_rank_load_in_both(demo, tmp_path):
+    run(BUILD / "bin" / "stepscope", "merge", demo.traces.parent, "--per-rank", "-o", tmp_path)
+    (path,) = tmp_path.iterdir()
+    assert load_with("tensorboard", path)["steps"] == ["2", "3", "4", "5", "6"]
+    assert load_with("hta", path)["convolutions"] >= 4 * CONVOLUTIONS_IN_A_STEP
 
 
 def test_the_tensorboard_plugin_loads_it(lone_trace):

@@ -66,7 +66,7 @@ std::string KeyRegistry::phase_label(const KeyContext& context) const {
     return std::string(context.in_validation ? kValidationName : "");
   }
   const Key& phase = keys_[context.phase - 1].key;
-  return phase.kind == RangeKind::hook ? "hook: " + phase.name : phase.name;
+  return phase.span_name();
 }
 
 }  // namespace stepscope::detail

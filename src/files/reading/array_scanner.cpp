@@ -100,8 +100,8 @@ bool ArrayScanner::at_element() {
 void ArrayScanner::take_element(const TextSink& sink) {
   const bool is_object = window_->text().starts_with('{');
   const bool is_value = is_object || window_->text().starts_with('[');
-  const bool is_whole = is_value && take_value(*window_, json_) == Repair::Outcome::whole;
-  if (is_whole && is_object) {
+  const Repair::Outcome outcome = is_value ? take_value(*window_, json_) : Repair::Outcome::broken;
+  if (outcome == Repair::Outcome::whole && is_object) {
     ++whole_;
     sink(json_);
     return;
@@ -110,8 +110,10 @@ void ArrayScanner::take_element(const TextSink& sink) {
   if (++lost_ > kMostLostBeforeAnyWhole && whole_ == 0) {
     throw Refusal("its array does not hold events");
   }
-  if (!is_whole) {
+  if (outcome == Repair::Outcome::broken) {
     skip_to_next_element();
+  } else if (outcome == Repair::Outcome::unfinished) {
+    window_->consume(window_->text().size());  // The file ends inside it.
   }
 }
 

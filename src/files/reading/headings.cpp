@@ -79,6 +79,7 @@ RecordedFile read_trace_heading(Metadata members) {
                    .has_events = true,
                    .has_stacks = is_set(member_value(members, "with_stack")),
                    .has_memory = is_set(member_value(members, "profile_memory")),
+                   .has_step_rows = member_of(ours, "step_rows") != false,
                    .source = Source::our_trace};
   // Our export of a torch trace too, since it keeps torch's counting rules.
   if (file.data.run.engine == "torch.profiler") {

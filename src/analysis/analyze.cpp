@@ -67,13 +67,10 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns) {
   return rank;
 }
 
-void explain_gaps(const ProfileData& data, const RankAnalysis& rank, const std::string& prefix,
+void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std::string& prefix,
                   Analysis& analysis) {
-  const auto note = [&](const std::string& text) {
-    if (std::ranges::find(analysis.notes, text) == analysis.notes.end()) {
-      analysis.notes.push_back(text);
-    }
-  };
+  const ProfileData& data = *timeline.data;
+  const auto note = [&](std::string text) { analysis.notes.push_back(std::move(text)); };
   if (rank.steps.empty()) {
     analysis.warnings.push_back(
         prefix + "there are no events to analyse, because " +
@@ -81,10 +78,17 @@ void explain_gaps(const ProfileData& data, const RankAnalysis& rank, const std::
     return;
   }
   if (!rank.steps.front().step) {
-    note("there are no step marks, so all of the activity is one step");
+    note("there are no step marks, so each trace is one step");
   } else if (rank.step_count < data.recorded_steps) {
     analysis.warnings.push_back(prefix + "the events cover " + std::to_string(rank.step_count) +
                                 " of " + counted(data.recorded_steps, "recorded step"));
+  }
+  if (rank.steps.front().step && !data.unstepped_starts_ns.empty()) {
+    note(prefix + counted(std::ssize(data.unstepped_starts_ns), "trace") +
+         " with no step marks added to no step");
+  }
+  if (ends_in_stub(data, timeline.tree, timeline.steps)) {
+    note("the last step is nearly empty, as when a loop ends after step(), and lowers the means");
   }
   if (!rank.device) {
     note("there is no device work, so the device analyses do not apply");
@@ -110,15 +114,18 @@ Analysis analyze(const Profile& profile) {
   Analysis analysis{.ranks = std::vector<RankAnalysis>(ranks.size()),
                     .warnings = profile.warnings()};
   std::vector<std::vector<detail::CollectiveCall>> collectives(ranks.size());
+  std::vector<Analysis> remarks(ranks.size());
   detail::run_in_parallel(ranks.size(), [&](std::size_t index, std::size_t /*worker*/) {
     const detail::Timeline timeline(ranks[index].data());
     analysis.ranks[index] = detail::analyze_rank(timeline, origin_ns);
     collectives[index] = detail::find_collectives(timeline);
-  });
-  for (std::size_t index = 0; index < ranks.size(); ++index) {
     const std::string prefix =
         ranks.size() > 1 ? "rank " + std::to_string(ranks[index].rank()) + ": " : "";
-    detail::explain_gaps(ranks[index].data(), analysis.ranks[index], prefix, analysis);
+    detail::explain_gaps(timeline, analysis.ranks[index], prefix, remarks[index]);
+  });
+  for (const Analysis& own : remarks) {
+    detail::add_new(analysis.notes, own.notes);
+    detail::add_new(analysis.warnings, own.warnings);
   }
   detail::compare_ranks(collectives, analysis);
   return analysis;

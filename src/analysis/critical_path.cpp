@@ -90,17 +90,13 @@ class PathWalker {
   void split_host_time(CriticalPath& path) {
     const TimeSet host = TimeSet(std::move(host_)) & steps_;
     const TimeSet not_loading = host - timeline_->data_waits;
-    IntervalList operators;
     for (const NodeIndex index : timeline_->outer_operators) {
       const CallNode& node = timeline_->tree.nodes[index];
       contributors_[node.key()] += not_loading.length_in(interval_of(*node.record));
-      operators.add(interval_of(*node.record));
     }
     // With no device, a collective holds the host up while it has nothing else to run.
     const std::int64_t exposed_ns =
-        timeline_->work().empty()
-            ? ((not_loading & timeline_->host_collectives) - TimeSet(std::move(operators))).length()
-            : 0;
+        timeline_->work().empty() ? (not_loading & timeline_->exposed_collectives).length() : 0;
     path.host_us = to_microseconds(not_loading.length() - exposed_ns);
     path.data_loading_us = to_microseconds(host.length() - not_loading.length());
     path.communication_us = to_microseconds(communication_ns_ + exposed_ns);

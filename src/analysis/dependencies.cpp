@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "analysis/analyses.h"
+#include "analysis/names.h"
 
 namespace stepscope::detail {
 namespace {
@@ -147,8 +148,7 @@ class DependencyFinder {
       for (const NodeIndex index :
            launchers.contains(thread->info->id) ? thread->indices() : CallThread{}.indices()) {
         const CallNode& node = timeline_->tree.nodes[index];
-        if (node.kind() == RangeKind::runtime &&
-            node.key().name.find("Synchronize") != std::string::npos) {
+        if (is_blocking_call(node.key())) {
           const auto sync = syncs.find(node.record);
           add_wait(*node.record,
                    awaited_by(*node.record, sync != syncs.end() ? sync->second : nullptr));

@@ -136,7 +136,12 @@ void add_run(Diff& result, const std::string& name, const Profile& profile,
   if (!has_enough_steps(sample)) {
     warnings.push_back(
         "too few steps to tell a change from noise: " + std::to_string(result.runs.back().steps) +
-        " after warm-up, where " + std::to_string(kFewestSamples) + " are needed");
+        " after warm-up, where " + std::to_string(kFewestSamples) + " are needed" +
+        (profile.recorded_steps() == 0 ? "; torch marks steps only under a schedule" : ""));
+  }
+  if (sample.omits_stub) {
+    warnings.emplace_back(
+        "the last step is left out: it is nearly empty, as when a loop ends after step()");
   }
   if (sample.is_from_totals) {
     warnings.emplace_back(

@@ -45,7 +45,7 @@ Grid runs_grid(const Diff& diff) {
   std::vector<DiffRun> runs = diff.runs;
   std::ranges::stable_sort(runs, {}, &DiffRun::mean_step_us);
   GridBuilder<DiffRun> grid(runs);
-  grid.text("Run, fastest first", &DiffRun::name)
+  grid.path("Run, fastest first", &DiffRun::name)
       .time("Mean step", &DiffRun::mean_step_us)
       .time("Deviation", &DiffRun::deviation_us, 2)
       .count("Steps", &DiffRun::steps, 1)

@@ -26,6 +26,13 @@ class GridBuilder {
     return *this;
   }
 
+  /// Paths differ at their ends.
+  GridBuilder& path(const char* title, const auto& field) {
+    const auto cell = [&](const Row& row) { return printable(std::invoke(field, row)); };
+    grid_.add(title, rows_, cell, {.is_text = true, .is_cut_at_start = true});
+    return *this;
+  }
+
   GridBuilder& figure(const char* title, const auto& field, const auto& format, int spare = 0) {
     const auto cell = [&](const Row& row) -> std::string {
       const auto value = std::optional(std::invoke(field, row));

@@ -24,7 +24,7 @@ bool is_data_wait(const Key& key) {
 }
 
 bool is_backward_node(const Key& key) {
-  return key.name.starts_with("autograd::engine::evaluate_function") ||
+  return key.name.starts_with(kBackwardRangePrefix) ||
          key.name == "torch::autograd::AccumulateGrad";
 }
 
@@ -34,6 +34,11 @@ bool is_optimizer_range(const Key& key) {
 
 bool is_collective_range(const Key& key) {
   return key.kind <= RangeKind::user && names_collective(key.name);
+}
+
+bool is_blocking_call(const Key& key) {
+  return key.kind == RangeKind::runtime &&
+         (has_any(key.name, {"Synchronize"}) || key.name == "cudaFree" || key.name == "hipFree");
 }
 
 bool is_collective_kernel_name(std::string_view name) {

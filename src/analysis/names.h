@@ -15,6 +15,8 @@ bool is_data_wait(const Key& key);
 bool is_backward_node(const Key& key);
 bool is_optimizer_range(const Key& key);
 bool is_collective_range(const Key& key);
+/// A runtime call that waits for the device.
+bool is_blocking_call(const Key& key);
 
 bool is_collective_kernel_name(std::string_view name);
 bool is_tensor_core_kernel_name(std::string_view name);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "analysis/analyses.h"
 #include "analysis/names.h"
@@ -106,9 +107,15 @@ struct Passes {
   IntervalList backward;
 };
 
-/// Backward is what the autograd engine runs, and forward whatever comes before it in the step.
-/// Gaps between two operators of the same pass are part of it.
+/// Backward is what the autograd engine runs, and forward whatever comes before it in the step, or
+/// all of a step without it. Gaps between two operators of the same pass are part of it.
 Passes infer_passes(const Timeline& timeline) {
+  std::set<std::optional<std::size_t>> trained_steps;
+  for (const NodeIndex index : timeline.outer_operators) {
+    if (const CallNode& node = timeline.tree.nodes[index]; runs_backward(node)) {
+      trained_steps.insert(step_at(timeline.steps, node.record->start_ns));
+    }
+  }
   Passes passes;
   std::optional<std::size_t> step;
   IntervalList* later_pass = nullptr;
@@ -120,8 +127,8 @@ Passes infer_passes(const Timeline& timeline) {
       step = own_step;
       later_pass = nullptr;
     }
-    const bool is_backward = node.record->forward_thread != 0 || is_backward_node(node.key());
-    if (!is_backward && later_pass == nullptr) {
+    const bool is_backward = runs_backward(node);
+    if (!is_backward && later_pass == nullptr && trained_steps.contains(step)) {
       continue;
     }
     IntervalList* pass = is_backward ? &passes.backward : &passes.forward;
@@ -143,7 +150,7 @@ std::vector<std::vector<NamedTime>> split_phases(const Timeline& timeline) {
   ledger.claim("data", timeline.data_waits);
   ledger.claim("optimizer", timeline.optimizer_ranges);
   ledger.claim("backward", TimeSet(std::move(passes.backward)));
-  ledger.claim("communication", timeline.host_collectives - timeline.host_work);
+  ledger.claim("communication", timeline.exposed_collectives);
   ledger.claim("forward", TimeSet(std::move(passes.forward)));
   return ledger.finish();
 }

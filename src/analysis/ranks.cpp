@@ -103,27 +103,24 @@ struct Lateness {
   std::int64_t matches = 0;
   std::int64_t times_late = 0;
   double waited_us = 0;
-  double held_up_us = 0;  ///< Counted only when it came last.
+  double held_up_us = 0;  ///< Counted only when it came last, or nearly.
   std::map<std::optional<std::int64_t>, double> behind_peers_by_step{};
 };
 
 void add_match(const Match& match, std::vector<Lateness>& ranks) {
-  std::vector<double> sorted;
-  std::ranges::transform(match, std::back_inserter(sorted), duration_of);
-  std::ranges::sort(sorted);
+  const double shortest = duration_of(std::ranges::min(match, {}, duration_of));
+  double sum = 0;
+  for (const Member& member : match) {
+    sum += duration_of(member);
+  }
   for (const Member& member : match) {
     const double own = duration_of(member);
-    // The median of the others, which are the sorted list less one place.
-    const auto place =
-        static_cast<std::size_t>(std::ranges::lower_bound(sorted, own) - sorted.begin());
-    const auto peer = [&](std::size_t index) { return sorted[index < place ? index : index + 1]; };
-    const double behind =
-        ((peer((sorted.size() - 2) / 2) + peer((sorted.size() - 1) / 2)) / 2) - own;
+    const double behind = ((sum - own) / static_cast<double>(match.size() - 1)) - own;
     Lateness& rank = ranks[member.rank];
     ++rank.matches;
     rank.times_late += behind > 0 ? 1 : 0;
-    rank.waited_us += own - sorted.front();
-    rank.held_up_us += place == 0 ? behind : 0;
+    rank.waited_us += own - shortest;
+    rank.held_up_us += own - shortest < behind / 2 ? behind : 0;
     rank.behind_peers_by_step[member.call->step] += behind;
   }
 }
@@ -175,10 +172,10 @@ void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls, Analys
     if (own.held_up_us / steps > kNotableShare * rank.mean_step_us->total) {
       if (is_late_beyond_noise(own, calls.size())) {
         analysis.stragglers.push_back(rank.rank);
-      } else if (rank.step_count < kFewestSamples) {
+      } else if (rank.held_up_others_us > 2 * kNotableShare * rank.mean_step_us->total) {
         analysis.notes.push_back(
             "rank " + std::to_string(rank.rank) +
-            " held the others up, but there are too few steps to tell that from noise");
+            " held the others up, but not in enough steps to tell that from noise");
       }
     }
   }

@@ -70,6 +70,10 @@ RunSteps::RunSteps(const Profile& profile) : profile_(profile) {
   for (const Profile& part : profile.ranks()) {
     Rank& rank = ranks_.emplace_back(Rank{part, build_call_tree(part.data()), {}});
     rank.steps = find_steps(part.data(), rank.tree);
+    if (ends_in_stub(part.data(), rank.tree, rank.steps)) {
+      rank.steps.pop_back();
+      has_stub_ = true;
+    }
     std::map<std::int64_t, std::int64_t> repeats;
     for (const Step& step : rank.steps) {
       const std::int64_t number = step.number.value_or(-1);
@@ -78,7 +82,8 @@ RunSteps::RunSteps(const Profile& profile) : profile_(profile) {
     }
   }
   const auto ranks = std::ssize(ranks_);
-  if (std::ssize(slowest) >= std::min(kFewestSamples + 1, profile.recorded_steps() / ranks)) {
+  if (has_stub_ ||
+      std::ssize(slowest) >= std::min(kFewestSamples + 1, profile.recorded_steps() / ranks)) {
     std::ranges::copy(std::views::values(slowest), std::back_inserter(times_us_));
     starts_at_step_zero_ = !slowest.empty() && slowest.begin()->first.second == 0;
   }
@@ -118,7 +123,8 @@ RunSample RunSteps::sample(std::int64_t warmup_steps) const {
   }
   return {.step_time = sample_of(std::span(times_us_).subspan(skipped)),
           .warmup_steps = warmup_steps,
-          .rows = tally.rows()};
+          .rows = tally.rows(),
+          .omits_stub = has_stub_};
 }
 
 }  // namespace stepscope::detail

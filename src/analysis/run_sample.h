@@ -29,6 +29,7 @@ struct RunSample {
   std::map<RowId, RowSample> rows{};
   /// The order of its steps and the spread of its rows are unknown.
   bool is_from_totals = false;
+  bool omits_stub = false;
 };
 
 /// A run's steps, from which a sample is taken once the warm-up is agreed.
@@ -54,6 +55,7 @@ class RunSteps {
   /// In order, each the slowest rank's. Empty if only totals are known.
   std::vector<double> times_us_;
   bool starts_at_step_zero_ = false;
+  bool has_stub_ = false;
 };
 
 }  // namespace stepscope::detail

@@ -1,7 +1,9 @@
 #include "analysis/steps.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <utility>
 
 namespace stepscope::detail {
 namespace {
@@ -20,33 +22,48 @@ std::vector<Step> marked_steps(const CallTree& tree) {
                        .aside_ns = node.left_out_ns});
     }
   }
-  std::ranges::stable_sort(marks, {}, [](const Step& step) { return step.host.start_ns; });
+  return marks;
+}
+
+/// One for each trace: the span of its operators and ranges or, failing those, of its runtime calls
+/// or its device work.
+std::vector<Step> unmarked_steps(const ProfileData& data, const CallTree& tree) {
+  std::vector<std::int64_t> starts = data.unstepped_starts_ns;
+  std::ranges::sort(starts);
+  std::vector<std::array<std::optional<Interval>, 3>> spans(starts.size() + 1);
+  const auto add = [&](std::size_t preference, Interval interval) {
+    const auto trace = std::ranges::upper_bound(starts, interval.start_ns) - starts.begin();
+    widen(spans[static_cast<std::size_t>(trace)].at(preference), interval);
+  };
+  for (const CallNode& node : tree.nodes) {
+    add(node.kind() <= RangeKind::user ? 0 : 1, interval_of(*node.record));
+  }
+  for (const DeviceWork& work : data.device.work) {
+    add(2, interval_of(work));
+  }
   std::vector<Step> steps;
-  for (Step& step : marks) {
-    // One mark inside another is the same step, marked by a framework and by its user.
-    if (steps.empty() || step.host.end_ns > steps.back().host.end_ns) {
-      step.host.start_ns = std::max(step.host.start_ns,
-                                    steps.empty() ? step.host.start_ns : steps.back().host.end_ns);
-      steps.push_back(step);
+  for (const auto& choices : spans) {
+    const auto* span = std::ranges::find_if(choices, &std::optional<Interval>::has_value);
+    if (span != choices.end()) {
+      steps.push_back({.host = span->value_or(Interval{})});
     }
   }
   return steps;
 }
 
-/// Of the operators and ranges or, failing those, of runtime calls or device work.
-std::optional<Interval> span_of_activity(const ProfileData& data, const CallTree& tree) {
-  std::optional<Interval> operators;
-  std::optional<Interval> calls;
-  for (const CallNode& node : tree.nodes) {
-    widen(node.kind() <= RangeKind::user ? operators : calls, interval_of(*node.record));
+/// One mark inside another is the same step, marked by a framework and by its user.
+std::vector<Step> made_disjoint(std::vector<Step> marks) {
+  std::ranges::stable_sort(marks, {}, [](const Step& step) { return step.host.start_ns; });
+  std::vector<Step> steps;
+  std::int64_t end_ns = std::numeric_limits<std::int64_t>::min();
+  for (Step& step : marks) {
+    if (step.host.end_ns > end_ns) {
+      step.host.start_ns = std::max(step.host.start_ns, std::exchange(end_ns, step.host.end_ns));
+      step.window = step.host;
+      steps.push_back(step);
+    }
   }
-  if (operators || calls) {
-    return operators ? operators : calls;
-  }
-  for (const DeviceWork& work : data.device.work) {
-    widen(calls, interval_of(work));
-  }
-  return calls;
+  return steps;
 }
 
 void extend_to_device(std::vector<Step>& steps, const std::vector<DeviceWork>& all_work) {
@@ -77,19 +94,35 @@ void extend_to_device(std::vector<Step>& steps, const std::vector<DeviceWork>& a
 }  // namespace
 
 std::vector<Step> find_steps(const ProfileData& data, const CallTree& tree) {
-  std::vector<Step> steps = marked_steps(tree);
-  if (steps.empty()) {
-    const std::optional<Interval> span = span_of_activity(data, tree);
-    if (!span) {
-      return steps;
-    }
-    steps.push_back({.host = *span});
+  const std::vector<Step> marks = marked_steps(tree);
+  std::vector<Step> steps = made_disjoint(marks.empty() ? unmarked_steps(data, tree) : marks);
+  if (!steps.empty()) {
+    extend_to_device(steps, data.device.work);
   }
-  for (Step& step : steps) {
-    step.window = step.host;
-  }
-  extend_to_device(steps, data.device.work);
   return steps;
+}
+
+bool ends_in_stub(const ProfileData& data, const CallTree& tree, const std::vector<Step>& steps) {
+  if (data.run.source != Source::torch_trace || steps.size() < 2 || !steps.back().number) {
+    return false;
+  }
+  const auto operators_in = [&](const Step& step) {
+    std::int64_t count = 0;
+    for (const CallThread& thread : tree.threads) {
+      const auto nodes = std::span(tree.nodes).subspan(thread.begin, thread.end - thread.begin);
+      const auto from = [&](std::int64_t time_ns) {
+        return std::ranges::lower_bound(nodes, time_ns, {},
+                                        [](const CallNode& node) { return node.record->start_ns; });
+      };
+      count += std::ranges::count(from(step.host.start_ns), from(step.host.end_ns), RangeKind::op,
+                                  &CallNode::kind);
+    }
+    return count;
+  };
+  const Step& before = steps[steps.size() - 2];
+  const std::int64_t usual = operators_in(before);
+  return usual > 0 ? operators_in(steps.back()) < (usual + 9) / 10
+                   : steps.back().host.length() < before.host.length() / 10;
 }
 
 std::optional<std::size_t> step_at(const std::vector<Step>& steps, std::int64_t time_ns) {

@@ -11,7 +11,7 @@ namespace stepscope::detail {
 namespace {
 
 struct ThreadSurvey {
-  /// It holds steps, fetches, backward, collectives or launches.
+  /// It holds steps, backward nodes or collectives.
   bool drives_training = false;
   bool fetches = false;
 };
@@ -24,8 +24,7 @@ ThreadSurvey survey(const CallTree& tree, const CallThread& thread) {
     const CallNode& node = tree.nodes[index];
     found.fetches = found.fetches || is_data_wait(node.key());
     found.drives_training = found.drives_training || node.kind() == RangeKind::step ||
-                            node.record->forward_thread != 0 || is_backward_node(node.key()) ||
-                            is_collective_range(node.key());
+                            runs_backward(node) || is_collective_range(node.key());
     if (found.fetches && found.drives_training) {
       break;
     }
@@ -33,8 +32,8 @@ ThreadSurvey survey(const CallTree& tree, const CallThread& thread) {
   return found;
 }
 
-/// A C++ loader's workers have no name, so in a run that fetches, any thread that does nothing
-/// else we know of is taken for one.
+/// A thread that fetches for another is a loader's worker. C++'s workers have no name, so in one of
+/// our runs that fetches, any thread that does nothing else we know of is taken for one.
 void sort_threads(Timeline& timeline) {
   std::set<std::int64_t> launchers;
   for (const DeviceWork& work : timeline.work()) {
@@ -46,13 +45,14 @@ void sort_threads(Timeline& timeline) {
   for (const CallThread& thread : timeline.tree.threads) {
     surveys.push_back(survey(timeline.tree, thread));
   }
-  const bool run_fetches = std::ranges::any_of(surveys, &ThreadSurvey::fetches);
+  const bool has_driver = std::ranges::any_of(surveys, &ThreadSurvey::drives_training);
+  const bool may_have_unnamed = timeline.data->run.source != Source::torch_trace &&
+                                std::ranges::any_of(surveys, &ThreadSurvey::fetches);
   for (std::size_t number = 0; number < surveys.size(); ++number) {
     const CallThread& thread = timeline.tree.threads[number];
-    const bool is_worker =
-        thread.info->name.starts_with("pt_data_") ||
-        (run_fetches && !surveys[number].fetches && !launchers.contains(thread.info->id));
-    if (!is_worker || surveys[number].drives_training) {
+    const bool is_worker = thread.info->name.starts_with("pt_data_") ||
+                           (surveys[number].fetches ? has_driver : may_have_unnamed);
+    if (!is_worker || surveys[number].drives_training || launchers.contains(thread.info->id)) {
       timeline.step_threads.push_back(&thread);
       continue;
     }
@@ -71,7 +71,7 @@ void sort_by_start(std::vector<NodeIndex>& indices, const CallTree& tree) {
 }
 
 struct HostLists {
-  IntervalList data_waits, runtime_calls, optimizer_ranges, collectives, work;
+  IntervalList data_waits, runtime_calls, optimizer_ranges, collectives, work, operators;
 };
 
 void gather_thread(Timeline& timeline, const CallThread& thread, HostLists& lists) {
@@ -102,6 +102,7 @@ void gather_thread(Timeline& timeline, const CallThread& thread, HostLists& list
           interval.start_ns >= operator_end_ns) {
         operator_end_ns = interval.end_ns;
         timeline.outer_operators.push_back(index);
+        lists.operators.add(interval);
       }
     }
   }
@@ -138,6 +139,10 @@ void find_collective_work(Timeline& timeline) {
 
 }  // namespace
 
+bool runs_backward(const CallNode& node) {
+  return node.record->forward_thread != 0 || is_backward_node(node.key());
+}
+
 Timeline::Timeline(const ProfileData& profile)
     : data(&profile), tree(build_call_tree(profile)), steps(find_steps(profile, tree)) {
   sort_threads(*this);
@@ -152,6 +157,7 @@ Timeline::Timeline(const ProfileData& profile)
   optimizer_ranges = TimeSet(std::move(lists.optimizer_ranges));
   host_collectives = TimeSet(std::move(lists.collectives));
   host_work = TimeSet(std::move(lists.work));
+  exposed_collectives = host_collectives - TimeSet(std::move(lists.operators));
   find_collective_work(*this);
 }
 

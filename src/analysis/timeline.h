@@ -8,6 +8,8 @@
 
 namespace stepscope::detail {
 
+bool runs_backward(const CallNode& node);
+
 /// What the analyses of one rank share. It points into the profile.
 struct Timeline {
   explicit Timeline(const ProfileData& profile);
@@ -28,6 +30,7 @@ struct Timeline {
   TimeSet runtime_calls;
   TimeSet optimizer_ranges;
   TimeSet host_collectives;
+  TimeSet exposed_collectives;  ///< While no operator runs.
   /// Operators, user ranges and phases.
   TimeSet host_work;
 

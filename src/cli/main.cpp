@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <iostream>
 #include <new>
 
@@ -26,6 +27,22 @@ void fit_help(auto& formatter) {
   }
 }
 
+/// The library's messages start with an option as C++ spells it.
+std::string with_flag_names(std::string message) {
+  const std::size_t start =
+      message.find(message.starts_with("stepscope: unknown ") ? "sort_by" : " ");
+  for (const std::string_view option : {"sort_by", " row_limit", " max_width", " group_by_"}) {
+    if (start != std::string::npos && message.compare(start, option.size(), option) == 0) {
+      const std::size_t first = message.find_first_not_of(' ', start);
+      const std::size_t length = message.find(' ', first) - first;
+      std::string flag = option == " max_width" ? "width" : message.substr(first, length);
+      std::ranges::replace(flag, '_', '-');
+      return message.replace(first, length, "--" + flag);
+    }
+  }
+  return message;
+}
+
 int run(int count, char** arguments) {
   CLI::App app("Reads traces and summaries from stepscope and from torch.profiler.", "stepscope");
   app.set_version_flag("--version", "stepscope " STEPSCOPE_VERSION);
@@ -49,8 +66,11 @@ Exit status: 0 done, 1 a gate tripped, 2 bad usage or input.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    print_message(std::string(error.what()) + "; see stepscope " +
-                  (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
+    const bool has_extras = !chosen.empty() && error.get_name() == "ExtrasError";
+    print_message(std::string(error.what()) +
+                  (has_extras ? "; to read several files, give their folder" : "") +
+                  "; see stepscope " + (chosen.empty() ? "" : chosen.front()->get_name() + " ") +
+                  "--help");
     return kBadUsageOrInput;
   }
   if (app.get_subcommands().empty()) {
@@ -125,7 +145,7 @@ int main(int count, char** arguments) {
   } catch (const std::bad_alloc&) {
     stepscope::cli::print_message("there is not enough memory; try fewer files at a time");
   } catch (const std::exception& error) {
-    stepscope::cli::print_message(error.what());
+    stepscope::cli::print_message(stepscope::cli::with_flag_names(error.what()));
   }
   return stepscope::cli::kBadUsageOrInput;
 }

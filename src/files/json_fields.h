@@ -23,6 +23,8 @@ inline constexpr int kSummaryFormatVersion = 1;
 inline constexpr int kMergeFormatVersion = 1;
 inline constexpr std::string_view kSummaryFormat = "stepscope-summary";
 inline constexpr const char* kMergeKey = "stepscopeMerge";
+/// What the inputs of a merge had lost.
+inline constexpr const char* kLossesKey = "stepscopeLosses";
 
 /// Before a name that other tools would take for a step.
 inline constexpr std::string_view kImpostorPrefix = "user: ";
@@ -34,6 +36,7 @@ inline constexpr auto kLossNames = std::to_array<std::pair<const char*, std::int
     {"evicted_events", &Losses::evicted_events},
     {"unwritten_traces", &Losses::unwritten_traces},
     {"deleted_traces", &Losses::deleted_traces},
+    {"damaged_events", &Losses::damaged_events},
 });
 
 /// By `DeviceSync::Kind`.

@@ -5,6 +5,7 @@
 
 #include "files/json_fields.h"
 #include "files/metadata.h"
+#include "files/reading/profile_assembly.h"
 #include "files/reading/rank_plan.h"
 #include "files/reading/refusal.h"
 #include "files/reading/tokens.h"
@@ -22,6 +23,7 @@ struct RankTraces {
   std::int64_t rank = 0;
   std::vector<RecordedFile> files{};
   ProcessMap processes{};
+  ProfileData totals{};  ///< For its losses and notices.
 };
 
 [[noreturn]] void refuse(const fs::path& path, const std::string& cause) {
@@ -39,6 +41,9 @@ std::string members_of(const RankTraces& traces) {
       info != first.data.metadata->end()) {
     members.insert(*info);
   }
+  members[kLossesKey] =
+      Json{{"losses", losses_json(traces.totals.losses)}, {"warnings", traces.totals.notices}}.dump(
+          -1, ' ', false, Json::error_handler_t::replace);
   return metadata_members(&members, traces.rank);
 }
 
@@ -76,7 +81,12 @@ class Merger {
     if (ranks_.empty()) {
       refuse(input, "a summary has no timeline; give the run's traces");
     }
-    result_.warnings.insert(result_.warnings.end(), found.notices.begin(), found.notices.end());
+    std::ranges::move(found.notices, std::back_inserter(ranks_.front().totals.notices));
+    ProfileData all;
+    for (const RankTraces& traces : ranks_) {
+      append(all, traces.totals);
+    }
+    result_.warnings = warnings_of(all);
   }
 
   MergeResult write(const fs::path& output) {
@@ -99,6 +109,14 @@ class Merger {
     for (const RankTraces& traces : ranks_) {
       write_file(path_of(traces), members_of(traces), {&traces, 1});
     }
+    for (const fs::directory_entry& entry : fs::directory_iterator(output)) {
+      const fs::path& path = entry.path();
+      if ((path.extension() == ".json" || path.extension() == ".gz") &&
+          std::ranges::find(result_.files, path) == result_.files.end()) {
+        result_.warnings.push_back(path.string() +
+                                   " is not of this merge, and tools will read it with the rest");
+      }
+    }
     return result_;
   }
 
@@ -117,6 +135,8 @@ class Merger {
     RankTraces& traces = ranks_.emplace_back(RankTraces{.rank = rank.rank});
     traces.processes.label = "rank " + std::to_string(rank.rank) + ": ";
     for (ProcessFiles& process : rank.processes) {
+      std::vector<RecordedFile> copies = process.traces;
+      append(traces.totals, join_files(copies));
       std::ranges::move(process.traces, std::back_inserter(traces.files));
     }
     for (const RecordedFile& file : traces.files) {
@@ -132,11 +152,6 @@ class Merger {
       }
       for (const std::string& pid : file.pids) {
         last_pid_ += traces.processes.new_pids.try_emplace(pid, last_pid_ + 1).second ? 1 : 0;
-      }
-      for (const std::string& warning : warnings_of(file.data)) {
-        if (std::ranges::find(result_.warnings, warning) == result_.warnings.end()) {
-          result_.warnings.push_back(warning);
-        }
       }
     }
     traces.processes.other_pid = ++last_pid_;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "profile/profile_data.h"
+#include "profile/text.h"
 
 namespace stepscope {
 namespace detail {
@@ -35,13 +36,10 @@ void append(ProfileData& sum, const ProfileData& more) {
   sum.observed_ranges += more.observed_ranges;
   sum.cost_ns += more.cost_ns;
   add(sum.losses, more.losses);
-  for (const std::string& notice : more.notices) {
-    if (std::ranges::find(sum.notices, notice) == sum.notices.end()) {
-      sum.notices.push_back(notice);
-    }
-  }
+  add_new(sum.notices, more.notices);
   extend(sum.entries, more.entries);
   extend(sum.segments, more.segments);
+  extend(sum.unstepped_starts_ns, more.unstepped_starts_ns);
   extend(sum.device.work, more.device.work);
   extend(sum.device.ranges, more.device.ranges);
   extend(sum.device.syncs, more.device.syncs);

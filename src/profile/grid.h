@@ -17,6 +17,7 @@ struct Column {
   bool is_text = false;
   /// On a narrow terminal, the highest are hidden first. 0 always stays.
   int spare = 0;
+  bool is_cut_at_start = false;
 };
 
 /// What a table for people says, whatever its markup.

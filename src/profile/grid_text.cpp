@@ -116,7 +116,8 @@ std::string text_of(Grid grid, std::size_t width) {
       // Only the last column has cells of several lines.
       std::string lead = gap;
       for (const std::string_view whole_line : lines_of(column.cells[row])) {
-        const std::string line = shortened(whole_line, widths[index]);
+        const std::string line =
+            (column.is_cut_at_start ? shortened_at_start : shortened)(whole_line, widths[index]);
         const std::string padding(widths[index] - display_width(line), ' ');
         const bool pads_after = column.is_text && index + 1 < widths.size();
         rows[row] += lead;

@@ -47,6 +47,7 @@ constexpr bool is_aside(RangeKind kind) {
 inline constexpr std::string_view kStepName = "ProfilerStep*";
 inline constexpr std::string_view kValidationName = "validation";
 inline constexpr std::string_view kCompilationName = "torch.compile: compilation";
+inline constexpr std::string_view kBackwardRangePrefix = "autograd::engine::evaluate_function";
 inline constexpr std::string_view kHookPrefix = "hook: ";
 /// The row for memory that was allocated or freed outside any operator or user range.
 inline constexpr std::string_view kMemoryName = "[memory]";

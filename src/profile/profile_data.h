@@ -57,6 +57,8 @@ struct ProfileData {
   std::vector<StatisticsEntry> entries{};
   Segments segments{};
   DeviceActivity device{};
+  /// When each loaded trace that has no step marks begins.
+  std::vector<std::int64_t> unstepped_starts_ns{};
   /// If there are several. The profile is then their sum, and has no events of its own.
   std::vector<Profile> ranks{};
   std::shared_ptr<const Metadata> metadata{};

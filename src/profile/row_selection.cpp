@@ -82,7 +82,7 @@ std::size_t checked_limit(const char* option, std::int64_t value, std::int64_t l
 
 std::size_t checked_width(std::optional<std::int64_t> max_width, bool is_text) {
   if (max_width && !is_text) {
-    throw std::invalid_argument("stepscope: only text has a width; leave max_width unset");
+    throw std::invalid_argument("stepscope: max_width is set, but only text has a width");
   }
   return checked_limit("max_width", max_width.value_or(-1), kNarrowestTable);
 }

@@ -178,6 +178,14 @@ std::string counted(std::int64_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }
 
+void add_new(std::vector<std::string>& lines, const std::vector<std::string>& more) {
+  for (const std::string& line : more) {
+    if (std::ranges::find(lines, line) == lines.end()) {
+      lines.push_back(line);
+    }
+  }
+}
+
 std::string format_item(std::int64_t item) {
   return std::to_string(item);
 }

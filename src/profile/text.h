@@ -37,6 +37,9 @@ std::string format_percent(double part, double whole);
 /// "1 step", "2 steps".
 std::string counted(std::int64_t count, std::string_view noun);
 
+/// Appends the lines that are not there yet.
+void add_new(std::vector<std::string>& lines, const std::vector<std::string>& more);
+
 std::string format_item(std::int64_t item);
 std::string format_item(const std::string& item);
 

@@ -66,6 +66,32 @@ TEST_CASE("warm-up is left out of every run alike") {
                     ContainsSubstring("none of them after"));
 }
 
+TEST_CASE("a run that grows slower, at once or step by step, trips the gate") {
+  Numbers jump(20, 1500);
+  Numbers leak(20);
+  for (std::size_t step = 0; step < 20; ++step) {
+    jump[step] += step < 10 ? 0 : 500;
+    leak[step] = 1300 + (10 * static_cast<std::int64_t>(step));
+  }
+  const Profile base = run_of(Numbers(20, 1000));
+  CHECK(diff(base, {run_of(jump)}).slower_by_more_than(0.5));
+  CHECK(diff(base, {run_of(leak)}).slower_by_more_than(0.3));
+}
+
+TEST_CASE("the empty step that torch adds after a loop is no sample") {
+  MadeUpTrace trace;
+  for (std::int64_t step = 1; step <= 4; ++step) {
+    trace.step(step, {step * 110, (step + 1) * 110});
+    trace.op("aten::add", {(step * 110) + 10, (step * 110) + 20});
+  }
+  trace.step(5, {550, 590});
+  const auto result = diff(run_of({100, 100, 100}), {trace.profile()});
+  CHECK(result.comparisons[0].step_change == Approx(0.1));
+  CHECK(result.slower_by_more_than(0.05));
+  CHECK_THAT(result.warnings.at(0), ContainsSubstring("last step is left out"));
+  CHECK(analyze(trace.profile()).ranks[0].step_count == 5);
+}
+
 TEST_CASE("too few steps are never significant, and it says so") {
   const auto result = diff(run_of({100, 100}), {run_of({200, 200})});
   CHECK(result.comparisons[0].step_change == 1);

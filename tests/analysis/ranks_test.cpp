@@ -63,11 +63,19 @@ TEST_CASE("noise makes no straggler, and does not hide one") {
   CHECK(found == 100);
 }
 
+TEST_CASE("several slow ranks are all stragglers, and so is one that grows slower") {
+  CHECK(run_of(8, 5, [](int rank) { return rank < 2 ? 1000 : 20'000 + rank; }).stragglers ==
+        Numbers{2, 3, 4, 5, 6, 7});
+  int late = 20'000;
+  CHECK(run_of(2, 30, [&](int rank) { return rank == 0 ? 1000 : late += 100; }).stragglers ==
+        Numbers{1});
+}
+
 TEST_CASE("one collective in one step is too little to name a straggler") {
   const auto analysis = run_of(2, 1, [](int rank) { return 1000 + (500 * rank); });
   CHECK(analysis.stragglers.empty());
   CHECK_THAT(analysis.to_text(),
-             ContainsSubstring("rank 1 held the others up, but there are too few steps"));
+             ContainsSubstring("rank 1 held the others up, but not in enough steps"));
 }
 
 TEST_CASE("collectives match within their group, and only if the ranks have as many") {

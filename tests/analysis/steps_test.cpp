@@ -39,7 +39,7 @@ TEST_CASE("each instant of a step goes to the first part that covers it") {
   MadeUpTrace trace;
   trace.step(4, {0, 100});
   trace.op("aten::mm", {0, 80});
-  trace.range("enumerate(DataLoader)#x.__next__", {0, 63}, 2);
+  trace.range("enumerate(DataLoader)#x.__next__", {0, 63});
   trace.call("cudaMalloc", {0, 48});
   trace.range("gloo:all_reduce", {0, 35}, 3);
   trace.work("gpu_memset", "Memset", {0, 24}, 0, 1);
@@ -127,6 +127,19 @@ TEST_CASE("the phases of torch's traces are inferred, over accumulated passes to
                                                        {"communication", 15},
                                                        {"optimizer", 30},
                                                        {"remainder", 45}});
+}
+
+TEST_CASE("a step without backward is forward, and a prefetching thread holds nothing up") {
+  MadeUpTrace trace;
+  trace.step(0, {0, 100});
+  trace.range("train_step", {0, 100});
+  trace.op("aten::mm", {0, 60});
+  trace.range("gloo:all_gather", {60, 90}, 3);
+  trace.range("enumerate(DataLoader)#x.__next__", {0, 90}, 2);
+  const auto rank = only_rank(trace);
+  CHECK(by_name(rank.mean_phases) ==
+        Times{{"forward", 60}, {"communication", 30}, {"remainder", 10}});
+  CHECK(rank.loader_workers_us == 90);
 }
 
 TEST_CASE("the parts of a step, its phases and the critical path each add up") {

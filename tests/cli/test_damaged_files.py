@@ -81,7 +81,17 @@ def test_a_name_is_mended(raw, name):
 @pytest.mark.parametrize(
     "text", [TEXT, INDENTED, FORMS["minified"]], ids=["spaced", "indented", "tight"]
 )
-@pytest.mark.parametrize("broken", ['"say "hi""', '"5" wide"', '"a": b"', 'aten::mm"'])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        '"say "hi""',
+        '"5" wide"',
+        '"a": b"',
+        'aten::mm"',
+        '"{"a":[{"b":1}]}"',
+        '"{"a":[{"b":1},{"c":2}],"d":3}"',
+    ],
+)
 def test_a_broken_event_is_lost_and_counted(text, broken):
     parts = text.split('"aten::mm"')
     names = [broken if step in (0, 77, 78, STEPS - 1) else '"aten::mm"' for step in range(STEPS)]
@@ -95,7 +105,7 @@ def test_a_broken_event_is_lost_and_counted(text, broken):
         STEPS,
         STEPS,
     )
-    assert table["warnings"] == ["t.json: 4 damaged events lost; the rest are kept"]
+    assert table["warnings"] == ["t.json: at least 4 damaged events lost; the rest are kept"]
 
 
 def test_metadata_is_read_after_a_broken_last_event_and_after_log_text():
@@ -106,6 +116,20 @@ def test_metadata_is_read_after_a_broken_last_event_and_after_log_text():
     )
     assert [(rank["rank"], rank["step_count"]) for rank in analysis["ranks"]] == [(6, 3)]
     assert len(analysis["warnings"]) == 3
+
+
+@pytest.mark.parametrize(
+    "member", ['"entries": [1, 2]', '"schema": "v2", "nodes": 4', '"INFO": "got "}" in log"']
+)
+def test_any_other_key_is_passed_over(member):
+    events = json.dumps(cpu_events())
+    info = '"distributedInfo": {"rank": 3, "pg_config": [{"pg_desc": "a"b"}]}'
+    for text in (
+        f'{{{member}, {info}, "traceEvents" : {events}}}',
+        f'{{"traceEvents": {events}, {member}, {info}}}',
+    ):
+        (rank,) = data("analyze", save("t.json", text))["ranks"]
+        assert (rank["rank"], rank["step_count"]) == (3, 3)
 
 
 def test_bad_times_are_counted():

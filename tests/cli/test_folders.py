@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from command import data, refusal, rows, stepscope
-from made_up import BASE_NS, SUMMARY, cpu_events, gpu_events, save, trace_of
+from made_up import BASE_NS, SUMMARY, cpu_events, event, gpu_events, save, trace_of
 from programs import BUILD, run
 
 
@@ -54,6 +54,30 @@ def test_processes_with_one_rank_are_joined_only_if_they_ran_in_turn():
     assert "rank 0 joins 2 runs" in warnings
 
 
+def test_one_pid_does_not_make_one_run():
+    late = [{**each, "ts": each["ts"] + 7} for each in cpu_events()]
+    save("logs/a.json", trace_of(cpu_events(), rank=None))
+    save("logs/b.json", trace_of(late, rank=None))
+    save("logs/c.json", trace_of(cpu_events(), rank=None, base=BASE_NS + 10**12))
+    steps, warnings = steps_by_rank("logs")
+    assert steps == {0: 6, 1: 3}
+    assert "rank 0 joins 2 runs" in warnings
+
+
+def test_each_trace_without_marks_is_a_step():
+    for start in (1000, 900_000):
+        save(f"logs/{start}.json", trace_of([event("aten::add", start, 50)]))
+    (rank,) = data("analyze", "logs")["ranks"]
+    assert (rank["step_count"], rank["mean_step_us"]["total"]) == (2, 50)
+
+
+def test_a_fault_in_every_file_does_not_bury_the_table():
+    for step in range(1, 60):
+        save(f"logs/{step}.json", json.dumps(trace_of(cpu_events(1, step)))[:-3])
+    warnings = data("table", "logs")["warnings"]
+    assert (len(warnings), warnings[-1].startswith("and 29 more")) == (31, True)
+
+
 def test_a_run_folder_has_its_summarys_totals_and_its_traces_events():
     printed = run(BUILD / "examples" / "demo").stdout
     grouping = ["--group-by-input-shape", "--group-by-phase", "--include-validation"]
@@ -69,6 +93,10 @@ def test_a_run_folder_has_its_summarys_totals_and_its_traces_events():
     assert [step["step"] for step in rank["steps"]] == [2, 3, 4, 5, 6]
     assert {"data", "forward", "backward", "optimizer"} <= {p["name"] for p in rank["mean_phases"]}
 
+    shutil.copytree("profile", "emptied")
+    next(Path("emptied").glob("*.summary.json")).write_text("")
+    assert all_rows("emptied") == totals
+
     min(Path("profile/traces").iterdir()).unlink()
     assert all_rows("profile") == totals
     assert "the events cover 4 of 5 recorded steps" in steps_by_rank("profile")[1]
@@ -79,8 +107,8 @@ def test_a_run_folder_has_its_summarys_totals_and_its_traces_events():
 @pytest.fixture
 def two_ranks():
     """They ran at the same time with different bases, and every file reuses the same ids."""
-    later = [{**event, "ts": event["ts"] + 5000} for event in gpu_events(2)]
-    earlier_base = [{**event, "ts": event["ts"] + 10**6} for event in gpu_events(2)]
+    later = [{**each, "ts": each["ts"] + 5000} for each in gpu_events(2)]
+    earlier_base = [{**each, "ts": each["ts"] + 10**6} for each in gpu_events(2)]
     save("logs/0a.json", trace_of(gpu_events(2), 0, deviceProperties=[{"name": "H100"}]))
     save("logs/0b.json", json.dumps(trace_of(later, 0)).replace('"stream"', '"x": inf, "stream"'))
     save("logs/1.json", dict(reversed(trace_of(earlier_base, 1, BASE_NS - 10**9).items())))
@@ -95,12 +123,12 @@ def test_merge_aligns_ranks_and_keeps_them_apart(two_ranks):
     stepscope("merge", two_ranks, "-o", "out/all.json.gz")
     merged = strict(gzip.decompress(Path("out/all.json.gz").read_bytes()))
     events = merged["traceEvents"]
-    kernels = [event for event in events if event["name"] == "gemm"]
+    kernels = [each for each in events if each["name"] == "gemm"]
     times = [merged["baseTimeNanoseconds"] + kernel["ts"] * 1000 - BASE_NS for kernel in kernels]
     assert times == [1_020_000, 2_020_000, 6_020_000, 7_020_000, 1_020_000, 2_020_000]
     assert len({kernel["pid"] for kernel in kernels}) == 2
     assert len({kernel["args"]["correlation"] for kernel in kernels}) == 6
-    assert {event["id"] for event in events if event["ph"] == "s"} == {
+    assert {each["id"] for each in events if each["ph"] == "s"} == {
         kernel["args"]["correlation"] for kernel in kernels
     }
     assert kernels[0]["args"]["blocks per SM"] == Decimal("1.5")
@@ -116,6 +144,25 @@ def test_merge_per_rank_gives_one_file_each_on_one_base(two_ranks):
     assert first["baseTimeNanoseconds"] == second["baseTimeNanoseconds"]
     assert first["deviceProperties"] == [{"name": "H100"}]
     assert data("analyze", "out") == data("analyze", two_ranks)
+
+
+@pytest.mark.parametrize("options", [["-o", "out/all.json"], ["--per-rank", "-o", "out"]])
+def test_merge_passes_on_what_was_lost(options):
+    for step in (1, 2):
+        ours = {"format_version": 1, "losses": {"unkeyed_calls": 200 * step}}
+        save(f"logs/{step}.json", json.dumps(trace_of(cpu_events(1, step), stepscope=ours))[:-2])
+    stepscope("merge", "logs", *options)
+    warnings = data("table", "out")["warnings"]
+    assert warnings == data("table", "logs")["warnings"]
+    assert (len(warnings), warnings[0].startswith("600 calls")) == (3, True)
+
+
+def test_merge_per_rank_points_out_files_left_from_before(two_ranks):
+    save("out/rank5.pt.trace.json", "{}")
+    assert (
+        "rank5.pt.trace.json is not of"
+        in stepscope("merge", two_ranks, "--per-rank", "-o", "out").stderr
+    )
 
 
 def test_merge_never_harms_its_input(two_ranks):

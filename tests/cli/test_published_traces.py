@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -136,14 +137,15 @@ def check_copies(ours, theirs):
 
 
 def check_sequences(ours, theirs, operator):
-    assert theirs
+    ours = {"|".join([operator, *row["kernels"]]): row for row in ours if row["op"] == operator}
+    counts = Counter()
     for row in theirs:
-        row["pattern"] = row["pattern"].replace("|Stream Wait Event", "")  # It is not work.
-    assert {
-        "|".join([operator, *row["kernels"]]): (row["count"], pytest.approx(row["device_us"]))
-        for row in ours
-        if row["op"] == operator
-    } == {row["pattern"]: (row["count"], row["GPU kernel duration (us)"]) for row in theirs}
+        pattern = row["pattern"].replace("|Stream Wait Event", "")  # We do not count it as work.
+        counts[pattern] += row["count"]
+        if pattern == row["pattern"]:
+            assert ours[pattern]["device_us"] == pytest.approx(row["GPU kernel duration (us)"])
+    assert counts
+    assert {pattern: row["count"] for pattern, row in ours.items()} == counts
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 #include "files/reading/array_scanner.h"
 
+#include <algorithm>
 #include <utility>
-
-#include "files/reading/refusal.h"
 
 namespace stepscope::detail {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr std::size_t kLookAhead = std::size_t{32} * 1024;
 
 /// Whether `text` goes on with `marks`, with any white space before each.
 bool goes_on_with(std::string_view text, std::string_view marks) {
@@ -19,6 +19,14 @@ bool goes_on_with(std::string_view text, std::string_view marks) {
     text.remove_prefix(1);
   }
   return true;
+}
+
+std::int64_t occurrences(std::string_view text, std::string_view part) {
+  std::int64_t count = 0;
+  for (std::size_t at = text.find(part); at != kNowhere; at = text.find(part, at + 1)) {
+    ++count;
+  }
+  return count;
 }
 
 /// Just after the last brace that looks like the end of an event. Parsing shows whether it is.
@@ -84,7 +92,6 @@ bool ArrayScanner::parse_batch(EventParser& parser, const EventSink& sink) {
   const auto [offset, closed] = parser.parse({text - 1, length + 2}, sink);
   text[length] = displaced;
   window_->consume(std::min(offset - 1, length));
-  whole_ += offset > 1 ? 1 : 0;
   closed_ = closed && offset - 1 <= length;  // By the file's bracket, and not by ours.
   return closed;
 }
@@ -101,41 +108,51 @@ void ArrayScanner::take_element(const TextSink& sink) {
   const bool is_object = window_->text().starts_with('{');
   const bool is_value = is_object || window_->text().starts_with('[');
   const Repair::Outcome outcome = is_value ? take_value(*window_, json_) : Repair::Outcome::broken;
-  if (outcome == Repair::Outcome::whole && is_object) {
-    ++whole_;
-    sink(json_);
-    return;
-  }
-  constexpr std::int64_t kMostLostBeforeAnyWhole = 1000;
-  if (++lost_ > kMostLostBeforeAnyWhole && whole_ == 0) {
-    throw Refusal("its array does not hold events");
-  }
   if (outcome == Repair::Outcome::broken) {
-    skip_to_next_element();
+    skip_broken_elements();
   } else if (outcome == Repair::Outcome::unfinished) {
+    ++lost_;
     window_->consume(window_->text().size());  // The file ends inside it.
+  } else {
+    sink(is_object ? std::string_view(json_) : "{}");  // Which its reader counts as lost.
   }
 }
 
-/// Quotes cannot be trusted in a broken element, so this goes by the look of an element's end.
-void ArrayScanner::skip_to_next_element() {
-  constexpr std::size_t kLookAhead = 256;
-  window_->consume(1);
+/// Quotes cannot be trusted in a broken element, and its name may itself hold JSON. So this stops
+/// only before a whole element, or at a bracket that no element follows.
+void ArrayScanner::skip_broken_elements() {
+  std::int64_t markers = 0;
+  const auto consume = [&](std::size_t count) {
+    markers += occurrences(window_->text().substr(0, count), marker_);
+    window_->consume(count);
+  };
+  consume(1);
   for (bool has_more = true; has_more || !window_->text().empty();) {
     const std::string_view text = window_->text();
     const std::size_t brace = std::min(text.find('}'), text.size());
     if (has_more && text.size() - brace < kLookAhead) {
-      window_->consume(brace);
+      consume(brace);
       has_more = window_->extend();
       continue;
     }
-    window_->consume(std::min(brace + 1, text.size()));
-    const std::string_view next = window_->text().substr(0, kLookAhead);
-    if (goes_on_with(next, ",{\"") || goes_on_with(next, "],\"") || goes_on_with(next, "]}") ||
-        goes_on_with(next, ",]") || (!has_more && goes_on_with(next, "]"))) {
-      return;
+    consume(std::min(brace + 1, text.size()));
+    if (resumes_at(window_->text().substr(0, kLookAhead))) {
+      break;
     }
   }
+  lost_ += std::max<std::int64_t>(markers, 1);
+}
+
+bool ArrayScanner::resumes_at(std::string_view text) {
+  if (goes_on_with(text, ",{\"")) {
+    const Repair::Outcome outcome = repair_json(text.substr(text.find('{')), json_).outcome;
+    return outcome == Repair::Outcome::unfinished ||
+           (outcome == Repair::Outcome::whole && json_.find(marker_) != kNowhere);
+  }
+  const bool ends_file = text.find_first_not_of(std::string_view(",]} \n\r\t\0", 8)) == kNowhere;
+  return ends_file ? text.find(']') != kNowhere
+                   : (goes_on_with(text, "],\"") || goes_on_with(text, ",],\"")) &&
+                         text.find(marker_) == kNowhere;
 }
 
 }  // namespace stepscope::detail

@@ -20,7 +20,8 @@ class ArrayScanner {
  public:
   using TextSink = std::function<void(std::string_view json)>;
 
-  explicit ArrayScanner(TextWindow& window) : window_(&window) {}
+  /// `marker` is a key, in quotes, that every element has and that little else does.
+  ArrayScanner(TextWindow& window, std::string_view marker) : window_(&window), marker_(marker) {}
 
   /// Passes each on as strict JSON.
   void scan_objects(const TextSink& sink);
@@ -35,13 +36,14 @@ class ArrayScanner {
  private:
   bool at_element();
   void take_element(const TextSink& sink);
-  void skip_to_next_element();
+  void skip_broken_elements();
+  bool resumes_at(std::string_view text);
   bool parse_batch(EventParser& parser, const EventSink& sink);
 
   TextWindow* window_;
+  std::string_view marker_;
   std::string json_;
   bool closed_ = false;
-  std::int64_t whole_ = 0;
   std::int64_t lost_ = 0;
 };
 

@@ -67,8 +67,12 @@ void assign_callers(std::vector<HostThread>& threads, KeyPool& keys) {
     const Key* backward_caller = nullptr;
     for (std::size_t index = 0; index < events.size(); ++index) {
       EventRecord& event = events[index];
-      if (event.forward_thread != 0 && event.start_ns >= backward_end_ns) {
-        if (const auto forward = forward_callers.find(event.sequence);
+      // In our traces, the range round a node does not repeat the node's numbers.
+      const bool wraps_next =
+          index + 1 < events.size() && event.key->name.starts_with(kBackwardRangePrefix);
+      const EventRecord& node = event.forward_thread == 0 && wraps_next ? events[index + 1] : event;
+      if (node.forward_thread != 0 && event.start_ns >= backward_end_ns) {
+        if (const auto forward = forward_callers.find(node.sequence);
             forward != forward_callers.end()) {
           backward_end_ns = event.end_ns;
           backward_caller = forward->second;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "files/json_fields.h"
 #include "files/reading/json_value.h"
 #include "files/reading/refusal.h"
+#include "files/reading/tokens.h"
 
 namespace stepscope::detail {
 namespace {
@@ -20,6 +22,11 @@ using Outcome = Repair::Outcome;
   });
   throw Refusal(is_binary ? "it is binary data, not a JSON trace"
                           : "it is text, but does not start with the { or [ of a JSON trace");
+}
+
+/// A crash can leave zeros after the end, and old editors leave Ctrl-Z.
+bool is_end(char token) {
+  return token == '\0' || token == '\x1a';
 }
 
 class DocumentScanner {
@@ -38,33 +45,38 @@ class DocumentScanner {
     } else {
       refuse_start(window_->text());
     }
-    // A crash can leave zeros after the end, and old editors leave Ctrl-Z.
-    const char after = window_->next_token();
-    document_.has_text_after_end = after != '\0' && after != '\x1a';
+    document_.has_text_after_end = !is_end(window_->next_token());
     return std::move(document_);
   }
 
  private:
   void scan_members() {
-    while (!document_.is_cut_off) {
-      if (window_->next_token() == '}') {
-        window_->consume(1);
+    for (std::size_t count = 0; !document_.is_cut_off; ++count) {
+      if (count > kMostTopLevelKeys) {
+        throw Refusal("it has more than the limit of " + std::to_string(kMostTopLevelKeys) +
+                      " top-level keys");
+      }
+      const bool closes = window_->next_token() == '}';
+      window_->consume(closes ? 1 : 0);
+      // With more than another document after it, the brace was in unescaped text.
+      if (closes && (is_end(window_->next_token()) || window_->next_token() == '{')) {
         return;
       }
       if (window_->text().empty()) {
         document_.is_cut_off = true;
-      } else if (!scan_member()) {
+      } else if (closes || !scan_member()) {
         document_.broken_keys.push_back(key_);
         if (!skip_to_known_key()) {
-          document_.is_cut_off = !document_.has_events;
+          document_.is_cut_off = !document_.has_events && !is_summary();
           return;
         }
       }
-      if (++member_count_ > kMostTopLevelKeys) {
-        throw Refusal("it has more than the limit of " + std::to_string(kMostTopLevelKeys) +
-                      " top-level keys");
-      }
     }
+  }
+
+  [[nodiscard]] bool is_summary() const {
+    const auto format = document_.members.find("format");
+    return format != document_.members.end() && unquoted(format->second) == kSummaryFormat;
   }
 
   bool scan_member() {
@@ -74,21 +86,33 @@ class DocumentScanner {
     }
     key_ = text_in(parse_leniently(json_));
     window_->consume(1);
-    const char first = window_->next_token();
-    if (key_ == "nodes" && document_.members.contains("schema")) {
-      document_.members[key_] = "[]";  // Enough to tell what the file is, and it can be huge.
+    const bool is_array = window_->next_token() == '[';
+    Metadata& members = document_.members;
+    if (is_array && key_ == "nodes" && members.contains("schema") &&
+        !members.contains("schemaVersion") && !document_.has_events) {
+      members[key_] = "[]";  // Enough to tell an execution trace, which can be huge.
       document_.is_cut_off = true;
-      return true;
-    }
-    if (first == '[' && (key_ == "traceEvents" || (key_ == "entries" && sinks_->entry))) {
+    } else if (is_array &&
+               (key_ == "traceEvents" || (key_ == "entries" && is_summary() && sinks_->entry))) {
       scan_array(key_ == "traceEvents");
-      return true;
-    }
-    if (take_value(*window_, json_) != Outcome::whole) {
+    } else if (take_value(*window_, json_) == Outcome::whole) {
+      members[key_] = json_;
+    } else {
+      if (key_ == "distributedInfo") {
+        salvage_rank();
+      }
       return false;
     }
-    document_.members[key_] = json_;
     return true;
+  }
+
+  /// From the part that was mended before the damage.
+  void salvage_rank() {
+    const std::size_t rank = json_.find(R"("rank": )");
+    const std::size_t end = json_.find(',', rank);
+    if (end != std::string::npos) {
+      document_.members[key_] = '{' + json_.substr(rank, end - rank) + '}';
+    }
   }
 
   void scan_array(bool of_events) {
@@ -97,16 +121,13 @@ class DocumentScanner {
     if (document_.is_bare_array && first != '{' && first != '[' && first != '\0') {
       throw Refusal("it is a JSON array, but not of trace events");
     }
-    ArrayScanner array(*window_);
+    ArrayScanner array(*window_, of_events ? R"("ph")" : R"("kind")");
     if (of_events) {
       array.scan_events(sinks_->event, sinks_->strict);
     } else {
       array.scan_objects(sinks_->entry);
     }
-    // A trace's own key called "entries" is none of our business.
-    if (of_events || !document_.has_events) {
-      document_.lost_elements = array.lost();
-    }
+    document_.lost_elements += array.lost();
     document_.has_events = document_.has_events || of_events;
     document_.is_cut_off = !array.closed();
   }
@@ -114,8 +135,8 @@ class DocumentScanner {
   /// After unescaped text, only a key that we know can be told from more of that text.
   bool skip_to_known_key() {
     constexpr auto kKeys = std::to_array<std::string_view>(
-        {R"("traceEvents":)", R"("baseTimeNanoseconds":)", R"("distributedInfo":)",
-         R"("deviceProperties":)", R"("host_name":)", R"("displayTimeUnit":)", R"("traceName":)"});
+        {R"("traceEvents")", R"("baseTimeNanoseconds")", R"("distributedInfo")",
+         R"("deviceProperties")", R"("host_name")", R"("displayTimeUnit")", R"("traceName")"});
     constexpr std::size_t kLongestKey = 32;
     const std::uint64_t limit = window_->position() + kLargestValue;
     do {
@@ -139,7 +160,6 @@ class DocumentScanner {
   Document document_;
   std::string key_;
   std::string json_;
-  std::size_t member_count_ = 0;
 };
 
 }  // namespace

@@ -87,7 +87,7 @@ RecordedFile read_trace_heading(Metadata members) {
   }
   file.data.why_empty = "the trace has no operators, ranges or device work";
   file.data.metadata = users_metadata(members);
-  read_losses(ours, file.data);
+  read_losses(members.contains(kLossesKey) ? member_value(members, kLossesKey) : ours, file.data);
   file.written_by_us = is_ours;
   file.members = std::move(members);
   return file;

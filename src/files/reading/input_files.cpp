@@ -5,6 +5,7 @@
 #include <iterator>
 #include <set>
 #include <system_error>
+#include <utility>
 
 #include "files/reading/refusal.h"
 #include "profile/text.h"
@@ -24,8 +25,10 @@ bool is_named_like_json(const fs::path& path) {
 }
 
 /// In order of name. Hidden and temporary files are someone's unfinished work.
-void list_folder(const fs::path& folder, Paths& files, Paths& folders) {
-  std::set<fs::directory_entry> entries{fs::directory_iterator(folder), fs::directory_iterator()};
+void list_folder(const fs::path& folder, fs::directory_options options, Paths& files,
+                 Paths& folders) {
+  std::set<fs::directory_entry> entries{fs::directory_iterator(folder, options),
+                                        fs::directory_iterator()};
   for (const fs::directory_entry& entry : entries) {
     const std::string name = entry.path().filename();
     std::error_code ignored;
@@ -40,21 +43,22 @@ void list_folder(const fs::path& folder, Paths& files, Paths& folders) {
   }
 }
 
-/// Subfolders are searched only if the folder has no traces of its own, as with one for each rank.
-/// Incidents repeat a run's steps.
-void find_files(const fs::path& folder, int levels, Paths& found) {
+/// Subfolders may hold a dataset, so only what is named like a trace is taken from them. Incidents
+/// repeat a run's steps.
+void find_files(const fs::path& folder, int depth, Paths& found) {
+  constexpr int kDeepest = 3;
   Paths files;
   Paths folders;
-  list_folder(folder, files, folders);
-  const bool has_own = std::ranges::any_of(files, [](const fs::path& file) {
-    const std::string name = file.filename();
-    return name.find("trace") != std::string::npos || name.ends_with(kSummarySuffix);
+  list_folder(
+      folder,
+      depth > 0 ? fs::directory_options::skip_permission_denied : fs::directory_options::none,
+      files, folders);
+  std::ranges::copy_if(files, std::back_inserter(found), [&](const fs::path& file) {
+    return depth == 0 || is_named_like_json(file);
   });
-  found.insert(found.end(), files.begin(), files.end());
   for (const fs::path& inner : folders) {
-    if (levels > 0 &&
-        (inner.filename() == "traces" || (!has_own && inner.filename() != "incidents"))) {
-      find_files(inner, levels - 1, found);
+    if (depth < kDeepest && inner.filename() != "incidents") {
+      find_files(inner, depth + 1, found);
     }
   }
 }
@@ -114,12 +118,11 @@ std::string cause_of(const std::exception_ptr& failure) {
   }
 }
 
-InputFiles read_file_or_folder(const fs::path& path, const InputOptions& options) {
+InputFiles read_file_or_folder(const fs::path& path, InputOptions options) {
   const bool is_folder = fs::is_directory(path);
   Paths paths = is_folder ? Paths{} : Paths{path};
   if (is_folder) {
-    constexpr int kLevels = 3;
-    find_files(path, kLevels, paths);
+    find_files(path, 0, paths);
   }
   if (options.skips_summarised_traces) {
     drop_summarised_traces(paths);
@@ -135,6 +138,10 @@ InputFiles read_file_or_folder(const fs::path& path, const InputOptions& options
     auto& [files, failure] = outcomes[index];
     if (failure && !is_folder) {
       std::rethrow_exception(failure);
+    }
+    if (failure && paths[index].string().ends_with(kSummarySuffix) &&
+        std::exchange(options.skips_summarised_traces, false)) {
+      return read_file_or_folder(path, options);  // Its traces are needed after all.
     }
     if (failure && is_named_like_json(paths[index])) {
       input.notices.push_back(paths[index].string() + " is left out: " + cause_of(failure));

@@ -28,28 +28,12 @@ ProfileData joined(std::vector<ProfileData> parts) {
   return sum;
 }
 
-ProfileData joined(std::vector<RecordedFile>& files) {
-  std::vector<ProfileData> parts;
-  Losses latest;
-  for (RecordedFile& file : files) {
-    // A trace gives these two for the whole run so far.
-    for (const auto count : {&Losses::unwritten_traces, &Losses::deleted_traces}) {
-      if (!file.is_summary()) {
-        const std::int64_t so_far = std::max(file.data.losses.*count, latest.*count);
-        file.data.losses.*count = so_far - std::exchange(latest.*count, so_far);
-      }
-    }
-    parts.push_back(std::move(file.data));
-  }
-  return joined(std::move(parts));
-}
-
 /// Totals come from summaries where there are any, since traces may be sampled, capped or deleted.
 ProfileData assemble_process(ProcessFiles& process) {
   if (process.traces.empty()) {
-    return joined(process.summaries);
+    return join_files(process.summaries);
   }
-  ProfileData events = joined(process.traces);
+  ProfileData events = join_files(process.traces);
   if (process.summaries.empty()) {
     derive_statistics(events);
     return events;
@@ -57,7 +41,7 @@ ProfileData assemble_process(ProcessFiles& process) {
   events.steps = events.recorded_steps = 0;
   events.losses = {.damaged_events = events.losses.damaged_events};
   std::vector<ProfileData> parts;
-  parts.push_back(joined(process.summaries));
+  parts.push_back(join_files(process.summaries));
   parts.push_back(std::move(events));
   return joined(std::move(parts));
 }
@@ -89,6 +73,16 @@ ProfileData sum_of(std::vector<ProfileData> ranks) {
   return sum;
 }
 
+/// A fault that every file has would bury the table.
+void limit_notices(std::vector<std::string>& notices) {
+  constexpr std::size_t kMost = 30;
+  if (const std::size_t count = notices.size(); count > kMost) {
+    notices.resize(kMost);
+    notices.push_back("and " + std::to_string(count - kMost) +
+                      " more; read a file alone to see its own");
+  }
+}
+
 void keep_only(std::vector<RankFiles>& plan, std::int64_t rank) {
   std::string present;
   for (const RankFiles& files : plan) {
@@ -102,6 +96,22 @@ void keep_only(std::vector<RankFiles>& plan, std::int64_t rank) {
 
 }  // namespace
 
+ProfileData join_files(std::vector<RecordedFile>& files) {
+  std::vector<ProfileData> parts;
+  Losses latest;
+  for (RecordedFile& file : files) {
+    // A trace gives these two for the whole run so far.
+    for (const auto count : {&Losses::unwritten_traces, &Losses::deleted_traces}) {
+      if (!file.is_summary()) {
+        const std::int64_t so_far = std::max(file.data.losses.*count, latest.*count);
+        file.data.losses.*count = so_far - std::exchange(latest.*count, so_far);
+      }
+    }
+    parts.push_back(std::move(file.data));
+  }
+  return joined(std::move(parts));
+}
+
 Profile assemble_profile(InputFiles input, std::optional<std::int64_t> only_rank) {
   std::vector<RankFiles> plan = plan_ranks(std::move(input.files), input.notices);
   if (only_rank) {
@@ -112,6 +122,8 @@ Profile assemble_profile(InputFiles input, std::optional<std::int64_t> only_rank
     ranks[index] = assemble_rank(plan[index]);
   });
   ProfileData data = ranks.size() == 1 ? std::move(ranks.front()) : sum_of(std::move(ranks));
+  limit_notices(data.notices);
+  limit_notices(input.notices);
   data.notices.insert(data.notices.end(), input.notices.begin(), input.notices.end());
   return Profile(std::make_shared<const ProfileData>(std::move(data)));
 }

@@ -1,6 +1,7 @@
 #include "files/reading/rank_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <ranges>
 #include <set>
@@ -50,24 +51,64 @@ void drop_merged_beside_others(Files& files, Notices& notices) {
   });
 }
 
+void add(ProcessFiles& process, RecordedFile file) {
+  const bool is_first = process.summaries.empty() && process.traces.empty();
+  process.start_ns = is_first ? start_of(file) : std::min(process.start_ns, start_of(file));
+  process.end_ns = is_first ? file.end_ns : std::max(process.end_ns, file.end_ns);
+  (file.is_summary() ? process.summaries : process.traces).push_back(std::move(file));
+}
+
+/// Containers reuse pids, and old traces have none. But torch makes one trace at a time, so two
+/// that mostly overlap are of two processes. A cycle's device work may overlap the next a little.
+bool can_follow(const RecordedFile& earlier, const RecordedFile& later) {
+  const std::int64_t shared_ns = std::min(earlier.end_ns, later.end_ns) - start_of(later);
+  const std::int64_t shorter_ns =
+      std::min(earlier.end_ns - start_of(earlier), later.end_ns - start_of(later));
+  return later.written_by_us || shared_ns <= shorter_ns / 2;
+}
+
 /// With the rank that each claims.
 std::vector<std::pair<std::int64_t, ProcessFiles>> by_process(Files files, Notices& notices) {
-  std::map<std::tuple<std::int64_t, std::string, std::int64_t>, ProcessFiles> processes;
+  std::map<std::tuple<std::int64_t, std::string, std::int64_t>, std::array<Files, 2>> by_identity;
   for (RecordedFile& file : files) {
     const RunInfo& run = file.data.run;
-    ProcessFiles& process = processes[{run.rank, run.host, run.pid}];
-    const bool is_first = process.summaries.empty() && process.traces.empty();
-    process.start_ns = is_first ? run.start_ns : std::min(process.start_ns, run.start_ns);
-    process.end_ns = is_first ? file.end_ns : std::max(process.end_ns, file.end_ns);
-    (file.is_summary() ? process.summaries : process.traces).push_back(std::move(file));
+    by_identity[{run.rank, run.host, run.pid}]
+        .at(file.is_summary() ? 0 : 1)
+        .push_back(std::move(file));
   }
   std::vector<std::pair<std::int64_t, ProcessFiles>> claims;
-  for (auto& [identity, process] : processes) {
-    drop_repeats(process.summaries, notices);
-    drop_repeats(process.traces, notices);
-    claims.emplace_back(std::get<0>(identity), std::move(process));
+  for (auto& [identity, kinds] : by_identity) {
+    std::vector<ProcessFiles> processes;
+    for (Files& kind : kinds) {
+      drop_repeats(kind, notices);
+      for (RecordedFile& file : kind) {
+        const auto own = std::ranges::find_if(processes, [&](const ProcessFiles& process) {
+          return process.traces.empty() || can_follow(process.traces.back(), file);
+        });
+        add(own != processes.end() ? *own : processes.emplace_back(), std::move(file));
+      }
+    }
+    for (ProcessFiles& process : processes) {
+      claims.emplace_back(std::get<0>(identity), std::move(process));
+    }
   }
   return claims;
+}
+
+/// A run has one summary, and never repeats a step's number.
+std::size_t count_runs(const std::vector<ProcessFiles>& processes) {
+  std::size_t runs = 0;
+  for (const ProcessFiles& process : processes) {
+    std::map<std::int64_t, std::size_t> uses;
+    std::size_t most = std::max<std::size_t>(process.summaries.size(), 1);
+    for (const RecordedFile& file : process.traces) {
+      for (const std::int64_t number : file.step_numbers) {
+        most = std::max(most, ++uses[number]);
+      }
+    }
+    runs += most;
+  }
+  return runs;
 }
 
 const RecordedFile& first_file(const ProcessFiles& process) {
@@ -108,9 +149,8 @@ std::vector<RankFiles> plan_ranks(Files files, Notices& notices) {
   std::vector<RankFiles> plan;
   for (auto& [rank, processes] : ranks) {
     std::ranges::stable_sort(processes, {}, &ProcessFiles::start_ns);
-    if (processes.size() > 1) {
-      notices.push_back("rank " + std::to_string(rank) + " joins " +
-                        std::to_string(processes.size()) +
+    if (const std::size_t runs = count_runs(processes); runs > 1) {
+      notices.push_back("rank " + std::to_string(rank) + " joins " + std::to_string(runs) +
                         " runs made at different times; give one file to see one run");
     }
     plan.push_back({.rank = rank, .processes = std::move(processes)});

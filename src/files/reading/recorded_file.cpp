@@ -66,7 +66,10 @@ std::vector<std::string> describe_damage(const Document& document, const RawCoun
     faults.push_back((damage.empty() ? "it is cut off" : damage) + ": " + tally +
                      ", and any after the cut");
   } else {
-    add(lost, std::string("damaged ") + noun, " lost; the rest are kept");
+    if (lost > 0) {
+      faults.push_back("at least " + counted(lost, std::string("damaged ") + noun) +
+                       " lost; the rest are kept");
+    }
     if (!damage.empty()) {
       faults.push_back(damage + ": " + tally);
     }
@@ -129,9 +132,9 @@ std::vector<RecordedFile> read_recorded_file(ByteSourcePtr source,
   TextWindow window(*source, options.window_size);
   RawTrace trace(*keys);
   SummaryReader summary(*keys);
-  Document document =
-      scan_document(window, {.event = [&](const RawEvent& event) { trace.add(event); },
-                             .entry = [&](auto json) { summary.add_entry(json); }});
+  Document document = scan_document(
+      window, {.event = [&](const RawEvent& event) { trace.add(event); },
+               .entry = [&](auto json) { summary.add_entry(parse_leniently(json)); }});
 
   std::vector<RecordedFile> files;
   RawCounts& counts = trace.counts;
@@ -144,6 +147,11 @@ std::vector<RecordedFile> read_recorded_file(ByteSourcePtr source,
           assemble_trace(std::move(document.members), std::move(trace.tracks), *keys, options));
     }
   } else if (text_in(member_value(document.members, "format")) == kSummaryFormat) {
+    const JsonValue unstreamed = member_value(document.members, "entries");
+    for (const JsonValue& entry : items_of(unstreamed)) {
+      summary.add_entry(entry);
+    }
+    document.members.erase("entries");
     counts = {.events = summary.whole_entries(), .incomplete = summary.broken_entries()};
     if (document.is_cut_off && counts.events == 0) {
       refuse_other_json(document, source->damage());

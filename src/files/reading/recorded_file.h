@@ -25,6 +25,7 @@ struct RecordedFile {
   std::int64_t end_ns = 0;
   std::int64_t event_count = 0;
   std::vector<std::int64_t> step_starts_ns{};
+  std::set<std::int64_t> step_numbers{};
 
   // For rewriting it.
   Metadata members{};

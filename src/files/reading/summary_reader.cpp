@@ -42,8 +42,7 @@ std::optional<Statistics> statistics_from(const JsonValue& entry) {
 
 }  // namespace
 
-void SummaryReader::add_entry(std::string_view json) {
-  const JsonValue entry = parse_leniently(json);
+void SummaryReader::add_entry(const JsonValue& entry) {
   const std::optional<RangeKind> kind = kind_named(text_in(member_of(entry, "kind")));
   std::optional<Statistics> statistics = statistics_from(entry);
   if (!kind || !statistics || !member_of(entry, "name").is_string()) {

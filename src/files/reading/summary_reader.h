@@ -2,9 +2,9 @@
 
 #include <map>
 #include <memory>
-#include <string_view>
 #include <vector>
 
+#include "files/reading/json_value.h"
 #include "files/reading/recorded_file.h"
 
 namespace stepscope::detail {
@@ -14,7 +14,7 @@ class SummaryReader {
  public:
   explicit SummaryReader(KeyPool& keys) : keys_(&keys) {}
 
-  void add_entry(std::string_view json);
+  void add_entry(const JsonValue& entry);
   [[nodiscard]] std::int64_t whole_entries() const { return std::ssize(entries_); }
   [[nodiscard]] std::int64_t broken_entries() const { return broken_; }
 

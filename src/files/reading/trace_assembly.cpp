@@ -125,10 +125,14 @@ void cut_into_segments(const std::vector<HostThread>& threads, RecordedFile& fil
       if (event.key->kind == RangeKind::step) {
         steps.push_back(&event);
         file.step_starts_ns.push_back(event.start_ns);
+        file.step_numbers.insert(event.sequence);
       }
     }
   }
   file.data.steps = file.data.recorded_steps = std::ssize(steps);
+  if (steps.empty()) {
+    file.data.unstepped_starts_ns.push_back(file.data.run.start_ns);
+  }
   SegmentCutter cutter(std::move(steps));
   for (const HostThread& thread : threads) {
     cutter.add(thread);

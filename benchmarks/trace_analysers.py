@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import select
 import shutil
 import statistics
 import subprocess
@@ -28,16 +29,23 @@ class Cost(NamedTuple):
     peak_bytes: float
 
 
+def analyze_command(path: Path) -> list[str]:
+    return ["stepscope", "analyze", str(path), "--format", "json"]
+
+
+def peak_of_stepscope(path: Path) -> int:
+    """Read while it waits to print its result, since rusage would count this script's memory too."""
+    with subprocess.Popen(analyze_command(path), stdout=subprocess.PIPE, pipesize=4096) as process:
+        select.select([process.stdout], [], [])
+        status = Path(f"/proc/{process.pid}/status").read_text(encoding="utf-8")
+        process.communicate()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
 def run_stepscope(path: Path) -> Cost:
-    """The whole process. Its peak cannot read lower than this script's own, about 15 MB."""
     began = time.perf_counter()
-    process = subprocess.Popen(
-        ["stepscope", "analyze", path, "--format", "json"], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"stepscope failed on {path}")
-    return Cost(time.perf_counter() - began, usage.ru_maxrss * 1024)
+    subprocess.run(analyze_command(path), stdout=subprocess.DEVNULL, check=True)
+    return Cost(time.perf_counter() - began, peak_of_stepscope(path))
 
 
 def run_other(tool: str, path: Path) -> Cost:

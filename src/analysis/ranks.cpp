@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "analysis/analyses.h"
@@ -108,17 +109,17 @@ struct Lateness {
 };
 
 void add_match(const Match& match, std::vector<Lateness>& ranks) {
-  const double shortest = duration_of(std::ranges::min(match, {}, duration_of));
-  double sum = 0;
-  for (const Member& member : match) {
-    sum += duration_of(member);
-  }
+  std::vector<double> durations;
+  std::ranges::transform(match, std::back_inserter(durations), duration_of);
+  const double shortest = std::ranges::min(durations);
+  const double sum = std::reduce(durations.begin(), durations.end());
+  const double median = median_of(durations);
   for (const Member& member : match) {
     const double own = duration_of(member);
     const double behind = ((sum - own) / static_cast<double>(match.size() - 1)) - own;
     Lateness& rank = ranks[member.rank];
     ++rank.matches;
-    rank.times_late += behind > 0 ? 1 : 0;
+    rank.times_late += own < median ? 1 : 0;
     rank.waited_us += own - shortest;
     rank.held_up_us += own - shortest < behind / 2 ? behind : 0;
     rank.behind_peers_by_step[member.call->step] += behind;

@@ -118,7 +118,14 @@ void leave_out_asides(std::vector<CallNode>& nodes) {
   }
 }
 
-NodeIndex find_node(const CallTree& tree, const HostCall& call) {
+/// `hint` is the last one found, which is usually a few nodes before.
+NodeIndex find_node(const CallTree& tree, const HostCall& call, NodeIndex hint) {
+  constexpr std::size_t kNearby = 32;
+  for (std::size_t index = hint; index < std::min(hint + kNearby, tree.nodes.size()); ++index) {
+    if (tree.nodes[index].record == call.record) {
+      return static_cast<NodeIndex>(index);
+    }
+  }
   const auto thread = std::ranges::lower_bound(tree.threads, call.thread, {},
                                                [](const auto& each) { return each.info->id; });
   if (call.record == nullptr || thread == tree.threads.end()) {
@@ -162,7 +169,8 @@ CallTree build_call_tree(const ProfileData& data) {
   leave_out_asides(tree.nodes);
   tree.launches.reserve(data.device.work.size());
   for (const DeviceWork& work : data.device.work) {
-    tree.launches.push_back(find_node(tree, work.launch));
+    tree.launches.push_back(
+        find_node(tree, work.launch, tree.launches.empty() ? 0 : tree.launches.back()));
   }
   return tree;
 }

@@ -33,7 +33,7 @@ void check_depth(std::string_view container) {
 }
 
 /// Widens `token` to the whole value. False if the text is not JSON there.
-bool take_value(ondemand::value& value, std::string_view& token) {
+[[gnu::always_inline]] inline bool take_value(ondemand::value value, std::string_view& token) {
   const char first = token.front();
   if (first == '[' || first == '{') {
     const auto error = first == '[' ? value.get_array().raw_json().get(token)
@@ -51,18 +51,20 @@ bool take_value(ondemand::value& value, std::string_view& token) {
 }
 
 template <bool kIsEvent>
-bool read_object(ondemand::value& source, RawEvent& event) {
+bool read_object(ondemand::value source, RawEvent& event) {
   ondemand::object object;
   if (source.get_object().get(object) != simdjson::SUCCESS) {
     return false;
   }
   for (auto item : object) {
-    if (item.error() != simdjson::SUCCESS) {
+    // Copied out and passed by value: a reference keeps the item in memory, and doubles the time.
+    ondemand::raw_json_string raw_key;
+    ondemand::value value;
+    if (item.key().get(raw_key) != simdjson::SUCCESS ||
+        item.value().get(value) != simdjson::SUCCESS) {
       return false;
     }
-    ondemand::field& field = item.value_unsafe();
-    const char* key_start = field.key().raw();
-    ondemand::value& value = field.value();
+    const char* key_start = raw_key.raw();
     std::string_view token = value.raw_json_token();
     if (token.empty()) {
       return false;

@@ -66,6 +66,11 @@ void RawTrace::add(const RawEvent& event) {
 }
 
 RawTrack& RawTrace::track_of(const EventFields& fields) {
+  const std::string_view last = spelling_;
+  if (last.size() == fields.pid.size() + 1 + fields.tid.size() && last.starts_with(fields.pid) &&
+      last[fields.pid.size()] == '\0' && last.ends_with(fields.tid)) {
+    return tracks[last_track_];
+  }
   spelling_.assign(fields.pid).append(1, '\0').append(fields.tid);
   auto known = tracks_by_spelling_.find(spelling_);
   if (known == tracks_by_spelling_.end()) {
@@ -76,7 +81,8 @@ RawTrack& RawTrace::track_of(const EventFields& fields) {
     }
     known = tracks_by_spelling_.emplace(spelling_, place->second).first;
   }
-  return tracks[known->second];
+  last_track_ = known->second;
+  return tracks[last_track_];
 }
 
 std::int64_t RawTrace::duration_of(const EventFields& fields) {

@@ -75,7 +75,8 @@ class RawTrace {
   std::int64_t duration_of(const EventFields& fields);
 
   KeyPool* keys_;
-  std::string spelling_;
+  std::string spelling_;  ///< Of the last pid and tid.
+  std::size_t last_track_ = 0;
   std::unordered_map<std::string, std::size_t> tracks_by_spelling_;
   std::map<std::pair<std::string, std::string>, std::size_t> tracks_by_label_;
   std::int64_t total_duration_ns_ = 0;

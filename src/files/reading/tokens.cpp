@@ -21,9 +21,39 @@ bool take(std::string_view& text, char wanted) {
   return is_there;
 }
 
+/// Nearly every number: no sign or exponent, and nothing to round. -1 for the rest.
+std::int64_t parse_plain(std::string_view token, int shift) {
+  constexpr std::size_t kSafeDigits = 19;
+  std::uint64_t value = 0;
+  const char* next = token.begin();
+  const auto add_digits = [&] {
+    const char* first = next;
+    for (; next != token.end() && *next >= '0' && *next <= '9'; ++next) {
+      value = (value * 10) + static_cast<unsigned>(*next - '0');
+    }
+    return static_cast<std::size_t>(next - first);
+  };
+  const std::size_t whole = add_digits();
+  auto zeros = static_cast<std::ptrdiff_t>(shift);
+  if (next != token.end() && *next == '.') {
+    ++next;
+    zeros -= static_cast<std::ptrdiff_t>(add_digits());
+  }
+  if (next != token.end() || whole == 0 || zeros < 0 || whole + shift > kSafeDigits) {
+    return -1;
+  }
+  for (; zeros > 0; --zeros) {
+    value *= 10;
+  }
+  return value <= kLargestNumber ? static_cast<std::int64_t>(value) : -1;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> parse_scaled(std::string_view token, int shift) {
+  if (const std::int64_t plain = parse_plain(token, shift); plain >= 0) {
+    return plain;
+  }
   std::string_view rest = unquoted(token);
   const bool is_negative = take(rest, '-');
   const std::string_view whole = take_digits(rest);

@@ -136,10 +136,10 @@ def test_bad_times_are_counted():
     late = 4e12
     events = [event("good", late, 5), event("zeroed", 0, 5), event("no time", None, 5)]
     events += [event("clamped", late + 9, -4), event("clamped", late + 10, 2**64 - 1)]
-    events += [event("strange", late, 1, "new_category")]
+    events += [event("strange", late, 1, "new_category"), event(None, late, 1)]
     table = data("table", save("t.json", trace_of(events)))
     assert {row["key"]: row["cpu_time_total"] for row in table["rows"]} == {"good": 5, "clamped": 0}
-    for words in ["1 event with a timestamp of 0", "1 damaged", "2 negative or", '"new_category"']:
+    for words in ["1 event with a timestamp of 0", "2 damaged", "2 negative or", '"new_category"']:
         assert words in " ".join(table["warnings"])
 
 

@@ -109,7 +109,7 @@ void RawTrace::add_slice(const EventFields& fields, const EventArguments& argume
   }
   const std::optional<std::int64_t> start_ns = parse_nanoseconds(fields.start);
   if (!start_ns || *start_ns > kLargestNumber - kLongestSliceNs || fields.name.empty() ||
-      fields.duration.empty()) {
+      fields.name == "null" || fields.duration.empty()) {
     ++counts.incomplete;
     return;
   }

@@ -1,4 +1,4 @@
-"""Compares `stepscope analyze` with HolisticTraceAnalysis and torch-tb-profiler on the same files."""
+"""Compares `stepscope analyze` with HolisticTraceAnalysis and torch-tb-profiler."""
 
 import argparse
 import gzip
@@ -34,7 +34,7 @@ def analyze_command(path: Path) -> list[str]:
 
 
 def peak_of_stepscope(path: Path) -> int:
-    """Read while it waits to print its result, since rusage would count this script's memory too."""
+    """Read while it waits to print its result, since rusage would count this script too."""
     with subprocess.Popen(analyze_command(path), stdout=subprocess.PIPE, pipesize=4096) as process:
         select.select([process.stdout], [], [])
         status = Path(f"/proc/{process.pid}/status").read_text(encoding="utf-8")
@@ -77,9 +77,7 @@ def compare(title: str, path: Path, rounds: int) -> None:
         ("memory", faster.peak_bytes / ours.peak_bytes, MEMORY_TARGET),
     ]:
         verdict = "met" if ratio >= target else "MISSED"
-        print(
-            f"  {what}: {ratio:.1f} times less than the faster one's; the target of {target} is {verdict}"
-        )
+        print(f"  {what}: {ratio:.1f} times less; the target of {target} is {verdict}")
 
 
 def compare_all(scratch: Path, rounds: int) -> None:
@@ -108,9 +106,8 @@ def show_growth(scratch: Path, largest: int, rounds: int) -> None:
         write_trace(path, megabytes)
         seconds, peak = median_of([run_stepscope(path) for _ in range(rounds)])
         size = path.stat().st_size
-        print(
-            f"{size / 1e6:10.0f}{seconds:9.2f}{peak / 1e6:9.0f}{seconds / size * 1e9:10.2f}{peak / size * 1e3:11.0f}"
-        )
+        print(f"{size / 1e6:10.0f}{seconds:9.2f}{peak / 1e6:9.0f}", end="")
+        print(f"{seconds / size * 1e9:10.2f}{peak / size * 1e3:11.0f}")
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 #include <stepscope/analysis.h>
 
-#include "analysis/json_output.h"
 #include "analysis/listing.h"
 #include "analysis/step_part_names.h"
+#include "profile/json_output.h"
 
 namespace stepscope {
 namespace detail {
@@ -157,12 +157,13 @@ class AnalysisJson {
 
 std::string Analysis::to_json(const ListingOptions& options) const {
   const detail::AnalysisJson json({options, detail::Listing::Format::json});
-  return detail::json_line({{"ranks", json.all(ranks)},
+  return detail::json_text({{"ranks", json.all(ranks)},
                             {"collectives", json.longest(collectives)},
                             {"stragglers", stragglers},
                             {"findings", detail::Json::array()},
                             {"notes", notes},
-                            {"warnings", warnings}});
+                            {"warnings", warnings}}) +
+         '\n';
 }
 
 }  // namespace stepscope

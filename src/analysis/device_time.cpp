@@ -1,6 +1,5 @@
-#include <unordered_map>
-
 #include "analysis/analyses.h"
+#include "analysis/by_name.h"
 #include "analysis/names.h"
 
 namespace stepscope::detail {
@@ -9,7 +8,7 @@ DeviceAnalysis analyze_device_time(const Timeline& timeline) {
   IntervalList all;
   IntervalList compute_list;
   IntervalList communication_list;
-  std::unordered_map<const Key*, std::int64_t> compute_by_key;
+  ByName<std::int64_t> compute_by_name;
   std::int64_t kernels = 0;
   Interval span = interval_of(timeline.work().front());
   for (std::size_t index = 0; index < timeline.work().size(); ++index) {
@@ -21,14 +20,14 @@ DeviceAnalysis analyze_device_time(const Timeline& timeline) {
       communication_list.add(interval_of(work));
     } else if (work.key->kind == RangeKind::kernel) {
       compute_list.add(interval_of(work));
-      compute_by_key[work.key] += work.duration_ns();
+      compute_by_name[*work.key] += work.duration_ns();
     }
   }
   std::int64_t compute_sum_ns = 0;
   std::int64_t tensor_core_ns = 0;
-  for (const auto& [key, nanoseconds] : compute_by_key) {
+  for (const auto& [name, nanoseconds] : compute_by_name) {
     compute_sum_ns += nanoseconds;
-    tensor_core_ns += is_tensor_core_kernel_name(key->name) ? nanoseconds : 0;
+    tensor_core_ns += is_tensor_core_kernel_name(name) ? nanoseconds : 0;
   }
   const TimeSet compute(std::move(compute_list));
   const TimeSet communication(std::move(communication_list));

@@ -1,7 +1,7 @@
 #include <stepscope/diff.h>
 
-#include "analysis/json_output.h"
 #include "analysis/listing.h"
+#include "profile/json_output.h"
 
 namespace stepscope {
 namespace detail {
@@ -40,11 +40,12 @@ Json comparison_json(const Comparison& row, const Listing& listing) {
 std::string Diff::to_json(const ListingOptions& options) const {
   const detail::Listing listing(options, detail::Listing::Format::json);
   const auto json_of = [&](const Comparison& row) { return detail::comparison_json(row, listing); };
-  return detail::json_line({{"comparisons", detail::array_of(comparisons, json_of)},
+  return detail::json_text({{"comparisons", detail::array_of(comparisons, json_of)},
                             {"runs", detail::array_of(runs, detail::run_json)},
                             {"ranking", ranking},
                             {"cost_ranking", cost_ranking},
-                            {"warnings", warnings}});
+                            {"warnings", warnings}}) +
+         '\n';
 }
 
 }  // namespace stepscope

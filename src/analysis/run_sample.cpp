@@ -22,7 +22,7 @@ Statistics step_statistics(const ProfileData& data) {
 /// A histogram has no order, so its slowest steps stand in for the first.
 Sample sample_from_histogram(const Statistics& steps, std::int64_t dropped) {
   auto left = static_cast<std::uint64_t>(dropped);
-  double total_ns = static_cast<double>(steps.total_ns);
+  auto total_ns = static_cast<double>(steps.total_ns);
   double sum = 0;
   double squares = 0;
   const auto buckets = steps.histogram.buckets();
@@ -45,12 +45,23 @@ Sample sample_from_histogram(const Statistics& steps, std::int64_t dropped) {
   return sample;
 }
 
-RunSample sample_from_totals(const ProfileData& data, std::int64_t warmup_steps) {
-  const Statistics steps = step_statistics(data);
-  RunSample sample{.step_time = sample_from_histogram(steps, warmup_steps),
+/// Of the rank whose steps are slowest.
+Statistics slowest_steps(const Profile& profile) {
+  std::vector<Statistics> ranks;
+  for (const Profile& rank : profile.ranks()) {
+    ranks.push_back(step_statistics(rank.data()));
+  }
+  return std::ranges::max(ranks, {}, [](const Statistics& steps) {
+    return steps.total_ns / std::max<std::int64_t>(steps.count, 1);
+  });
+}
+
+RunSample sample_from_totals(const Profile& profile, std::int64_t warmup_steps) {
+  const ProfileData& data = profile.data();
+  RunSample sample{.step_time = sample_from_histogram(slowest_steps(profile), warmup_steps),
                    .warmup_steps = warmup_steps,
                    .is_from_totals = true};
-  const auto count = static_cast<double>(steps.count);
+  const auto count = static_cast<double>(step_statistics(data).count);
   for (const StatisticsEntry& entry : data.entries) {
     if (is_in_tables(*entry.key, data.run, false) && entry.key->name != kMemoryName) {
       RowSample& row = sample.rows[{entry.key->name, is_on_device(entry.key->kind)}];
@@ -90,12 +101,12 @@ RunSteps::RunSteps(const Profile& profile) : profile_(profile) {
 }
 
 std::int64_t RunSteps::count() const {
-  return times_us_.empty() ? step_statistics(profile_.data()).count : std::ssize(times_us_);
+  return times_us_.empty() ? slowest_steps(profile_).count : std::ssize(times_us_);
 }
 
 std::int64_t RunSteps::apparent_warmup() const {
   if (times_us_.empty()) {
-    const Statistics steps = step_statistics(profile_.data());
+    const Statistics steps = slowest_steps(profile_);
     return steps.count > 0 && static_cast<double>(steps.max_ns) > 1.5 * steps.percentile_ns(50) ? 1
                                                                                                 : 0;
   }
@@ -114,7 +125,7 @@ std::int64_t RunSteps::apparent_warmup() const {
 
 RunSample RunSteps::sample(std::int64_t warmup_steps) const {
   if (times_us_.empty()) {
-    return sample_from_totals(profile_.data(), warmup_steps);
+    return sample_from_totals(profile_, warmup_steps);
   }
   const auto skipped = static_cast<std::size_t>(warmup_steps);
   RowTally tally;

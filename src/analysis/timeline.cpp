@@ -42,6 +42,7 @@ void sort_threads(Timeline& timeline) {
     }
   }
   std::vector<ThreadSurvey> surveys;
+  surveys.reserve(timeline.tree.threads.size());
   for (const CallThread& thread : timeline.tree.threads) {
     surveys.push_back(survey(timeline.tree, thread));
   }

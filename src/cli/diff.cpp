@@ -28,7 +28,7 @@ double parse_gate(const std::string& text) {
   const auto [rest, error] = std::from_chars(text.data(), end, number);
   const bool is_percent = std::string_view(rest, end) == "%";
   if (error != std::errc() || !std::isfinite(number) || number < 0 ||
-      !(is_percent || (rest == end && number < 1))) {
+      (!is_percent && (rest != end || number >= 1))) {
     throw std::invalid_argument("--fail-above is \"" + text +
                                 "\"; give a percentage such as 5%, or a fraction such as 0.05");
   }

@@ -1,19 +1,16 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "profile/json_output.h"
 #include "profile/profile_data.h"
 
 // The pieces that traces and summaries share.
 
 namespace stepscope::detail {
-
-using Json = nlohmann::ordered_json;
 
 /// A JSON string, quotes included, from any bytes.
 std::string json_string(std::string_view text);
@@ -28,16 +25,6 @@ inline constexpr const char* kLossesKey = "stepscopeLosses";
 
 /// Before a name that other tools would take for a step.
 inline constexpr std::string_view kImpostorPrefix = "user: ";
-
-inline constexpr auto kLossNames = std::to_array<std::pair<const char*, std::int64_t Losses::*>>({
-    {"unkeyed_calls", &Losses::unkeyed_calls},
-    {"cut_ranges", &Losses::cut_ranges},
-    {"dropped_events", &Losses::dropped_events},
-    {"evicted_events", &Losses::evicted_events},
-    {"unwritten_traces", &Losses::unwritten_traces},
-    {"deleted_traces", &Losses::deleted_traces},
-    {"damaged_events", &Losses::damaged_events},
-});
 
 /// By `DeviceSync::Kind`.
 inline constexpr auto kSyncNames = std::to_array<std::string_view>(

@@ -41,9 +41,8 @@ std::string members_of(const RankTraces& traces) {
       info != first.data.metadata->end()) {
     members.insert(*info);
   }
-  members[kLossesKey] =
-      Json{{"losses", losses_json(traces.totals.losses)}, {"warnings", traces.totals.notices}}.dump(
-          -1, ' ', false, Json::error_handler_t::replace);
+  members[kLossesKey] = json_text(
+      Json{{"losses", losses_json(traces.totals.losses)}, {"warnings", traces.totals.notices}});
   return metadata_members(&members, traces.rank);
 }
 

@@ -72,8 +72,7 @@ Json entry_json(const StatisticsEntry& entry, const RunInfo& run) {
 }  // namespace
 
 void write_summary(OutputFile& file, const ProfileData& data, const std::string& worker) {
-  std::string heading =
-      heading_json(data, worker).dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string heading = json_text(heading_json(data, worker));
   heading.pop_back();  // The entries follow one by one, so they never all exist as JSON at once.
 
   std::vector<char> storage;

@@ -10,14 +10,6 @@ namespace stepscope {
 namespace detail {
 namespace {
 
-void add(Losses& sum, const Losses& more) {
-  for (const auto count : {&Losses::unkeyed_calls, &Losses::cut_ranges, &Losses::dropped_events,
-                           &Losses::evicted_events, &Losses::unwritten_traces,
-                           &Losses::deleted_traces, &Losses::damaged_events}) {
-    sum.*count += more.*count;
-  }
-}
-
 template <class T>
 void extend(std::vector<T>& items, const std::vector<T>& more) {
   items.insert(items.end(), more.begin(), more.end());
@@ -35,7 +27,9 @@ void append(ProfileData& sum, const ProfileData& more) {
   sum.omits_earlier_cycles = sum.omits_earlier_cycles || more.omits_earlier_cycles;
   sum.observed_ranges += more.observed_ranges;
   sum.cost_ns += more.cost_ns;
-  add(sum.losses, more.losses);
+  for (const auto& [name, count] : kLossNames) {
+    sum.losses.*count += more.losses.*count;
+  }
   add_new(sum.notices, more.notices);
   extend(sum.entries, more.entries);
   extend(sum.segments, more.segments);

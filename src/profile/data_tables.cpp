@@ -1,18 +1,15 @@
 // Tables for programs: JSON and CSV, with the same fields.
 
-#include <nlohmann/json.hpp>
-
 #include <stdexcept>
 #include <string_view>
 
+#include "profile/json_output.h"
 #include "profile/row_selection.h"
 #include "profile/table.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size_t name_width) {
   Json fields{{"key", shortened(valid_utf8(row.key), name_width)},
@@ -49,7 +46,7 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
                      {"self_device_time_total", row.self_device_time_total},
                      {"cpu_memory_usage", row.cpu_memory_usage},
                      {"self_cpu_memory_usage", row.self_cpu_memory_usage},
-                     {"flops", row.flops ? Json(*row.flops) : Json()},
+                     {"flops", or_null(row.flops)},
                      {"is_user_annotation", row.is_user_annotation},
                      {"on_device", row.on_device},
                      {"device_time", row.device_time},
@@ -108,7 +105,7 @@ std::string render_json(const Table& table, const TableOptions& options) {
   if (!options.header.empty()) {
     document["header"] = options.header;
   }
-  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+  return json_text(document) + '\n';
 }
 
 std::string render_csv(const Table& table, const TableOptions& options) {

@@ -20,6 +20,10 @@ std::size_t worker_count_for(std::size_t tasks) {
 
 void run_in_parallel(std::size_t tasks, const ParallelTask& run,
                      const std::function<void()>& tick) {
+  if (tasks == 1 && !tick) {
+    run(0, 0);
+    return;
+  }
   std::atomic<std::size_t> next{0};
   const auto work = [&](std::size_t worker) {
     for (std::size_t task = next++; task < tasks; task = next++) {

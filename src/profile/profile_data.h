@@ -2,6 +2,7 @@
 
 #include <stepscope/profile.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -13,6 +14,16 @@
 #include "profile/statistics.h"
 
 namespace stepscope::detail {
+
+inline constexpr auto kLossNames = std::to_array<std::pair<const char*, std::int64_t Losses::*>>({
+    {"unkeyed_calls", &Losses::unkeyed_calls},
+    {"cut_ranges", &Losses::cut_ranges},
+    {"dropped_events", &Losses::dropped_events},
+    {"evicted_events", &Losses::evicted_events},
+    {"unwritten_traces", &Losses::unwritten_traces},
+    {"deleted_traces", &Losses::deleted_traces},
+    {"damaged_events", &Losses::damaged_events},
+});
 
 enum class Source : std::uint8_t { capture, summary, our_trace, torch_trace };
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "files/reading/refusal.h"
+#include "files/trace_copier.h"
 #include "support/made_up_trace.h"
 
 namespace {
@@ -32,6 +33,9 @@ void use(const stepscope::Profile& profile) {
   }
   for (const stepscope::Profile& rank : profile.ranks()) {
     (void)rank.events();
+    if (rank.data().run.has_events) {
+      export_chrome_trace(rank, "/dev/null");
+    }
   }
   try {
     (void)diff(profile, {profile}).to_text();
@@ -39,14 +43,30 @@ void use(const stepscope::Profile& profile) {
   }
 }
 
+/// What merge does with a file on its second reading.
+void copy(const std::string& text) {
+  using namespace stepscope::detail;
+  const auto files = read_recorded_file(open_memory(text), "file", std::make_shared<KeyPool>(),
+                                        {.window_size = 4096});
+  static std::vector<char> storage;
+  OutputFile nowhere("/dev/null", {});
+  TextBuffer out(nowhere, storage);
+  const ProcessMap processes{.new_pids = {{"9", 1}}};
+  TraceCopier(out, files.front().data.run.start_ns)
+      .copy(files.front(), open_memory(text), &processes);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer fixes the name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
+  const std::string text(bytes, bytes + size);
   try {
     // A small window puts its edges inside short inputs.
-    use(test::load_texts({std::string(bytes, bytes + size)},
-                         {.window_size = std::size_t{64} << (size % 8)}));
+    use(test::load_texts({text}, {.window_size = std::size_t{64} << (size % 8)}));
+    if (size % 4 == 0) {
+      copy(text);
+    }
   } catch (const stepscope::detail::Refusal&) {  // NOLINT(bugprone-empty-catch): that is an answer.
   }
   return 0;

@@ -146,16 +146,19 @@ def test_a_real_slow_rank_is_the_straggler():
 
         def train(rank):
             os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-            dist.init_process_group("gloo", "file://" + os.path.abspath("store"), rank=rank, world_size=2)
+            store = dist.FileStore("store", 2)
+            dist.init_process_group("gloo", store=store, rank=rank, world_size=2)
             save = torch.profiler.tensorboard_trace_handler("logs", use_gzip=True)
             schedule = torch.profiler.schedule(wait=0, warmup=1, active=8, repeat=1)
-            with torch.profiler.profile(schedule=schedule, on_trace_ready=save, record_shapes=True) as profiler:
+            options = {"schedule": schedule, "on_trace_ready": save, "record_shapes": True}
+            with torch.profiler.profile(**options) as profiler:
                 for _ in range(9):
                     time.sleep(0.1 * rank)
                     dist.all_reduce(torch.ones(1000))
                     profiler.step()
             if rank == 0:
-                print(json.dumps({row.key: row.self_cpu_time_total for row in profiler.key_averages()}))
+                rows = profiler.key_averages()
+                print(json.dumps({row.key: row.self_cpu_time_total for row in rows}))
             dist.destroy_process_group()
 
         if __name__ == "__main__":

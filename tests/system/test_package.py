@@ -65,7 +65,7 @@ def test_the_core_needs_no_libtorch(prefix, tmp_path):
 
 
 def test_the_command_builds_with_no_libtorch_and_runs_the_manuals_example(demo, tmp_path):
-    build, prefix = ROOT / "build" / "command", tmp_path / "prefix"
+    build, prefix = BUILD.parent / "without-torch", tmp_path / "prefix"
     werror = re.search(r"STEPSCOPE_WERROR:BOOL=(\w+)", (BUILD / "CMakeCache.txt").read_text())[1]
     unusable = fake_libtorch(tmp_path / "torch", "1.0.0")
     configure(

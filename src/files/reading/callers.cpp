@@ -8,6 +8,7 @@ namespace stepscope::detail {
 namespace {
 
 using Callers = std::vector<const Key*>;
+using CallersBySequence = std::unordered_map<std::int64_t, const Key*>;
 
 /// Empty if the thread has no frames. The frames get their own callers on the way.
 Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys) {
@@ -46,11 +47,36 @@ Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys) {
   return callers;
 }
 
+void give_callers(std::vector<EventRecord>& events, const Callers& callers,
+                  const CallersBySequence& forward_callers, KeyPool& keys) {
+  std::int64_t backward_end_ns = std::numeric_limits<std::int64_t>::min();
+  const Key* backward_caller = nullptr;
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    EventRecord& event = events[index];
+    // In our traces, the range round a node does not repeat the node's numbers.
+    const bool wraps_next =
+        index + 1 < events.size() && event.key->name.starts_with(kBackwardRangePrefix);
+    const EventRecord& node = event.forward_thread == 0 && wraps_next ? events[index + 1] : event;
+    if (node.forward_thread != 0 && event.start_ns >= backward_end_ns) {
+      if (const auto forward = forward_callers.find(node.sequence);
+          forward != forward_callers.end()) {
+        backward_end_ns = event.end_ns;
+        backward_caller = forward->second;
+      }
+    }
+    const Key* own_caller = callers.empty() ? nullptr : callers[index];
+    if (event.key->kind <= RangeKind::user || event.key->kind == RangeKind::runtime) {
+      event.key = keys.with_caller(event.key,
+                                   event.start_ns < backward_end_ns ? backward_caller : own_caller);
+    }
+  }
+}
+
 }  // namespace
 
 void assign_callers(std::vector<HostThread>& threads, KeyPool& keys) {
   std::vector<Callers> callers;
-  std::unordered_map<std::int64_t, const Key*> forward_callers;
+  CallersBySequence forward_callers;
   for (HostThread& thread : threads) {
     const Callers& own = callers.emplace_back(enclosing_frames(*thread.events, keys));
     for (std::size_t index = 0; index < own.size(); ++index) {
@@ -62,28 +88,7 @@ void assign_callers(std::vector<HostThread>& threads, KeyPool& keys) {
     }
   }
   for (std::size_t number = 0; number < threads.size(); ++number) {
-    std::vector<EventRecord>& events = *threads[number].events;
-    std::int64_t backward_end_ns = std::numeric_limits<std::int64_t>::min();
-    const Key* backward_caller = nullptr;
-    for (std::size_t index = 0; index < events.size(); ++index) {
-      EventRecord& event = events[index];
-      // In our traces, the range round a node does not repeat the node's numbers.
-      const bool wraps_next =
-          index + 1 < events.size() && event.key->name.starts_with(kBackwardRangePrefix);
-      const EventRecord& node = event.forward_thread == 0 && wraps_next ? events[index + 1] : event;
-      if (node.forward_thread != 0 && event.start_ns >= backward_end_ns) {
-        if (const auto forward = forward_callers.find(node.sequence);
-            forward != forward_callers.end()) {
-          backward_end_ns = event.end_ns;
-          backward_caller = forward->second;
-        }
-      }
-      const Key* own_caller = callers[number].empty() ? nullptr : callers[number][index];
-      if (event.key->kind <= RangeKind::user || event.key->kind == RangeKind::runtime) {
-        event.key = keys.with_caller(
-            event.key, event.start_ns < backward_end_ns ? backward_caller : own_caller);
-      }
-    }
+    give_callers(*threads[number].events, callers[number], forward_callers, keys);
   }
 }
 

@@ -47,6 +47,11 @@ StreamId stream_of(const RawTrack& track) {
   return {.device = number_in(track.pid), .stream = number_in(track.tid)};
 }
 
+StreamId completed(StreamId named, StreamId usual) {
+  return {.device = named.device >= 0 ? named.device : usual.device,
+          .stream = named.stream >= 0 ? named.stream : usual.stream};
+}
+
 /// The legacy profiler timed every operator on the device, so only the innermost are work.
 void mark_legacy_ranges(std::vector<RawWork>& events, KeyPool& keys) {
   std::ranges::stable_sort(events, {}, [](const RawWork& event) {
@@ -83,8 +88,7 @@ DeviceActivity link_device_events(std::vector<RawTrack>& tracks,
     }
     const StreamId usual = stream_of(track);
     for (auto& [work, correlation] : events) {
-      work.stream = {.device = work.stream.device >= 0 ? work.stream.device : usual.device,
-                     .stream = work.stream.stream >= 0 ? work.stream.stream : usual.stream};
+      work.stream = completed(work.stream, usual);
       if (work.key->kind == RangeKind::device_range) {
         device.ranges.push_back(work);
         continue;
@@ -97,7 +101,7 @@ DeviceActivity link_device_events(std::vector<RawTrack>& tracks,
       device.work.push_back(work);
     }
     for (auto& [sync, correlation, event_correlation] : track.syncs) {
-      sync.stream.device = sync.stream.device >= 0 ? sync.stream.device : usual.device;
+      sync.stream.device = completed(sync.stream, usual).device;
       sync.call = calls.find(correlation);
       sync.event_call = calls.find(event_correlation);
       if (sync.call.record != nullptr) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "files/json_fields.h"
 #include "files/reading/headings.h"
@@ -27,7 +28,8 @@ std::optional<Statistics> statistics_from(const JsonValue& entry) {
   std::int64_t counted = 0;
   for (const JsonValue& pair : items_of(member_of(entry, "histogram"))) {
     const std::int64_t bucket = items_of(pair).size() == 2 ? integer_in(pair[0], -1) : -1;
-    if (bucket < 0 || bucket > Histogram::bucket_of(kLargestNumber) || counted > statistics.count) {
+    if (bucket < 0 || std::cmp_greater(bucket, Histogram::bucket_of(kLargestNumber)) ||
+        counted > statistics.count) {
       return std::nullopt;
     }
     statistics.histogram.add_to_bucket(static_cast<std::uint32_t>(bucket),

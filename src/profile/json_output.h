@@ -22,8 +22,9 @@ Json array_of(const auto& rows, const auto& json_of) {
   return array;
 }
 
-inline std::string json_line(const Json& document) {
-  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+/// On one line, with invalid UTF-8 replaced.
+inline std::string json_text(const Json& document) {
+  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 }  // namespace stepscope::detail

@@ -66,7 +66,8 @@ Exit status: 0 done, 1 a gate tripped, 2 bad usage or input.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    const bool has_extras = !chosen.empty() && error.get_name() == "ExtrasError";
+    const bool has_extras =
+        !chosen.empty() && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
     print_message(std::string(error.what()) +
                   (has_extras ? "; to read several files, give their folder" : "") +
                   "; see stepscope " + (chosen.empty() ? "" : chosen.front()->get_name() + " ") +

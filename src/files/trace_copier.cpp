@@ -91,7 +91,7 @@ void TraceCopier::copy_event(const RawEvent& event, const RecordedFile& file,
 }
 
 void TraceCopier::copy_arguments(const RawEvent& event, const std::string& name_prefix) {
-  std::string_view separator;
+  const char* separator = "";
   *out_ << R"(,"args":{)";
   for (const auto& [key, value] : event.arguments) {
     *out_ << std::exchange(separator, ",") << "\"" << key << "\":";

@@ -32,13 +32,19 @@ void check_depth(std::string_view container) {
   }
 }
 
+template <class Container>
+bool take_text(simdjson::simdjson_result<Container> result, std::string_view& text) {
+  Container container;
+  return std::move(result).get(container) == simdjson::SUCCESS &&
+         container.raw_json().get(text) == simdjson::SUCCESS;
+}
+
 /// Widens `token` to the whole value. False if the text is not JSON there.
 [[gnu::always_inline]] inline bool take_value(ondemand::value value, std::string_view& token) {
   const char first = token.front();
   if (first == '[' || first == '{') {
-    const auto error = first == '[' ? value.get_array().raw_json().get(token)
-                                    : value.get_object().raw_json().get(token);
-    if (error != simdjson::SUCCESS) {
+    if (!(first == '[' ? take_text(value.get_array(), token)
+                       : take_text(value.get_object(), token))) {
       return false;
     }
     check_depth(token);

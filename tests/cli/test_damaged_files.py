@@ -4,13 +4,14 @@ import bz2
 import gzip
 import io
 import json
+import subprocess
 import zipfile
 import zlib
 from pathlib import Path
 
 import pytest
 
-from command import data, refusal, rows, stepscope
+from command import PROGRAM, data, refusal, rows, stepscope
 from made_up import SUMMARY, cpu_events, event, gpu_events, save, trace_of
 
 # Longer than the reader's window, so that every form crosses its edges.
@@ -52,6 +53,15 @@ def test_a_bare_array_and_a_pipe_give_the_clean_rows():
     clean = rows(save("clean.json", TEXT))
     assert rows(save("bare.json", CLEAN["traceEvents"])) == clean
     assert data("table", "/dev/stdin", input=TEXT)["rows"] == list(clean.values())
+
+
+def test_a_stream_may_pass_4_gib():
+    opening, closing = json.dumps(trace_of(cpu_events(2))).encode().split(b"}}, ", 1)
+    command = [PROGRAM, "table", "/dev/stdin", "--format", "json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.writelines([opening, b"}},", *[b" " * 2**20] * 4100, closing])
+        table = json.loads(process.communicate()[0])
+    assert ([row["count"] for row in table["rows"]], table["warnings"]) == ([2, 2], [])
 
 
 @pytest.mark.parametrize("steps", [0, 1, 3])

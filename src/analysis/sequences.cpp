@@ -9,10 +9,11 @@ namespace {
 /// Pairs of an outermost operator and the index of work that it launched, in order of both.
 std::vector<std::pair<NodeIndex, std::size_t>> work_by_operator(const Timeline& timeline) {
   std::vector<std::pair<NodeIndex, std::size_t>> pairs;
+  const std::vector<NodeIndex> outermost = timeline.tree.outermost_operators();
   for (std::size_t index = 0; index < timeline.work().size(); ++index) {
-    const NodeIndex op = timeline.tree.outermost_operator(timeline.tree.launches[index]);
-    if (op != kNoNode) {
-      pairs.emplace_back(op, index);
+    const NodeIndex launch = timeline.tree.launches[index];
+    if (launch != kNoNode && outermost[launch] != kNoNode) {
+      pairs.emplace_back(outermost[launch], index);
     }
   }
   std::ranges::sort(pairs);

@@ -151,10 +151,13 @@ const CallThread& CallTree::thread_of(NodeIndex node) const {
   return *std::ranges::upper_bound(threads, node, {}, &CallThread::end);
 }
 
-NodeIndex CallTree::outermost_operator(NodeIndex node) const {
-  NodeIndex outermost = kNoNode;
-  for (; node != kNoNode; node = nodes[node].parent) {
-    outermost = nodes[node].kind() == RangeKind::op ? node : outermost;
+std::vector<NodeIndex> CallTree::outermost_operators() const {
+  std::vector<NodeIndex> outermost;
+  outermost.reserve(nodes.size());
+  for (const CallNode& node : nodes) {
+    const NodeIndex outer = node.parent != kNoNode ? outermost[node.parent] : kNoNode;
+    const bool is_first = outer == kNoNode && node.kind() == RangeKind::op;
+    outermost.push_back(is_first ? static_cast<NodeIndex>(outermost.size()) : outer);
   }
   return outermost;
 }

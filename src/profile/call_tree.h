@@ -55,8 +55,8 @@ struct CallTree {
   /// The operator, range or step that a launch belongs to.
   [[nodiscard]] NodeIndex owner_of(NodeIndex launch) const;
   [[nodiscard]] const CallThread& thread_of(NodeIndex node) const;
-  /// The outermost operator round a node, which may be the node itself.
-  [[nodiscard]] NodeIndex outermost_operator(NodeIndex node) const;
+  /// For each node, the outermost operator round it, which may be the node itself.
+  [[nodiscard]] std::vector<NodeIndex> outermost_operators() const;
 };
 
 CallTree build_call_tree(const ProfileData& data);

@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kGap = "  ";
 /// Figures are hidden before a text column is cut below this.
 constexpr std::size_t kReadableText = 30;
-constexpr std::size_t kNarrowestText = 8;
+constexpr std::size_t kNarrowestText = 5;
 
 std::vector<std::string_view> lines_of(std::string_view cell) {
   std::vector<std::string_view> lines;

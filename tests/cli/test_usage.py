@@ -125,7 +125,7 @@ class Terminal:
         return self.text.decode()
 
 
-@pytest.mark.parametrize("columns", [60, 80, 132])
+@pytest.mark.parametrize("columns", [40, 60, 80, 132])
 @pytest.mark.parametrize(
     "command",
     ["table trace.json --group-by-input-shape --sort-by p99", "analyze .", "diff trace.json o"],

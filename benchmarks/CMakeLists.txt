@@ -7,3 +7,8 @@ add_executable(bench_gate gate.cpp)
 stepscope_compile_options(bench_gate)
 target_include_directories(bench_gate PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(bench_gate PRIVATE stepscope_core_objects)
+
+add_executable(bench_hooks hooks.cpp)
+stepscope_compile_options(bench_hooks)
+target_include_directories(bench_hooks PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(bench_hooks PRIVATE stepscope::core nlohmann_json::nlohmann_json)

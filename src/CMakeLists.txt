@@ -49,6 +49,7 @@ add_library(stepscope_core_objects OBJECT
   files/gzip_stream.cpp
   files/json_fields.cpp
   files/load.cpp
+  files/log_file.cpp
   files/merge.cpp
   files/metadata.cpp
   files/output_file.cpp
@@ -76,9 +77,13 @@ add_library(stepscope_core_objects OBJECT
   files/reading/trace_assembly.cpp
   files/run_folder.cpp
   files/run_output.cpp
+  files/staged_path.cpp
   files/summary.cpp
   files/trace_copier.cpp
   files/trace_layout.cpp
+  host/console.cpp
+  host/nvml.cpp
+  host/system_probe.cpp
   loop/context.cpp
   loop/guard.cpp
   loop/hook.cpp
@@ -86,6 +91,8 @@ add_library(stepscope_core_objects OBJECT
   loop/loop.cpp
   loop/loop_driver.cpp
   loop/loop_ranges.cpp
+  loop/metric_goal.cpp
+  loop/metric_log_hook.cpp
   loop/metrics.cpp
   loop/run.cpp
   loop/schedule.cpp
@@ -109,16 +116,25 @@ add_library(stepscope_core_objects OBJECT
   profile/readable_tables.cpp
   profile/row_selection.cpp
   profile/statistics.cpp
-  profile/text.cpp)
+  profile/text.cpp
+  profile/timings.cpp)
 stepscope_compile_options(stepscope_core_objects)
 target_include_directories(stepscope_core_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                          ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stepscope_core_objects PRIVATE nlohmann_json::nlohmann_json simdjson::simdjson
-                                                     stepscope_zlib Iconv::Iconv Threads::Threads)
+                                                     stepscope_zlib Iconv::Iconv Threads::Threads
+                                                     ${CMAKE_DL_LIBS})
+
+set(hooks checkpoint csv_log early_stopping lambda nan_guard progress system_monitor tensorboard timer)
+list(TRANSFORM hooks REPLACE ".+" "${PROJECT_SOURCE_DIR}/hooks/\\0_hook.cpp")
+add_library(stepscope_hooks OBJECT ${hooks})
+stepscope_compile_options(stepscope_hooks)
+target_include_directories(stepscope_hooks PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 add_library(stepscope_core SHARED)
 stepscope_library(stepscope_core core)
-target_link_libraries(stepscope_core PRIVATE $<BUILD_INTERFACE:stepscope_core_objects>)
+target_link_libraries(stepscope_core PRIVATE $<BUILD_INTERFACE:stepscope_core_objects>
+                                             $<BUILD_INTERFACE:stepscope_hooks>)
 
 add_executable(stepscope_program
   cli/analyze.cpp

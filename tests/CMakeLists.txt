@@ -36,6 +36,10 @@ stepscope_test(core_tests
   files/round_trip_test.cpp
   files/run_output_test.cpp
   files/trace_test.cpp
+  hooks/checkpoint_hook_test.cpp
+  hooks/log_hooks_test.cpp
+  hooks/stopping_hooks_test.cpp
+  hooks/watching_hooks_test.cpp
   loop/exceptions_test.cpp
   loop/loop_driver_test.cpp
   loop/loop_test.cpp
@@ -43,7 +47,7 @@ stepscope_test(core_tests
   loop/trainer_test.cpp
   profile/statistics_test.cpp
   profile/tables_test.cpp)
-target_link_libraries(core_tests PRIVATE stepscope_recorder stepscope_core_objects)
+target_link_libraries(core_tests PRIVATE stepscope_recorder stepscope_core_objects stepscope_hooks)
 
 # Compiled in every build, so that it cannot fall behind.
 add_library(reader_fuzz_target OBJECT fuzz/reader_fuzzer.cpp)

@@ -40,8 +40,12 @@ class STEPSCOPE_API Context {
 
   /// The open step's number or, between steps, the next one's.
   [[nodiscard]] std::int64_t step() const;
+  /// The count that triggers test: the open step counts as done.
+  [[nodiscard]] std::int64_t steps_done() const;
   /// The open epoch's number or, between epochs, the next one's.
   [[nodiscard]] std::int64_t epoch() const;
+  /// The open epoch's number of batches, if its range has a `size()`. Only this call asks for it.
+  [[nodiscard]] std::optional<std::int64_t> epoch_length() const;
   /// The innermost open phase: "data" during a fetch, empty if there is none.
   [[nodiscard]] std::string phase() const;
   /// True from `on_step_begin` to `on_step_end`.
@@ -55,6 +59,8 @@ class STEPSCOPE_API Context {
   /// otherwise in the latest step.
   [[nodiscard]] std::optional<double> metric(std::string_view name) const;
   [[nodiscard]] std::map<std::string, double> metrics() const;
+  /// Between steps, those logged since the latest, which wait for the next.
+  [[nodiscard]] std::map<std::string, double> waiting_metrics() const;
   /// As `Loop::log`.
   void log(std::string_view name, double value);
 
@@ -67,6 +73,8 @@ class STEPSCOPE_API Context {
   /// The exception that is passing. Null if there is none, and also if only a guard's destructor
   /// noticed it, since that cannot reach the exception.
   [[nodiscard]] std::exception_ptr exception() const;
+  /// Whether an exception is passing, within reach or not, or a hook has just thrown one.
+  [[nodiscard]] bool failing() const;
 
   /// Ends the epoch after this step and empties all later ones.
   void request_stop();

@@ -23,6 +23,8 @@ class STEPSCOPE_API Hook {
   virtual void on_phase_begin(Context& /*context*/) {}
   virtual void on_phase_end(Context& /*context*/) {}
   virtual void on_step_end(Context& /*context*/) {}
+  /// After every hook's `on_step_end`, so `step_times()` is final. Its own time is in no step.
+  virtual void on_step_timed(Context& /*context*/) {}
   virtual void on_validation_begin(Context& /*context*/) {}
   /// The pass has ended; its metrics are in the context.
   virtual void on_validation(Context& /*context*/) {}

@@ -85,6 +85,9 @@ class STEPSCOPE_API Loop {
   /// Tells hooks of an exception that the caller has caught and will pass on.
   void report_exception(std::exception_ptr exception) noexcept;
 
+  /// Says that the last exception was handled. The next step, phase or pass implies it.
+  void report_recovery() noexcept;
+
   /// Throws a hook's exception that is waiting for the next call, if there is one.
   void rethrow_hook_error();
 

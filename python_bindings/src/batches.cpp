@@ -37,6 +37,7 @@ class BatchCursor {
     if (!std::exchange(begun_, true)) {
       position_.emplace(range_.begin());
     } else if (std::exchange(in_body_, false) && position_) {
+      loop_->loop().report_recovery();
       ++*position_;
     } else {
       throw py::stop_iteration();
@@ -86,7 +87,7 @@ void bind_batches(py::module_& module) {
   bind_cursor<ValidationCursor>(module, "_ValidationIterator");
   public_class<Batches>(module, "Batches")
       .def("__iter__", &iterate)
-      .def("__len__", [](const Batches& batches) { return batches.items.size(); });
+      .def("__len__", [](const Batches& batches) { return batches.items.python_length(); });
 }
 
 }  // namespace stepscope::python

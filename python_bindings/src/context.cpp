@@ -52,7 +52,9 @@ void bind_context(py::module_& module) {
 
   public_class<ContextView>(module, "Context")
       .def("step", call<&Context::step>)
+      .def("steps_done", call<&Context::steps_done>)
       .def("epoch", call<&Context::epoch>)
+      .def("epoch_length", call<&Context::epoch_length>)
       .def("phase", call<&Context::phase>)
       .def("in_step", call<&Context::in_step>)
       .def("has_batch", call<&Context::has_batch>)
@@ -62,6 +64,7 @@ void bind_context(py::module_& module) {
           [](const ContextView& view, std::string_view name) { return live(view).metric(name); },
           "name"_a)
       .def("metrics", call<&Context::metrics>)
+      .def("waiting_metrics", call<&Context::waiting_metrics>)
       .def(
           "log",
           [](const ContextView& view, std::string_view name, const py::object& value) {
@@ -73,6 +76,7 @@ void bind_context(py::module_& module) {
       .def("phase_duration", seconds<&Context::phase_duration>)
       .def("exception",
            [](const ContextView& view) { return exception_object(live(view).exception()); })
+      .def("failing", call<&Context::failing>)
       .def("request_stop", call<&Context::request_stop>)
       .def("stop_requested", call<&Context::stop_requested>)
       .def("has_trigger", call<&Context::has_trigger>);

@@ -1,5 +1,7 @@
 #include "errors.h"
 
+#include <stepscope/hooks/nan_guard_hook.h>
+
 #include <array>
 #include <stdexcept>
 #include <string>
@@ -31,6 +33,12 @@ py::str in_python_spelling(std::string message) {
       {"TracePer::epoch", R"(trace_per="epoch")"},
       {"LoopOptions::", ""},
       {"FitOptions::", ""},
+      {"CheckpointOptions::", ""},
+      {"EarlyStoppingOptions::", ""},
+      {"NanGuardOptions::", ""},
+      {"ProgressOptions::", ""},
+      {"SystemMonitorOptions::", ""},
+      {"TimerOptions::", ""},
       {"Schedule::", "the schedule's "},
       {"Loop::", "Loop."},
       {"Context::", "Context."},
@@ -75,6 +83,8 @@ py::object exception_object(const std::exception_ptr& exception) {
     return py::error_already_set().value();
   } catch (const std::system_error& error) {
     return py::handle(PyExc_OSError)(error.code().value(), text(error.what()));
+  } catch (const NonFiniteError& error) {
+    return py::handle(PyExc_FloatingPointError)(text(error.what()));
   } catch (const std::invalid_argument& error) {
     return py::handle(PyExc_ValueError)(in_python_spelling(error.what()));
   } catch (const std::exception& error) {
@@ -100,6 +110,8 @@ void bind_errors() {
     } catch (const std::logic_error&) {
       raise(exception);
     } catch (const std::system_error&) {
+      raise(exception);
+    } catch (const NonFiniteError&) {
       raise(exception);
     }
   });

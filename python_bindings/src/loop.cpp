@@ -32,8 +32,13 @@ struct PythonGuard {
 
   void exit(const py::object& /*type*/, const py::object& exception, const py::object& /*trace*/) {
     ended = true;
-    loop->report_exception(exception);
-    exception.is_none() ? end() : guard.end();
+    if (exception.is_none()) {
+      loop->loop().report_recovery();
+      end();
+    } else {
+      loop->report_exception(exception);
+      guard.end();
+    }
   }
 };
 

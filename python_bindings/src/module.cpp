@@ -7,6 +7,7 @@ PYBIND11_MODULE(_C, module) {
   bind_context(module);
   bind_loop(module);
   bind_trainer(module);
+  bind_hooks(module);
   bind_results(module);
   bind_analysis(module);
   bind_profiler(module);

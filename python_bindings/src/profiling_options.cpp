@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "enums.h"
 #include "triggers.h"
 #include "values.h"
 
@@ -17,24 +17,6 @@ namespace {
 constexpr auto kTracePerNames = std::to_array<std::string_view>({"step", "cycle", "none", "epoch"});
 constexpr auto kEngineNames = std::to_array<std::string_view>({"automatic", "native", "kineto"});
 constexpr auto kActivityNames = std::to_array<std::string_view>({"cpu", "cuda"});
-
-std::string joined(const auto& names) {
-  std::string list;
-  for (const auto& name : names) {
-    list.append(list.empty() ? "" : ", ").append(name);
-  }
-  return list;
-}
-
-template <class Enum>
-Enum to_enum(const char* option, const py::handle& value, std::span<const std::string_view> names) {
-  const auto known = std::ranges::find(names, value.cast<std::string>());
-  if (known == names.end()) {
-    throw py::value_error("stepscope: " + std::string(option) + " has " + describe(value) +
-                          "; use one of " + joined(names));
-  }
-  return static_cast<Enum>(known - names.begin());
-}
 
 template <auto Field>
 void set(ProfilingOptions& options, const py::object& value) {

@@ -25,6 +25,7 @@ class PythonHook final : public Hook {
   void on_phase_begin(Context& /*context*/) override { call("on_phase_begin"); }
   void on_phase_end(Context& /*context*/) override { call("on_phase_end"); }
   void on_step_end(Context& /*context*/) override { call("on_step_end"); }
+  void on_step_timed(Context& /*context*/) override { call("on_step_timed"); }
   void on_validation_begin(Context& /*context*/) override { call("on_validation_begin"); }
   void on_validation(Context& /*context*/) override { call("on_validation"); }
   void on_epoch_end(Context& /*context*/) override { call("on_epoch_end"); }

@@ -19,4 +19,16 @@ PythonItems::PythonItems(Held items) : items_(std::move(items)) {
   }
 }
 
+std::optional<std::int64_t> PythonItems::size() const {
+  const py::gil_scoped_acquire lock;
+  try {
+    return static_cast<std::int64_t>(python_length());
+  } catch (const py::error_already_set& error) {
+    if (!error.matches(PyExc_Exception)) {
+      throw;
+    }
+    return std::nullopt;
+  }
+}
+
 }  // namespace stepscope::python

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <iterator>
+#include <optional>
 
 #include "values.h"
 
@@ -28,7 +30,10 @@ class PythonItems {
 
   [[nodiscard]] Iterator begin() const { return Iterator(*items_); }
   static std::default_sentinel_t end() { return {}; }
-  [[nodiscard]] std::size_t size() const { return py::len(*items_); }
+  /// `len`, which raises for an iterable that has none.
+  [[nodiscard]] std::size_t python_length() const { return py::len(*items_); }
+  /// For hooks, which may run without Python's lock.
+  [[nodiscard]] std::optional<std::int64_t> size() const;
 
  private:
   Held items_;

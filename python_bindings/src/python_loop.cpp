@@ -66,6 +66,9 @@ void PythonLoop::finish() {
 
 void PythonLoop::finish_quietly() noexcept {
   try {
+    if (const Context& context = loop_->context(); context.in_step() && !context.failing()) {
+      loop_->report_exception(nullptr);  // Nobody told us what cut this step short.
+    }
     loop_->finish();
   } catch (...) {
     print_exception(std::current_exception());

@@ -64,7 +64,7 @@ class Run:
         except Exception as error:
             if exception is not None:
                 traceback.print_exception(error, chain=False)
-            elif isinstance(error, OSError) and "stepscope:" in str(error):
+            elif isinstance(error, OSError) and "stepscope: cannot write" in str(error):
                 # The code that saves the trained model is usually still to come.
                 warnings.warn(str(error.strerror), RuntimeWarning, stacklevel=1)
             else:
@@ -126,7 +126,7 @@ class Adapter:
         return [hook for hook, _ in self._hooks if isinstance(hook, ProfilingHook)]
 
     def _begin_run(self, first_step: int = 0, first_epoch: int = 0) -> Run:
-        self._end_run()
+        self._abandon_run()
         loop = _C.Loop(first_step=first_step, first_epoch=first_epoch)
         for hook, options in self._hooks:
             loop.add(hook, **options)
@@ -138,6 +138,10 @@ class Adapter:
         run, self._run = self._run, None
         if run is not None:
             run.finish(exception)
+
+    def _abandon_run(self) -> None:
+        """Ends a run that an exception left open, so that no hook takes it for a whole one."""
+        self._end_run(RuntimeError("stepscope: training began again before this run ended"))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_run": None}

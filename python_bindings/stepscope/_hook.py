@@ -26,6 +26,7 @@ class Hook:
     def on_phase_begin(self, context: Context) -> None: ...
     def on_phase_end(self, context: Context) -> None: ...
     def on_step_end(self, context: Context) -> None: ...
+    def on_step_timed(self, context: Context) -> None: ...
     def on_validation_begin(self, context: Context) -> None: ...
     def on_validation(self, context: Context) -> None: ...
     def on_epoch_end(self, context: Context) -> None: ...
@@ -85,10 +86,15 @@ def _unknown_callback(cls: type, name: str) -> TypeError:
     )
 
 
+def check_callback_name(cls: type, name: str) -> None:
+    if name not in _CALLBACKS:
+        raise _unknown_callback(cls, name)
+
+
 def _check_class(cls: type) -> None:
     for name in dir(cls):
-        if name.startswith("on_") and name not in _CALLBACKS and callable(getattr(cls, name, None)):
-            raise _unknown_callback(cls, name)
+        if name.startswith("on_") and callable(getattr(cls, name, None)):
+            check_callback_name(cls, name)
 
 
 def _check_callback(hook: Hook, name: str) -> None:

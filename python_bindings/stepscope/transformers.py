@@ -40,7 +40,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
                 and callback._profiling_hooks()
                 and self._profiling_hooks()
             ):
-                callback._end_run()
+                callback._abandon_run()
         self._begin_run(state.global_step, int(state.epoch or 0))
         self._last_logged_step = state.global_step
         self._state = state

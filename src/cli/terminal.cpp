@@ -33,10 +33,10 @@ std::int64_t columns_of(int descriptor) {
 std::string printable_lines(std::string_view text) {
   std::string lines;
   for (std::size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-    lines += detail::printable(text.substr(0, end)) + '\n';
+    lines += printable(text.substr(0, end)) + '\n';
     text.remove_prefix(end + 1);
   }
-  return lines + detail::printable(text);
+  return lines + printable(text);
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ void print_data(std::string_view data) {
 
 void print_message(std::string_view message) {
   constexpr std::string_view kPrefix = "stepscope: ";
-  std::cerr << (message.starts_with(kPrefix) ? "" : kPrefix) << detail::printable(message) << '\n';
+  std::cerr << (message.starts_with(kPrefix) ? "" : kPrefix) << printable(message) << '\n';
 }
 
 void print_warnings(const std::vector<std::string>& warnings) {
@@ -101,7 +101,7 @@ void ProgressBar::show(std::uint64_t done, std::uint64_t total) {
   const std::int64_t columns = columns_of(STDERR_FILENO);
   const auto width =
       static_cast<std::size_t>(columns > 0 ? std::max<std::int64_t>(columns - 1, 4) : 79);
-  std::cerr << kClearLine << detail::shortened(line + ' ' + detail::printable(label_), width);
+  std::cerr << kClearLine << shortened(line + ' ' + printable(label_), width);
   is_shown_ = true;
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 /// Semicolons part the frames, and a space the figure.
 std::string folded_name(const std::string& name) {
-  std::string text = detail::printable(name);
+  std::string text = printable(name);
   std::ranges::replace_if(text, [](char letter) { return letter == ' ' || letter == ';'; }, '_');
   return text;
 }

@@ -77,19 +77,26 @@ std::uint64_t OutputFile::commit() {
 }
 
 void OutputFile::write_raw(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(written));
-      size_ += static_cast<std::uint64_t>(written);
-    } else if (errno != EINTR) {
-      fail(errno);
-    }
+  if (const int error = write_all(descriptor_, bytes); error != 0) {
+    fail(error);
   }
+  size_ += bytes.size();
 }
 
 void OutputFile::fail(int error) const {
   throw_write_error(path_, {error, std::generic_category()});
+}
+
+int write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
 }
 
 void throw_write_error(const std::filesystem::path& path, std::error_code error) {

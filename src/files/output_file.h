@@ -41,6 +41,9 @@ class OutputFile {
   std::uint64_t size_ = 0;
 };
 
+/// Returns 0, or the `errno` that stopped it.
+int write_all(int descriptor, std::string_view bytes);
+
 /// Throws "cannot write PATH: CAUSE".
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, std::error_code error);
 

@@ -10,8 +10,16 @@ std::int64_t Context::step() const {
   return run_->step_;
 }
 
+std::int64_t Context::steps_done() const {
+  return step() + (in_step() ? 1 : 0);
+}
+
 std::int64_t Context::epoch() const {
   return run_->epoch_;
+}
+
+std::optional<std::int64_t> Context::epoch_length() const {
+  return run_->epoch_length_ ? run_->epoch_length_() : std::nullopt;
 }
 
 std::string Context::phase() const {
@@ -39,6 +47,10 @@ std::map<std::string, double> Context::metrics() const {
   return (in_validation() ? run_->pass_metrics_ : run_->step_metrics_).means();
 }
 
+std::map<std::string, double> Context::waiting_metrics() const {
+  return run_->step_metrics_.means_since(steps_done());
+}
+
 void Context::log(std::string_view name, double value) {
   if (in_validation()) {
     run_->pass_metrics_.log(name, value, run_->passes_);
@@ -63,6 +75,10 @@ Duration Context::phase_duration() const {
 
 std::exception_ptr Context::exception() const {
   return run_->exception_;
+}
+
+bool Context::failing() const {
+  return run_->exception_announced_ || run_->hooks_.has_error();
 }
 
 void Context::request_stop() {

@@ -54,26 +54,44 @@ void HookList::end(Callback callback, Audience audience) noexcept {
   }
 }
 
+void HookList::end_unmeasured(Callback callback, Audience audience) noexcept {
+  for (const Entry& entry : std::views::reverse(entries_)) {
+    if (is_in(audience, entry)) {
+      const Entry* outer = std::exchange(running_, &entry);
+      invoke(entry, callback);
+      running_ = outer;
+    }
+  }
+}
+
 std::exception_ptr HookList::take_error() {
   return std::exchange(error_, nullptr);
 }
 
+bool HookList::is_in(Audience audience, const Entry& entry) {
+  return audience == Audience::all ||
+         (audience == Audience::due ? entry.due : !entry.options.trigger.is_set());
+}
+
 void HookList::call(Entry& entry, Callback callback, Audience audience) noexcept {
-  if ((audience == Audience::due && !entry.due) ||
-      (audience == Audience::untriggered && entry.options.trigger.is_set())) {
+  if (!is_in(audience, entry)) {
     return;
   }
   // A hook may call back into the loop, to validate for instance, so calls can nest.
   const Entry* outer = std::exchange(running_, &entry);
   ledger_->charge_to(Account::hook, entry.name);
   notify_enclosing(&Hook::on_hook_begin, entry);
+  invoke(entry, callback);
+  notify_enclosing(&Hook::on_hook_end, entry);
+  running_ = outer;
+}
+
+void HookList::invoke(const Entry& entry, Callback callback) noexcept {
   try {
     (*entry.hook.*callback)(*context_);
   } catch (...) {
     keep_current_exception(entry);
   }
-  notify_enclosing(&Hook::on_hook_end, entry);
-  running_ = outer;
 }
 
 void HookList::notify_enclosing(Notice notice, const Entry& entry) noexcept {

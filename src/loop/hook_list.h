@@ -34,6 +34,8 @@ class HookList {
 
   void begin(Callback callback, Audience audience) noexcept;
   void end(Callback callback, Audience audience) noexcept;
+  /// Enclosing hooks are not told of these calls.
+  void end_unmeasured(Callback callback, Audience audience) noexcept;
 
   /// The name of the hook being called, or null.
   [[nodiscard]] const std::string* running_name() const {
@@ -56,7 +58,9 @@ class HookList {
   };
   using Notice = void (Hook::*)(Context&, const std::string&);
 
+  static bool is_in(Audience audience, const Entry& entry);
   void call(Entry& entry, Callback callback, Audience audience) noexcept;
+  void invoke(const Entry& entry, Callback callback) noexcept;
   void notify_enclosing(Notice notice, const Entry& entry) noexcept;
   void keep_current_exception(const Entry& entry) noexcept;
 

@@ -36,8 +36,7 @@ void Loop::log(std::string_view name, double value) {
 }
 
 bool Loop::due(const Trigger& trigger) const {
-  const Context& context = run_->context();
-  return trigger(context.step() + (context.in_step() ? 1 : 0));
+  return trigger(run_->context().steps_done());
 }
 
 bool Loop::stop_requested() const {
@@ -46,6 +45,10 @@ bool Loop::stop_requested() const {
 
 void Loop::report_exception(std::exception_ptr exception) noexcept {
   run_->report_exception(std::move(exception));
+}
+
+void Loop::report_recovery() noexcept {
+  run_->recover();
 }
 
 Context& Loop::context() {

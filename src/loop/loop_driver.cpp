@@ -8,7 +8,7 @@ namespace stepscope {
 
 void LoopDriver::begin_epoch() {
   end_epoch();
-  epoch_ = run_->begin_epoch();
+  epoch_ = run_->begin_epoch({}, false);
 }
 
 void LoopDriver::end_epoch() {

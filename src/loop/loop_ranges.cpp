@@ -4,9 +4,9 @@
 
 namespace stepscope::detail {
 
-void EpochDriver::begin(const std::function<bool()>& fetch) {
+void EpochDriver::begin(const std::function<bool()>& fetch, EpochLength length) {
   epoch_.end();
-  epoch_ = run_->begin_epoch();
+  epoch_ = run_->begin_epoch(std::move(length), true);
   advance(fetch);
 }
 

@@ -26,10 +26,10 @@ std::optional<double> Metrics::mean(std::string_view name) const {
   return found->second.total / found->second.count;
 }
 
-std::map<std::string, double> Metrics::means() const {
+std::map<std::string, double> Metrics::means_since(std::int64_t period) const {
   std::map<std::string, double> means;
   for (const auto& [name, sum] : sums_) {
-    if (sum.period >= oldest_visible_) {
+    if (sum.period >= period) {
       means.emplace(name, sum.total / sum.count);
     }
   }

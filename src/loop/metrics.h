@@ -17,7 +17,8 @@ class Metrics {
   void begin(std::int64_t period) { oldest_visible_ = period; }
 
   [[nodiscard]] std::optional<double> mean(std::string_view name) const;
-  [[nodiscard]] std::map<std::string, double> means() const;
+  [[nodiscard]] std::map<std::string, double> means() const { return means_since(oldest_visible_); }
+  [[nodiscard]] std::map<std::string, double> means_since(std::int64_t period) const;
 
  private:
   struct Sum {

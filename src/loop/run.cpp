@@ -1,12 +1,11 @@
 #include "loop/run.h"
+#include <stepscope/require.h>
 
 #include <algorithm>
 #include <array>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
-
-#include "loop/require.h"
 
 namespace stepscope::detail {
 namespace {
@@ -45,14 +44,18 @@ void Run::add(std::shared_ptr<Hook> hook, HookOptions options) {
   rethrow_hook_error();
 }
 
-Guard Run::begin_epoch() {
+Guard Run::begin_epoch(EpochLength length, bool obeys_stop) {
   enter("epoch");
   for (const Kind kind : {Kind::epoch, Kind::step, Kind::validation}) {
     refuse_inside(kind,
                   "Loop::epoch() was called inside an epoch, step or validation pass; end that "
                   "first, or use Loop::validation(range) for held-out batches");
   }
-  return stop_requested_ ? Guard{} : open(Kind::epoch, Audience::all);
+  if (stop_requested_ && obeys_stop) {
+    return {};
+  }
+  epoch_length_ = std::move(length);
+  return open(Kind::epoch, Audience::all);
 }
 
 Guard Run::begin_step() {
@@ -109,11 +112,14 @@ Guard Run::begin_validation() {
 }
 
 void Run::end(std::uint64_t frame_id, bool unwinding) noexcept {
-  if (std::ranges::find(frames_, frame_id, &Frame::id) == frames_.end()) {
+  const auto frame = std::ranges::find(frames_, frame_id, &Frame::id);
+  if (frame == frames_.end()) {
     return;
   }
   if (unwinding) {
     announce_exception();
+  } else if (!exception_ && (frame->kind == Kind::step || frame->kind == Kind::validation)) {
+    recover();  // One that was reported may yet be passed on; one that only unwound was caught.
   }
   close(frame_id);
 }
@@ -134,6 +140,13 @@ void Run::report_exception(std::exception_ptr exception) noexcept {
   announce_exception();
 }
 
+void Run::recover() noexcept {
+  if (std::uncaught_exceptions() == 0 && !inside_hook()) {
+    exception_ = nullptr;
+    exception_announced_ = false;
+  }
+}
+
 void Run::rethrow_hook_error() {
   if (hooks_.has_error() && !inside_hook()) {
     const std::exception_ptr error = hooks_.take_error();
@@ -148,11 +161,7 @@ void Run::enter(std::string_view call) {
     throw std::logic_error("stepscope: Loop::" + std::string(call) +
                            "() was called after the run finished; use a new Loop");
   }
-  if (std::uncaught_exceptions() == 0 && !inside_hook()) {
-    // Training goes on, so the last exception was handled.
-    exception_ = nullptr;
-    exception_announced_ = false;
-  }
+  recover();
   if (frames_.empty()) {
     push(Kind::run, Audience::all);
     rethrow_hook_error();
@@ -226,10 +235,12 @@ void Run::close(std::uint64_t frame_id) noexcept {
 
   if (kind == Kind::step) {
     ledger_.close(true);
+    hooks_.end_unmeasured(&Hook::on_step_timed, audience);
     ++step_;
   } else if (kind == Kind::fetch && (!has_batch_ || hooks_.has_error())) {
     ledger_.close(false);
   } else if (kind == Kind::epoch) {
+    epoch_length_ = {};
     ++epoch_;
   } else if (kind == Kind::run) {
     finished_duration_ = ledger_.now() - find()->began;

@@ -23,7 +23,8 @@ class Run : public std::enable_shared_from_this<Run> {
 
   void add(std::shared_ptr<Hook> hook, HookOptions options);
 
-  Guard begin_epoch();
+  /// A framework may train on after a stop request.
+  Guard begin_epoch(EpochLength length, bool obeys_stop);
   Guard begin_step();
   /// Fetches and, if there was a batch, begins a step in `step`.
   bool begin_fetched_step(const std::function<bool()>& fetch, Guard& step);
@@ -38,6 +39,8 @@ class Run : public std::enable_shared_from_this<Run> {
   void finish() noexcept;
 
   void report_exception(std::exception_ptr exception) noexcept;
+  /// Training goes on, so the last exception was handled.
+  void recover() noexcept;
   void rethrow_hook_error();
 
   [[nodiscard]] bool inside_hook() const { return hooks_.running_name() != nullptr; }
@@ -82,6 +85,7 @@ class Run : public std::enable_shared_from_this<Run> {
 
   std::int64_t step_;
   std::int64_t epoch_;
+  EpochLength epoch_length_;
   std::int64_t passes_ = 0;
   Metrics step_metrics_;
   Metrics pass_metrics_;

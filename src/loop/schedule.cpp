@@ -1,20 +1,19 @@
+#include <stepscope/require.h>
 #include <stepscope/schedule.h>
-
-#include "loop/require.h"
 
 namespace stepscope {
 
 void Schedule::validate() const {
-  detail::require_at_least("Schedule::wait", wait, 0);
-  detail::require_at_least("Schedule::warmup", warmup, 0);
-  detail::require_at_least("Schedule::active", active, 1);
-  detail::require_at_least("Schedule::repeat", repeat, 0);
-  detail::require_at_least("Schedule::skip_first", skip_first, 0);
+  require_at_least("Schedule::wait", wait, 0);
+  require_at_least("Schedule::warmup", warmup, 0);
+  require_at_least("Schedule::active", active, 1);
+  require_at_least("Schedule::repeat", repeat, 0);
+  require_at_least("Schedule::skip_first", skip_first, 0);
 }
 
 ProfilerAction Schedule::operator()(std::int64_t step) const {
   validate();
-  detail::require_at_least("the step given to a Schedule", step, 0);
+  require_at_least("the step given to a Schedule", step, 0);
   if (step < skip_first) {
     return ProfilerAction::none;
   }

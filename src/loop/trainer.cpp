@@ -1,8 +1,7 @@
+#include <stepscope/require.h>
 #include <stepscope/trainer.h>
 
 #include <utility>
-
-#include "loop/require.h"
 
 namespace stepscope::detail {
 namespace {

@@ -69,20 +69,10 @@ std::string csv_cell(const Json& value) {
   if (value.is_null()) {
     return {};
   }
-  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  // A spreadsheet would run such a cell as a formula; the apostrophe makes it text.
-  constexpr std::string_view kFormulaStarts = "=+-@\t\r";
-  if (value.is_string() && !text.empty() && kFormulaStarts.find(text[0]) != std::string::npos) {
-    text.insert(0, 1, '\'');
+  if (value.is_number()) {
+    return value.dump();
   }
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) {
-    return text;
-  }
-  std::string quoted = "\"";
-  for (const char character : text) {
-    quoted.append(character == '"' ? 2 : 1, character);
-  }
-  return quoted + '"';
+  return csv_field(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <span>
 
-namespace stepscope::detail {
+namespace stepscope {
 namespace {
 
 constexpr char32_t kReplacement = 0xFFFD;
@@ -105,16 +105,8 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-std::size_t display_width(std::string_view text) {
-  std::size_t width = 0;
-  while (!text.empty()) {
-    width += width_of(take_character(text).code);
-  }
-  return width;
-}
-
 std::string shortened(std::string_view text, std::size_t width) {
-  if (display_width(text) <= width) {
+  if (detail::display_width(text) <= width) {
     return std::string(text);
   }
   std::string kept;
@@ -128,6 +120,37 @@ std::string shortened(std::string_view text, std::size_t width) {
     kept += bytes;
   }
   return kept.append(kEllipsis);
+}
+
+std::string csv_field(std::string_view text) {
+  constexpr std::string_view kFormulaStarts = "=+-@\t\r";
+  std::string field = text.find_first_of(kFormulaStarts) == 0 ? "'" : "";
+  for (const char character : valid_utf8(text)) {
+    field.append(character == '"' ? 2 : 1, character);
+  }
+  return field.find_first_of(",;\"\t\r\n") == std::string::npos ? field : '"' + field + '"';
+}
+
+std::string format_number(double value, int digits) {
+  if (std::isnan(value)) {
+    return "nan";  // Arithmetic on x86 sets the sign, which means nothing.
+  }
+  std::array<char, 32> text{};
+  const auto written = digits <= 0
+                           ? std::to_chars(text.begin(), text.end(), value)
+                           : std::to_chars(text.begin(), text.end(), value,
+                                           std::chars_format::general, std::min(digits, 17));
+  return {text.begin(), written.ptr};
+}
+
+namespace detail {
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    width += width_of(take_character(text).code);
+  }
+  return width;
 }
 
 std::string shortened_at_start(std::string_view text, std::size_t width) {
@@ -194,4 +217,5 @@ std::string format_item(const std::string& item) {
   return item.empty() ? "-" : item;
 }
 
-}  // namespace stepscope::detail
+}  // namespace detail
+}  // namespace stepscope

@@ -1,30 +1,21 @@
 #pragma once
 
-#include <stepscope/export.h>
 #include <stepscope/shape.h>
+#include <stepscope/text.h>
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Turns users' bytes and our figures into text that is safe where it is going.
+// The rest of stepscope/text.h: what only our own tables need.
 
 namespace stepscope::detail {
-
-/// Replaces each byte that is not part of a valid sequence with U+FFFD.
-STEPSCOPE_API std::string valid_utf8(std::string_view text);
-
-/// Valid UTF-8 on one line, with characters that would steer a terminal spelled out, as in "\x1b".
-STEPSCOPE_API std::string printable(std::string_view text);
 
 /// Terminal columns taken by printable text.
 std::size_t display_width(std::string_view text);
 
-/// Cuts valid UTF-8 to `width` columns, ending in "..." if anything was cut.
-std::string shortened(std::string_view text, std::size_t width);
-
-/// The same, but it is the start that is cut.
+/// As `shortened`, but it is the start that is cut.
 std::string shortened_at_start(std::string_view text, std::size_t width);
 
 /// Three decimals and a unit, as torch prints times. `unit` is "s", "ms", "us", or empty for

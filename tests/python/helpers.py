@@ -76,7 +76,7 @@ def noting(name):
 
 
 for name in vars(stepscope.Hook):
-    if name.startswith("on_") and not name.startswith("on_hook"):
+    if name.startswith("on_") and not name.startswith(("on_hook", "on_step_timed")):
         setattr(Journal, name, noting(name))
 
 

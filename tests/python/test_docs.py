@@ -6,7 +6,7 @@ from programs import ROOT
 
 EXAMPLES = [
     pytest.param(code, id=f"{page}-{index}")
-    for page in ("python", "frameworks", "command-line")
+    for page in ("python", "frameworks", "command-line", "built-in-hooks")
     for index, code in enumerate(
         re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
     )
@@ -16,4 +16,4 @@ EXAMPLES = [
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_prints_its_table(code, capsys):
     exec(code, {"__name__": "example"})
-    assert re.search(r"aten::\w+", capsys.readouterr().out)
+    assert re.search(r"aten::\w+|hook \w+Hook", capsys.readouterr().out)

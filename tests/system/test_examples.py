@@ -1,6 +1,9 @@
+import csv
 import random
 import re
 import struct
+
+import pytest
 
 from programs import BUILD, ROOT, run
 
@@ -63,6 +66,18 @@ def test_the_custom_hook_stops_training():
     assert list(loss) == list(range(9, last + 1, 10))
     assert loss[last] < 1e-4 < loss[last - 10]
     assert f"stopped after {last + 1} steps" in output
+
+
+def test_the_built_in_hooks_log_stop_and_keep_the_best_model(tmp_path):
+    result = run(EXAMPLES / "built_in_hooks", cwd=tmp_path)
+    with (tmp_path / "run" / "metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    losses = [float(row["loss"]) for row in rows if row["split"] == "validation"]
+    assert len(rows) == 21 * len(losses)
+    assert losses[-3] == min(losses) == pytest.approx(float(result.stdout.split()[-1]), rel=1e-4)
+    assert len(list((tmp_path / "run" / "checkpoints").iterdir())) == 2
+    for text in ("20/20  100%", "stops training", "hook CheckpointHook", "Samples per second"):
+        assert text in result.stderr
 
 
 def test_the_benchmark_runs_every_variant():

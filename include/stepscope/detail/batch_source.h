@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -66,6 +68,17 @@ class BatchSource {
   BatchSource(const BatchSource&) = delete;
   BatchSource& operator=(const BatchSource&) = delete;
   ~BatchSource() = default;
+
+  std::optional<std::int64_t> length() {
+    using Length = std::optional<std::int64_t>;
+    if constexpr (requires(Items items) {
+                    { std::size(items) } -> std::convertible_to<Length>;
+                  }) {
+      return Length(std::size(iterable_of(range_)));
+    } else {
+      return std::nullopt;
+    }
+  }
 
   void rewind() { cursor_.reset(); }
 

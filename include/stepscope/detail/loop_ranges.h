@@ -4,19 +4,23 @@
 #include <stepscope/export.h>
 #include <stepscope/guard.h>
 
+#include <cstdint>
 #include <functional>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <utility>
 
 namespace stepscope::detail {
+
+using EpochLength = std::function<std::optional<std::int64_t>()>;
 
 /// The part of an epoch that does not depend on the range's type.
 class STEPSCOPE_API EpochDriver {
  public:
   explicit EpochDriver(std::shared_ptr<Run> run) : run_(std::move(run)) {}
 
-  void begin(const std::function<bool()>& fetch);
+  void begin(const std::function<bool()>& fetch, EpochLength length);
   /// Ends the open step, then fetches and begins the next one or ends the epoch.
   void advance(const std::function<bool()>& fetch);
   [[nodiscard]] bool finished() const { return finished_; }
@@ -36,7 +40,7 @@ class [[nodiscard]] EpochRange {
 
   BatchIterator<EpochRange> begin() {
     source_.rewind();
-    driver_.begin([this] { return source_.fetch(); });
+    driver_.begin([this] { return source_.fetch(); }, [this] { return source_.length(); });
     return BatchIterator<EpochRange>(*this);
   }
   static std::default_sentinel_t end() { return {}; }

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <stepscope/console.h>
+#include <stepscope/export.h>
+#include <stepscope/metric_goal.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+struct CheckpointOptions {
+  std::filesystem::path output_dir = "checkpoints";
+  /// Writes a file or a folder at the path, and throws if it cannot.
+  std::function<void(const std::filesystem::path&)> save{};
+  std::optional<std::int64_t> keep = 3;  ///< Unset: all.
+  /// Unset: it saves after each epoch, or where its trigger fires, and when the run ends, and keeps
+  /// the last. Set: it saves when the goal is judged, and keeps the best.
+  std::optional<MetricGoal> goal{};
+  std::string prefix = "step";
+  std::string extension = ".pt";
+  /// While the latest value of one of these is NaN or infinite, nothing is saved.
+  std::vector<std::string> require_finite = {"loss"};
+  bool save_at_end = true;  ///< With no goal: the steps since the last checkpoint.
+  Console console{};
+};
+
+struct Checkpoint {
+  std::filesystem::path path{};
+  std::int64_t steps_done = 0;    ///< The `first_step` to resume with.
+  std::optional<double> value{};  ///< Of the goal's metric.
+  bool is_finite = true;          ///< False if some training metric was NaN or infinite.
+};
+
+/// Saves whole checkpoints or none, and deletes one only after a newer or better one is on disk.
+/// Unlike other hooks, it throws if it cannot write.
+class STEPSCOPE_API CheckpointHook : public GoalHook {
+ public:
+  explicit CheckpointHook(CheckpointOptions options);
+
+  /// Those of this run that are kept, the newest or best first.
+  [[nodiscard]] const std::vector<Checkpoint>& checkpoints() const { return kept_; }
+
+  void on_run_begin(Context& context) override;
+  void on_step_end(Context& context) override;
+  void on_epoch_end(Context& context) override;
+  void on_run_end(Context& context) override;
+
+ protected:
+  void judge(Context& context, const MetricGoal& goal, double value) override;
+  /// The slow part: saving, flushing and deleting.
+  virtual void write(const Checkpoint& checkpoint, std::ptrdiff_t place);
+
+ private:
+  void note_health(const Context& context);
+  void skip(const std::string& reason);
+  void delete_surplus();
+  void save_latest(const Context& context);
+  void save(const Context& context, std::ptrdiff_t place, std::optional<double> value);
+
+  CheckpointOptions options_;
+  std::filesystem::path folder_;
+  std::vector<Checkpoint> kept_;
+  std::set<std::string> not_finite_;
+  std::vector<std::string> never_logged_;
+  std::int64_t steps_when_saved_ = 0;
+  std::int64_t process_ = 0;
+};
+
+}  // namespace stepscope

@@ -183,7 +183,8 @@ def test_a_closed_console_is_reported_once_but_an_interrupt_passes(capfd):
 
     class Interrupted(io.StringIO):
         def write(self, text):
-            raise KeyboardInterrupt
+            if "left" in text:
+                raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         train(stepscope.ProgressHook(console=Interrupted()))
@@ -193,23 +194,32 @@ def test_the_monitors_figures_follow_what_the_process_does():
     monitor = stepscope.SystemMonitorHook(interval=0)
     with stepscope.Loop() as loop:
         loop.add(monitor)
-        loop.step().end()
-        before = monitor.latest()
-        began, used = time.monotonic(), time.process_time()
+        times = []
+
+        def sample():
+            times.append((time.monotonic(), time.process_time()))
+            loop.step().end()
+            times.append((time.monotonic(), time.process_time()))
+            return monitor.latest()
+
+        before = sample()
         block = torch.ones(50_000_000)
         Path("written").write_bytes(bytes(5_000_000))
-        while time.process_time() < used + 0.3:
+        while time.process_time() < times[1][1] + 0.3:
             pass
-        loop.step().end()
-        elapsed, used = time.monotonic() - began, time.process_time() - used
-        after = monitor.latest()
+        after = sample()
         assert loop.context().metrics() == {f"system/{name}": after[name] for name in after}
 
     assert "cpu_percent" not in before
     growth = after["process_memory_bytes"] - before["process_memory_bytes"]
     assert growth == pytest.approx(block.nbytes, rel=0.1)
-    assert after["process_cpu_percent"] == pytest.approx(100 * used / elapsed, rel=0.2)
-    assert after["write_bytes_per_second"] == pytest.approx(5e6 / elapsed, rel=0.2)
+    # Each sample lies between two readings, so these bounds hold however busy the machine is.
+    (shortest, least), (longest, most) = (
+        (times[end][0] - times[begin][0], times[end][1] - times[begin][1])
+        for begin, end in ((1, 2), (0, 3))
+    )
+    assert 99 * least / longest < after["process_cpu_percent"] < 101 * most / shortest
+    assert 4.9e6 / longest < after["write_bytes_per_second"] < 5.1e6 / shortest
     assert 0 < after["cpu_percent"] <= 100
     assert 0 < after["memory_percent"] < 100
     assert monitor.peaks()["process_peak_memory_bytes"] >= after["process_memory_bytes"]

@@ -37,7 +37,7 @@ Console::Console() : Console(std::cerr) {}
 Console::Console(std::ostream& stream)
     : Console(
           [&stream](std::string_view text) {
-            if (!stream.write(text.data(), std::ssize(text)).flush()) {
+            if (!stream.write(text.data(), static_cast<std::streamsize>(text.size())).flush()) {
               throw std::runtime_error("the stream refused it");
             }
           },

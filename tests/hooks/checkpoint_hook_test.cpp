@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Saving, "a save that fails throws, and keeps the previous check
   }
   SECTION("nothing written") {
     cause = "nothing was written";
-    save = [](const fs::path& path) { std::ofstream{path}; };
+    save = [](const fs::path& path) { std::ofstream(path).close(); };
   }
   SECTION("a second file that would be lost") {
     cause = "make that path a folder";

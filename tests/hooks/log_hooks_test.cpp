@@ -38,7 +38,7 @@ TEST_CASE("a new metric adds a column to the rows before it") {
 TEST_CASE("a log replaces no earlier one, and shares no file") {
   const ScratchFolder folder;
   std::ofstream(folder / "log.csv") << "earlier";
-  std::ofstream{folder / "log-2.csv"};
+  std::ofstream(folder / "log-2.csv").close();
   TimedLoop run;
   const auto& first = run.loop.add<CsvLogHook>(CsvLogOptions{.path = folder / "log.csv"});
   const auto& second = run.loop.add<CsvLogHook>(CsvLogOptions{.path = folder / "log.csv"});
@@ -60,7 +60,7 @@ TEST_CASE("names that keep changing stop at a stated number of columns") {
     }
     run.step(metrics);
   }
-  CHECK(std::ranges::count(read_file(folder / "log.csv"), ',') == 4 * 1003);
+  CHECK(std::ranges::count(read_file(folder / "log.csv"), ',') == 4L * 1003);
   CHECK_THAT(run.console.str(), ContainsSubstring("has 1000 metrics, so it leaves out"));
   CHECK(std::ranges::count(run.console.str(), '\n') == 1);
 }

@@ -9,6 +9,7 @@ from transformers import (
 )
 
 from helpers import Journal, StopAt, counts, steps_of
+from stepscope import CheckpointHook
 from stepscope.transformers import StepscopeCallback
 from trace_rules import checked_trace, slice_names
 
@@ -122,6 +123,20 @@ def test_an_exception_inside_the_block_ends_the_run():
         trainer_with(callback, Fails()).train()
     assert (journal.exceptions, steps_of(callback.trace_files())) == ([caught.value], [0, 1])
     assert journal.is_balanced()
+
+
+def test_training_again_saves_no_checkpoint_of_the_interrupted_run():
+    saved = []
+
+    def save(path):
+        saved.append(path.name)
+        path.write_text("whole")
+
+    callback = StepscopeCallback(CheckpointHook(save=save))
+    with pytest.raises(KeyboardInterrupt):
+        trainer_with(callback, Fails()).train()
+    trainer_with(callback).train()
+    assert saved == ["step-00000003.pt", "step-00000006.pt"]
 
 
 def test_training_again_after_an_interruption():

@@ -51,8 +51,8 @@ def profiled(module, work, **options):
     return profiler
 
 
-def training(name):
-    model, inputs = MODELS[name]()
+def training(name, device="cpu"):
+    model, inputs = (part.to(device) for part in MODELS[name]())
     optimizer = (torch.optim.SparseAdam if name == "sparse" else torch.optim.Adam)(
         model.parameters()
     )

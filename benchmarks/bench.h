@@ -7,6 +7,10 @@
 #include <string_view>
 #include <vector>
 
+namespace stepscope {
+class Profiler;
+}
+
 namespace bench {
 
 struct Workload {
@@ -14,6 +18,7 @@ struct Workload {
   /// Short, so that every variant of a round meets the same state of the machine.
   int steps_per_round = 0;
   std::function<void()> step;
+  std::function<void(stepscope::Profiler&)> watch;
 };
 
 /// "mlp", "cnn" or "transformer", on one thread.
@@ -25,7 +30,9 @@ enum class Variant : std::uint8_t {
   floor,
   idle_hook,
   statistics,
+  everything,  ///< Statistics with layers, memory and FLOPs too.
   events,
+  everything_with_events,
   traces,
   gzip_traces,
   kineto_traces,

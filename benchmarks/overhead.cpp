@@ -28,6 +28,8 @@ constexpr auto kVariants = std::to_array<NamedVariant>({
     {Variant::floor, "empty observer (the floor)"},
     {Variant::statistics, "statistics with shapes"},
     {Variant::events, "the same, keeping events"},
+    {Variant::everything, "with layers, memory and FLOPs"},
+    {Variant::everything_with_events, "the same, keeping events"},
     {Variant::traces, "table and per-step traces"},
     {Variant::gzip_traces, "the same, gzipped"},
     {Variant::kineto_traces, "the same, plain, kineto engine"},
@@ -135,6 +137,9 @@ void print_targets(const Measurement& measurement) {
   const Median idle = measurement.added(Variant::idle_hook);
   std::printf("  statistics: %.2f times the floor (target: at most 1.5): %s\n", over_floor,
               verdict(over_floor <= 1.5));
+  const double everything = added(Variant::everything) / added(Variant::floor);
+  std::printf("  with layers, memory and FLOPs: %.2f times the floor (target: at most 2.5): %s\n",
+              everything, verdict(everything <= 2.5));
   std::printf("  table and traces: %.1f times less than stock (target: at least 15): %s\n",
               under_stock, verdict(under_stock >= 15));
   std::printf("  idle hook: %.1f%% to %.1f%% (target: the interval reaches 0): %s\n",

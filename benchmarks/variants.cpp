@@ -65,7 +65,10 @@ RoundResult run_stock(const Workload& workload, const fs::path& scratch) {
 RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions& options) {
   const Stopwatch stopwatch;
   stepscope::Loop loop;
-  const auto& hook = loop.add<stepscope::ProfilingHook>(options);
+  auto& hook = loop.add<stepscope::ProfilingHook>(options);
+  if (options.with_modules) {
+    workload.watch(hook.profiler());
+  }
   for ([[maybe_unused]] const int step :
        loop.epoch(std::views::iota(0, workload.steps_per_round))) {
     workload.step();
@@ -116,6 +119,12 @@ RoundResult run_round(Variant variant, const Workload& workload, const fs::path&
                       {.schedule = stepscope::Schedule{.wait = workload.steps_per_round + 1}});
     case Variant::statistics:
       return run_hook(workload, {.max_event_bytes = 0});
+    case Variant::everything:
+      return run_hook(
+          workload,
+          {.profile_memory = true, .with_flops = true, .max_event_bytes = 0, .with_modules = true});
+    case Variant::everything_with_events:
+      return run_hook(workload, {.profile_memory = true, .with_flops = true, .with_modules = true});
     case Variant::events:
       return run_hook(workload, {});
     case Variant::traces:

@@ -1,3 +1,4 @@
+#include <stepscope/profiler.h>
 #include <torch/torch.h>
 
 #include <memory>
@@ -21,6 +22,10 @@ std::function<void()> training_step(const std::vector<torch::Tensor>& parameters
   };
 }
 
+auto watching(const auto& model) {
+  return [model](stepscope::Profiler& profiler) { profiler.watch(model); };
+}
+
 Workload mlp() {
   torch::nn::Sequential model;
   for (int layer = 0; layer < 8; ++layer) {
@@ -30,9 +35,10 @@ Workload mlp() {
   const torch::Tensor inputs = torch::randn({8, 16});
   return {.title = "Op-dense MLP: eight Linear(16, 16) and ReLU layers",
           .steps_per_round = 50,
-          .step = training_step(model->parameters(), [=]() mutable {
-            return torch::mse_loss(model->forward(inputs), inputs);
-          })};
+          .step = training_step(
+              model->parameters(),
+              [=]() mutable { return torch::mse_loss(model->forward(inputs), inputs); }),
+          .watch = watching(model)};
 }
 
 Workload cnn() {
@@ -41,9 +47,12 @@ Workload cnn() {
   const torch::Tensor labels = torch::randint(10, {16}, torch::kLong);
   return {.title = "Small CNN: the demo's ResNet on 16 images",
           .steps_per_round = 10,
-          .step = training_step(model->parameters(), [=]() mutable {
-            return torch::nn::functional::cross_entropy(model->forward(images), labels);
-          })};
+          .step = training_step(model->parameters(),
+                                [=]() mutable {
+                                  return torch::nn::functional::cross_entropy(
+                                      model->forward(images), labels);
+                                }),
+          .watch = watching(model)};
 }
 
 Workload transformer() {
@@ -53,7 +62,8 @@ Workload transformer() {
       torch::randint(ByteTransformer::kBytes, {ByteTransformer::kContext + 1, 8}, torch::kLong);
   return {.title = "Transformer: two layers of width 64 on 8 x 32 bytes",
           .steps_per_round = 10,
-          .step = training_step(model->parameters(), [=] { return model->loss(windows); })};
+          .step = training_step(model->parameters(), [=] { return model->loss(windows); }),
+          .watch = watching(model)};
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Trains a small ResNet, prints its operators by input shape, and writes traces to ./profile.
-// Usage: demo [MNIST_DIR]
+// Trains a small ResNet, prints its operators by input shape and its layers, and writes traces to
+// ./profile. Usage: demo [MNIST_DIR]
 
 #include <stepscope/stepscope.h>
 #include <torch/torch.h>
@@ -41,10 +41,11 @@ void train(const char* mnist_folder) {
   torch::optim::SGD optimizer(model->parameters(), torch::optim::SGDOptions(0.01).momentum(0.9));
 
   stepscope::Loop loop;
-  const auto& profiler = loop.add<stepscope::ProfilingHook>(stepscope::ProfilingOptions{
+  auto& profiler = loop.add<stepscope::ProfilingHook>(stepscope::ProfilingOptions{
       .schedule = stepscope::Schedule{.wait = 1, .warmup = 1, .active = 5, .repeat = 1},
       .record_shapes = true,
       .output_dir = "profile"});
+  profiler.watch(model, "resnet");
 
   for (auto& batch : loop.epoch(train_loader)) {
     torch::Tensor loss;
@@ -69,6 +70,7 @@ void train(const char* mnist_folder) {
 
   std::cout << profiler.key_averages({.group_by_input_shape = true})
                    .table({.sort_by = "self_cpu_time_total", .row_limit = 10});
+  std::cout << '\n' << profiler.layers().table({.row_limit = 15});
   std::cout << "Wrote " << profiler.trace_files().size()
             << " traces to profile/traces; open them in Perfetto or chrome://tracing.\n";
 }

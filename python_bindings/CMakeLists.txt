@@ -15,8 +15,10 @@ pybind11_add_module(stepscope_python NO_EXTRAS
   src/context.cpp
   src/errors.cpp
   src/hooks.cpp
+  src/layers.cpp
   src/loop.cpp
   src/module.cpp
+  src/peak.cpp
   src/profiler.cpp
   src/profiling_options.cpp
   src/python_hook.cpp

@@ -30,7 +30,10 @@ add_library(stepscope_core_objects OBJECT
   analysis/intervals.cpp
   analysis/kernels.cpp
   analysis/launches.cpp
+  analysis/layer_output.cpp
+  analysis/layers.cpp
   analysis/listing.cpp
+  analysis/memory.cpp
   analysis/names.cpp
   analysis/phases.cpp
   analysis/ranks.cpp
@@ -42,6 +45,8 @@ add_library(stepscope_core_objects OBJECT
   analysis/steps.cpp
   analysis/streams.cpp
   analysis/timeline.cpp
+  analysis/usage_grids.cpp
+  analysis/work.cpp
   files/background_thread.cpp
   files/chrome_trace.cpp
   files/device_trace.cpp
@@ -100,24 +105,34 @@ add_library(stepscope_core_objects OBJECT
   loop/trainer.cpp
   loop/trigger.cpp
   profile/call_amounts.cpp
+  profile/call_stages.cpp
   profile/call_tree.cpp
   profile/combine.cpp
   profile/data_tables.cpp
   profile/event_statistics.cpp
   profile/event_tree.cpp
   profile/events.cpp
+  profile/flops/convolutions.cpp
+  profile/flops/elementwise.cpp
+  profile/flops/formulas.cpp
+  profile/flops/operands.cpp
+  profile/flops/products.cpp
+  profile/folded_stacks.cpp
   profile/footer.cpp
   profile/grid_markup.cpp
   profile/grid_text.cpp
   profile/grouping.cpp
   profile/key_averages.cpp
+  profile/memory_ledger.cpp
+  profile/memory_replay.cpp
   profile/parallel.cpp
   profile/profile.cpp
   profile/readable_tables.cpp
   profile/row_selection.cpp
   profile/statistics.cpp
   profile/text.cpp
-  profile/timings.cpp)
+  profile/timings.cpp
+  profile/work_tally.cpp)
 stepscope_compile_options(stepscope_core_objects)
 target_include_directories(stepscope_core_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                          ${CMAKE_CURRENT_SOURCE_DIR})
@@ -141,6 +156,7 @@ add_executable(stepscope_program
   cli/diff.cpp
   cli/main.cpp
   cli/merge.cpp
+  cli/stacks.cpp
   cli/table.cpp
   cli/terminal.cpp)
 stepscope_compile_options(stepscope_program)
@@ -161,8 +177,13 @@ add_library(stepscope_recorder OBJECT
   capture/recorder/key_registry.cpp
   capture/recorder/key_table.cpp
   capture/recorder/key_words.cpp
+  capture/recorder/layer_names.cpp
   capture/recorder/range_stack.cpp
   capture/recorder/recorder.cpp
+  capture/recorder/stage_tracker.cpp
+  capture/recorder/step_splitter.cpp
+  capture/recorder/thread_blocks.cpp
+  capture/recorder/thread_owners.cpp
   capture/recorder/thread_recorder.cpp
   capture/recorder/thread_results.cpp
   capture/recorder/thread_set.cpp)
@@ -177,16 +198,22 @@ endif()
 add_library(stepscope SHARED
   capture/active_capture.cpp
   capture/capture.cpp
+  capture/engines/allocator_watch.cpp
   capture/engines/cost_estimate.cpp
+  capture/engines/current_node.cpp
   capture/engines/input_types.cpp
   capture/engines/kineto_callers.cpp
   capture/engines/kineto_engine.cpp
   capture/engines/kineto_exit.cpp
   capture/engines/kineto_replay.cpp
   capture/engines/kineto_tree.cpp
+  capture/engines/measure_peak.cpp
   capture/engines/native_engine.cpp
   capture/engines/observer.cpp
   capture/engines/open_ranges.cpp
+  capture/models/parameter_map.cpp
+  capture/models/watch_modules.cpp
+  capture/models/watchlist.cpp
   capture/options.cpp
   capture/process.cpp
   capture/profiler.cpp

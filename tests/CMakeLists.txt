@@ -30,6 +30,7 @@ stepscope_test(core_tests
   analysis/diff_test.cpp
   analysis/ranks_test.cpp
   analysis/steps_test.cpp
+  capture/phases_test.cpp
   capture/recorder_limits_test.cpp
   capture/recorder_test.cpp
   files/reading_test.cpp
@@ -64,7 +65,7 @@ if(NOT STEPSCOPE_WITH_TORCH)
   return()
 endif()
 
-# The only test code with torch/torch.h.
+# So that most tests need not include torch/torch.h.
 add_library(test_workloads OBJECT support/workloads.cpp)
 stepscope_compile_options(test_workloads)
 # With sanitizers on, GCC sees a fault in LibTorch's data loader that is not there.
@@ -74,10 +75,13 @@ target_link_libraries(test_workloads PUBLIC stepscope::stepscope)
 stepscope_test(torch_tests
   capture/engines_test.cpp
   capture/inputs_test.cpp
+  capture/layers_test.cpp
   capture/life_cycle_test.cpp
+  capture/memory_test.cpp
   capture/threads_test.cpp
   hooks/profiling_hook_test.cpp)
 target_link_libraries(torch_tests PRIVATE test_workloads)
+target_include_directories(torch_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 
 # For the tests under system/, which pytest runs.
 stepscope_test_program(scenarios system/scenarios.cpp)

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <stepscope/layers.h>
+#include <stepscope/shape.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -124,6 +127,57 @@ struct CollectiveAnalysis {
   std::optional<double> bandwidth_gb_s{};
 };
 
+/// Blocks that one operator made.
+struct HeldMemory {
+  std::string op{};
+  std::vector<Shape> input_shapes{};
+  std::string layer{};
+  std::int64_t bytes = 0;
+  std::int64_t blocks = 0;
+};
+
+/// On all threads.
+struct StepMemory {
+  std::int64_t step = 0;
+  std::int64_t allocated_bytes = 0;
+  std::int64_t freed_bytes = 0;
+  std::int64_t peak_bytes = 0;  ///< The most that was alive, what earlier steps left included.
+  std::int64_t live_bytes = 0;  ///< At its end.
+};
+
+/// Of the blocks that were allocated while the profiler ran.
+struct MemoryAnalysis {
+  std::optional<std::int64_t> device{};  ///< None for the host.
+  std::int64_t peak_bytes = 0;
+  std::optional<std::int64_t> peak_step{};
+  std::vector<HeldMemory> alive_at_peak{};  ///< Largest first. They add up to `peak_bytes`.
+  std::vector<StepMemory> steps{};          ///< The last 1,024 that were recorded.
+  std::optional<double> growth_bytes_per_step{};
+};
+
+/// The counted calls of one operator with one set of shapes.
+struct OperatorWork {
+  std::string op{};
+  std::vector<Shape> input_shapes{};
+  std::int64_t calls = 0;
+  double flops = 0;
+  std::optional<double> bytes_moved{};
+  std::optional<double> time_us{};
+  std::optional<double> flops_per_second{};
+  std::optional<double> arithmetic_intensity{};
+  std::optional<double> peak_share{};
+  std::string bound{};  ///< "compute" or "memory", if both peaks are known.
+};
+
+struct WorkAnalysis {
+  double flops = 0;
+  double backward_flops = 0;  ///< Part of `flops`.
+  double counted_share = 0;   ///< Of the time in operators, the part in those with a formula.
+  std::optional<double> peak_flops_per_second{};
+  std::optional<double> peak_bytes_per_second{};
+  std::vector<OperatorWork> operators{};  ///< Most FLOPs first.
+};
+
 struct RankAnalysis {
   std::int64_t rank = 0;
   std::int64_t step_count = 0;
@@ -143,6 +197,12 @@ struct RankAnalysis {
   // For each step, in collectives that were matched across ranks.
   std::optional<double> waited_us{};
   std::optional<double> held_up_others_us{};
+
+  // These cover all recorded steps, and need no events.
+  std::vector<LayerRow> layers{};
+  std::vector<LayerRow> ranges{};
+  std::vector<MemoryAnalysis> memory{};
+  std::optional<WorkAnalysis> work{};
 };
 
 }  // namespace stepscope

@@ -18,10 +18,12 @@
 #include <stepscope/hooks/tensorboard_hook.h>
 #include <stepscope/hooks/timer_hook.h>
 #include <stepscope/key_averages.h>
+#include <stepscope/layers.h>
 #include <stepscope/load.h>
 #include <stepscope/loop.h>
 #include <stepscope/loop_driver.h>
 #include <stepscope/merge.h>
+#include <stepscope/peak.h>
 #include <stepscope/profile.h>
 #include <stepscope/require.h>
 #include <stepscope/schedule.h>

@@ -54,6 +54,9 @@ struct Event {
   double self_device_time_total = 0;
   std::int64_t device_memory_usage = 0;
   std::int64_t self_device_memory_usage = 0;
+
+  std::string layer{};
+  std::optional<double> flops{};
 };
 
 /// An owning snapshot of single events, in order of start. Copies are cheap.

@@ -22,8 +22,8 @@ struct GroupingOptions {
   bool group_by_dtype = false;
   /// Tells calls apart by the shapes inside their tensor lists.
   bool group_by_tensor_list = false;
-  bool group_by_layer = false;  ///< Not available in this release: throws.
-  /// By the innermost `Loop` phase or hook on the loop's thread.
+  bool group_by_layer = false;  ///< Needs `watch(model)`.
+  /// By the innermost `Loop` phase or hook on the loop's thread, or else the inferred phase.
   bool group_by_phase = false;
   bool group_by_thread = false;
   int group_by_stack_n = 0;  ///< By this many of the innermost Python frames.
@@ -61,7 +61,8 @@ struct KeyAverage {
   // Under `profile_memory`: bytes allocated less bytes freed.
   std::int64_t cpu_memory_usage = 0;
   std::int64_t self_cpu_memory_usage = 0;
-  std::optional<std::int64_t> flops{};  ///< Not measured in this release.
+  /// Under `with_flops`. None if there is no formula, or an operator round it has the count.
+  std::optional<double> flops{};
 
   std::vector<std::string> stack{};  ///< Under `group_by_stack_n`, innermost first.
 
@@ -70,6 +71,20 @@ struct KeyAverage {
   double device_time = 0;  ///< The mean.
   std::int64_t device_memory_usage = 0;
   std::int64_t self_device_memory_usage = 0;
+
+  std::string layer{};  ///< Under `group_by_layer`. Empty if it could not be assigned.
+
+  // Under `profile_memory`, on the host.
+  std::int64_t allocated_bytes = 0;
+  std::int64_t self_allocated_bytes = 0;
+  std::int64_t freed_bytes = 0;
+  std::int64_t peak_bytes = 0;  ///< The most that one call held at once, over its start.
+
+  // Of the calls in `flops`.
+  std::optional<double> bytes_moved{};
+  std::optional<double> flops_per_second{};
+  std::optional<double> arithmetic_intensity{};  ///< FLOPs a byte.
+  std::optional<double> peak_share{};            ///< Of the peak's FLOP/s.
 };
 
 /// An owning snapshot of the statistics. Copies are cheap.

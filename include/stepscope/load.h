@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stepscope/export.h>
+#include <stepscope/peak.h>
 #include <stepscope/profile.h>
 
 #include <cstdint>
@@ -22,6 +23,9 @@ struct LoadOptions {
   /// Counts Python frames as operators, as `key_averages` does in torch 2.13.
   bool python_frames_as_rows = false;
   ProgressCallback on_progress{};
+  /// Shows FLOPs in the text tables of a `torch.profiler` trace. Its rows have them either way.
+  bool with_flops = false;
+  Peak peak{};  ///< In place of the one that was recorded.
 };
 
 /// Reads a trace, a summary, a run folder or a folder of traces, ours or `torch.profiler`'s.

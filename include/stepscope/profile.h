@@ -3,6 +3,7 @@
 #include <stepscope/events.h>
 #include <stepscope/export.h>
 #include <stepscope/key_averages.h>
+#include <stepscope/layers.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -39,6 +40,10 @@ class STEPSCOPE_API Profile {
 
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
   [[nodiscard]] EventList events(const EventOptions& options = {}) const;
+  /// Time, memory and FLOPs for each layer, or each user range. They throw unless a model was
+  /// watched or `with_modules` was on.
+  [[nodiscard]] LayerTree layers() const;
+  [[nodiscard]] LayerTree ranges() const;
 
   [[nodiscard]] std::int64_t recorded_steps() const;
   /// The lowest, if there are several.
@@ -66,8 +71,9 @@ STEPSCOPE_API Profile combine(const std::vector<Profile>& profiles);
 /// Writes all of the profile's events to one file, gzipped if its name ends in ".gz".
 STEPSCOPE_API void export_chrome_trace(const Profile& profile, const std::filesystem::path& path);
 
-/// Writes folded stacks for a flame graph: a line for each call path and operator, with its self
-/// time in microseconds. The profile must have been recorded `with_stack`.
+/// Folded stacks for a flame graph: a line for each path through Python frames, ranges, layers and
+/// operators, with its self time in microseconds.
+STEPSCOPE_API std::string folded_stacks(const Profile& profile);
 STEPSCOPE_API void export_stacks(const Profile& profile, const std::filesystem::path& path);
 
 }  // namespace stepscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stepscope/export.h>
+#include <stepscope/model_outline.h>
 #include <stepscope/profile.h>
 #include <stepscope/profiling_options.h>
 
@@ -10,11 +11,19 @@
 #include <string>
 #include <vector>
 
+namespace torch::nn {
+class Module;
+}
+namespace torch::jit {
+struct Module;
+}
+
 namespace stepscope {
 
 namespace detail {
 class Capture;
-}
+class Watchlist;
+}  // namespace detail
 
 /// Records LibTorch's operators between `start()` and `stop()`. A process runs one at a time.
 /// Results may be read at any time, from any thread.
@@ -36,6 +45,23 @@ class STEPSCOPE_API Profiler {
   /// Waits for the files, and throws if one could not be written. The results stay either way.
   void stop();
 
+  /// Credits operators to the layers whose parameters they take, from now on. It may be called for
+  /// several models, and keeps none alive. `name` is the root of the layers' paths; empty, it is
+  /// the model's type. Throws `std::logic_error` under the kineto engine.
+  void watch(const torch::nn::Module& model, const std::string& name = {});
+  void watch(const torch::jit::Module& model, const std::string& name = {});
+  /// For a module holder or a pointer.
+  template <class Holder>
+    requires requires(const Holder& holder) { *holder; }
+  void watch(const Holder& holder, const std::string& name = {}) {
+    watch(*holder, name);
+  }
+  /// For modules of another kind. Returns an id for each layer. It must be called again when
+  /// their tensors have moved.
+  std::vector<std::uint32_t> watch_outline(const ModelOutline& model);
+  /// Says that the calling thread is now in this layer of the running profiler, or for 0 in none.
+  static void enter_layer(std::uint32_t layer);
+
   /// Stops or resumes recording operators and user ranges. Steps go on being timed.
   void toggle_collection(bool enable);
   /// Adds a top-level key to every trace written from now on. Throws `std::invalid_argument` if
@@ -52,6 +78,8 @@ class STEPSCOPE_API Profiler {
   [[nodiscard]] Profile whole_profile() const;
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
   [[nodiscard]] EventList events(const EventOptions& options = {}) const;
+  [[nodiscard]] LayerTree layers() const;
+  [[nodiscard]] LayerTree ranges() const;
   /// One row for each event.
   [[nodiscard]] std::string table(const TableOptions& options = {}) const;
   /// Writes all kept events to one file before it returns, gzipped if the name ends in ".gz".
@@ -64,9 +92,11 @@ class STEPSCOPE_API Profiler {
 
   [[nodiscard]] std::shared_ptr<detail::Capture> capture() const;
   std::shared_ptr<detail::Capture> start_capture(bool driven, std::int64_t first_step);
+  void watch_tensors(const void* model, ModelOutline outline);
   void announce_cycle(const detail::Capture& capture);
 
   ProfilingOptions options_;
+  std::shared_ptr<detail::Watchlist> models_;
   std::shared_ptr<const Metadata> metadata_;
   std::shared_ptr<detail::Capture> capture_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stepscope/peak.h>
 #include <stepscope/schedule.h>
 
 #include <cstddef>
@@ -30,8 +31,8 @@ struct ProfilingOptions {
   /// step is recorded, as one cycle.
   std::function<ProfilerAction(std::int64_t)> schedule{};
   bool record_shapes = true;
-  bool profile_memory = false;  ///< Host memory. Needs `kineto`.
-  bool with_flops = false;      ///< Not available.
+  bool profile_memory = false;  ///< Host memory.
+  bool with_flops = false;      ///< And bytes moved. It turns `record_shapes` on.
   bool with_stack = false;      ///< Python's frames, so only in a Python process. Needs `kineto`.
   /// Made if missing. Empty: nothing is written.
   std::filesystem::path output_dir{};
@@ -43,7 +44,7 @@ struct ProfilingOptions {
   std::optional<double> overhead_budget{};  ///< Not available.
   /// For single events, at 32 bytes each; the oldest make room. 0 keeps statistics only.
   std::size_t max_event_bytes = std::size_t{256} << 20U;
-  /// Distinct combinations of name, inputs and phase. Later ones go to an overflow row.
+  /// Distinct combinations of name, inputs, phase and layer. Later ones go to an overflow row.
   std::size_t max_keys = 20'000;
   /// For this run's traces; the oldest are deleted to stay under it.
   std::uint64_t max_disk_bytes = std::uint64_t{16} << 30U;
@@ -56,6 +57,11 @@ struct ProfilingOptions {
   bool acc_events = true;
   /// False: steps are no row and no event. Traces still show them.
   bool step_rows = true;
+  /// Credits calls to the user's ranges, as `watch` does. In Python, it also watches every model
+  /// that is called.
+  bool with_modules = false;
+  /// What FLOP/s are set against: given, or from `measure_peak()`. Needs `with_flops`.
+  Peak peak{};
 };
 
 }  // namespace stepscope

@@ -4,6 +4,8 @@
 
 #include <stepscope/core.h>
 #include <stepscope/hooks/profiling_hook.h>
+#include <stepscope/measure_peak.h>
+#include <stepscope/model_outline.h>
 #include <stepscope/profiler.h>
 #include <stepscope/profiler_driver.h>
 #include <stepscope/profiling_options.h>

@@ -37,15 +37,18 @@ void bind_analysis(py::module_& module) {
   module.def(
       "load",
       [](const std::filesystem::path& path, Limit rank, bool with_events,
-         bool python_frames_as_rows, py::handle on_progress) {
+         bool python_frames_as_rows, py::handle on_progress, bool with_flops,
+         std::optional<Peak> peak) {
         return load(path, {.rank = rank,
                            .with_events = with_events,
                            .python_frames_as_rows = python_frames_as_rows,
-                           .on_progress = progress_to(on_progress)});
+                           .on_progress = progress_to(on_progress),
+                           .with_flops = with_flops,
+                           .peak = peak.value_or(Peak{})});
       },
       "Reads a trace, a summary, a run folder or a folder of traces.", "path"_a, py::kw_only(),
       "rank"_a = py::none(), "with_events"_a = true, "python_frames_as_rows"_a = false,
-      "on_progress"_a = py::none(), unlocked);
+      "on_progress"_a = py::none(), "with_flops"_a = false, "peak"_a = py::none(), unlocked);
 
   public_class<MergeResult>(module, "MergeResult")
       .def_readonly("files", &MergeResult::files)

@@ -16,6 +16,8 @@ void bind_context(py::module_& module);
 void bind_loop(py::module_& module);
 void bind_trainer(py::module_& module);
 void bind_hooks(py::module_& module);
+void bind_peak(py::module_& module);
+void bind_layers(py::module_& module);
 void bind_results(py::module_& module);
 void bind_analysis(py::module_& module);
 void bind_profiler(py::module_& module);

@@ -8,6 +8,8 @@ PYBIND11_MODULE(_C, module) {
   bind_loop(module);
   bind_trainer(module);
   bind_hooks(module);
+  bind_peak(module);
+  bind_layers(module);
   bind_results(module);
   bind_analysis(module);
   bind_profiler(module);

@@ -4,11 +4,72 @@
 
 #include <memory>
 #include <string_view>
+#include <tuple>
+#include <utility>
 
 #include "profiling_options.h"
 #include "table_methods.h"
+#include "values.h"
 
 namespace stepscope::python {
+namespace {
+
+/// Tells Python when the run begins and ends, so that its forward hooks are there for no longer.
+class AnnouncingHook final : public ProfilingHook {
+ public:
+  AnnouncingHook(ProfilingOptions options, py::object set_running)
+      : ProfilingHook(std::move(options)), set_running_(hold(std::move(set_running))) {}
+
+  [[nodiscard]] std::string name() const override { return "ProfilingHook"; }
+
+  void on_run_begin(Context& context) override {
+    ProfilingHook::on_run_begin(context);
+    announce(true);
+  }
+
+  void on_run_end(Context& context) override {
+    announce(false);
+    ProfilingHook::on_run_end(context);
+  }
+
+ private:
+  void announce(bool running) const {
+    if (Py_IsInitialized() != 0) {
+      const py::gil_scoped_acquire locked;
+      (*set_running_)(running);
+    }
+  }
+
+  Held set_running_;
+};
+
+/// A path, a type, and the `_cdata` of the parameters and of the buffers.
+using Addresses = std::vector<std::uintptr_t>;
+using PythonLayer = std::tuple<std::string, std::string, Addresses, Addresses>;
+
+std::vector<c10::TensorImpl*> tensors_at(const Addresses& addresses) {
+  std::vector<c10::TensorImpl*> tensors;
+  tensors.reserve(addresses.size());
+  for (const std::uintptr_t address : addresses) {
+    tensors.push_back(
+        reinterpret_cast<c10::TensorImpl*>(address));  // NOLINT(performance-no-int-to-ptr)
+  }
+  return tensors;
+}
+
+std::vector<std::uint32_t> watch(Profiler& profiler, const std::string& name,
+                                 const std::vector<PythonLayer>& layers) {
+  ModelOutline model{.name = name};
+  for (const auto& [path, type, parameters, buffers] : layers) {
+    model.layers.push_back({.path = path,
+                            .type = type,
+                            .parameters = tensors_at(parameters),
+                            .buffers = tensors_at(buffers)});
+  }
+  return profiler.watch_outline(model);
+}
+
+}  // namespace
 
 void bind_profiler(py::module_& module) {
   // Recording stacks takes Python's lock under the profiler's, so nobody may wait for the
@@ -22,6 +83,9 @@ void bind_profiler(py::module_& module) {
       .def("start", &Profiler::start, unlocked)
       .def("step", &Profiler::step, unlocked)
       .def("stop", &Profiler::stop, unlocked)
+      .def("watch", watch, unlocked)
+      .def("layers", &Profiler::layers, unlocked)
+      .def("ranges", &Profiler::ranges, unlocked)
       .def("toggle_collection", &Profiler::toggle_collection, unlocked)
       .def("add_metadata_json", &Profiler::add_metadata_json, unlocked)
       .def("running", &Profiler::running)
@@ -33,11 +97,14 @@ void bind_profiler(py::module_& module) {
       .def("trace_files", &Profiler::trace_files, unlocked);
 
   py::class_<ProfilingHook, Hook, std::shared_ptr<ProfilingHook>>(module, "ProfilingHook")
-      .def(py::init([](const py::dict& options) {
-        return std::make_shared<ProfilingHook>(to_profiling_options(options));
-      }))
+      .def(py::init(
+          [](const py::dict& options, py::object set_running) -> std::shared_ptr<ProfilingHook> {
+            return std::make_shared<AnnouncingHook>(to_profiling_options(options),
+                                                    std::move(set_running));
+          }))
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
+  module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")
       .def(py::init<std::string_view>())
       .def_static("compilation", &Scope::compilation)

@@ -80,6 +80,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"worker_name", kText, set<&Options::worker_name>},
     {"acc_events", kFlag, set<&Options::acc_events>},
     {"step_rows", kFlag, set<&Options::step_rows>},
+    {"with_modules", kFlag, set<&Options::with_modules>},
+    {"peak", "a Peak", set<&Options::peak>},
 });
 
 }  // namespace

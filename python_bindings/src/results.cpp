@@ -23,7 +23,7 @@ SharedEvent share(const auto& owner, const Event* event) {
 
 void bind_key_averages(py::module_& module) {
   auto row = public_class<KeyAverage>(module, "KeyAverage");
-  RowFields(row)
+  row_fields(row)
       .add("key", &KeyAverage::key)
       .add("count", &KeyAverage::count)
       .add("is_user_annotation", &KeyAverage::is_user_annotation)
@@ -46,11 +46,20 @@ void bind_key_averages(py::module_& module) {
       .add("self_device_time_total", &KeyAverage::self_device_time_total)
       .add("cpu_memory_usage", &KeyAverage::cpu_memory_usage)
       .add("self_cpu_memory_usage", &KeyAverage::self_cpu_memory_usage)
-      .add("flops", &KeyAverage::flops)
+      .add_count("flops", &KeyAverage::flops)
       .add("on_device", &KeyAverage::on_device)
       .add("device_time", &KeyAverage::device_time)
       .add("device_memory_usage", &KeyAverage::device_memory_usage)
-      .add("self_device_memory_usage", &KeyAverage::self_device_memory_usage);
+      .add("self_device_memory_usage", &KeyAverage::self_device_memory_usage)
+      .add("layer", &KeyAverage::layer)
+      .add("allocated_bytes", &KeyAverage::allocated_bytes)
+      .add("self_allocated_bytes", &KeyAverage::self_allocated_bytes)
+      .add("freed_bytes", &KeyAverage::freed_bytes)
+      .add("peak_bytes", &KeyAverage::peak_bytes)
+      .add_count("bytes_moved", &KeyAverage::bytes_moved)
+      .add("flops_per_second", &KeyAverage::flops_per_second)
+      .add("arithmetic_intensity", &KeyAverage::arithmetic_intensity)
+      .add("peak_share", &KeyAverage::peak_share);
 
   auto rows = public_class<KeyAverages>(module, "KeyAverages");
   def_row_list<KeyAverage>(rows,
@@ -67,7 +76,7 @@ void bind_key_averages(py::module_& module) {
 
 void bind_event(py::module_& module) {
   auto event = public_class<Event, SharedEvent>(module, "Event");
-  RowFields(event)
+  row_fields(event)
       .add("name", &Event::name)
       .add("is_user_annotation", &Event::is_user_annotation)
       .add("is_async", &Event::is_async)
@@ -86,7 +95,9 @@ void bind_event(py::module_& module) {
       .add("device_time_total", &Event::device_time_total)
       .add("self_device_time_total", &Event::self_device_time_total)
       .add("device_memory_usage", &Event::device_memory_usage)
-      .add("self_device_memory_usage", &Event::self_device_memory_usage);
+      .add("self_device_memory_usage", &Event::self_device_memory_usage)
+      .add("layer", &Event::layer)
+      .add_count("flops", &Event::flops);
   event.def_property_readonly("key", [](const Event& self) { return text(self.name); })
       .def_property_readonly("count", [](const Event& /*self*/) { return 1; })
       .def_readonly("cpu_time", &Event::cpu_time_total)
@@ -155,6 +166,9 @@ void bind_profile(py::module_& module) {
                                    include_validation};
           },
           py::kw_only(), "include_validation"_a = false, unlocked)
+      .def("layers", &Profile::layers, unlocked)
+      .def("ranges", &Profile::ranges, unlocked)
+      .def("folded_stacks", &folded_stacks, unlocked)
       .def("recorded_steps", &Profile::recorded_steps)
       .def("rank", &Profile::rank)
       .def("ranks", &Profile::ranks)

@@ -32,11 +32,11 @@ void def_value_methods(py::handle type);
 
 /// Gives a class its fields, which are attributes and also the keys of `to_dict()`.
 template <class Class>
-class RowFields {
+class Fields {
   using Row = Class::type;
 
  public:
-  explicit RowFields(Class& type) : type_(&type) {
+  explicit Fields(Class& type) : type_(&type) {
     type.attr("_fields") = names_;
     type.def("to_dict", [](const py::object& self) {
       py::dict fields;
@@ -45,31 +45,49 @@ class RowFields {
       }
       return fields;
     });
-    def_value_methods(type);
-    type.def("__repr__", [](const py::object& self) {
-      return py::str("<{} {!r}: count={}, cpu_time_total={:.3f}, input_shapes={}>")
-          .format(py::type::handle_of(self).attr("__name__"), self.attr("key"), self.attr("count"),
-                  self.attr("cpu_time_total"), self.attr("input_shapes"));
-    });
-    type.def_property_readonly("device_type", [](const py::object& self) -> py::object {
-      const bool on_device = py::getattr(self, "on_device", py::bool_(false)).cast<bool>();
-      return py::module_::import("torch.autograd")
-          .attr("DeviceType")
-          .attr(on_device ? "CUDA" : "CPU");
-    });
   }
 
   template <class Value>
-  RowFields& add(const char* name, Value Row::* field) {
-    type_->def_property_readonly(name, [field](const Row& row) { return to_python(row.*field); });
+  Fields& add(const char* name, Value Row::* field) {
+    return add_getter(name, [field](const Row& row) { return to_python(row.*field); });
+  }
+
+  /// A whole number that may not fit 64 bits.
+  Fields& add_count(const char* name, std::optional<double> Row::* field) {
+    return add_getter(name, [field](const Row& row) -> py::object {
+      const std::optional<double> count = row.*field;
+      return count ? py::object(py::int_(py::float_(*count))) : py::none();
+    });
+  }
+
+ private:
+  Fields& add_getter(const char* name, auto getter) {
+    type_->def_property_readonly(name, getter);
     names_.append(name);
     return *this;
   }
 
- private:
   Class* type_;
   py::list names_;
 };
+
+/// The same, with what torch's rows have besides.
+template <class Class>
+Fields<Class> row_fields(Class& type) {
+  def_value_methods(type);
+  type.def("__repr__", [](const py::object& self) {
+    return py::str("<{} {!r}: count={}, cpu_time_total={:.3f}, input_shapes={}>")
+        .format(py::type::handle_of(self).attr("__name__"), self.attr("key"), self.attr("count"),
+                self.attr("cpu_time_total"), self.attr("input_shapes"));
+  });
+  type.def_property_readonly("device_type", [](const py::object& self) -> py::object {
+    const bool on_device = py::getattr(self, "on_device", py::bool_(false)).cast<bool>();
+    return py::module_::import("torch.autograd")
+        .attr("DeviceType")
+        .attr(on_device ? "CUDA" : "CPU");
+  });
+  return Fields(type);
+}
 
 /// Makes a class a read-only list that prints as a table. `item` is called with it and an index.
 template <class Row, class Class, class Item>

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from torch import nn
 from typing_extensions import Unpack
 
 from . import _C
@@ -115,6 +116,12 @@ class Adapter:
 
     def key_averages(self, *arguments: Any, **grouping: Any) -> _C.KeyAverages:
         return self.profiling_hook.key_averages(*arguments, **grouping)
+
+    def watch(self, model: nn.Module, name: str | None = None) -> None:
+        self.profiling_hook.watch(model, name)
+
+    def layers(self) -> _C.LayerTree:
+        return self.profiling_hook.layers()
 
     def trace_files(self) -> list[Path]:
         return self.profiling_hook.trace_files()

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypedDict
 import torch.distributed
 from torch.profiler import ProfilerAction, ProfilerActivity
 
+from . import _C
+
 
 class RecorderOptions(TypedDict, total=False):
     """The options that `torch.profiler` does not have."""
@@ -22,6 +24,7 @@ class RecorderOptions(TypedDict, total=False):
     rank: int | None
     worker_name: str | None
     step_rows: bool
+    peak: _C.Peak | None
 
 
 class ProfilingOptions(RecorderOptions, total=False):
@@ -30,6 +33,7 @@ class ProfilingOptions(RecorderOptions, total=False):
     profile_memory: bool
     with_flops: bool
     with_stack: bool
+    with_modules: bool
     on_trace_ready: Callable[[Any], object] | None
     activities: Iterable[ProfilerActivity | str] | None
     acc_events: bool

@@ -21,7 +21,7 @@ class ProfilingHook(Recording, BuiltInHook):
         return self._recorder.step_num()
 
     def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:
-        self._native_hook = _C.ProfilingHook(options)
+        self._native_hook = _C.ProfilingHook(options, self._callbacks.set_running)
         return self._native_hook.profiler()
 
     def _built_in(self) -> _C.BuiltInHook:

@@ -7,8 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from . import _C
 from ._compilation import watch_compilation
+from ._layer_tracker import LayerTracker
+from ._models import Watchlist
 from ._options import checked_options, distributed_info
 
 
@@ -17,6 +21,7 @@ class _Callbacks:
 
     def __init__(self, owner: "Recording") -> None:
         self.owner = weakref.ref(owner)
+        self.tracker: LayerTracker | None = None
 
     def schedule(self, step: int) -> object:
         owner = self.owner()
@@ -26,28 +31,54 @@ class _Callbacks:
         if (owner := self.owner()) is not None:
             owner._trace_ready()
 
+    def set_running(self, running: bool) -> None:
+        if self.tracker is not None:
+            self.tracker.remove()
+            self.tracker = None
+        if running and (owner := self.owner()) is not None:
+            finds_models = bool(owner._options.get("with_modules"))
+            if owner._models or finds_models:
+                owner._models.describe_all(owner._recorder)
+                self.tracker = LayerTracker(owner._recorder, owner._models, finds_models)
+
 
 class Recording:
     _recorder: _C.Profiler
     # torch's schedules count from step 0 even if recording starts later.
     _first_step = 0
-    _not_copied: tuple[str, ...] = ("_recorder", "_native_hook", "_callbacks")
+    _not_copied: tuple[str, ...] = ("_recorder", "_native_hook", "_callbacks", "_models")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = checked_options(options)
         self._metadata: dict[str, str] = {}
         self._callbacks = _Callbacks(self)
         self._distributed: dict[str, Any] = {}
+        self._models = Watchlist()
         self._build()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy has the options and no results, which is what a spawned process needs."""
+        """A copy has the options and no results or models, as a spawned process needs."""
         return {name: value for name, value in vars(self).items() if name not in self._not_copied}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._callbacks = _Callbacks(self)
+        self._models = Watchlist()
         self._build()
+
+    def watch(self, model: nn.Module, name: str | None = None) -> None:
+        """Credits operators to the model's layers from now on. `name` is the root of the tree."""
+        self._models.add(self._recorder, model, name)
+        if self.running() and self._callbacks.tracker is None:
+            self._callbacks.set_running(True)
+
+    def layers(self) -> _C.LayerTree:
+        """Forward and backward time, memory and FLOPs for each layer."""
+        return self._recorder.layers()
+
+    def ranges(self) -> _C.LayerTree:
+        """The same for each of the user's ranges."""
+        return self._recorder.ranges()
 
     def key_averages(self, *arguments: Any, **grouping: Any) -> _C.KeyAverages:
         """A snapshot of the statistics. It takes the arguments of `Profile.key_averages`."""
@@ -88,7 +119,7 @@ class Recording:
     def export_stacks(
         self, path: str | os.PathLike[str], metric: str = "self_cpu_time_total"
     ) -> None:
-        """Writes folded stacks for a flame graph. It needs `with_stack=True`."""
+        """Writes folded stacks for a flame graph."""
         if metric != "self_cpu_time_total":
             raise ValueError(f'stepscope: the metric is {metric!r}; use "self_cpu_time_total"')
         self.profile().export_stacks(path)
@@ -128,6 +159,7 @@ class Recording:
             self._recorder.add_metadata_json("distributedInfo", info)
         for key, value in self._metadata.items():
             self._recorder.add_metadata_json(key, value)
+        self._models.describe_all(self._recorder)
         watch_compilation()
 
     def _learn_rank(self) -> None:

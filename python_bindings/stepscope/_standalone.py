@@ -21,7 +21,11 @@ class Standalone(Recording):
         """Begins afresh. Raises if this or another profiler is running."""
         self._learn_rank()
         _started.add(self)
-        self._recorder.start(first_step)
+        self._callbacks.set_running(True)  # First, so that the first step does not pay for it.
+        try:
+            self._recorder.start(first_step)
+        finally:
+            self._let_go_if_stopped()
 
     def step(self) -> None:
         """Ends a step and begins the next."""
@@ -32,6 +36,7 @@ class Standalone(Recording):
         try:
             self._recorder.stop()
         finally:
+            self._let_go_if_stopped()
             error, self._unwritten = self._unwritten, None
         if error is not None:
             raise error
@@ -50,6 +55,10 @@ class Standalone(Recording):
         if hasattr(self, "_recorder") and not sys.is_finalizing():
             self._callbacks.owner = weakref.ref(self)  # The collector has cleared the old one.
             self._stop_quietly()
+
+    def _let_go_if_stopped(self) -> None:
+        if not self.running():
+            self._callbacks.set_running(False)
 
     def _stop_quietly(self) -> None:
         """Prints what `stop` would have raised, so that a passing exception stays as it is."""

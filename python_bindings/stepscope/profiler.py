@@ -73,11 +73,10 @@ class profile(Standalone):
         **options: Unpack[RecorderOptions],
     ) -> None:
         refuse_unsupported(
-            with_modules=with_modules,
             execution_trace_observer=execution_trace_observer,
             post_processing_timeout_s=post_processing_timeout_s,
         )
-        uses_kineto = with_stack or profile_memory or options.get("engine") == "kineto"
+        uses_kineto = with_stack or options.get("engine") == "kineto"
         check_experimental_config(experimental_config, uses_kineto)
         self._make_trace_id = custom_trace_id_callback
         super().__init__(
@@ -89,6 +88,7 @@ class profile(Standalone):
                 "profile_memory": profile_memory,
                 "with_stack": with_stack,
                 "with_flops": with_flops,
+                "with_modules": with_modules,
                 "acc_events": acc_events,
                 "step_rows": schedule is not None,
                 **options,
@@ -152,6 +152,12 @@ class profile(Standalone):
             return self.profile().key_averages(*arguments, **grouping)
         return super().key_averages(*arguments, **grouping)
 
+    def layers(self) -> _C.LayerTree:
+        return self.profile().layers() if self._earlier_runs else super().layers()
+
+    def ranges(self) -> _C.LayerTree:
+        return self.profile().ranges() if self._earlier_runs else super().ranges()
+
     def profile(self) -> _C.Profile:
         if self._options["acc_events"]:
             return _C.combine([*self._earlier_runs, self._recorder.whole_profile()])
@@ -208,5 +214,6 @@ _READABLE = (
     "record_shapes",
     "schedule",
     "with_flops",
+    "with_modules",
     "with_stack",
 )

@@ -29,6 +29,13 @@ std::vector<LaunchAnalysis> analyze_launches(const Timeline& timeline);
 std::vector<CopyAnalysis> analyze_copies(const Timeline& timeline);
 std::vector<SequenceAnalysis> analyze_sequences(const Timeline& timeline);
 
+/// These read the statistics, and need no events.
+LayerTree find_layers(const ProfileData& data);
+bool has_ranges(const RunInfo& run);
+LayerTree find_ranges(const ProfileData& data);
+std::vector<MemoryAnalysis> analyze_memory(const ProfileData& data);
+std::optional<WorkAnalysis> analyze_work(const ProfileData& data);
+
 /// For each stream, the indices of its work, in order of start.
 std::map<StreamId, std::vector<std::size_t>> work_by_stream(const Timeline& timeline);
 

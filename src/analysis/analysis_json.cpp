@@ -1,8 +1,10 @@
 #include <stepscope/analysis.h>
 
+#include "analysis/layer_json.h"
 #include "analysis/listing.h"
 #include "analysis/step_part_names.h"
 #include "profile/json_output.h"
+#include "profile/memory_json.h"
 
 namespace stepscope {
 namespace detail {
@@ -130,6 +132,35 @@ class AnalysisJson {
             {"contributors", longest(row.contributors)}};
   }
 
+  Json operator()(MemoryAnalysis row) const {
+    row.alive_at_peak.resize(listing_.first(row.alive_at_peak).size());
+    Json json = memory_json(row);
+    json["growth_bytes_per_step"] = or_null(row.growth_bytes_per_step);
+    return json;
+  }
+
+  Json operator()(const OperatorWork& row) const {
+    return {{"op", row.op},
+            {"input_shapes", row.input_shapes},
+            {"calls", row.calls},
+            {"flops", count_json(row.flops)},
+            {"bytes_moved", count_json(row.bytes_moved)},
+            {"time_us", or_null(row.time_us)},
+            {"flops_per_second", or_null(row.flops_per_second)},
+            {"arithmetic_intensity", or_null(row.arithmetic_intensity)},
+            {"peak_share", or_null(row.peak_share)},
+            {"bound", row.bound}};
+  }
+
+  Json operator()(const WorkAnalysis& row) const {
+    return {{"flops", count_json(row.flops)},
+            {"backward_flops", count_json(row.backward_flops)},
+            {"counted_share", row.counted_share},
+            {"peak_flops_per_second", or_null(row.peak_flops_per_second)},
+            {"peak_bytes_per_second", or_null(row.peak_bytes_per_second)},
+            {"operators", longest(row.operators)}};
+  }
+
   Json operator()(const RankAnalysis& row) const {
     return {{"rank", row.rank},
             {"step_count", row.step_count},
@@ -145,7 +176,11 @@ class AnalysisJson {
             {"copies", all(row.copies)},
             {"sequences", longest(row.sequences)},
             {"waited_us", or_null(row.waited_us)},
-            {"held_up_others_us", or_null(row.held_up_others_us)}};
+            {"held_up_others_us", or_null(row.held_up_others_us)},
+            {"layers", layers_json(row.layers, listing_)},
+            {"ranges", layers_json(row.ranges, listing_)},
+            {"memory", all(row.memory)},
+            {"work", (*this)(row.work)}};
   }
 
  private:

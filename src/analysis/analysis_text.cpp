@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "analysis/grid_builder.h"
+#include "analysis/layer_output.h"
 #include "analysis/listing.h"
 #include "analysis/step_part_names.h"
+#include "analysis/usage_grids.h"
 
 namespace stepscope {
 namespace detail {
@@ -88,7 +90,7 @@ class AnalysisText {
                                              .finish(listing_.omission(rows.size())));
   }
 
-  void print_rank(const RankAnalysis& rank) {
+  void print_step_parts(const RankAnalysis& rank) {
     const std::string title =
         "Rank " + std::to_string(rank.rank) + ": " + counted(rank.step_count, "step");
     if (!rank.mean_step_us) {
@@ -100,19 +102,42 @@ class AnalysisText {
     for (const auto& [name, part] : kStepParts) {
       parts.push_back({.name = name, .time_us = (*rank.mean_step_us).*part});
     }
-    std::vector<std::string> footer;
+    print_shares(title + ", mean of each", parts, rank.mean_step_us->total);
+  }
+
+  void print_phases(const RankAnalysis& rank) {
+    std::vector<std::string> footer = listing_.omission(rank.mean_phases.size());
     if (rank.loader_workers_us > 0) {
       footer.push_back("Loader workers, in no part: " + format_time(rank.loader_workers_us));
     }
-    print_shares(title + ", mean of each", parts, rank.mean_step_us->total, footer);
-
     double host_us = 0;
     for (const NamedTime& phase : rank.mean_phases) {
       host_us += phase.time_us;
     }
     const auto phases = listing_.first(rank.mean_phases);
-    print_shares("Phases on the host, per step", {phases.begin(), phases.end()}, host_us,
-                 listing_.omission(rank.mean_phases.size()));
+    print_shares("Phases on the host, per step", {phases.begin(), phases.end()}, host_us, footer);
+  }
+
+  void print_memory(const MemoryAnalysis& memory) {
+    const std::string title =
+        memory.device ? "Memory of device " + std::to_string(*memory.device) : "Host memory";
+    section(title + ", alive at the peak of " + format_bytes(memory.peak_bytes) +
+                (memory.peak_step ? " in step " + std::to_string(*memory.peak_step) : ""),
+            alive_at_peak_grid(memory, listing_));
+    section(title + ", by step", step_memory_grid(memory, listing_));
+  }
+
+  void print_rank(const RankAnalysis& rank) {
+    print_step_parts(rank);
+    print_phases(rank);
+    section("Layers, over all steps", layer_grid(rank.layers, false, listing_));
+    section("Ranges, over all steps", layer_grid(rank.ranges, true, listing_));
+    for (const MemoryAnalysis& memory : rank.memory) {
+      print_memory(memory);
+    }
+    if (rank.work) {
+      section("FLOPs, over all steps", work_grid(*rank.work, listing_));
+    }
     if (rank.critical_path) {
       print_critical_path(*rank.critical_path);
     }

@@ -6,6 +6,7 @@
 #include "analysis/collectives.h"
 #include "analysis/step_part_names.h"
 #include "profile/parallel.h"
+#include "profile/roles.h"
 #include "profile/table.h"
 #include "profile/text.h"
 
@@ -34,11 +35,42 @@ void add_means(RankAnalysis& rank) {
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
 }
 
+std::int64_t loader_workers_ns(const ProfileData& data) {
+  std::int64_t time_ns = 0;
+  for (const StatisticsEntry& entry : data.entries) {
+    const bool is_workers = entry.thread->name.starts_with(kLoaderThreadPrefix);
+    time_ns += is_workers && !entry.key->in_validation ? entry.statistics.self_ns : 0;
+  }
+  return time_ns;
+}
+
+/// What a run's statistics say, with or without its events.
+RankAnalysis analyze_statistics(const ProfileData& data) {
+  RankAnalysis rank{.rank = data.run.rank,
+                    .step_count = data.recorded_steps,
+                    .memory = analyze_memory(data),
+                    .work = analyze_work(data)};
+  const auto if_any_assigned = [](LayerTree tree) {
+    const bool has_any = !tree.rows.empty() && tree.rows.front().name != kUnassignedName;
+    return has_any ? std::move(tree.rows) : std::vector<LayerRow>();
+  };
+  if (data.run.has_layers) {
+    rank.layers = if_any_assigned(find_layers(data));
+  }
+  if (has_ranges(data.run)) {
+    rank.ranges = if_any_assigned(find_ranges(data));
+  }
+  return rank;
+}
+
 /// `origin_ns` is in Unix time.
 RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns) {
   const ProfileData& data = *timeline.data;
-  RankAnalysis rank{.rank = data.run.rank, .step_count = data.recorded_steps};
+  RankAnalysis rank = analyze_statistics(data);
   if (timeline.steps.empty()) {
+    rank.mean_phases = mean_phases(data.phases);
+    rank.loader_workers_us = to_microseconds(loader_workers_ns(data)) /
+                             static_cast<double>(std::max<std::int64_t>(rank.step_count, 1));
     return rank;
   }
   rank.step_count = std::ssize(timeline.steps);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/names.h"
+#include "profile/flops/operands.h"
 
 namespace stepscope::detail {
 namespace {

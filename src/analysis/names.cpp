@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <utility>
 
+#include "profile/roles.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -19,8 +21,7 @@ bool is_data_wait(const Key& key) {
   if (key.kind == RangeKind::phase) {
     return key.name == "data";
   }
-  return key.name.starts_with("enumerate(DataLoader)#") ||
-         key.name.starts_with("enumerate(DataPipe)#");
+  return role_of(key.name) == Role::data_wait;
 }
 
 bool is_backward_node(const Key& key) {
@@ -29,7 +30,7 @@ bool is_backward_node(const Key& key) {
 }
 
 bool is_optimizer_range(const Key& key) {
-  return key.name.starts_with("Optimizer.step#") || key.name.starts_with("Optimizer.zero_grad#");
+  return stage_of(role_of(key.name)) == Stage::optimizer;
 }
 
 bool is_collective_range(const Key& key) {
@@ -91,29 +92,6 @@ std::string copy_direction(const Key& key) {
     }
   }
   return "unknown";
-}
-
-std::int64_t element_bytes(std::string_view dtype) {
-  const auto is_any = [&](std::initializer_list<std::string_view> names) {
-    return std::ranges::find(names, dtype) != names.end();
-  };
-  if (is_any({"ComplexDouble", "c10::complex<double>"})) {
-    return 16;
-  }
-  if (is_any({"Double", "double", "Long", "long", "long int", "ComplexFloat",
-              "c10::complex<float>"})) {
-    return 8;
-  }
-  if (is_any({"Float", "float", "Int", "int"})) {
-    return 4;
-  }
-  if (is_any({"Half", "c10::Half", "BFloat16", "c10::BFloat16", "Short", "short", "short int"})) {
-    return 2;
-  }
-  return is_any({"Byte", "unsigned char", "Char", "signed char", "Bool", "bool"}) ||
-                 has_any(dtype, {"Float8"})
-             ? 1
-             : 0;
 }
 
 }  // namespace stepscope::detail

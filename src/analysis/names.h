@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -23,8 +22,5 @@ bool is_tensor_core_kernel_name(std::string_view name);
 
 /// "HtoD", "DtoH", "DtoD", "HtoH", "PtoP" and so on, "fill", or "unknown".
 std::string copy_direction(const Key& key);
-
-/// From either of torch's spellings, "Float" or "float". 0 if unknown.
-std::int64_t element_bytes(std::string_view dtype);
 
 }  // namespace stepscope::detail

@@ -4,6 +4,7 @@
 
 #include "analysis/analyses.h"
 #include "analysis/names.h"
+#include "profile/roles.h"
 
 namespace stepscope::detail {
 namespace {
@@ -43,7 +44,7 @@ class PhaseLedger {
   }
 
   std::vector<std::vector<NamedTime>> finish() {
-    claim("remainder", unclaimed_);
+    claim(std::string(kRemainderName), unclaimed_);
     std::vector<std::vector<NamedTime>> steps;
     for (const auto& times : times_) {
       std::vector<NamedTime>& phases = steps.emplace_back();
@@ -61,10 +62,6 @@ class PhaseLedger {
   TimeSet unclaimed_;
   IntervalList credited_;
 };
-
-std::string phase_name(const Key& key) {
-  return key.kind == RangeKind::compilation ? "compilation" : key.span_name();
-}
 
 /// The loop's own phases, hooks and passes. The innermost wins, but a pass stays whole.
 void credit_marked_spans(const Timeline& timeline, PhaseLedger& ledger) {
@@ -100,6 +97,20 @@ void credit_marked_spans(const Timeline& timeline, PhaseLedger& ledger) {
   }
   advance_to(std::numeric_limits<std::int64_t>::max());
   ledger.settle();
+}
+
+/// False if the capture left none.
+bool credit_inferred_spans(const Timeline& timeline, PhaseLedger& ledger) {
+  std::map<std::string, IntervalList> phases;
+  for (const CallThread* thread : timeline.step_threads) {
+    for (const EventRecord* span : thread->inferred) {
+      phases[span->key->name].add(interval_of(*span));
+    }
+  }
+  for (auto& [name, intervals] : phases) {
+    ledger.claim(name, TimeSet(std::move(intervals)));
+  }
+  return !phases.empty();
 }
 
 struct Passes {
@@ -146,6 +157,9 @@ Passes infer_passes(const Timeline& timeline) {
 std::vector<std::vector<NamedTime>> split_phases(const Timeline& timeline) {
   PhaseLedger ledger(timeline.steps);
   credit_marked_spans(timeline, ledger);
+  if (credit_inferred_spans(timeline, ledger)) {
+    return ledger.finish();
+  }
   Passes passes = infer_passes(timeline);
   ledger.claim("data", timeline.data_waits);
   ledger.claim("optimizer", timeline.optimizer_ranges);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "analysis/names.h"
+#include "profile/roles.h"
 
 namespace stepscope::detail {
 namespace {
@@ -51,7 +52,7 @@ void sort_threads(Timeline& timeline) {
                                 std::ranges::any_of(surveys, &ThreadSurvey::fetches);
   for (std::size_t number = 0; number < surveys.size(); ++number) {
     const CallThread& thread = timeline.tree.threads[number];
-    const bool is_worker = thread.info->name.starts_with("pt_data_") ||
+    const bool is_worker = thread.info->name.starts_with(kLoaderThreadPrefix) ||
                            (surveys[number].fetches ? has_driver : may_have_unnamed);
     if (!is_worker || surveys[number].drives_training || launchers.contains(thread.info->id)) {
       timeline.step_threads.push_back(&thread);

@@ -98,13 +98,15 @@ void delete_unless_inherited(const Capture* capture) {
 
 }  // namespace
 
-std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options, bool driven,
+std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options,
+                                              const std::shared_ptr<Watchlist>& models, bool driven,
                                               std::int64_t first_step) {
   stop_unattended(active_capture(true));
   take_slot();
   try {
-    std::shared_ptr<Capture> capture(new Capture(options, driven, first_step, stop_at_thread_exit),
-                                     delete_unless_inherited);
+    std::shared_ptr<Capture> capture(
+        new Capture(options, models, driven, first_step, stop_at_thread_exit),
+        delete_unless_inherited);
     [[maybe_unused]] static const int registered = std::atexit(stop_at_exit);
     const std::scoped_lock lock(fork_safe_mutex());
     slot().capture = capture;

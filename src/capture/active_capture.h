@@ -13,7 +13,8 @@
 namespace stepscope::detail {
 
 /// Throws `std::logic_error` if another capture is running.
-std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options, bool driven,
+std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options,
+                                              const std::shared_ptr<Watchlist>& models, bool driven,
                                               std::int64_t first_step);
 
 [[nodiscard]] bool has_active_capture();

@@ -28,8 +28,8 @@ void keep_only_events_of(ProfileData& data, std::int64_t cycle) {
 
 }  // namespace
 
-Capture::Capture(const ProfilingOptions& options, bool driven, std::int64_t first_step,
-                 void (*on_thread_exit)())
+Capture::Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
+                 bool driven, std::int64_t first_step, void (*on_thread_exit)())
     : driven_(driven),
       acc_events_(options.acc_events),
       trace_per_epoch_(options.trace_per == TracePer::epoch),
@@ -37,7 +37,7 @@ Capture::Capture(const ProfilingOptions& options, bool driven, std::int64_t firs
       step_num_(first_step),
       plan_(options.schedule),
       recording_(
-          options,
+          options, models,
           [this](std::shared_ptr<const Segment> segment) {
             if (output_) {
               output_->add(std::move(segment));
@@ -137,6 +137,16 @@ void Capture::end_epoch() {
 void Capture::set_collecting(bool collecting) {
   if (const auto lock = enter()) {
     recording_.set_collecting(collecting);
+  }
+}
+
+void Capture::find_owners() {
+  if (is_inherited()) {
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (running_) {
+    recording_.find_owners();
   }
 }
 
@@ -269,7 +279,7 @@ void Capture::mark_span(Mark::Type type, RangeKind kind, std::string_view name) 
 
 void Capture::end_cycle() {
   if (!acc_events_) {
-    ended_cycle_entries_ = recording_.end_cycle();
+    ended_cycle_ = recording_.end_cycle();
     ended_cycle_steps_ = recording_.recorded_steps() - steps_before_cycle_;
   }
   ++cycle_;
@@ -317,7 +327,8 @@ ProfileData Capture::collect_latest_cycle(SnapshotOptions options) const {
   // A cycle takes over with its first whole step, so a loop that ends as one begins loses nothing.
   const bool shows_ended_cycle = cycle_ > 0 && data.recorded_steps == 0;
   if (shows_ended_cycle) {
-    data.entries = ended_cycle_entries_;
+    data.entries = ended_cycle_.entries;
+    data.phases = ended_cycle_.phases;
     data.recorded_steps = ended_cycle_steps_;
   }
   const std::int64_t cycle = shows_ended_cycle ? cycle_ - 1 : cycle_;

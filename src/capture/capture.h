@@ -29,8 +29,8 @@ struct SnapshotOptions {
 class Capture {
  public:
   /// A `driven` capture is told where steps begin; in another, each begins as the last ends.
-  Capture(const ProfilingOptions& options, bool driven, std::int64_t first_step,
-          void (*on_thread_exit)());
+  Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models, bool driven,
+          std::int64_t first_step, void (*on_thread_exit)());
 
   [[nodiscard]] bool is_driven() const { return driven_; }
   [[nodiscard]] bool is_inherited() const;
@@ -45,6 +45,7 @@ class Capture {
   void pause();
   void end_epoch();
   void set_collecting(bool collecting);
+  void find_owners();
   void set_metadata(std::shared_ptr<const Metadata> metadata);
   void begin_span(RangeKind kind, std::string_view name);
   void end_span(RangeKind kind, std::string_view name);
@@ -94,7 +95,7 @@ class Capture {
   std::int64_t steps_before_cycle_ = 0;  ///< Recorded ones.
   std::int64_t whole_steps_recorded_ = 0;
   // Kept only without `acc_events`.
-  std::vector<StatisticsEntry> ended_cycle_entries_;
+  ProfileData ended_cycle_;
   std::int64_t ended_cycle_steps_ = 0;
 
   std::int64_t steps_in_summary_ = 0;  ///< Recorded ones.

@@ -52,12 +52,13 @@ void check_options(const ProfilingOptions& options) {
            budget + " and a schedule both choose the steps to record; keep only the schedule");
     refuse_unavailable(true, budget, "use a schedule to record fewer steps");
   }
-  refuse_unavailable(options.with_flops, "with_flops", "leave it false");
+  check_peak(options.peak);
+  refuse(!options.with_flops && options.peak.flops_per_second + options.peak.bytes_per_second > 0,
+         "peak is for the figures of with_flops, which is not set");
   refuse(options.with_stack && !is_python_process(),
          "with_stack records Python's frames, and this is no Python process; mark code with Scope");
-  refuse(options.engine == Engine::native && (options.with_stack || options.profile_memory),
-         std::string(options.with_stack ? "with_stack" : "profile_memory") +
-             " needs the kineto engine; leave engine at Engine::automatic");
+  refuse(options.engine == Engine::native && options.with_stack,
+         "with_stack needs the kineto engine; leave engine at Engine::automatic");
   refuse_unavailable(options.activities.contains(ProfilerActivity::cuda), "ProfilerActivity::cuda",
                      "use ProfilerActivity::cpu alone, which times the host side of each operator");
   refuse(!options.activities.contains(ProfilerActivity::cpu),
@@ -72,7 +73,7 @@ void check_options(const ProfilingOptions& options) {
 }
 
 bool uses_kineto(const ProfilingOptions& options) {
-  return options.engine == Engine::kineto || options.with_stack || options.profile_memory;
+  return options.engine == Engine::kineto || options.with_stack;
 }
 
 RunInfo describe_options(const ProfilingOptions& options) {
@@ -80,12 +81,15 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .host = host_name(),
           .pid = ::getpid(),
           .rank = options.rank.value_or(0),
-          .has_shapes = options.record_shapes,
+          .has_shapes = options.record_shapes || options.with_flops,
           .has_tensor_lists = true,
           .has_events = options.max_event_bytes > 0,
           .has_stacks = options.with_stack,
           .has_memory = options.profile_memory,
-          .has_step_rows = options.step_rows};
+          .has_step_rows = options.step_rows,
+          .has_flops = options.with_flops,
+          .has_layers = options.with_modules,
+          .peak = options.peak};
 }
 
 }  // namespace stepscope::detail

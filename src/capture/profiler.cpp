@@ -9,6 +9,7 @@
 
 #include "capture/active_capture.h"
 #include "capture/capture.h"
+#include "capture/engines/observer.h"
 #include "capture/options.h"
 #include "capture/process.h"
 #include "files/metadata.h"
@@ -20,13 +21,14 @@ namespace {
 thread_local const detail::Capture* announcing = nullptr;
 
 Profile snapshot(const std::shared_ptr<detail::Capture>& capture, const ProfilingOptions& options,
-                 detail::SnapshotOptions wanted) {
+                 const detail::Watchlist& models, detail::SnapshotOptions wanted) {
   if (capture) {
     wanted.announcing = announcing == capture.get();
     return Profile(capture->snapshot(wanted));
   }
   auto data = std::make_shared<detail::ProfileData>();
   data->run = detail::describe_options(options);
+  data->run.has_layers = data->run.has_layers || !models.empty();
   data->why_empty = "nothing was recorded, because the profiler has not started";
   return Profile(std::move(data));
 }
@@ -51,7 +53,8 @@ void run_both(const auto& first, const auto& second) {
 
 }  // namespace
 
-Profiler::Profiler(ProfilingOptions options) : options_(std::move(options)) {
+Profiler::Profiler(ProfilingOptions options)
+    : options_(std::move(options)), models_(std::make_shared<detail::Watchlist>()) {
   detail::check_options(options_);
 }
 
@@ -124,6 +127,35 @@ void Profiler::stop() {
            });
 }
 
+void Profiler::watch_tensors(const void* model, ModelOutline outline) {
+  if (detail::uses_kineto(options_)) {
+    throw std::logic_error(
+        "stepscope: watch() knows layers by their tensors, which the kineto engine does not see; "
+        "use Engine::native");
+  }
+  outline.name = models_->name_for(model, outline.name);
+  models_->add(outline, true);
+  if (const auto current = capture()) {
+    current->find_owners();
+  }
+}
+
+std::vector<std::uint32_t> Profiler::watch_outline(const ModelOutline& model) {
+  if (model.name.empty()) {
+    throw std::invalid_argument("stepscope: a model's name is empty; give it one");
+  }
+  std::vector<std::uint32_t> layers = models_->add(model, false);
+  if (const auto current = capture()) {
+    current->find_owners();
+  }
+  return layers;
+}
+
+void Profiler::enter_layer(std::uint32_t layer) {
+  detail::set_observed_layer(layer);
+  detail::mark_layer_for_kineto(layer);
+}
+
 void Profiler::toggle_collection(bool enable) {
   const auto current = capture();
   if (!current || !current->is_inherited()) {
@@ -160,15 +192,23 @@ std::int64_t Profiler::recorded_steps() const {
 }
 
 Profile Profiler::profile() const {
-  return snapshot(capture(), options_, {});
+  return snapshot(capture(), options_, *models_, {});
 }
 
 Profile Profiler::whole_profile() const {
-  return snapshot(capture(), options_, {.whole_run = true});
+  return snapshot(capture(), options_, *models_, {.whole_run = true});
 }
 
 KeyAverages Profiler::key_averages(const GroupingOptions& grouping) const {
-  return snapshot(capture(), options_, {.with_events = false}).key_averages(grouping);
+  return snapshot(capture(), options_, *models_, {.with_events = false}).key_averages(grouping);
+}
+
+LayerTree Profiler::layers() const {
+  return snapshot(capture(), options_, *models_, {.with_events = false}).layers();
+}
+
+LayerTree Profiler::ranges() const {
+  return snapshot(capture(), options_, *models_, {.with_events = false}).ranges();
 }
 
 EventList Profiler::events(const EventOptions& options) const {
@@ -200,7 +240,7 @@ std::shared_ptr<detail::Capture> Profiler::capture() const {
 }
 
 std::shared_ptr<detail::Capture> Profiler::start_capture(bool driven, std::int64_t first_step) {
-  auto started = detail::start_active_capture(options_, driven, first_step);
+  auto started = detail::start_active_capture(options_, models_, driven, first_step);
   auto previous = started;  // Released after the lock.
   std::unique_lock lock(detail::fork_safe_mutex());
   capture_.swap(previous);

@@ -10,14 +10,18 @@
 
 namespace stepscope::detail {
 
-Recording::Recording(const ProfilingOptions& options, Recorder::SegmentSink sink,
-                     void (*on_thread_exit)())
-    : recorder_(options.max_keys, options.max_event_bytes, input_type_names(), std::move(sink)),
+Recording::Recording(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
+                     Recorder::SegmentSink sink, void (*on_thread_exit)())
+    : recorder_(options.max_keys, options.max_event_bytes, input_type_names(), std::move(sink),
+                models->names()),
       run_(describe_options(options)),
       engine_(uses_kineto(options) ? make_kineto_engine(recorder_, run_, on_thread_exit)
-                                   : make_native_engine(recorder_, options.record_shapes)),
-      cost_per_range_ns_(cost_per_range_ns(options.record_shapes)) {
+                                   : make_native_engine(recorder_, run_, models)),
+      cost_per_range_ns_(cost_per_range_ns(run_.has_shapes)) {
   engine_->describe(run_);
+  if (run_.has_layers || !models->empty()) {
+    find_owners();
+  }
 }
 
 template <class Action>
@@ -83,6 +87,14 @@ void Recording::set_collecting(bool collecting) {
   if (observing_) {
     attempt([&] { mark_collecting(); });
   }
+}
+
+void Recording::find_owners() {
+  attempt([&] {
+    recorder_.prepare_for_owners();
+    engine_->find_owners();
+    run_.has_layers = true;
+  });
 }
 
 void Recording::finish() {

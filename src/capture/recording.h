@@ -6,7 +6,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "capture/engines/capture_engine.h"
 #include "capture/recorder/recorder.h"
@@ -18,7 +17,8 @@ namespace stepscope::detail {
 class Recording {
  public:
   /// Throws if the engine cannot be used at all.
-  Recording(const ProfilingOptions& options, Recorder::SegmentSink sink, void (*on_thread_exit)());
+  Recording(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
+            Recorder::SegmentSink sink, void (*on_thread_exit)());
 
   [[nodiscard]] const RunInfo& run() const { return run_; }
   [[nodiscard]] bool is_observing() const { return observing_; }
@@ -33,11 +33,13 @@ class Recording {
   void close(Mark mark, bool cycle_ends);
   void pause();
   void set_collecting(bool collecting);
+  /// After a model has been added to the watchlist.
+  void find_owners();
   /// Lets go of the engine. The results stay.
   void finish();
 
   void copy_to(ProfileData& data, bool with_events, Cycles cycles) const;
-  std::vector<StatisticsEntry> end_cycle() { return recorder_.end_cycle(); }
+  ProfileData end_cycle() { return recorder_.end_cycle(); }
 
  private:
   template <class Action>

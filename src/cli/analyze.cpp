@@ -28,13 +28,16 @@ int run_analyze(AnalyzeArguments arguments) {
 void add_analyze(Command program) {
   const auto arguments = std::make_shared<AnalyzeArguments>();
   program
-      .add("analyze", "Say where the time went in steps, on devices and between ranks",
+      .add("analyze", "Say where time and memory went in steps, layers, devices and ranks",
            "$ stepscope analyze trace.json.gz\n"
            "$ stepscope analyze logs --rank 3 --row-limit 20\n"
            "$ stepscope analyze profile --format json | jq .ranks[0].mean_step_us")
       .required("PATH", arguments->path, kPathHelp)
       .option("--rank N", arguments->load.rank,
               "This rank alone. Text otherwise compares all and details one")
+      .option("--peak-flops RATE", arguments->load.peak.flops_per_second, kPeakFlopsHelp)
+      .option("--peak-bandwidth RATE", arguments->load.peak.bytes_per_second,
+              "In bytes a second. With both peaks, it says which one bounds each operator")
       .option("--row-limit N", arguments->listing.row_limit,
               "For each list; -1 for all. The default is 10 in text, and all in JSON")
       .option("--width N", arguments->listing.max_width, kWidthHelp)

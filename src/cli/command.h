@@ -20,6 +20,8 @@ inline constexpr const char* kPathHelp = "A trace, a summary, a run folder or a 
 inline constexpr const char* kWidthHelp =
     "Fit text into N columns; -1 for no limit. The default is the terminal's width";
 
+inline constexpr const char* kPeakFlopsHelp = "Set achieved FLOP/s against this peak, as in 1e12";
+
 /// Declares a command's arguments. It keeps CLI11, which is slow to compile, to one file.
 class Command {
  public:
@@ -39,6 +41,7 @@ class Command {
   Command& option(const std::string& name, std::optional<std::int64_t>& value,
                   const std::string& help);
   Command& option(const std::string& name, std::vector<double>& values, const std::string& help);
+  Command& option(const std::string& name, double& value, const std::string& help);
   /// The first is the default.
   Command& choice(const std::string& name, std::string& value,
                   const std::vector<std::string>& choices);
@@ -54,6 +57,7 @@ class Command {
 // One a file.
 void add_table(Command program);
 void add_analyze(Command program);
+void add_stacks(Command program);
 void add_diff(Command program);
 void add_merge(Command program);
 

@@ -49,12 +49,13 @@ int run(int count, char** arguments) {
   app.require_subcommand(0, 1);
   fit_help(*app.get_formatter());
   int status = kDone;
-  for (const auto add : {add_table, add_analyze, add_diff, add_merge}) {
+  for (const auto add : {add_table, add_analyze, add_stacks, add_diff, add_merge}) {
     add({app, status});
   }
   app.footer(R"(Examples:
 $ stepscope table profile --group-by-input-shape
 $ stepscope analyze trace.json.gz
+$ stepscope stacks profile > stacks.txt
 $ stepscope diff before after --fail-above 5%
 $ stepscope merge logs -o all.json.gz
 
@@ -122,6 +123,11 @@ Command& Command::option(const std::string& name, std::vector<double>& values,
                                   [&values](const auto& given) { values = given; })
       ->delimiter(',')
       ->allow_extra_args(false);
+  return *this;
+}
+
+Command& Command::option(const std::string& name, double& value, const std::string& help) {
+  add_option<double>(*app_, name, help, [&value](double given) { value = given; });
   return *this;
 }
 

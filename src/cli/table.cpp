@@ -61,7 +61,8 @@ void add_table(Command program) {
       .flag("--group-by-dtype", grouping.group_by_dtype, "A row for each set of input types")
       .flag("--group-by-tensor-list", grouping.group_by_tensor_list,
             "A row for each set of shapes in tensor lists")
-      .flag("--group-by-phase", grouping.group_by_phase, "A row for each phase of a stepscope Loop")
+      .flag("--group-by-phase", grouping.group_by_phase, "A row for each phase, marked or inferred")
+      .flag("--group-by-layer", grouping.group_by_layer, "A row for each layer")
       .flag("--group-by-thread", grouping.group_by_thread, "A row for each thread or stream")
       .option("--group-by-stack-n N", arguments->stack_depth,
               "A row for each N innermost Python frames")
@@ -70,6 +71,8 @@ void add_table(Command program) {
             "Count only calls inside no other")
       .flag("--python-frames", arguments->load.python_frames_as_rows,
             "Count Python frames as operators, as torch 2.13 does")
+      .flag("--with-flops", arguments->load.with_flops, "Show FLOPs in text and Markdown")
+      .option("--peak-flops RATE", arguments->load.peak.flops_per_second, kPeakFlopsHelp)
       .option("--rank N", arguments->load.rank, "This rank alone, and not the sum of all")
       .option("--sort-by KEY", arguments->sort_by,
               "A field such as cpu_time_total, count or p99. The default is self device time if "

@@ -75,15 +75,15 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
                     input_types_json(key).dump();
   }
   if (key.kind == RangeKind::frame) {
-    if (key.name.starts_with("nn.Module: ")) {
+    if (names_module_frame(key.name)) {
       text.closing += R"(,"Python module id":)" + std::to_string(key.id);
     }
   } else if (!makes_row(key.kind)) {
-    text.closing += R"(,"Span":)" + json_string(kind_name(key.kind));
+    text.closing += R"(,"Span":)" + json_string(key.inferred ? kInferredSpan : kind_name(key.kind));
   } else if (key.in_validation) {
     text.closing += R"(,"Validation":true)";
   }
-  text.closing += collective_members(key) + "}}";
+  text.closing += attribution_members(key) + collective_members(key) + "}}";
   return text;
 }
 
@@ -93,6 +93,7 @@ void ChromeTraceWriter::write_heading(TextBuffer& out, const TraceHeading& headi
             {"step_rows", run_.has_step_rows},
             {"losses", losses_json(heading.losses)},
             {"warnings", Json::array()}};
+  ours.update(attribution_json(run_, heading.layers));
   for (const std::string& warning : heading.warnings) {
     ours["warnings"].push_back(valid_utf8(warning));
   }
@@ -169,6 +170,13 @@ void ChromeTraceWriter::write_allocation(TextBuffer& out,
       << allocation.device << R"(,"Addr":)" << allocation.address << R"(,"Bytes":)"
       << allocation.bytes << R"(,"Total Allocated":)" << allocation.total_allocated
       << R"(,"Total Reserved":)" << allocation.total_reserved << "}}";
+  // Viewers draw a counter as a curve.
+  out << ",\n"
+         R"({"ph":"C","name":"memory on )";
+  allocation.device < 0 ? out << "the host" : out << "device " << allocation.device;
+  out << R"(","pid":)" << run_.pid << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
+  out.microseconds(allocation.time_ns + to_trace_time_ns_)
+      << R"(,"args":{"bytes":)" << allocation.total_allocated << "}}";
 }
 
 void ChromeTraceWriter::write_flow(TextBuffer& out, const Flow& flow) {

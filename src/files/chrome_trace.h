@@ -17,6 +17,7 @@ struct TraceHeading {
   Losses losses{};
   std::vector<std::string> warnings{};
   std::shared_ptr<const Metadata> metadata{};
+  LayerList layers{};
 };
 
 /// Writes the traces of one capture. Each key is formatted once, so an event costs a few copies and

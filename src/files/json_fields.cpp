@@ -11,6 +11,11 @@ namespace {
 constexpr auto kKindNames = std::to_array<std::string_view>(
     {"op", "user", "step", "phase", "validation", "hook", "compilation", "frame"});
 
+std::string members_of(const Json& object) {
+  const std::string text = json_text(object);
+  return object.empty() ? "" : ',' + text.substr(1, text.size() - 2);
+}
+
 }  // namespace
 
 std::string json_string(std::string_view text) {
@@ -33,14 +38,43 @@ std::string collective_members(const Key& key) {
     return {};
   }
   const CollectiveArguments& collective = *key.collective;
-  const std::string object = Json{{"Collective name", collective.name},
-                                  {"Process Group Name", collective.group},
-                                  {"Process Group Ranks", collective.group_ranks},
-                                  {"dtype", collective.dtype},
-                                  {"In msg nelems", collective.input_elements},
-                                  {"Out msg nelems", collective.output_elements}}
-                                 .dump();
-  return ',' + object.substr(1, object.size() - 2);
+  return members_of(Json{{"Collective name", collective.name},
+                         {"Process Group Name", collective.group},
+                         {"Process Group Ranks", collective.group_ranks},
+                         {"dtype", collective.dtype},
+                         {"In msg nelems", collective.input_elements},
+                         {"Out msg nelems", collective.output_elements}});
+}
+
+std::string attribution_members(const Key& key) {
+  Json members = Json::object();
+  if (!key.layer.empty()) {
+    members["Layer"] = key.layer;
+  }
+  if (!key.ranges.empty()) {
+    members["Ranges"] = key.ranges;
+  }
+  if (key.work) {
+    members["FLOPs"] = count_json(key.work->flops);
+    members["Bytes moved"] = count_json(key.work->bytes);
+    if (key.off_host) {
+      members["Off host"] = true;
+    }
+  }
+  return members_of(members);
+}
+
+Json attribution_json(const RunInfo& run, const LayerList& layers) {
+  Json members{{"with_flops", run.has_flops},
+               {"with_modules", run.has_layers || layers != nullptr},
+               {"peak_flops_per_second", run.peak.flops_per_second},
+               {"peak_bytes_per_second", run.peak.bytes_per_second}};
+  if (layers) {
+    members["layers"] = array_of(*layers, [](const LayerInfo& layer) {
+      return Json::array({valid_utf8(layer.name), valid_utf8(layer.type)});
+    });
+  }
+  return members;
 }
 
 std::string_view kind_name(RangeKind kind) {

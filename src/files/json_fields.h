@@ -26,6 +26,9 @@ inline constexpr const char* kLossesKey = "stepscopeLosses";
 /// Before a name that other tools would take for a step.
 inline constexpr std::string_view kImpostorPrefix = "user: ";
 
+/// In place of the kind's name, on a phase that nobody marked.
+inline constexpr std::string_view kInferredSpan = "inferred";
+
 /// By `DeviceSync::Kind`.
 inline constexpr auto kSyncNames = std::to_array<std::string_view>(
     {"Context Sync", "Stream Sync", "Event Sync", "Stream Wait Event"});
@@ -40,6 +43,10 @@ std::string_view kind_name(RangeKind kind);
 std::optional<RangeKind> kind_named(std::string_view name);
 
 Json losses_json(const Losses& losses);
+/// What a trace and a summary both say of a run's FLOPs and layers.
+Json attribution_json(const RunInfo& run, const LayerList& layers);
+/// A key's layer, ranges and work in a trace, each after a comma.
+std::string attribution_members(const Key& key);
 
 /// For each input its shape or, for a tensor list, the list of its shapes.
 Json input_dims_json(const Key& key);

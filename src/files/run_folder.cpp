@@ -125,9 +125,11 @@ void RunFolder::write_trace(std::int64_t step, const Segments& segments,
   }
 
   OutputFile file(trace_path(step), {.gzip = options_.gzip, .scratch_folder = scratch_folder_});
-  trace_writer_.write(
-      file, segments,
-      {.losses = losses, .warnings = std::move(warnings), .metadata = std::move(metadata)});
+  trace_writer_.write(file, segments,
+                      {.losses = losses,
+                       .warnings = std::move(warnings),
+                       .metadata = std::move(metadata),
+                       .layers = segments.empty() ? nullptr : segments.back()->layers});
   const std::uint64_t bytes = file.commit();
 
   if (!traces_.empty() && traces_.back().step == step) {

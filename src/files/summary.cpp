@@ -5,6 +5,7 @@
 
 #include "files/json_fields.h"
 #include "files/text_buffer.h"
+#include "profile/memory_json.h"
 #include "profile/table.h"
 #include "profile/text.h"
 
@@ -20,25 +21,33 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   for (const auto& [id, name] : thread_names) {
     threads.push_back({{"id", id}, {"name", name}});
   }
-  return {{"format", kSummaryFormat},
-          {"format_version", kSummaryFormatVersion},
-          {"worker", worker},
-          {"host", data.run.host},
-          {"pid", data.run.pid},
-          {"rank", data.run.rank},
-          {"engine", data.run.engine},
-          {"record_shapes", data.run.has_shapes},
-          {"with_stack", data.run.has_stacks},
-          {"profile_memory", data.run.has_memory},
-          {"step_rows", data.run.has_step_rows},
-          {"start_unix_ns", data.run.start_ns + data.run.unix_offset_ns},
-          {"steps", data.steps},
-          {"recorded_steps", data.recorded_steps},
-          {"observed_events", data.observed_ranges},
-          {"estimated_cost_ns", data.cost_ns},
-          {"losses", losses_json(data.losses)},
-          {"warnings", make_footer(data, true, !data.entries.empty()).warnings},
-          {"threads", std::move(threads)}};
+  Json heading{{"format", kSummaryFormat},
+               {"format_version", kSummaryFormatVersion},
+               {"worker", worker},
+               {"host", data.run.host},
+               {"pid", data.run.pid},
+               {"rank", data.run.rank},
+               {"engine", data.run.engine},
+               {"record_shapes", data.run.has_shapes},
+               {"with_stack", data.run.has_stacks},
+               {"profile_memory", data.run.has_memory},
+               {"step_rows", data.run.has_step_rows},
+               {"start_unix_ns", data.run.start_ns + data.run.unix_offset_ns},
+               {"steps", data.steps},
+               {"recorded_steps", data.recorded_steps},
+               {"observed_events", data.observed_ranges},
+               {"estimated_cost_ns", data.cost_ns},
+               {"losses", losses_json(data.losses)},
+               {"warnings", make_footer(data, true, !data.entries.empty()).warnings},
+               {"threads", std::move(threads)}};
+  heading.update(attribution_json(data.run, data.layers));
+  heading["phases"] = {{"steps", data.phases.steps}, {"time_ns", data.phases.time_ns}};
+  heading["memory"] = array_of(data.memory, [](const MemoryUse& use) {
+    Json json = memory_json(use);
+    json["layer_peaks"] = use.layer_peaks;
+    return json;
+  });
+  return heading;
 }
 
 Json entry_json(const StatisticsEntry& entry, const RunInfo& run) {
@@ -60,8 +69,23 @@ Json entry_json(const StatisticsEntry& entry, const RunInfo& run) {
             {"max_ns", statistics.max_ns},
             {"histogram", statistics.histogram.buckets()}};
   if (run.has_memory) {
-    json["net_bytes"] = statistics.memory.total;
-    json["self_net_bytes"] = statistics.memory.self;
+    json["net_bytes"] = statistics.memory.net.total;
+    json["self_net_bytes"] = statistics.memory.net.self;
+    json["allocated_bytes"] = statistics.memory.allocated.total;
+    json["self_allocated_bytes"] = statistics.memory.allocated.self;
+    json["peak_bytes"] = statistics.memory.peak;
+  }
+  if (key.in_backward) {
+    json["backward"] = true;
+  }
+  if (run.has_layers) {
+    json["layer"] = key.layer;
+    json["ranges"] = key.ranges;
+  }
+  if (key.work) {
+    json["call_flops"] = count_json(key.work->flops);
+    json["call_bytes"] = count_json(key.work->bytes);
+    json["off_host"] = key.off_host;
   }
   for (const std::string& frame : key.stack()) {
     json["stack"].push_back(valid_utf8(frame));
@@ -80,7 +104,7 @@ void write_summary(OutputFile& file, const ProfileData& data, const std::string&
   out << heading << ",\n\"entries\":[";
   std::string_view separator = "\n";
   for (const StatisticsEntry& entry : data.entries) {
-    out << std::exchange(separator, ",\n") << entry_json(entry, data.run).dump();
+    out << std::exchange(separator, ",\n") << json_text(entry_json(entry, data.run));
   }
   out << "\n]}\n";
   out.flush();

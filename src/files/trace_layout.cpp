@@ -88,6 +88,17 @@ Events take_misfits(Events& events) {
   return misfits;
 }
 
+Events take_inferred(Events& events) {
+  Events inferred;
+  std::erase_if(events, [&](const EventRecord* event) {
+    if (event->key->inferred) {
+      inferred.push_back(event);
+    }
+    return event->key->inferred;
+  });
+  return inferred;
+}
+
 /// Spreads events over as few lanes as keep them disjoint.
 std::vector<Events> into_lanes(Events events) {
   std::ranges::stable_sort(events, {}, &EventRecord::start_ns);
@@ -167,6 +178,12 @@ TraceLayout lay_out(const Segments& segments) {
   std::unordered_set<const EventRecord*> displaced;
   std::int64_t next_extra_track = kFirstExtraTrack;
   for (auto& [id, track] : thread_tracks(segments)) {
+    // They may cross the user's ranges, which must not be the ones to move.
+    if (Events inferred = take_inferred(track.events); !inferred.empty()) {
+      layout.tracks.push_back({.id = next_extra_track++,
+                               .name = track.name + std::string(kInferredTrackSuffix),
+                               .events = std::move(inferred)});
+    }
     if (!std::ranges::is_sorted(track.events, {}, inner_first)) {
       std::ranges::stable_sort(track.events, {}, inner_first);
     }

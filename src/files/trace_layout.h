@@ -12,6 +12,7 @@ namespace stepscope::detail {
 /// Above any id that Linux gives a thread, and below the 2^31 that viewers allow.
 inline constexpr std::int64_t kFirstExtraTrack = std::int64_t{1} << 30U;
 inline constexpr std::string_view kExtraTrackSuffix = ", overlapping ranges";
+inline constexpr std::string_view kInferredTrackSuffix = ", inferred phases";
 
 /// One row of a timeline. Its events nest or are disjoint, and are in order of their ends.
 struct Track {
@@ -36,7 +37,8 @@ struct TraceLayout {
   std::vector<Flow> flows;
 };
 
-/// Gives each thread a track, and extra ones for ranges that are async or cross another's end.
+/// Gives each thread a track, and extra ones for its inferred phases and for ranges that are async
+/// or cross another's end.
 TraceLayout lay_out(const Segments& segments);
 
 /// For each event of the track, the index of the innermost Python frame round it, or -1.

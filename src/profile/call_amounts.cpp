@@ -21,9 +21,16 @@ class Ledger {
     for (const AllocationRecord* record : records_) {
       times_.push_back(record->time_ns);
       host_sums_.push_back(host_sums_.back() + (record->device < 0 ? record->bytes : 0));
+      allocated_sums_.push_back(allocated_sums_.back() +
+                                (record->device < 0 && record->bytes > 0 ? record->bytes : 0));
       device_sums_.push_back(device_sums_.back() + (record->device < 0 ? 0 : record->bytes));
     }
     owner_changes_.resize(records_.size() + 1);
+    highest_.resize(host_sums_.size());
+    highest_.insert(highest_.end(), host_sums_.begin(), host_sums_.end());
+    for (std::size_t index = host_sums_.size(); --index > 0;) {
+      highest_[index] = std::max(highest_[2 * index], highest_[(2 * index) + 1]);
+    }
   }
 
   [[nodiscard]] Stretch between(std::int64_t start_ns, std::int64_t end_ns) const {
@@ -34,6 +41,18 @@ class Ledger {
   }
   [[nodiscard]] std::int64_t host_bytes(Stretch stretch) const {
     return host_sums_[stretch.end] - host_sums_[stretch.begin];
+  }
+  [[nodiscard]] std::int64_t allocated_bytes(Stretch stretch) const {
+    return allocated_sums_[stretch.end] - allocated_sums_[stretch.begin];
+  }
+  [[nodiscard]] std::int64_t peak_bytes(Stretch stretch) const {
+    std::int64_t highest = host_sums_[stretch.begin];
+    std::size_t first = host_sums_.size() + stretch.begin;
+    std::size_t last = host_sums_.size() + stretch.end + 1;
+    for (; first < last; first = (first + 1) / 2, last /= 2) {
+      highest = std::max({highest, highest_[first], highest_[last - 1]});
+    }
+    return highest - host_sums_[stretch.begin];
   }
   [[nodiscard]] std::int64_t device_bytes(Stretch stretch) const {
     return device_sums_[stretch.end] - device_sums_[stretch.begin];
@@ -58,6 +77,8 @@ class Ledger {
   std::vector<const AllocationRecord*> records_;
   std::vector<std::int64_t> times_;
   std::vector<std::int64_t> host_sums_{0};
+  std::vector<std::int64_t> highest_;  ///< A segment tree over `host_sums_`.
+  std::vector<std::int64_t> allocated_sums_{0};
   std::vector<std::int64_t> device_sums_{0};
   std::vector<std::int64_t> owner_changes_;
 };
@@ -85,8 +106,11 @@ void measure_memory(CallAmounts& amounts, const ProfileData& data, const CallTre
   std::ranges::for_each(std::views::values(ledgers), &Ledger::close);
   std::vector<Amount>& host = amounts.host_memory.values;
   std::vector<Amount>& device = amounts.device_memory.values;
+  std::vector<Amount>& allocated = amounts.host_allocated.values;
   host.resize(tree.nodes.size());
   device.resize(tree.nodes.size());
+  allocated.resize(tree.nodes.size());
+  amounts.host_peaks.resize(tree.nodes.size());
   const auto can_own = [&](const CallNode& node) {
     return as_torch || node.kind() <= RangeKind::user;
   };
@@ -102,6 +126,8 @@ void measure_memory(CallAmounts& amounts, const ProfileData& data, const CallTre
       const auto stretch = ledger.between(record.start_ns, record.end_ns + (as_torch ? 1 : 0));
       host[index].total = host[index].self = ledger.host_bytes(stretch);
       device[index].total = device[index].self = ledger.device_bytes(stretch);
+      allocated[index].total = allocated[index].self = ledger.allocated_bytes(stretch);
+      amounts.host_peaks[index] = ledger.peak_bytes(stretch);
       if (can_own(tree.nodes[index])) {
         ledger.claim(stretch);
       }
@@ -109,9 +135,10 @@ void measure_memory(CallAmounts& amounts, const ProfileData& data, const CallTre
   }
   subtract_children(host, tree.nodes);
   subtract_children(device, tree.nodes);
+  subtract_children(allocated, tree.nodes);
   for (std::size_t index = 0; index < tree.nodes.size(); ++index) {
     if (tree.nodes[index].record->async || !can_own(tree.nodes[index])) {
-      host[index].self = device[index].self = 0;
+      host[index].self = device[index].self = allocated[index].self = 0;
     }
   }
   for (const Ledger& ledger : std::views::values(ledgers)) {

@@ -46,7 +46,7 @@ void gather(CallTree& tree, const Segments& segments) {
       for (const EventRecord& record : run->events) {
         const RangeKind kind = record.key->kind;
         if (kind >= RangeKind::phase && kind <= RangeKind::hook) {
-          thread.spans.push_back(&record);
+          (record.key->inferred ? thread.inferred : thread.spans).push_back(&record);
         }
         if (kind != RangeKind::phase && kind != RangeKind::frame) {
           tree.nodes.push_back({.record = &record, .segment = segment});
@@ -56,6 +56,7 @@ void gather(CallTree& tree, const Segments& segments) {
     thread.end = static_cast<NodeIndex>(tree.nodes.size());
     sort_outer_first(std::span(tree.nodes).subspan(thread.begin), place_of);
     sort_outer_first(std::span(thread.spans), outer_first);
+    sort_outer_first(std::span(thread.inferred), outer_first);
     tree.threads.push_back(std::move(thread));
   }
 }

@@ -41,6 +41,8 @@ struct CallThread {
   NodeIndex end = 0;
   /// Its phases, hook calls and validation passes, outer ones first.
   std::vector<const EventRecord*> spans{};
+  /// The phases that a capture inferred. They are in order, and overlap no other span.
+  std::vector<const EventRecord*> inferred{};
 
   [[nodiscard]] auto indices() const { return std::views::iota(begin, end); }
 };

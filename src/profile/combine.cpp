@@ -15,11 +15,31 @@ void extend(std::vector<T>& items, const std::vector<T>& more) {
   items.insert(items.end(), more.begin(), more.end());
 }
 
+/// The higher peak stands, since the two were not alive together.
+void add_memory(std::vector<MemoryUse>& devices, const MemoryUse& more) {
+  const auto sum = std::ranges::find(devices, more.device, &MemoryUse::device);
+  if (sum == devices.end()) {
+    devices.push_back(more);
+    return;
+  }
+  if (more.peak_bytes > sum->peak_bytes) {
+    sum->peak_bytes = more.peak_bytes;
+    sum->peak_step = more.peak_step;
+    sum->alive_at_peak = more.alive_at_peak;
+  }
+  // Each capture counts live bytes from its own start, so their steps cannot be compared.
+  sum->steps = more.steps.empty() ? sum->steps : more.steps;
+  for (const auto& [layer, bytes] : more.layer_peaks) {
+    sum->layer_peaks[layer] = std::max(sum->layer_peaks[layer], bytes);
+  }
+}
+
 }  // namespace
 
 void append(ProfileData& sum, const ProfileData& more) {
   for (const auto flag : {&RunInfo::has_shapes, &RunInfo::has_tensor_lists, &RunInfo::has_stacks,
-                          &RunInfo::has_memory, &RunInfo::has_device_memory}) {
+                          &RunInfo::has_memory, &RunInfo::has_device_memory, &RunInfo::has_flops,
+                          &RunInfo::has_layers}) {
     sum.run.*flag = sum.run.*flag || more.run.*flag;
   }
   sum.steps += more.steps;
@@ -37,6 +57,16 @@ void append(ProfileData& sum, const ProfileData& more) {
   extend(sum.device.work, more.device.work);
   extend(sum.device.ranges, more.device.ranges);
   extend(sum.device.syncs, more.device.syncs);
+  sum.phases.steps += more.phases.steps;
+  for (const auto& [name, time_ns] : more.phases.time_ns) {
+    sum.phases.time_ns[name] += time_ns;
+  }
+  for (const MemoryUse& use : more.memory) {
+    add_memory(sum.memory, use);
+  }
+  if (more.layers && (!sum.layers || more.layers->size() > sum.layers->size())) {
+    sum.layers = more.layers;
+  }
   sum.metadata = more.metadata;
 }
 

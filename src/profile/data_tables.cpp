@@ -24,6 +24,9 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
   if (grouping.group_by_phase) {
     fields["phase"] = valid_utf8(row.phase);
   }
+  if (grouping.group_by_layer) {
+    fields["layer"] = valid_utf8(row.layer);
+  }
   if (grouping.group_by_thread) {
     fields["thread"] = row.thread.value_or(0);
     fields["thread_name"] = valid_utf8(row.thread_name);
@@ -46,12 +49,20 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
                      {"self_device_time_total", row.self_device_time_total},
                      {"cpu_memory_usage", row.cpu_memory_usage},
                      {"self_cpu_memory_usage", row.self_cpu_memory_usage},
-                     {"flops", or_null(row.flops)},
+                     {"flops", count_json(row.flops)},
                      {"is_user_annotation", row.is_user_annotation},
                      {"on_device", row.on_device},
                      {"device_time", row.device_time},
                      {"device_memory_usage", row.device_memory_usage},
-                     {"self_device_memory_usage", row.self_device_memory_usage}});
+                     {"self_device_memory_usage", row.self_device_memory_usage},
+                     {"allocated_bytes", row.allocated_bytes},
+                     {"self_allocated_bytes", row.self_allocated_bytes},
+                     {"freed_bytes", row.freed_bytes},
+                     {"peak_bytes", row.peak_bytes},
+                     {"bytes_moved", count_json(row.bytes_moved)},
+                     {"flops_per_second", or_null(row.flops_per_second)},
+                     {"arithmetic_intensity", or_null(row.arithmetic_intensity)},
+                     {"peak_share", or_null(row.peak_share)}});
   return fields;
 }
 

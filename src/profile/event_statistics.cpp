@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "profile/call_amounts.h"
+#include "profile/call_stages.h"
 #include "profile/call_tree.h"
+#include "profile/memory_replay.h"
 
 namespace stepscope::detail {
 namespace {
@@ -18,6 +20,7 @@ struct Setting {
   const Key* phase = nullptr;
   bool top_level = true;
   bool in_validation = false;
+  Stage stage = Stage::none;
 
   bool operator==(const Setting&) const = default;
 };
@@ -43,7 +46,10 @@ class EntryTable {
         key.phase = setting.phase->span_name();
       } else if (key.in_validation) {
         key.phase = kValidationName;  // On another thread than the loop's.
+      } else {
+        key.phase = name_of(setting.stage);
       }
+      key.in_backward = key.in_backward || setting.stage == Stage::backward;
       entries_.push_back({.key = &key, .thread = thread});
       first_starts_.emplace_back(start_ns, &key);
     }
@@ -100,8 +106,10 @@ class OpenSpans {
   bool in_validation_ = false;
 };
 
+/// Puts each node's key in `keys`.
 void add_calls(EntryTable& table, const CallTree& tree, const CallAmounts& amounts,
-               const CallThread& thread) {
+               std::span<const Stage> stages, const CallThread& thread,
+               std::vector<const Key*>& keys) {
   OpenSpans spans(thread.spans);
   for (const NodeIndex index : thread.indices()) {
     const CallNode& node = tree.nodes[index];
@@ -116,17 +124,18 @@ void add_calls(EntryTable& table, const CallTree& tree, const CallAmounts& amoun
                      .thread = thread.info.get(),
                      .phase = node.kind() == RangeKind::step ? nullptr : spans.innermost(),
                      .top_level = outer == RangeKind::step || is_aside(outer),
-                     .in_validation = node.kind() == RangeKind::hook && spans.in_validation()},
+                     .in_validation = node.kind() == RangeKind::hook && spans.in_validation(),
+                     .stage = stages[index]},
                     thread.info, node.record->start_ns);
     entry.statistics.add(node.total_ns(), node.self_ns());
-    entry.statistics.memory += amounts.host_memory[index];
+    keys[index] = entry.key;
+    entry.statistics.memory += amounts.host_figures(index);
     entry.device_memory += amounts.device_memory[index];
     entry.device_ns += amounts.device_ns[index];
   }
 }
 
 void add_unowned_memory(EntryTable& table, const CallTree& tree, const CallAmounts& amounts) {
-  static const Key kMemoryKey{.name = std::string(kMemoryName)};
   std::map<std::int64_t, std::shared_ptr<const ThreadInfo>> threads;
   for (const CallThread& thread : tree.threads) {
     threads[thread.info->id] = thread.info;
@@ -136,11 +145,14 @@ void add_unowned_memory(EntryTable& table, const CallTree& tree, const CallAmoun
     if (!thread) {
       thread = std::make_shared<ThreadInfo>(ThreadInfo{.id = allocation->thread});
     }
-    StatisticsEntry& entry =
-        table.entry({.key = &kMemoryKey, .thread = thread.get()}, thread, allocation->time_ns);
+    StatisticsEntry& entry = table.entry({.key = &unowned_memory_key(), .thread = thread.get()},
+                                         thread, allocation->time_ns);
     entry.statistics.add(0, 0);
-    (allocation->device < 0 ? entry.statistics.memory : entry.device_memory) +=
-        {.total = allocation->bytes, .self = allocation->bytes};
+    if (allocation->device < 0) {
+      entry.statistics.memory += figures_of_block(allocation->bytes);
+    } else {
+      entry.device_memory += figures_of_block(allocation->bytes).net;
+    }
   }
 }
 
@@ -168,8 +180,13 @@ void derive_statistics(ProfileData& data) {
   const CallTree tree = build_call_tree(data);
   const CallAmounts amounts = measure_calls(data, tree);
   EntryTable table;
+  const std::vector<Stage> stages = find_stages(tree, data.run.source);
+  std::vector<const Key*> keys(tree.nodes.size());
   for (const CallThread& thread : tree.threads) {
-    add_calls(table, tree, amounts, thread);
+    add_calls(table, tree, amounts, stages, thread, keys);
+  }
+  if (data.run.has_memory) {
+    data.memory = replay_memory(data, tree, keys);
   }
   add_unowned_memory(table, tree, amounts);
   add_device_events(table, data.device);

@@ -29,7 +29,9 @@ Event make_event(const ProfileData& data, const CallTree& calls, const CallAmoun
               .device_time_total = to_microseconds(amounts.device_ns[index].total),
               .self_device_time_total = to_microseconds(amounts.device_ns[index].self),
               .device_memory_usage = amounts.device_memory[index].total,
-              .self_device_memory_usage = amounts.device_memory[index].self};
+              .self_device_memory_usage = amounts.device_memory[index].self,
+              .layer = node.key().layer,
+              .flops = node.key().work ? std::optional(node.key().work->flops) : std::nullopt};
   for (const Input& input : node.key().inputs) {
     event.input_shapes.push_back(input.shape);
     event.input_dtypes.push_back(input.type);

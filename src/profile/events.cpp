@@ -26,6 +26,7 @@ KeyAverage row_of(const Event& event) {
           .self_device_time_total = event.self_device_time_total,
           .cpu_memory_usage = event.cpu_memory_usage,
           .self_cpu_memory_usage = event.self_cpu_memory_usage,
+          .flops = event.flops,
           .device_time = event.device_time_total,
           .device_memory_usage = event.device_memory_usage,
           .self_device_memory_usage = event.self_device_memory_usage};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "profile/table.h"
 #include "profile/text.h"
@@ -13,8 +14,8 @@ std::vector<std::string> describe_losses(const Losses& losses) {
     }
   };
   describe(losses.unkeyed_calls, "call",
-           " came past max_keys: counted in full, but without shapes or, for a new range name, "
-           "without the name; raise max_keys");
+           " came past max_keys: timed in full, but without shapes, layers or FLOPs or, for a new "
+           "range name, without the name; raise max_keys");
   describe(losses.cut_ranges, "range", " cut short: still open when recording stopped");
   describe(losses.dropped_events, "event",
            " dropped from traces and events(), not from statistics; raise max_event_bytes");
@@ -40,6 +41,18 @@ std::vector<std::string> warnings_of(const ProfileData& data) {
   return warnings;
 }
 
+std::vector<NamedTime> mean_phases(const PhaseTotals& totals) {
+  std::vector<NamedTime> phases;
+  for (const auto& [name, time_ns] : totals.time_ns) {
+    if (totals.steps > 0 && time_ns > 0) {
+      phases.push_back(
+          {.name = name, .time_us = to_microseconds(time_ns) / static_cast<double>(totals.steps)});
+    }
+  }
+  std::ranges::stable_sort(phases, std::greater{}, &NamedTime::time_us);
+  return phases;
+}
+
 Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows) {
   Footer footer{.engine = data.run.engine,
                 .steps = data.steps,
@@ -49,7 +62,14 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
                 .ranks = std::max<std::size_t>(data.ranks.size(), 1),
                 .knows_cost = data.run.source <= Source::summary,
                 .cost_us = to_microseconds(data.cost_ns),
-                .warnings = warnings_of(data)};
+                .warnings = warnings_of(data),
+                .mean_phases = mean_phases(data.phases)};
+  if (data.run.has_flops) {
+    footer.work = total_work(data, include_validation);
+  }
+  for (const MemoryUse& use : data.memory) {
+    footer.peak_bytes = use.device ? footer.peak_bytes : use.peak_bytes;
+  }
   for (const StatisticsEntry& entry : data.entries) {
     const double total_us = to_microseconds(entry.statistics.total_ns);
     if (entry.key->kind == RangeKind::hook && !entry.key->in_validation) {

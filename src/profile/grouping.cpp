@@ -24,8 +24,9 @@ void check_grouping(const GroupingOptions& grouping, const RunInfo& run) {
   refuse(grouping.group_by_tensor_list && !run.has_tensor_lists, "group_by_tensor_list",
          " needs the shapes inside tensor lists, which this LibTorch's profiler does not report; "
          "use Engine::native");
-  refuse(grouping.group_by_layer, "group_by_layer",
-         " is not available in this release; put a Scope round each layer instead");
+  if (grouping.group_by_layer) {
+    require_layers(run, "group_by_layer");
+  }
   const std::string by_stack = "group_by_stack_n = " + std::to_string(grouping.group_by_stack_n);
   refuse(grouping.group_by_stack_n < 0, by_stack, " is no number of frames; use 0 or more");
   refuse(grouping.group_by_stack_n > 0 && !run.has_stacks, by_stack,
@@ -43,8 +44,8 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
     row.thread = entry.thread->id;
     row.thread_name = entry.thread->name;
   }
-  if (key.overflow && (by_inputs || grouping.group_by_phase || grouping.group_by_stack_n > 0 ||
-                       key.name == kOverflowName)) {
+  if (key.overflow && (by_inputs || grouping.group_by_phase || grouping.group_by_layer ||
+                       grouping.group_by_stack_n > 0 || key.name == kOverflowName)) {
     row.key = kOverflowName;
     return row;
   }
@@ -69,6 +70,9 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
   if (grouping.group_by_phase) {
     row.phase = key.phase;
   }
+  if (grouping.group_by_layer) {
+    row.layer = key.layer;
+  }
   row.stack = key.stack(static_cast<std::size_t>(grouping.group_by_stack_n));
   return row;
 }
@@ -77,24 +81,30 @@ struct ByIdentity {
   bool operator()(const KeyAverage& left, const KeyAverage& right) const {
     const auto identity = [](const KeyAverage& row) {
       return std::tie(row.key, row.is_user_annotation, row.on_device, row.input_shapes,
-                      row.input_dtypes, row.input_tensor_lists, row.phase, row.thread, row.stack);
+                      row.input_dtypes, row.input_tensor_lists, row.phase, row.thread, row.stack,
+                      row.layer);
     };
     return identity(left) < identity(right);
   }
 };
 
-struct Group {
-  StatisticsEntry all;
-  StatisticsEntry top_level;
+struct Sum : StatisticsEntry {
+  WorkTally work;
 };
 
-void add(StatisticsEntry& sum, const StatisticsEntry& more) {
+struct Group {
+  Sum all;
+  Sum top_level;
+};
+
+void add(Sum& sum, const StatisticsEntry& more) {
+  sum.work.add(more);
   sum.statistics.merge(more.statistics);
   sum.device_ns += more.device_ns;
   sum.device_memory += more.device_memory;
 }
 
-KeyAverage with_figures(KeyAverage row, const StatisticsEntry& sum) {
+KeyAverage with_figures(KeyAverage row, const Sum& sum, const Peak& peak) {
   const Statistics& statistics = sum.statistics;
   row.count = statistics.count;
   row.cpu_time_total = row.on_device ? 0 : to_microseconds(statistics.total_ns);
@@ -105,8 +115,17 @@ KeyAverage with_figures(KeyAverage row, const StatisticsEntry& sum) {
   row.p50 = statistics.percentile_ns(50) / 1000;
   row.p95 = statistics.percentile_ns(95) / 1000;
   row.p99 = statistics.percentile_ns(99) / 1000;
-  row.cpu_memory_usage = statistics.memory.total;
-  row.self_cpu_memory_usage = statistics.memory.self;
+  row.cpu_memory_usage = statistics.memory.net.total;
+  row.self_cpu_memory_usage = statistics.memory.net.self;
+  row.allocated_bytes = statistics.memory.allocated.total;
+  row.self_allocated_bytes = statistics.memory.allocated.self;
+  row.freed_bytes = row.allocated_bytes - row.cpu_memory_usage;
+  row.peak_bytes = statistics.memory.peak;
+  row.flops = sum.work.flops();
+  row.bytes_moved = sum.work.bytes();
+  row.flops_per_second = sum.work.flops_per_second();
+  row.arithmetic_intensity = sum.work.intensity();
+  row.peak_share = sum.work.share_of(peak);
   row.device_time_total = to_microseconds(sum.device_ns.total);
   row.self_device_time_total = to_microseconds(sum.device_ns.self);
   row.device_time = row.device_time_total / static_cast<double>(statistics.count);
@@ -117,6 +136,14 @@ KeyAverage with_figures(KeyAverage row, const StatisticsEntry& sum) {
 
 }  // namespace
 
+void require_layers(const RunInfo& run, const std::string& asked) {
+  if (!run.has_layers) {
+    throw std::invalid_argument("stepscope: " + asked +
+                                " needs layers, which were not recorded; call watch(model) on the "
+                                "profiler, or profile with with_modules = true");
+  }
+}
+
 std::string row_name(const Key& key, bool has_own_steps) {
   const bool impostor = has_own_steps && key.kind <= RangeKind::user && key.name == kStepName;
   return impostor ? "user: " + key.name : key.name;
@@ -126,26 +153,32 @@ Measures measures_of(const ProfileData& data) {
   return {.memory = data.run.has_memory,
           .device_memory = data.run.has_device_memory,
           .device_time = std::ranges::any_of(
-              data.entries, [](const auto& entry) { return is_on_device(entry.key->kind); })};
+              data.entries, [](const auto& entry) { return is_on_device(entry.key->kind); }),
+          .flops = data.run.has_flops,
+          .peak = data.run.peak.flops_per_second > 0};
 }
 
-Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
-  check_grouping(grouping, data.run);
-
+std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
+                                                      bool include_validation) {
   std::vector<const StatisticsEntry*> entries;
   for (const StatisticsEntry& entry : data.entries) {
-    if (is_in_tables(*entry.key, data.run, grouping.include_validation)) {
+    if (is_in_tables(*entry.key, data.run, include_validation)) {
       entries.push_back(&entry);
     }
   }
   std::ranges::stable_sort(entries, {},
                            [](const StatisticsEntry* entry) { return entry->key->id; });
+  return entries;
+}
+
+Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
+  check_grouping(grouping, data.run);
 
   std::map<KeyAverage, Group, ByIdentity> groups;
   std::vector<const decltype(groups)::value_type*> in_order;
   std::int64_t self_ns = 0;
   std::int64_t device_ns = 0;
-  for (const StatisticsEntry* entry : entries) {
+  for (const StatisticsEntry* entry : entries_in_tables(data, grouping.include_validation)) {
     const auto [group, is_new] =
         groups.try_emplace(identify(*entry, grouping, data.recorded_steps > 0));
     if (is_new) {
@@ -167,9 +200,10 @@ Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
               .self_cpu_time_total = to_microseconds(self_ns),
               .self_device_time_total = to_microseconds(device_ns)};
   for (const auto* group : in_order) {
-    table.rows.push_back(with_figures(group->first, group->second.all));
+    table.rows.push_back(with_figures(group->first, group->second.all, data.run.peak));
     if (group->second.top_level.statistics.count > 0) {
-      table.top_level_rows.push_back(with_figures(group->first, group->second.top_level));
+      table.top_level_rows.push_back(
+          with_figures(group->first, group->second.top_level, data.run.peak));
     }
   }
   table.footer = make_footer(data, grouping.include_validation, !table.rows.empty());

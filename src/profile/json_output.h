@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,13 @@ using Json = nlohmann::ordered_json;
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
+}
+
+/// A count that may be too large for an integer, and is written as one while it is not.
+inline Json count_json(std::optional<double> count) {
+  constexpr double kLargestInteger = 9e18;
+  return count && *count < kLargestInteger ? Json(static_cast<std::int64_t>(*count))
+                                           : or_null(count);
 }
 
 Json array_of(const auto& rows, const auto& json_of) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,6 +54,10 @@ inline constexpr std::string_view kHookPrefix = "hook: ";
 inline constexpr std::string_view kMemoryName = "[memory]";
 inline constexpr std::string_view kOverflowName = "(overflow: past max_keys)";
 
+/// Ranges nested deeper than this share the place of the deepest that is kept.
+inline constexpr std::size_t kDeepestRanges = 16;
+inline constexpr std::size_t kDeepestLayers = 64;
+
 /// torch's tables leave these out.
 inline bool is_hidden(std::string_view name) {
   return name == "aten::is_leaf" || name == "aten::output_nr" || name == "aten::_version" ||
@@ -61,6 +66,12 @@ inline bool is_hidden(std::string_view name) {
 
 inline bool names_compiled_region(std::string_view name) {
   return name.starts_with("Torch-Compiled Region") || name == "CompiledFunctionBackward";
+}
+
+inline constexpr std::string_view kModuleFramePrefix = "nn.Module: ";
+
+inline bool names_module_frame(std::string_view name) {
+  return name.starts_with(kModuleFramePrefix);
 }
 
 /// The range that a process group opens round each collective.
@@ -82,6 +93,14 @@ struct Input {
   std::string type;  ///< As torch spells it: "float", "Scalar", "TensorList", or "" for the rest.
   Shape shape;
   std::vector<Shape> list;
+  std::string list_type{};
+  std::vector<std::int64_t> values{};  ///< Integers and flags, kept only if a formula needs them.
+};
+
+/// What one call does.
+struct Work {
+  double flops = 0;
+  double bytes = 0;  ///< 0 if unknown.
 };
 
 /// What ranges have in common when they share statistics. Interned, and never changed.
@@ -98,10 +117,26 @@ struct Key {
   std::vector<Input> inputs{};
   const Key* caller = nullptr;  ///< The Python frame that it ran under, if stacks are recorded.
   std::shared_ptr<const CollectiveArguments> collective{};
+  bool inferred = false;  ///< A phase that nobody marked.
+  bool in_backward = false;
+  bool off_host = false;  ///< It hands its work to a device, so its own time is not that work's.
+  // In the backward pass, these two are the forward operator's.
+  std::string layer{};
+  std::vector<std::string> ranges{};  ///< The user's, round it, outermost first.
+  std::optional<Work> work{};         ///< Only on the outermost operator that has a formula.
 
   /// What a phase, hook or pass is called in traces, and as the phase of what runs in it.
   [[nodiscard]] std::string span_name() const {
     return kind == RangeKind::hook ? std::string(kHookPrefix) + name : name;
+  }
+
+  [[nodiscard]] std::vector<Shape> input_shapes() const {
+    std::vector<Shape> shapes;
+    shapes.reserve(inputs.size());
+    for (const Input& input : inputs) {
+      shapes.push_back(input.shape);
+    }
+    return shapes;
   }
 
   /// The names of up to `depth` callers, innermost first.

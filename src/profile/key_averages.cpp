@@ -45,6 +45,15 @@ KeyAverage KeyAverages::total_average() const {
     total.device_time = total.device_time_total / static_cast<double>(total.count);
     total.device_memory_usage += row.device_memory_usage;
     total.self_device_memory_usage += row.self_device_memory_usage;
+    total.allocated_bytes += row.allocated_bytes;
+    total.self_allocated_bytes += row.self_allocated_bytes;
+    total.freed_bytes += row.freed_bytes;
+    total.peak_bytes = std::max(total.peak_bytes, row.peak_bytes);
+    for (const auto count : {&KeyAverage::flops, &KeyAverage::bytes_moved}) {
+      if (const std::optional<double>& own = row.*count) {
+        total.*count = (total.*count).value_or(0) + *own;
+      }
+    }
   }
   return total;
 }

@@ -1,11 +1,13 @@
 #include <stepscope/profile.h>
 
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
 #include "profile/event_tree.h"
 #include "profile/profile_data.h"
 #include "profile/table.h"
+#include "profile/text.h"
 
 namespace stepscope {
 
@@ -13,6 +15,15 @@ void detail::require_one_rank(const ProfileData& data, const char* action) {
   if (!data.ranks.empty()) {
     throw std::invalid_argument("stepscope: a profile of " + std::to_string(data.ranks.size()) +
                                 " ranks cannot " + action + "; take one from ranks()");
+  }
+}
+
+void detail::check_peak(const Peak& peak) {
+  for (const double rate : {peak.flops_per_second, peak.bytes_per_second}) {
+    if (!std::isfinite(rate) || (rate < 1 && rate != 0)) {
+      throw std::invalid_argument("stepscope: a peak rate is " + format_number(rate) +
+                                  "; give it per second, as in 1e12, or 0 for unknown");
+    }
   }
 }
 

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <stepscope/peak.h>
 #include <stepscope/profile.h>
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "profile/device.h"
 #include "profile/key.h"
+#include "profile/memory_ledger.h"
 #include "profile/segment.h"
 #include "profile/statistics.h"
 
@@ -44,6 +47,15 @@ struct RunInfo {
   std::string unseen{};             ///< What this engine cannot see, as a sentence.
   Source source = Source::capture;
   bool has_device_memory = false;
+  bool has_flops = false;
+  bool has_layers = false;  ///< Keys have their layers and ranges.
+  Peak peak{};
+};
+
+/// The split of the steps that a capture recorded.
+struct PhaseTotals {
+  std::int64_t steps = 0;
+  std::map<std::string, std::int64_t> time_ns{};
 };
 
 struct StatisticsEntry {
@@ -72,6 +84,9 @@ struct ProfileData {
   std::vector<std::int64_t> unstepped_starts_ns{};
   /// If there are several. The profile is then their sum, and has no events of its own.
   std::vector<Profile> ranks{};
+  PhaseTotals phases{};
+  std::vector<MemoryUse> memory{};  ///< One for each device.
+  LayerList layers{};
   std::shared_ptr<const Metadata> metadata{};
   std::shared_ptr<const void> key_storage{};  ///< Keeps every `Key` above alive.
 };
@@ -84,6 +99,9 @@ void sort_device_work(DeviceActivity& device);
 
 /// Throws unless the profile is of one rank. `action` completes "cannot".
 void require_one_rank(const ProfileData& data, const char* action);
+
+/// Throws `std::invalid_argument` unless both rates are numbers of 0 or more.
+STEPSCOPE_API void check_peak(const Peak& peak);
 
 /// Completes "because", for a profile that has no events.
 const char* why_no_events(const RunInfo& run);

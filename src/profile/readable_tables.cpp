@@ -35,6 +35,13 @@ class FigureColumns {
   void bytes(const char* title, std::int64_t KeyAverage::* bytes, std::string_view key, int spare) {
     add(title, key, spare, [&](const KeyAverage* row) { return format_bytes(row->*bytes); });
   }
+  void if_known(const char* title, std::optional<double> KeyAverage::* figure, std::string_view key,
+                int spare, std::string (*format)(double)) {
+    add(title, key, spare, [&](const KeyAverage* row) {
+      const std::optional<double>& value = row->*figure;
+      return value ? format(*value) : "-";
+    });
+  }
 
  private:
   void add(const char* title, std::string_view key, int spare, const auto& cell_of) {
@@ -71,9 +78,26 @@ void add_figures(FigureColumns add, const Table& table) {
     add.bytes("CPU Mem", &Row::cpu_memory_usage, "cpu_memory_usage", 5);
     add.bytes("Self CPU Mem", &Row::self_cpu_memory_usage, "self_cpu_memory_usage", 5);
   }
+  if (table.measures.memory && !table.one_row_an_event) {
+    add.bytes("Allocated", &Row::allocated_bytes, "allocated_bytes", 7);
+    add.bytes("Freed", &Row::freed_bytes, "freed_bytes", 9);
+    add.bytes("Peak", &Row::peak_bytes, "peak_bytes", 5);
+  }
   if (table.measures.device_memory) {
     add.bytes("Device Mem", &Row::device_memory_usage, "device_memory_usage", 5);
     add.bytes("Self Device Mem", &Row::self_device_memory_usage, "self_device_memory_usage", 3);
+  }
+  if (table.measures.flops) {
+    add.if_known("FLOPs", &Row::flops, "flops", 2, format_large);
+  }
+  if (table.measures.flops && !table.one_row_an_event) {
+    add.if_known("FLOP/s", &Row::flops_per_second, "flops_per_second", 3, format_large);
+    add.if_known("FLOP/B", &Row::arithmetic_intensity, "arithmetic_intensity", 5,
+                 [](double intensity) { return format_fixed(intensity, 2); });
+    if (table.measures.peak) {
+      add.if_known("Of peak", &Row::peak_share, "peak_share", 3,
+                   [](double share) { return format_percent(share, 1); });
+    }
   }
 }
 
@@ -92,6 +116,10 @@ void add_groups(Grid& grid, const GroupingOptions& grouping, const RowSelection&
     return std::to_string(row->thread.value_or(0)) + " (" + printable(row->thread_name) + ")";
   });
   add(grouping.group_by_phase, "Phase", listed(&KeyAverage::phase));
+  add(grouping.group_by_layer, "Layer", [&](const KeyAverage* row) {
+    return row->layer.empty() ? std::string(kUnassignedName)
+                              : shortened_at_start(printable(row->layer), selection.shapes_width);
+  });
   add(grouping.group_by_input_shape, "Input Shapes", listed(&KeyAverage::input_shapes));
   add(grouping.group_by_dtype, "Input Types", listed(&KeyAverage::input_dtypes));
   add(grouping.group_by_tensor_list, "Tensor Lists", listed(&KeyAverage::input_tensor_lists));
@@ -122,6 +150,20 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
       (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
       (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "") + " (" +
       footer.engine + " engine)");
+  if (table.grouping.group_by_phase && !footer.mean_phases.empty()) {
+    lines.emplace_back("Mean step:");
+    for (const NamedTime& phase : footer.mean_phases) {
+      lines.back() += ' ' + printable(phase.name) + ' ' + time(phase.time_us) + ',';
+    }
+    lines.back().pop_back();
+  }
+  if (footer.work) {
+    lines.push_back("FLOPs: " + format_large(footer.work->flops) + "; formulas cover " +
+                    format_percent(footer.work->counted_share, 1) + " of the time in operators");
+  }
+  if (footer.peak_bytes) {
+    lines.push_back("Peak memory on the host: " + format_bytes(*footer.peak_bytes));
+  }
   if (footer.validation_us > 0) {
     lines.push_back("Validation, not in the rows: " + time(footer.validation_us));
   }

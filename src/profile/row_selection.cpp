@@ -25,8 +25,10 @@ double field(const KeyAverage& row) {
   return static_cast<double>(row.*Field);
 }
 
-double known_flops(const KeyAverage& row) {
-  return static_cast<double>(row.flops.value_or(-1));
+/// What is unknown comes last.
+template <auto Field>
+double if_known(const KeyAverage& row) {
+  return (row.*Field).value_or(-1);
 }
 
 constexpr auto kSortKeys = std::to_array<SortKey>({
@@ -46,7 +48,15 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
     {"cpu_memory_usage", field<&KeyAverage::cpu_memory_usage>},
     {"self_device_memory_usage", field<&KeyAverage::self_device_memory_usage>},
     {"device_memory_usage", field<&KeyAverage::device_memory_usage>},
-    {"flops", known_flops},
+    {"allocated_bytes", field<&KeyAverage::allocated_bytes>},
+    {"self_allocated_bytes", field<&KeyAverage::self_allocated_bytes>},
+    {"freed_bytes", field<&KeyAverage::freed_bytes>},
+    {"peak_bytes", field<&KeyAverage::peak_bytes>},
+    {"flops", if_known<&KeyAverage::flops>},
+    {"bytes_moved", if_known<&KeyAverage::bytes_moved>},
+    {"flops_per_second", if_known<&KeyAverage::flops_per_second>},
+    {"arithmetic_intensity", if_known<&KeyAverage::arithmetic_intensity>},
+    {"peak_share", if_known<&KeyAverage::peak_share>},
 });
 
 const SortKey& find_sort_key(const std::string& given) {

@@ -55,6 +55,15 @@ struct AllocationRecord {
   std::int64_t device = -1;  ///< -1 is the host.
 };
 
+/// A watched layer.
+struct LayerInfo {
+  std::string name{};  ///< Its path, with dots.
+  std::string type{};
+};
+
+/// In the models' order, each before those under it.
+using LayerList = std::shared_ptr<const std::vector<LayerInfo>>;
+
 /// The events that ended in one step, or in one stretch outside any step.
 struct Segment {
   std::optional<std::int64_t> step{};
@@ -64,6 +73,7 @@ struct Segment {
   std::int64_t dropped_events = 0;
   std::int64_t cut_ranges = 0;
   std::int64_t unkeyed_calls = 0;
+  LayerList layers{};
 
   [[nodiscard]] std::size_t event_count() const {
     std::size_t count = 0;

@@ -64,6 +64,27 @@ struct Amount {
 /// Bytes allocated less bytes freed.
 using NetBytes = Amount;
 
+struct MemoryFigures {
+  NetBytes net;
+  Amount allocated;
+  std::int64_t peak;  ///< The highest that one call's net bytes came to.
+
+  MemoryFigures& operator+=(const MemoryFigures& other) {
+    net += other.net;
+    allocated += other.allocated;
+    peak = std::max(peak, other.peak);
+    return *this;
+  }
+};
+
+/// Of one block that is allocated or, with negative `bytes`, freed.
+inline MemoryFigures figures_of_block(std::int64_t bytes) {
+  const std::int64_t allocated = std::max<std::int64_t>(bytes, 0);
+  return {.net = {.total = bytes, .self = bytes},
+          .allocated = {.total = allocated, .self = allocated},
+          .peak = allocated};
+}
+
 struct STEPSCOPE_API Statistics {
   std::int64_t count = 0;
   std::int64_t total_ns = 0;
@@ -71,7 +92,7 @@ struct STEPSCOPE_API Statistics {
   std::int64_t min_ns = std::numeric_limits<std::int64_t>::max();
   std::int64_t max_ns = 0;
   Histogram histogram{};
-  NetBytes memory{};
+  MemoryFigures memory{};
 
   void add(std::int64_t duration_ns, std::int64_t self_duration_ns) {
     ++add_all_but_bucket(duration_ns, self_duration_ns);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/profile_data.h"
+#include "profile/work_tally.h"
 
 namespace stepscope::detail {
 
@@ -25,6 +26,9 @@ struct Footer {
   std::int64_t compilations = 0;
   double compilation_us = 0;
   std::vector<std::string> warnings{};
+  std::vector<NamedTime> mean_phases{};
+  std::optional<WorkTotals> work{};
+  std::optional<std::int64_t> peak_bytes{};  ///< On the host.
 };
 
 /// Which of the optional columns have anything to show.
@@ -32,6 +36,8 @@ struct Measures {
   bool memory = false;
   bool device_memory = false;
   bool device_time = false;
+  bool flops = false;
+  bool peak = false;
 };
 
 Measures measures_of(const ProfileData& data);
@@ -47,6 +53,10 @@ struct Table {
   Footer footer{};
 };
 
+/// In order of first appearance.
+std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
+                                                      bool include_validation);
+
 Table group_rows(const ProfileData& data, const GroupingOptions& grouping);
 
 Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows);
@@ -56,8 +66,15 @@ inline constexpr std::string_view kFusionWarning =
     "\"Torch-Compiled Region\", \"CompiledFunction\" and \"CompiledFunctionBackward\"; on a CPU, "
     "torch._inductor.config.cpp.enable_kernel_profile names each fused kernel";
 
+/// Longest first. Empty unless the steps were split as they were recorded.
+std::vector<NamedTime> mean_phases(const PhaseTotals& totals);
+
 std::vector<std::string> describe_losses(const Losses& losses);
 std::vector<std::string> warnings_of(const ProfileData& data);
+
+inline constexpr std::string_view kUnassignedName = "(unassigned)";
+/// Throws unless the keys have layers. `asked` is the subject of "needs".
+void require_layers(const RunInfo& run, const std::string& asked);
 
 /// The row name for `key`. A user's range must not pass for one of our steps.
 std::string row_name(const Key& key, bool has_own_steps);

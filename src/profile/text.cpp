@@ -193,6 +193,17 @@ std::string format_bytes(std::int64_t bytes) {
   return text;
 }
 
+std::string format_large(double count) {
+  std::string text = format_fixed(count, 0);
+  for (const char* unit : {" k", " M", " G", " T", " P", " E"}) {
+    count /= 1000;
+    if (count >= 1) {
+      text = format_fixed(count, 2) + unit;
+    }
+  }
+  return text;
+}
+
 std::string format_percent(double part, double whole) {
   return format_fixed(whole > 0 ? 100 * part / whole : 0, 2) + "%";
 }

@@ -23,6 +23,8 @@ std::string shortened_at_start(std::string_view text, std::size_t width);
 std::string format_time(double microseconds, std::string_view unit = {});
 /// "512 B", "-1.50 MB", in powers of 1024 as torch prints them.
 std::string format_bytes(std::int64_t bytes);
+/// "512", "1.50 G", in powers of 1000.
+std::string format_large(double count);
 std::string format_fixed(double value, int decimals);
 std::string format_percent(double part, double whole);
 /// "1 step", "2 steps".

@@ -220,9 +220,7 @@ TEST_CASE("A bad option names the value and the remedy") {
   refused({.schedule = Schedule{.active = 0}}, "active is 0", "use 1 or more");
   refused({.schedule = Schedule{}, .overhead_budget = 0.01}, "0.01", "keep only the schedule");
   refused({.overhead_budget = 0.01}, "overhead_budget", "use a schedule");
-  refused({.profile_memory = true, .engine = Engine::native}, "profile_memory",
-          "Engine::automatic");
-  refused({.with_flops = true}, "with_flops", "leave it false");
+  refused({.peak = {.flops_per_second = 1e12}}, "peak", "with_flops");
   refused({.with_stack = true}, "with_stack", "Scope");
   refused({.max_keys = 0}, "max_keys is 0", "use 1 or more");
   refused({.max_disk_bytes = 0}, "max_disk_bytes is 0", "TracePer::none");

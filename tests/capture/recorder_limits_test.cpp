@@ -60,7 +60,8 @@ TEST_CASE("A full event buffer keeps the newest steps whole") {
   CHECK(events.size() * 32 < kBytes);
   CHECK(events[events.size() - 1].step == 4999);
   CHECK(events[0].name == "ProfilerStep*");
-  CHECK(static_cast<std::int64_t>(events.size()) + profile.losses().evicted_events == 10'000);
+  // Each step also has its inferred phase, which is in traces but not in `events()`.
+  CHECK((3 * std::ssize(events) / 2) + profile.losses().evicted_events == 15'000);
   CHECK(profile.losses().dropped_events == 0);
   CHECK(calls(run.rows(), "add") == 5000);
 }
@@ -92,7 +93,7 @@ TEST_CASE("A step too large for the buffer counts what it drops, and keeps its o
   const Profile profile = run.profile();
   CHECK(profile.events()[0].name == "ProfilerStep*");
   CHECK(static_cast<std::int64_t>(profile.events().size()) + profile.losses().dropped_events ==
-        10'001);
+        10'002);  // With the step and its inferred phase.
   CHECK_THAT(run.rows().table(), ContainsSubstring("raise max_event_bytes"));
   CHECK(calls(run.rows(), "add") == 10'000);
 }

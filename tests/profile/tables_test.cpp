@@ -161,7 +161,7 @@ TEST_CASE("A bad table option names the value and the remedy") {
   CHECK_THROWS_WITH(rows.table({.max_name_column_width = 2}), ContainsSubstring("is 2; use 4"));
   CHECK_THROWS_WITH(rows.to_csv({.header = "Title"}), ContainsSubstring("leave header empty"));
   CHECK_THROWS_WITH(small_profile().key_averages({.group_by_layer = true}),
-                    ContainsSubstring("Scope"));
+                    ContainsSubstring("watch(model)"));
   CHECK_THROWS_WITH(small_profile().key_averages({.group_by_stack_n = 3}),
                     ContainsSubstring("group_by_stack_n = 3"));
 }

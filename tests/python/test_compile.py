@@ -117,3 +117,27 @@ def test_a_compiler_first_imported_while_profiling():
         print(json.dumps([imported, rows.compilation_time() > 0, sines]))
     """)
     assert json.loads(result.stdout) == [False, True, [1]]
+
+
+@pytest.mark.parametrize("compiled_first", [False, True])
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_watching_a_compiled_model_breaks_no_graph_and_compiles_nothing_again(compiled_first):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    inner = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torch.nn.Linear(8, 8))
+    model = torch.compile(inner, backend=backend, fullgraph=True)
+    inputs = torch.ones(4, 8)
+    if compiled_first:
+        model(inputs)
+    for _ in range(2):
+        profiler = stepscope.Profiler(with_flops=True)
+        profiler.watch(model)
+        with profiler:
+            model(inputs).sum().backward()
+        assert profiler.layers()["Sequential.2"].forward_flops == 2 * 4 * 8 * 8
+        model(inputs)
+    assert len(graphs) == 1

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import stepscope
-from helpers import rows_of
+from helpers import row_of, rows_of
 from test_against_torch import MODELS, profiled, training
+from test_flops import PRODUCTS, counted_by_torch, flops_of
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -37,6 +38,45 @@ def test_device_figures_of_torchs_trace_are_its_own(name):
     theirs = figures(profiler)
     assert any("CUDA" in device for _, device, _ in theirs)
     assert figures(stepscope.load("trace.json")) == pytest.approx(theirs, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "transformer"])
+def test_the_autograd_threads_work_has_its_layer_phase_and_flops(name):
+    model, inputs = MODELS[name]()
+    profiler = stepscope.Profiler(with_flops=True)
+    profiler.watch(model, "net")
+    model, inputs = model.cuda(), inputs.cuda()
+
+    def work():
+        model(inputs).sum().backward()
+
+    with profiler:
+        for _ in range(2):
+            work()
+            with torch.no_grad():
+                torch._foreach_mul_(list(model.parameters()), 1.0)
+            profiler.step()
+    assert flops_of(profiler, PRODUCTS) == 2 * counted_by_torch(work)
+    rows = profiler.key_averages(group_by_layer=True, group_by_phase=True)
+    products = [row for row in rows if row.flops and any(word in row.key for word in PRODUCTS)]
+    assert {row.phase for row in products} == {"forward", "backward"}
+    assert all(row.layer.startswith("net.") and row.flops_per_second is None for row in products)
+    phases = {phase.name for phase in stepscope.analyze(profiler).ranks[0].mean_phases}
+    assert phases == {"forward", "backward", "optimizer", "remainder"}
+
+
+def test_torchs_trace_gives_device_rates_and_what_held_the_devices_memory():
+    square = torch.ones(2048, 2048, device="cuda")
+    square @ square
+    with torch.profiler.profile(record_shapes=True, profile_memory=True) as profiler:
+        square @ square
+        torch.cuda.synchronize()
+    profiler.export_chrome_trace("trace.json")
+    row = row_of(stepscope.load("trace.json"), "aten::mm")
+    assert row.flops_per_second == pytest.approx(2 * 2048**3 / row.device_time_total * 1e6)
+    memory = stepscope.analyze("trace.json").ranks[0].memory[-1]
+    assert memory.device == 0
+    assert {held.op: held.bytes for held in memory.alive_at_peak}["aten::matmul"] == square.nbytes
 
 
 def test_the_monitor_reads_the_real_driver():

@@ -23,7 +23,7 @@ inline stepscope::Profile load_texts(const std::vector<std::string>& texts,
       input.files.push_back(std::move(file));
     }
   }
-  return assemble_profile(std::move(input), std::nullopt);
+  return assemble_profile(std::move(input), {});
 }
 
 /// From start to end, in microseconds.

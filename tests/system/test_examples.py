@@ -19,6 +19,7 @@ def test_the_demo_learns_and_prints_a_table_by_shape(demo):
     assert list(accuracy) == [1, 2, 4, 8, 16, 32, 64]
     assert accuracy[1] < 0.5 < 0.9 < accuracy[64]
     assert re.search(r"aten::convolution_backward .* \[\[32, 16, 14, 14\]", demo.output)
+    assert re.search(r"^      0 +Conv2d +\S+s +\S+s ", demo.output, re.MULTILINE)
     assert "Recorded steps: 5 of 64" in demo.output
 
 
@@ -86,5 +87,5 @@ def test_the_benchmark_runs_every_variant():
     ).stdout
     assert "stock profiler through save()" in output
     assert re.search(r"between two steps: [\d.]+ us", output)
-    assert len(re.findall(r"\(target: .*\): (met|MISSED)", output)) == 4
+    assert len(re.findall(r"\(target: .*\): (met|MISSED)", output)) == 5
     assert re.search(r"after +20 steps", output)

@@ -20,12 +20,16 @@ class STEPSCOPE_API ProfilingHook : public Hook {
 
   [[nodiscard]] const Profiler& profiler() const { return profiler_; }
   [[nodiscard]] Profiler& profiler() { return profiler_; }
+  /// As `Profiler::watch`.
+  void watch(const auto& model, const std::string& name = {}) { profiler_.watch(model, name); }
   [[nodiscard]] std::int64_t step_num() const { return profiler_.step_num(); }
   [[nodiscard]] std::int64_t recorded_steps() const { return profiler_.recorded_steps(); }
   [[nodiscard]] Profile profile() const { return profiler_.profile(); }
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const {
     return profiler_.key_averages(grouping);
   }
+  [[nodiscard]] LayerTree layers() const { return profiler_.layers(); }
+  [[nodiscard]] LayerTree ranges() const { return profiler_.ranges(); }
   [[nodiscard]] EventList events(const EventOptions& options = {}) const {
     return profiler_.events(options);
   }

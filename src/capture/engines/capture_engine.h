@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/models/watchlist.h"
 #include "capture/recorder/recorder.h"
 #include "profile/profile_data.h"
 
@@ -22,6 +23,9 @@ class CaptureEngine {
   /// Fills in the engine's clock and limits.
   virtual void describe(RunInfo& run) const = 0;
 
+  /// From now on, calls are credited to layers and ranges.
+  virtual void find_owners() = 0;
+
   /// Opens a window: LibTorch reports its ranges until `pause`.
   virtual void resume() = 0;
   /// When it returns, the recorder has everything from the window.
@@ -35,12 +39,17 @@ class CaptureEngine {
   virtual void check_thread() const = 0;
 };
 
-std::unique_ptr<CaptureEngine> make_native_engine(Recorder& recorder, bool with_shapes);
+// Each records the shapes, stacks, memory and FLOPs that `wanted` has.
 
-/// It records the shapes, stacks and memory that `wanted` has.
+std::unique_ptr<CaptureEngine> make_native_engine(Recorder& recorder, const RunInfo& wanted,
+                                                  std::shared_ptr<Watchlist> models);
+
 /// `on_thread_exit` is called if a thread ends with its window open, while LibTorch still works.
 std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
                                                   void (*on_thread_exit)());
+
+/// Tells a running kineto engine which layer the calling thread is in.
+void mark_layer_for_kineto(LayerId layer);
 
 /// The names for `InputType` codes.
 std::vector<std::string> input_type_names();

@@ -1,5 +1,6 @@
 #include <torch/csrc/autograd/profiler_kineto.h>
 
+#include <atomic>
 #include <optional>
 #include <set>
 #include <stdexcept>
@@ -25,10 +26,19 @@ bool stock_profiler_is_running() {
   return stock_impl::profilerEnabled() || stock::isProfilerEnabledInMainThread();
 }
 
+void show_marker(std::string_view prefix, std::size_t number) {
+  const at::RecordFunctionGuard even_if_the_user_switched_it_off(true);
+  at::RecordFunction marker(at::RecordScope::USER_SCOPE);
+  const std::string name = std::string(prefix) + std::to_string(number);
+  marker.before(std::string_view(name), c10::ArrayRef<const c10::IValue>{});
+}
+
+constinit std::atomic<bool> window_is_open{false};
+
 class KinetoEngine final : public CaptureEngine {
  public:
   KinetoEngine(Recorder& recorder, const RunInfo& wanted, void (*on_thread_exit)())
-      : replay_(recorder),
+      : replay_(recorder, wanted.has_flops),
         config_(stock_impl::ProfilerState::KINETO, wanted.has_shapes, wanted.has_memory,
                 wanted.has_stacks),
         on_thread_exit_(on_thread_exit) {
@@ -47,6 +57,8 @@ class KinetoEngine final : public CaptureEngine {
         "Engine::native does";
   }
 
+  void find_owners() override { replay_.find_owners(); }
+
   void resume() override {
     if (stock_profiler_is_running()) {
       throw std::runtime_error("LibTorch's own profiler is in use");
@@ -56,6 +68,7 @@ class KinetoEngine final : public CaptureEngine {
     stock::enableProfiler(config_, activities);
     window_thread_ = std::this_thread::get_id();
     open_ranges_.emplace();
+    window_is_open = true;
     watch_thread_exit(on_thread_exit_);
     let_forked_children_exit();
   }
@@ -64,6 +77,7 @@ class KinetoEngine final : public CaptureEngine {
     if (!open_ranges_) {
       return;
     }
+    window_is_open = false;
     open_ranges_->end_all();
     open_ranges_.reset();
     watch_thread_exit(nullptr);
@@ -77,10 +91,7 @@ class KinetoEngine final : public CaptureEngine {
   }
 
   void mark(Mark mark) override {
-    const at::RecordFunctionGuard even_if_the_user_switched_it_off(true);
-    at::RecordFunction marker(at::RecordScope::USER_SCOPE);
-    const std::string name = std::string(kMarkPrefix) + std::to_string(marks_.size());
-    marker.before(std::string_view(name), c10::ArrayRef<const c10::IValue>{});
+    show_marker(kMarkPrefix, marks_.size());
     marks_.push_back(std::move(mark));
   }
 
@@ -107,6 +118,12 @@ class KinetoEngine final : public CaptureEngine {
 };
 
 }  // namespace
+
+void mark_layer_for_kineto(LayerId layer) {
+  if (window_is_open.load(std::memory_order_relaxed)) {
+    show_marker(kLayerPrefix, layer);
+  }
+}
 
 std::unique_ptr<CaptureEngine> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
                                                   void (*on_thread_exit)()) {

@@ -1,8 +1,10 @@
 #include "capture/engines/kineto_replay.h"
 
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
 #include <stdexcept>
 #include <utility>
@@ -10,7 +12,9 @@
 
 #include "capture/engines/capture_engine.h"
 #include "capture/engines/kineto_callers.h"
+#include "capture/engines/op_inputs.h"
 #include "capture/process.h"
+#include "profile/flops/formulas.h"
 
 namespace stepscope::detail {
 namespace {
@@ -75,6 +79,20 @@ std::vector<TimedEvent> in_order_of_start(const std::vector<KinetoEvent>& events
   return timed;
 }
 
+/// LibTorch's profiler keeps no tensors, so no parameter is recognised.
+class ReplayedCall final : public CallFacts {
+ public:
+  explicit ReplayedCall(const KinetoEvent& event) : event_(&event) {}
+
+  [[nodiscard]] ParameterUse parameters(LayerId outer) const override { return {.layer = outer}; }
+  [[nodiscard]] BackwardNode node() const override {
+    return {.sequence = event_->sequenceNr(), .forward_thread = event_->fwdThreadId()};
+  }
+
+ private:
+  const KinetoEvent* event_;
+};
+
 /// The ranges that the replay has begun, in the order in which they will end.
 class PendingEnds {
  public:
@@ -89,7 +107,7 @@ class PendingEnds {
   }
 
   void begin(const TimedEvent& timed, const KinetoEvent& event, ThreadRecorder& thread,
-             std::string_view name, const auto& add_inputs) {
+             std::string_view name, const auto& add_inputs, const CallFacts& facts) {
     const auto place = ends_.try_emplace(std::pair(timed.end_ns, --tiebreak_)).first;
     Pending& pending = place->second;
     pending.thread = &thread;
@@ -103,7 +121,7 @@ class PendingEnds {
         static_cast<std::uint16_t>(copied ? 0 : short_thread_id(event.fwdThreadId()));
     pending.range.kind = scope == at::RecordScope::USER_SCOPE ? RangeKind::user : RangeKind::op;
     pending.range.detached = pending.async;
-    if (!thread.begin(pending.range, name, add_inputs, [&] { return timed.start_ns; })) {
+    if (!thread.begin(pending.range, name, add_inputs, [&] { return timed.start_ns; }, &facts)) {
       ends_.erase(place);
     }
   }
@@ -126,9 +144,19 @@ class PendingEnds {
   std::int64_t tiebreak_ = 0;  ///< Of equal ends, the later begin goes first.
 };
 
+void replay_allocation(const AllocationRecord& record, ThreadRecorder& thread) {
+  const auto now = [&] { return record.time_ns; };
+  if (record.bytes > 0) {
+    thread.add_block(record.address, record.bytes, now);
+  } else {
+    thread.free_block(record.address, -record.bytes, now);
+  }
+}
+
 }  // namespace
 
-KinetoReplay::KinetoReplay(Recorder& recorder) : recorder_(&recorder) {
+KinetoReplay::KinetoReplay(Recorder& recorder, bool counts_work)
+    : recorder_(&recorder), counts_work_(counts_work) {
   InputType type = 0;
   for (std::string& name : input_type_names()) {
     types_by_name_.emplace(std::move(name), type++);
@@ -144,6 +172,9 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
   PendingEnds pending;
   KinetoCallers callers;
   std::size_t next_mark = 0;
+  std::map<std::uint64_t, LayerId> layers;
+  // Events do not name their device, so with a GPU none of them is known to have done its own work.
+  const bool may_be_off_host = counts_work_ && at::detail::getCUDAHooks().hasCUDA();
   const auto replay_range = [&](const TimedEvent& timed, const KinetoEvent& event) {
     const std::string name = event.name();
     const auto& thread =
@@ -154,17 +185,30 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
       recorder_->apply(marks[next_mark++], thread, timed.start_ns);
       return;
     }
+    LayerId& layer = layers[event.startThreadId()];
+    if (name.starts_with(kLayerPrefix)) {
+      std::from_chars(name.data() + kLayerPrefix.size(), name.data() + name.size(), layer);
+      return;
+    }
+    ReplayedCall call(event);
+    call.finds_owner = finds_owners_;
+    call.countable = counts_work_;
+    call.off_host = may_be_off_host;
+    call.entered = layer;
     const Key* caller = callers.caller_of({.thread = event.startThreadId(),
                                            .start_ns = timed.start_ns,
                                            .end_ns = timed.end_ns,
                                            .sequence = event.sequenceNr(),
                                            .forward_thread = event.fwdThreadId()});
-    pending.begin(timed, event, *thread, name, [&](auto& key) {
-      if (caller != nullptr) {
-        key.add_caller(*caller);
-      }
-      add_inputs(key, event);
-    });
+    pending.begin(
+        timed, event, *thread, name,
+        [&](auto& key) {
+          if (caller != nullptr) {
+            key.add_caller(*caller);
+          }
+          add_inputs(key, event, counts_work_ && needs_values(name));
+        },
+        call);
   };
 
   for (const TimedEvent& timed : in_order_of_start(events, tree)) {
@@ -175,7 +219,7 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
       callers.enter(**frame, *thread_of((*frame)->thread));
     } else {
       const KinetoAllocation& allocation = *std::get<const KinetoAllocation*>(timed.source);
-      recorder_->add_allocation(*thread_of(allocation.thread), allocation.record);
+      replay_allocation(allocation.record, *thread_of(allocation.thread));
     }
   }
   if (next_mark < marks.size()) {
@@ -191,7 +235,8 @@ const std::shared_ptr<ThreadRecorder>& KinetoReplay::thread_of(KinetoThread id) 
   return thread;
 }
 
-void KinetoReplay::add_inputs(auto& key, const KinetoEvent& event) const {
+void KinetoReplay::add_inputs(auto& key, const KinetoEvent& event, bool with_values) const {
+  const auto values = event.concreteInputs();
   const auto shapes = event.shapes();
   const auto types = event.dtypes();
   for (std::size_t input = 0; input < std::min(shapes.size(), types.size()); ++input) {
@@ -199,6 +244,9 @@ void KinetoReplay::add_inputs(auto& key, const KinetoEvent& event) const {
     const InputType type = known != types_by_name_.end() ? known->second : kOtherInput;
     if (type != kTensorListInput) {
       key.add_tensor(type, shapes[input]);
+      if (with_values && input < values.size()) {
+        add_values(key, values[input]);
+      }
       continue;
     }
     const std::span<const Shape> list = tensor_list_of(event, input);

@@ -39,8 +39,7 @@ void add_node(KinetoTree& tree, const Result& node) {
         {.thread = thread,
          .record = {.time_ns = node.start_time_ns_,
                     .bytes = allocation->alloc_size_,
-                    .address = reinterpret_cast<std::intptr_t>(allocation->ptr_),
-                    .total_allocated = static_cast<std::int64_t>(allocation->total_allocated_)}});
+                    .address = reinterpret_cast<std::intptr_t>(allocation->ptr_)}});
   }
 }
 

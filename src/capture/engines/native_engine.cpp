@@ -1,3 +1,7 @@
+#include <optional>
+#include <utility>
+
+#include "capture/engines/allocator_watch.h"
 #include "capture/engines/capture_engine.h"
 #include "capture/engines/observer.h"
 #include "capture/recorder/clock.h"
@@ -7,22 +11,38 @@ namespace {
 
 class NativeEngine final : public CaptureEngine {
  public:
-  NativeEngine(Recorder& recorder, bool with_shapes) : recorder_(&recorder) {
-    attach_observer(&recorder, with_shapes);
+  NativeEngine(Recorder& recorder, const RunInfo& wanted, std::shared_ptr<Watchlist> models)
+      : recorder_(&recorder),
+        models_(std::move(models)),
+        settings_{.with_shapes = wanted.has_shapes, .counts_work = wanted.has_flops} {
+    if (wanted.has_memory) {
+      allocator_watch_.emplace();
+    }
+    attach_observer(&recorder);
+    configure_observer(settings_);
   }
   NativeEngine(const NativeEngine&) = delete;
   NativeEngine& operator=(const NativeEngine&) = delete;
-  ~NativeEngine() override { attach_observer(nullptr, false); }
+  ~NativeEngine() override { attach_observer(nullptr); }
 
   void describe(RunInfo& run) const override {
     run.start_ns = clock_.now();
     run.unix_offset_ns = Clock::unix_now() - run.start_ns;
   }
 
+  void find_owners() override {
+    settings_.finds_owners = true;
+    settings_.parameters = models_->parameters();
+    configure_observer(settings_);
+  }
+
   void resume() override { set_observing(true); }
   void pause() override { set_observing(false); }
 
   void mark(Mark mark) override {
+    if (mark.type == Mark::Type::open_step && settings_.finds_owners) {
+      find_owners();  // A model may have moved.
+    }
     const auto caller = mark.type <= Mark::Type::open_pass ? observed_thread() : nullptr;
     recorder_->apply(mark, caller, clock_.now());
     if (mark.type >= Mark::Type::collection_off) {
@@ -37,13 +57,17 @@ class NativeEngine final : public CaptureEngine {
 
  private:
   Recorder* recorder_;
+  std::shared_ptr<Watchlist> models_;
+  ObserverSettings settings_;
+  std::optional<AllocatorWatch> allocator_watch_;
   Clock clock_ = Clock::calibrated();
 };
 
 }  // namespace
 
-std::unique_ptr<CaptureEngine> make_native_engine(Recorder& recorder, bool with_shapes) {
-  return std::make_unique<NativeEngine>(recorder, with_shapes);
+std::unique_ptr<CaptureEngine> make_native_engine(Recorder& recorder, const RunInfo& wanted,
+                                                  std::shared_ptr<Watchlist> models) {
+  return std::make_unique<NativeEngine>(recorder, wanted, std::move(models));
 }
 
 }  // namespace stepscope::detail

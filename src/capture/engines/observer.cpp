@@ -7,8 +7,10 @@
 #include <mutex>
 #include <utility>
 
+#include "capture/engines/observed_call.h"
 #include "capture/engines/observer_callbacks.h"
 #include "capture/process.h"
+#include "profile/flops/formulas.h"
 
 namespace stepscope::detail {
 
@@ -22,8 +24,9 @@ struct Observer {
   Recorder* recorder = nullptr;
   std::atomic<std::uint64_t> attachment{0};  ///< 0 while there is no recorder.
   std::uint64_t last_token = 0;
-  std::array<at::CallbackHandle, 2> handles{};  ///< Without and with shapes.
-  bool with_shapes = false;
+  std::array<at::CallbackHandle, 3> handles{};  ///< Names alone; shapes too; layers or FLOPs too.
+  ObserverSettings* settings = nullptr;
+  std::atomic<std::uint64_t> settings_version{0};
   at::CallbackHandle enabled = at::INVALID_CALLBACK_HANDLE;
 };
 constinit Observer observer;
@@ -33,6 +36,7 @@ constinit thread_local bool thread_is_exiting = false;
 /// Owns what `observer_locals` points to.
 struct ThreadOwner {
   std::shared_ptr<ThreadRecorder> recorder;
+  ObserverSettings settings;
 
   ThreadOwner() {
     constexpr int kDeepestUsualNesting = 64;
@@ -54,12 +58,17 @@ struct ThreadOwner {
   }
 };
 
+ThreadOwner& thread_owner() {
+  thread_local ThreadOwner owner;
+  return owner;
+}
+
 /// False if there is no recorder, or the thread is too far gone.
 [[gnu::noinline]] bool attach_thread() {
   if (thread_is_exiting) {
     return false;
   }
-  thread_local ThreadOwner owner;
+  ThreadOwner& owner = thread_owner();
   ThreadInfo thread = describe_thread(current_thread_id(), at::RecordFunction::currentThreadId());
   const std::scoped_lock lock(observer.mutex);
   if (observer.recorder == nullptr) {
@@ -71,6 +80,7 @@ struct ThreadOwner {
   locals.token = locals.token != 0 ? locals.token : ++observer.last_token;
   locals.recorder = owner.recorder.get();
   locals.clock = Clock::calibrated();
+  locals.layer = 0;
   return true;
 }
 
@@ -79,20 +89,84 @@ bool is_attached(const ObserverLocals& locals) {
   return attachment != 0 && (locals.attachment == attachment || attach_thread());
 }
 
-template <bool kWithShapes>
-std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
+[[gnu::always_inline]] inline ObserverLocals& own_locals() {
   ObserverLocals* address = &observer_locals;
   asm("" : "+r"(address));  // Or the compiler looks the address up again, with a call, at each use.
-  ObserverLocals& locals = *address;
+  return *address;
+}
+
+template <bool kWithShapes>
+std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
+  ObserverLocals& locals = own_locals();
   return is_attached(locals) ? begin_range<kWithShapes>(function, locals) : nullptr;
 }
 
+/// Each thread has a copy, so that reading it takes no lock. False if the thread's recorder is not
+/// the one that they are for.
+[[gnu::noinline]] bool copy_settings(ObserverLocals& locals) {
+  ThreadOwner& owner = thread_owner();
+  const std::scoped_lock lock(observer.mutex);
+  if (locals.attachment != observer.attachment) {
+    return false;
+  }
+  owner.settings = *observer.settings;
+  locals.settings = &owner.settings;
+  locals.settings_version = observer.settings_version;
+  return true;
+}
+
+std::unique_ptr<at::ObserverContext> on_start_with_facts(const at::RecordFunction& function) {
+  ObserverLocals& locals = own_locals();
+  if (!is_attached(locals) ||
+      (locals.settings_version != observer.settings_version.load(std::memory_order_relaxed) &&
+       !copy_settings(locals))) {
+    return nullptr;
+  }
+  const ObserverSettings& settings = *locals.settings;
+  const std::string_view name = function.name();
+  const ObservedCall call(name, function.inputs(), settings, locals.layer);
+  const auto inputs = [&](auto& key) {
+    if (settings.counts_work && needs_values(name)) [[unlikely]] {
+      add_inputs_and_values(key, function.inputs());
+    } else if (settings.with_shapes) {
+      add_inputs(key, function.inputs());
+    }
+  };
+  return begin_range(function, locals, name, inputs, &call);
+}
+
 void register_callbacks() {
-  observer.handles = {at::addGlobalCallback(at::RecordFunctionCallback(on_start<false>, end_range)),
-                      at::addGlobalCallback(
-                          at::RecordFunctionCallback(on_start<true>, end_range).needsInputs(true))};
+  observer.handles = {
+      at::addGlobalCallback(at::RecordFunctionCallback(on_start<false>, end_range)),
+      at::addGlobalCallback(
+          at::RecordFunctionCallback(on_start<true>, end_range).needsInputs(true)),
+      at::addGlobalCallback(
+          at::RecordFunctionCallback(on_start_with_facts, end_range).needsInputs(true))};
   for (const at::CallbackHandle handle : observer.handles) {
     at::disableCallback(handle);
+  }
+}
+
+std::size_t variant_for(const ObserverSettings& settings) {
+  if (settings.counts_work || settings.finds_owners) {
+    return 2;
+  }
+  return settings.with_shapes ? 1 : 0;
+}
+
+/// Under the mutex.
+void switch_callbacks(bool observing) {
+  if (observer.enabled != at::INVALID_CALLBACK_HANDLE) {
+    at::disableCallback(std::exchange(observer.enabled, at::INVALID_CALLBACK_HANDLE));
+  }
+  if (observing) {
+    const std::size_t variant = variant_for(*observer.settings);
+    at::reenableCallback(observer.handles[variant]);
+    if (!at::hasGlobalCallbacks()) {  // The program has called at::clearCallbacks().
+      register_callbacks();
+      at::reenableCallback(observer.handles[variant]);
+    }
+    observer.enabled = observer.handles[variant];
   }
 }
 
@@ -116,6 +190,7 @@ void after_fork_in_child() {
 // LibTorch forbids adding or removing a callback while operators run, so ours are added at load,
 // switched off, and never removed.
 [[gnu::constructor]] void install_observer() {
+  observer.settings = new ObserverSettings;
   register_callbacks();
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
@@ -134,11 +209,24 @@ void end_range(const at::RecordFunction& function, at::ObserverContext* context)
   }
 }
 
-void attach_observer(Recorder* recorder, bool with_shapes) {
+void attach_observer(Recorder* recorder) {
   const std::scoped_lock lock(observer.mutex);
   observer.recorder = recorder;
-  observer.with_shapes = with_shapes;
+  *observer.settings = {};
+  ++observer.settings_version;
   observer.attachment = recorder != nullptr ? ++observer.last_token : 0;
+}
+
+void configure_observer(const ObserverSettings& settings) {
+  const std::scoped_lock lock(observer.mutex);
+  if (settings == *observer.settings) {
+    return;
+  }
+  const std::size_t variant = variant_for(std::exchange(*observer.settings, settings));
+  ++observer.settings_version;
+  if (observer.enabled != at::INVALID_CALLBACK_HANDLE && variant != variant_for(settings)) {
+    switch_callbacks(true);
+  }
 }
 
 void set_observing(bool observing) {
@@ -147,22 +235,27 @@ void set_observing(bool observing) {
     return;
   }
   const std::scoped_lock lock(observer.mutex);
-  if (observer.enabled != at::INVALID_CALLBACK_HANDLE) {
-    at::disableCallback(std::exchange(observer.enabled, at::INVALID_CALLBACK_HANDLE));
-  }
-  if (observing) {
-    const std::size_t variant = observer.with_shapes ? 1 : 0;
-    at::reenableCallback(observer.handles[variant]);
-    if (!at::hasGlobalCallbacks()) {  // The program has called at::clearCallbacks().
-      register_callbacks();
-      at::reenableCallback(observer.handles[variant]);
-    }
-    observer.enabled = observer.handles[variant];
-  }
+  switch_callbacks(observing);
 }
 
 std::shared_ptr<ThreadRecorder> observed_thread() {
-  return is_attached(observer_locals) ? observer_locals.recorder->shared_from_this() : nullptr;
+  ThreadRecorder* thread = borrow_observed_thread();
+  return thread != nullptr ? thread->shared_from_this() : nullptr;
+}
+
+ThreadRecorder* borrow_observed_thread() {
+  const ObserverLocals& locals = own_locals();
+  return is_attached(locals) ? locals.recorder : nullptr;
+}
+
+std::int64_t observer_now() {
+  return observer_locals.clock.now();
+}
+
+void set_observed_layer(LayerId layer) {
+  if (ObserverLocals& locals = own_locals(); is_attached(locals)) {
+    locals.layer = layer;
+  }
 }
 
 }  // namespace stepscope::detail

@@ -7,6 +7,7 @@
 #include <memory>
 #include <new>
 
+#include "capture/engines/observer.h"
 #include "capture/engines/op_inputs.h"
 #include "capture/process.h"
 #include "capture/recorder/clock.h"
@@ -37,6 +38,9 @@ struct ObserverLocals {
   std::uint64_t token = 0;       ///< Unique to this thread, once it has been attached.
   ThreadRecorder* recorder = nullptr;
   Clock clock{};
+  const ObserverSettings* settings = nullptr;
+  std::uint64_t settings_version = 0;
+  LayerId layer = 0;
 
   void* spare_contexts = nullptr;
   int room_for_spares = 0;  ///< 0 until attached, since only then is there someone to free them.
@@ -65,15 +69,9 @@ inline void RangeContext::operator delete(void* context) noexcept {
   --locals.room_for_spares;
 }
 
-template <bool kWithShapes>
 [[gnu::always_inline]] inline std::unique_ptr<at::ObserverContext> begin_range(
-    const at::RecordFunction& function, ObserverLocals& locals) {
-  const auto inputs = [&]([[maybe_unused]] auto& key) {
-    if constexpr (kWithShapes) {
-      add_inputs(key, function.inputs());
-    }
-  };
-
+    const at::RecordFunction& function, ObserverLocals& locals, std::string_view name,
+    const auto& inputs, const CallFacts* facts) {
   std::unique_ptr<RangeContext> context(new (locals) RangeContext);
   context->recorder = locals.recorder;
   context->clock = locals.clock;
@@ -84,10 +82,21 @@ template <bool kWithShapes>
   range.forward_thread = static_cast<std::uint16_t>(short_thread_id(function.forwardThreadId()));
   range.kind = function.scope() == at::RecordScope::USER_SCOPE ? RangeKind::user : RangeKind::op;
   range.detached = function.isAsync();
-  if (!locals.recorder->begin(range, function.name(), inputs, [&] { return locals.clock.now(); })) {
+  if (!locals.recorder->begin(range, name, inputs, [&] { return locals.clock.now(); }, facts)) {
     return nullptr;
   }
   return context;
+}
+
+template <bool kWithShapes>
+[[gnu::always_inline]] inline std::unique_ptr<at::ObserverContext> begin_range(
+    const at::RecordFunction& function, ObserverLocals& locals) {
+  const auto inputs = [&]([[maybe_unused]] auto& key) {
+    if constexpr (kWithShapes) {
+      add_inputs(key, function.inputs());
+    }
+  };
+  return begin_range(function, locals, function.name(), inputs, nullptr);
 }
 
 void end_range(const at::RecordFunction& function, at::ObserverContext* context);

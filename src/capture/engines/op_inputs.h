@@ -5,6 +5,8 @@
 #include <c10/core/UndefinedTensorImpl.h>
 #include <c10/util/ArrayRef.h>
 
+#include <array>
+
 #include "capture/recorder/key_words.h"
 
 namespace stepscope::detail {
@@ -41,6 +43,21 @@ namespace stepscope::detail {
   }
 }
 
+/// Of an integer, a flag, or a short list of them. Anything else has none.
+void add_values(auto& key, const c10::IValue& input) {
+  constexpr std::size_t kMostValues = 8;
+  const auto items = input.isList() ? input.toListRef() : c10::ArrayRef<c10::IValue>(input);
+  std::array<std::int64_t, kMostValues> values{};
+  std::size_t count = 0;
+  for (const c10::IValue& item : items) {
+    if (count == kMostValues || !(item.isInt() || item.isBool())) {
+      return;
+    }
+    values[count++] = item.isInt() ? item.toInt() : std::int64_t{item.toBool()};
+  }
+  key.add_values({values.data(), count});
+}
+
 /// `key` is a `KeyHasher`, which inlining keeps in a register, or a `KeyWords`.
 [[gnu::always_inline]] inline void add_inputs(auto& key, c10::ArrayRef<const c10::IValue> inputs) {
   for (const c10::IValue& input : inputs) {
@@ -51,6 +68,14 @@ namespace stepscope::detail {
     } else {
       key.add_plain(input.isScalar() ? kScalarInput : kOtherInput);
     }
+  }
+}
+
+/// For the few operators whose FLOPs depend on more than shapes.
+[[gnu::noinline]] void add_inputs_and_values(auto& key, c10::ArrayRef<const c10::IValue> inputs) {
+  for (const c10::IValue& input : inputs) {
+    add_inputs(key, c10::ArrayRef<const c10::IValue>(&input, 1));
+    add_values(key, input);
   }
 }
 

@@ -44,7 +44,7 @@ const Key* CallStack::key_at(std::size_t depth) {
 void CallStack::record(std::size_t depth, std::int64_t end_ns) {
   const std::int64_t start_ns = std::exchange(frames_[depth - 1].start_ns, end_ns);
   if (const Key* key = start_ns < end_ns ? key_at(depth) : nullptr) {
-    thread_->add_frame(*key, start_ns, end_ns);
+    thread_->add_bare_event(*key, start_ns, end_ns);
   }
 }
 

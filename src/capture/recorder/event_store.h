@@ -20,6 +20,11 @@ class EventStore {
   /// The most events that one block should hold.
   [[nodiscard]] std::size_t largest_block() const;
 
+  /// The most allocations that one thread should hold before they are handed over.
+  [[nodiscard]] std::size_t most_allocations() const {
+    return max_bytes_ / 4 / sizeof(AllocationRecord);
+  }
+
   struct Block {
     std::shared_ptr<EventRecord> storage;
     std::shared_ptr<const void> charge;

@@ -49,13 +49,17 @@ class KeyHasher {
 
   void add_tensor_list(std::size_t length) { append(input_tag(kTensorListInput, length)); }
 
+  void add_values(std::span<const std::int64_t> values) { add_tensor(kValuesTag, values); }
+
   void add_caller(const Key& frame) { append(input_tag(kCallerTag, frame.id)); }
 
   [[nodiscard]] std::uint64_t name_hash() const { return name_hash_; }
 
   /// Never 0, which marks an empty slot.
   [[nodiscard]] std::uint64_t finish(KeyContext context) const {
-    return mixed(name_hash_ + context.pack(), inputs_) | (std::uint64_t{1} << 63U);
+    return mixed(name_hash_ + context.pack(),
+                 inputs_ + (context.owner.pack() * 0xA0761D6478BD642FU)) |
+           (std::uint64_t{1} << 63U);
   }
 
  private:

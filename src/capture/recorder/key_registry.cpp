@@ -12,8 +12,9 @@ std::string_view bytes_of(Words words) {
 
 }  // namespace
 
-KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names)
-    : type_names_(std::move(type_names)) {
+KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
+                         std::shared_ptr<const LayerNames> layers)
+    : type_names_(std::move(type_names)), layers_(std::move(layers)) {
   // A list of a thousand tensors makes a huge key, so the words are capped as well as the count.
   constexpr std::size_t kMeanWordsAllowed = 128;
   constexpr std::size_t kSpareWords = std::size_t{1} << 17U;
@@ -48,7 +49,14 @@ const Key* KeyRegistry::intern(Words words, Pool pool) {
 
   Key key = KeyWords::decode(words, type_names_);
   key.id = static_cast<std::uint32_t>(keys_.size());
-  key.phase = phase_label(KeyContext::unpack(words[0]));
+  const KeyContext context = KeyContext::unpack(words);
+  key.phase = phase_label(context);
+  key.layer = layers_->name_of(context.owner.layer);
+  if (context.owner.range != 0) {
+    const Key& range = keys_[context.owner.range - 1].key;
+    key.ranges = range.ranges;
+    key.ranges.push_back(range.name);
+  }
   if (const auto caller = KeyWords::caller_id(words)) {
     key.caller = &keys_[*caller].key;
   }
@@ -61,9 +69,19 @@ const Key* KeyRegistry::intern(Words words, Pool pool) {
   return &interned.key;
 }
 
+const Key* KeyRegistry::with_stage(const Key& key, Stage stage) {
+  std::unique_lock lock(mutex_);
+  std::vector<std::uint64_t> words = keys_[key.id].words;
+  lock.unlock();
+  KeyContext context = KeyContext::unpack(words);
+  context.stage = stage;
+  words[0] = context.pack();
+  return intern(words, Pool::rows);
+}
+
 std::string KeyRegistry::phase_label(const KeyContext& context) const {
   if (context.phase == 0) {
-    return std::string(context.in_validation ? kValidationName : "");
+    return std::string(context.in_validation ? kValidationName : name_of(context.stage));
   }
   const Key& phase = keys_[context.phase - 1].key;
   return phase.span_name();

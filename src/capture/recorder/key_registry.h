@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -27,10 +28,15 @@ class KeyRegistry {
     fixed,     ///< The step and the overflow labels: a handful.
   };
 
-  KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names);
+  KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
+              std::shared_ptr<const LayerNames> layers);
 
   /// Null if the key is new and its pool is full. Keys never move.
   const Key* intern(Words words, Pool pool);
+  /// A key of `Pool::rows` that has no phase, with this one. Null if the pool is full.
+  const Key* with_stage(const Key& key, Stage stage);
+
+  [[nodiscard]] const LayerNames& layers() const { return *layers_; }
 
  private:
   struct InternedKey {
@@ -49,6 +55,7 @@ class KeyRegistry {
   [[nodiscard]] std::string phase_label(const KeyContext& context) const;
 
   std::vector<std::string> type_names_;
+  std::shared_ptr<const LayerNames> layers_;
   std::mutex mutex_;
   std::deque<InternedKey> keys_;
   std::array<Shelf, 5> shelves_;

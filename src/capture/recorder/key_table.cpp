@@ -24,8 +24,11 @@ const KeyTable::Slot* KeyTable::add(std::uint64_t hash, std::string_view name, K
     slot = add_words(hash, Pool::rows);
   }
 
-  context.overflow = true;
-  context.phase = 0;
+  context = {.kind = context.kind,
+             .in_validation = context.in_validation,
+             .top_level = context.top_level,
+             .overflow = true,
+             .in_backward = context.in_backward};
   if (slot == nullptr && context.kind == RangeKind::op) {
     // Keeping the name keeps the ungrouped table exact however many shapes there are.
     slot = find_or_add_name(name, context, Pool::op_names);
@@ -41,6 +44,11 @@ const KeyTable::Slot* KeyTable::find_or_add_name(std::string_view name, KeyConte
   }
   words_.reset(name, context);
   return add_words(hash, pool);
+}
+
+KeyTable::Row& KeyTable::add_row(Row& undecided, Stage stage) {
+  const Key* key = undecided.key->overflow ? nullptr : registry_->with_stage(*undecided.key, stage);
+  return key != nullptr ? rows_.emplace_back(Row{.key = key}) : undecided;
 }
 
 const KeyTable::Slot* KeyTable::add_words(std::uint64_t hash, Pool pool) {
@@ -60,7 +68,12 @@ const KeyTable::Slot* KeyTable::add_words(std::uint64_t hash, Pool pool) {
   }
   Row& row = rows_.emplace_back(Row{.key = key});
   Slot& slot = slots_[index_for(hash)];
-  slot = {.hash = hash, .key = key, .statistics = &row.statistics};
+  slot = {.hash = hash,
+          .key = key,
+          .statistics = &row.statistics,
+          .has_work = key->work.has_value(),
+          .can_own = key->kind == RangeKind::user && !key->overflow &&
+                     key->ranges.size() + 1 < kDeepestRanges};
   return &slot;
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "capture/recorder/key_registry.h"
@@ -20,12 +22,15 @@ class KeyTable {
     std::uint64_t hash = 0;
     const Key* key = nullptr;
     Statistics* statistics = nullptr;
+    bool has_work = false;
+    bool can_own = false;  ///< A user's range that calls may be credited to.
   };
 
   struct alignas(64) Row {
     Statistics statistics{};
     const Key* key = nullptr;
     std::unique_ptr<Statistics> earlier_cycles{};  ///< Only where cycles are kept apart.
+    std::array<Statistics*, 2> with_stage{};       ///< Forward, and the optimizer.
   };
 
   explicit KeyTable(KeyRegistry& registry) : registry_(&registry) {}
@@ -50,6 +55,16 @@ class KeyTable {
     return find_or_add_name(name, context, KeyRegistry::Pool::fixed);
   }
 
+  /// The row for the same calls in a phase that was inferred after they had ended.
+  Statistics& with_stage(Statistics& undecided, Stage stage) {
+    Row& row = row_of(undecided);
+    Statistics*& decided = row.with_stage[stage == Stage::forward ? 0 : 1];
+    if (decided == nullptr) [[unlikely]] {
+      decided = &add_row(row, stage).statistics;
+    }
+    return *decided;
+  }
+
   std::deque<Row>& rows() { return rows_; }
 
  private:
@@ -64,6 +79,12 @@ class KeyTable {
     return index;
   }
 
+  static Row& row_of(Statistics& statistics) {
+    static_assert(std::is_standard_layout_v<Row>);
+    return reinterpret_cast<Row&>(statistics);
+  }
+
+  Row& add_row(Row& undecided, Stage stage);
   const Slot* add_words(std::uint64_t hash, KeyRegistry::Pool pool);
   const Slot* find_or_add_name(std::string_view name, KeyContext context, KeyRegistry::Pool pool);
 

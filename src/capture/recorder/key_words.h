@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "capture/recorder/place.h"
 #include "profile/key.h"
 
 namespace stepscope::detail {
@@ -22,6 +23,8 @@ inline constexpr InputType kTensorListInput = 3;
 inline constexpr InputType kFirstDtype = 4;
 /// No input: the tag's length is the `Key::id` of the calling Python frame.
 inline constexpr InputType kCallerTag = 255;
+/// No input either: the values of the one before it follow.
+inline constexpr InputType kValuesTag = 254;
 
 /// Where a range lies. Only the thread's recorder knows it, so it is set last.
 struct KeyContext {
@@ -30,19 +33,34 @@ struct KeyContext {
   bool top_level = false;
   bool overflow = false;
   std::uint32_t phase = 0;  ///< The phase's `Key::id` plus one; 0 for none.
+  Stage stage = Stage::none;
+  bool in_backward = false;
+  bool counts_work = false;
+  bool off_host = false;
+  bool inferred = false;
+  Owner owner{};  ///< A word of its own.
 
   [[nodiscard]] std::uint64_t pack() const {
     return static_cast<std::uint64_t>(kind) | (std::uint64_t{in_validation} << 8U) |
            (std::uint64_t{top_level} << 9U) | (std::uint64_t{overflow} << 10U) |
-           (std::uint64_t{phase} << 32U);
+           (std::uint64_t{counts_work} << 11U) | (std::uint64_t{off_host} << 12U) |
+           (std::uint64_t{inferred} << 13U) | (static_cast<std::uint64_t>(stage) << 16U) |
+           (std::uint64_t{in_backward} << 24U) | (std::uint64_t{phase} << 32U);
   }
 
-  static KeyContext unpack(std::uint64_t word) {
+  static KeyContext unpack(Words words) {
+    const std::uint64_t word = words[0];
     return {.kind = static_cast<RangeKind>(word & 0xFFU),
             .in_validation = ((word >> 8U) & 1U) != 0,
             .top_level = ((word >> 9U) & 1U) != 0,
             .overflow = ((word >> 10U) & 1U) != 0,
-            .phase = static_cast<std::uint32_t>(word >> 32U)};
+            .phase = static_cast<std::uint32_t>(word >> 32U),
+            .stage = static_cast<Stage>((word >> 16U) & 0xFFU),
+            .in_backward = ((word >> 24U) & 1U) != 0,
+            .counts_work = ((word >> 11U) & 1U) != 0,
+            .off_host = ((word >> 12U) & 1U) != 0,
+            .inferred = ((word >> 13U) & 1U) != 0,
+            .owner = Owner::unpack(words[1])};
   }
 };
 
@@ -50,8 +68,8 @@ constexpr std::uint64_t input_tag(InputType type, std::size_t length) {
   return type | (length << 8U);
 }
 
-/// A key as plain words, for the registry to compare: the context, the name's length, the name,
-/// then for each input a tag and its sizes.
+/// A key as plain words, for the registry to compare: the context, its owner, the name's length,
+/// the name, then for each input a tag and its sizes.
 class KeyWords {
  public:
   /// Starts a new key in the same buffer.
@@ -63,12 +81,14 @@ class KeyWords {
   void add_tensor_list(std::size_t length) {
     words_.push_back(input_tag(kTensorListInput, length));
   }
+  /// Of the input before.
+  void add_values(std::span<const std::int64_t> values) { add_tensor(kValuesTag, values); }
   /// Before any input.
   void add_caller(const Key& frame) { words_.push_back(input_tag(kCallerTag, frame.id)); }
 
   [[nodiscard]] Words words() const { return words_; }
 
-  /// Everything but `id`, `phase` and `caller`, which need the other keys.
+  /// Everything but `id`, `phase`, `caller`, `layer` and `ranges`, which need the other keys.
   static Key decode(Words words, std::span<const std::string> type_names);
   static std::optional<std::size_t> caller_id(Words words);
 

@@ -38,11 +38,18 @@ bool RangeStack::in_compilation() const {
   return range != nullptr;
 }
 
-void RangeStack::add_allocation(std::int64_t bytes) {
+const Key* RangeStack::add_allocation(std::int64_t bytes) {
+  const std::int64_t allocated = std::max<std::int64_t>(bytes, 0);
+  const Key* maker = at_top_level() ? nullptr : innermost_->key;
   for (OpenRange* range = innermost_; range != nullptr; range = range->outer) {
     const bool is_owner = range == innermost_ && !at_top_level();
-    extras_of(*range).bytes += {.total = bytes, .self = is_owner ? bytes : 0};
+    MemoryFigures& figures = extras_of(*range).bytes;
+    figures.net += {.total = bytes, .self = is_owner ? bytes : 0};
+    figures.allocated += {.total = allocated, .self = is_owner ? allocated : 0};
+    figures.peak = std::max(figures.peak, figures.net.total);
+    maker = range->place.in_aten && maker != nullptr ? range->key : maker;
   }
+  return maker;
 }
 
 void RangeStack::forget(OpenRange& range) {
@@ -104,8 +111,9 @@ void RangeStack::finish_unusual(OpenRange& range, std::int64_t end_ns, bool asyn
 
 /// After `count_nested`, which decides whether the range waits to be folded.
 void RangeStack::count_bytes(OpenRange& range) {
-  NetBytes bytes = extras_of(range).bytes;
-  bytes.self += range.extras.twin_bytes.self;
+  MemoryFigures bytes = extras_of(range).bytes;
+  bytes.net.self += range.extras.twin_bytes.net.self;
+  bytes.allocated.self += range.extras.twin_bytes.allocated.self;
   if (range.outer != nullptr && range.outer->twin != nullptr) {
     extras_of(*range.outer).twin_bytes = bytes;
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "capture/recorder/activity.h"
 #include "capture/recorder/key_table.h"
 #include "capture/recorder/thread_results.h"
 
@@ -16,6 +17,11 @@ struct OpenRange {
   RangeKind kind;
   /// Known to be async, or a phase: it is nobody's parent and nobody's child.
   bool detached;
+
+  // Set by the recorder before `push`.
+  Activity activity;
+  std::uint32_t round;
+  Place place;
 
   bool open;
   bool has_extras;
@@ -44,8 +50,8 @@ struct OpenRange {
   /// Valid only under `has_extras`, so that the usual range neither clears nor reads them.
   struct Extras {
     std::int64_t compilation_ns;
-    NetBytes bytes;
-    NetBytes twin_bytes;
+    MemoryFigures bytes;
+    MemoryFigures twin_bytes;
   } extras;
 };
 
@@ -60,12 +66,15 @@ class RangeStack {
     return innermost_ == nullptr || innermost_->kind > RangeKind::user;
   }
 
+  [[nodiscard]] Place place() const { return innermost_ != nullptr ? innermost_->place : Place{}; }
+
   /// The caller sets `start_ns`.
   void push(OpenRange& range, const KeyTable::Slot& slot, std::uint64_t name_hash) {
     OpenRange*& last = range.detached ? last_detached_ : innermost_;
     range.open = true;
     range.has_extras = false;
-    range.trial = results_->trial();
+    range.trial = range.place.undecided && results_->trial() == 0 ? ThreadResults::kUndecided
+                                                                  : results_->trial();
     range.outer = last;
     range.inner = nullptr;
     range.key = slot.key;
@@ -106,8 +115,9 @@ class RangeStack {
   }
 
   [[nodiscard]] bool in_compilation() const;
-  /// Adds to every open range, and to the innermost one's own bytes unless `at_top_level`.
-  void add_allocation(std::int64_t bytes);
+  /// Adds to every open range, and to the innermost one's own bytes unless `at_top_level`. Returns
+  /// the maker: the outermost ATen operator, or else the innermost range. Null at the top level.
+  const Key* add_allocation(std::int64_t bytes);
 
   /// Removes a range as if it had never begun. Its children go to its parent.
   void forget(OpenRange& range);

@@ -16,6 +16,12 @@ void add_losses(Losses& losses, const Segment& segment) {
   losses.unkeyed_calls += segment.unkeyed_calls;
 }
 
+void sort_allocations(Segment& segment) {
+  if (!std::ranges::is_sorted(segment.allocations, {}, &AllocationRecord::time_ns)) {
+    std::ranges::stable_sort(segment.allocations, {}, &AllocationRecord::time_ns);
+  }
+}
+
 /// A snapshot that the user keeps must not use up the room for later steps.
 std::shared_ptr<const Segment> without_charge(const std::shared_ptr<const Segment>& segment) {
   auto copy = std::make_shared<Segment>(*segment);
@@ -28,9 +34,11 @@ std::shared_ptr<const Segment> without_charge(const std::shared_ptr<const Segmen
 }  // namespace
 
 Recorder::Recorder(std::size_t max_keys, std::size_t max_event_bytes,
-                   std::vector<std::string> type_names, SegmentSink sink)
-    : keys_(std::make_shared<KeyRegistry>(max_keys, std::move(type_names))),
-      store_(max_event_bytes),
+                   std::vector<std::string> type_names, SegmentSink sink,
+                   std::shared_ptr<const LayerNames> layers)
+    : commons_{
+          .keys = std::make_shared<KeyRegistry>(max_keys, std::move(type_names), std::move(layers)),
+          .store = EventStore(max_event_bytes)},
       sink_(std::move(sink)) {}
 
 Recorder::~Recorder() {
@@ -68,35 +76,42 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& ca
   }
 }
 
-void Recorder::add_allocation(ThreadRecorder& thread, AllocationRecord allocation) {
-  if (thread.add_allocation(allocation.bytes) && store_.keeps_events()) {
-    allocation.thread = thread.thread_id();
-    allocations_.push_back(allocation);
+void Recorder::prepare_for_owners() {
+  if (!commons_.origins) {
+    commons_.origins = std::make_unique<OriginTable>();
   }
 }
 
-std::vector<StatisticsEntry> Recorder::end_cycle() {
+ProfileData Recorder::end_cycle() {
   ProfileData cycle;
   copy_to(cycle, false, Cycles::open);
   threads_.end_cycle();
-  return std::move(cycle.entries);
+  splitter_.end_cycle();
+  return cycle;
 }
 
 void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
   auto unfinished = std::make_shared<Segment>(Segment{.step = step_, .cycle = cycle_});
   threads_.copy_to(data, *unfinished, cycles);
-  data.key_storage = keys_;
+  sort_allocations(*unfinished);
+  data.key_storage = commons_.keys;
+  data.layers = commons_.keys->layers().list();
+  data.phases = splitter_.totals(cycles);
+  if (data.run.has_memory) {
+    const std::scoped_lock lock(commons_.memory_lock);
+    data.memory = {commons_.memory.use()};
+  }
   data.recorded_steps = recorded_steps_;
   data.losses = losses_;
   add_losses(data.losses, *unfinished);
   if (with_events) {
-    data.segments = store_.retained();
+    data.segments = commons_.store.retained();
     if (!unfinished->runs.empty()) {
       data.segments.push_back(std::move(unfinished));
     }
     std::ranges::transform(data.segments, data.segments.begin(), without_charge);
   }
-  data.losses.evicted_events = store_.evicted_events();
+  data.losses.evicted_events = commons_.store.evicted_events();
 }
 
 void Recorder::open_period(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,
@@ -112,6 +127,10 @@ void Recorder::open_period(const Mark& mark, const std::shared_ptr<ThreadRecorde
     open_span(RangeKind::validation, kValidationName, now_ns);
   } else {
     step_ = mark.step;
+    period_thread_->lead();
+    std::unique_lock lock(commons_.memory_lock);
+    commons_.memory.begin_step(mark.step);
+    lock.unlock();
     open_span(RangeKind::step, kStepName, now_ns);
   }
 }
@@ -126,7 +145,10 @@ void Recorder::close_period(const Mark& mark, std::int64_t now_ns) {
   const bool counts = mark.type == Mark::Type::close_period ||
                       (mark.type == Mark::Type::close_if_busy &&
                        period_thread_->ranges_begun() > spans_.front().ranges_before);
+  split_step(spans_.front().range.start_ns, now_ns, counts);
   close_span(spans_.begin(), now_ns, counts);
+  splitter_.clear();
+  end_memory_step(counts);
   const std::optional<std::int64_t> step = counts ? step_ : std::nullopt;
   recorded_steps_ += step ? 1 : 0;
   step_.reset();
@@ -141,7 +163,9 @@ void Recorder::pause(std::int64_t now_ns) {
   }
   step_.reset();
   period_thread_.reset();
-  allocations_.clear();
+  threads_.move_stretches_to(splitter_.stretches());
+  splitter_.clear();
+  end_memory_step(false);
   hand_over(Intake::off, std::nullopt, now_ns);
 }
 
@@ -184,6 +208,7 @@ void Recorder::close_span(Spans::iterator span, std::int64_t now_ns, bool keep) 
                        period_thread_->ranges_begun() == span->ranges_before;
   if (keep && !trivial) {
     period_thread_->end(range, now_ns, false);
+    splitter_.add_marked(*range.key, range.start_ns, now_ns);
   } else {
     period_thread_->forget(range);
   }
@@ -193,18 +218,33 @@ void Recorder::close_span(Spans::iterator span, std::int64_t now_ns, bool keep) 
   update_phase();
 }
 
+void Recorder::split_step(std::int64_t start_ns, std::int64_t end_ns, bool counts) {
+  if (!threads_.move_stretches_to(splitter_.stretches()) || !step_) {
+    return;
+  }
+  for (const StepSplitter::Inferred& part : splitter_.split(start_ns, end_ns, counts)) {
+    period_thread_->add_inferred(part.stage, part.start_ns, part.end_ns);
+  }
+}
+
+void Recorder::end_memory_step(bool counts) {
+  const std::scoped_lock lock(commons_.memory_lock);
+  commons_.memory.end_step(counts);
+}
+
 void Recorder::update_phase() {
   const bool in_phase = !spans_.empty() && spans_.back().range.kind != RangeKind::step;
   period_thread_->set_phase(in_phase ? spans_.back().range.key : nullptr);
 }
 
 void Recorder::hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns) {
-  Segment segment{.step = step, .cycle = cycle_, .allocations = std::exchange(allocations_, {})};
+  Segment segment{.step = step, .cycle = cycle_, .layers = commons_.keys->layers().list()};
   threads_.set_intake(next, now_ns, &segment);
+  sort_allocations(segment);
   add_losses(losses_, segment);
   if (!segment.runs.empty()) {
     auto shared = std::make_shared<const Segment>(std::move(segment));
-    store_.retain(shared);
+    commons_.store.retain(shared);
     sink_(std::move(shared));
   }
 }

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "capture/recorder/event_store.h"
-#include "capture/recorder/key_registry.h"
+#include "capture/recorder/commons.h"
+#include "capture/recorder/step_splitter.h"
 #include "capture/recorder/thread_set.h"
 #include "profile/profile_data.h"
 
@@ -51,7 +51,8 @@ class Recorder {
   using SegmentSink = std::function<void(std::shared_ptr<const Segment>)>;
 
   Recorder(std::size_t max_keys, std::size_t max_event_bytes, std::vector<std::string> type_names,
-           SegmentSink sink);
+           SegmentSink sink,
+           std::shared_ptr<const LayerNames> layers = std::make_shared<LayerNames>());
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
@@ -63,13 +64,13 @@ class Recorder {
   /// `caller` is the thread that made the mark. A period stays on the thread that opened it.
   void apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller, std::int64_t now_ns);
 
-  /// Only a replay has allocations, so this too must not overlap other calls.
-  void add_allocation(ThreadRecorder& thread, AllocationRecord allocation);
+  /// Before any call that has `CallFacts::finds_owner`.
+  void prepare_for_owners();
 
   [[nodiscard]] std::int64_t recorded_steps() const { return recorded_steps_; }
   void copy_to(ProfileData& data, bool with_events, Cycles cycles = Cycles::all) const;
-  /// Returns the open cycle's statistics, and begins the next one's.
-  std::vector<StatisticsEntry> end_cycle();
+  /// Returns the open cycle's statistics and phases, and begins the next one's.
+  ProfileData end_cycle();
 
  private:
   struct Span {
@@ -86,19 +87,20 @@ class Recorder {
   void open_span(RangeKind kind, std::string_view name, std::int64_t now_ns);
   void close_named_span(const Mark& mark, std::int64_t now_ns);
   void close_span(Spans::iterator span, std::int64_t now_ns, bool keep);
+  void split_step(std::int64_t start_ns, std::int64_t end_ns, bool counts);
+  void end_memory_step(bool counts);
   void update_phase();
   void hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns);
 
-  std::shared_ptr<KeyRegistry> keys_;
-  EventStore store_;
-  ThreadSet threads_{*keys_, store_};
+  Commons commons_;
+  ThreadSet threads_{commons_};
   SegmentSink sink_;
 
   std::shared_ptr<ThreadRecorder> period_thread_;  ///< Null between periods.
   std::optional<std::int64_t> step_;
   std::int64_t cycle_ = 0;
   Spans spans_;  ///< The period's own comes first.
-  std::vector<AllocationRecord> allocations_;
+  StepSplitter splitter_;
 
   std::int64_t recorded_steps_ = 0;
   Losses losses_;

@@ -4,10 +4,11 @@
 
 namespace stepscope::detail {
 
-ThreadRecorder::ThreadRecorder(KeyRegistry& keys, EventStore& store,
-                               std::shared_ptr<const ThreadInfo> thread)
+ThreadRecorder::ThreadRecorder(Commons& commons, std::shared_ptr<const ThreadInfo> thread)
     : thread_id_(thread->id),
-      results_(std::make_unique<ThreadResults>(keys, store, std::move(thread))) {}
+      torch_id_(short_thread_id(thread->torch_id)),
+      commons_(&commons),
+      results_(std::make_unique<ThreadResults>(*commons.keys, commons.store, std::move(thread))) {}
 
 void ThreadRecorder::forget(OpenRange& range) {
   std::shared_ptr<ThreadRecorder> last_owner;
@@ -33,10 +34,10 @@ const Key* ThreadRecorder::frame_key(std::string_view name, const Key* caller) {
   return (slot != nullptr ? slot : add_key(hash, name, context, add_caller))->key;
 }
 
-void ThreadRecorder::add_frame(const Key& frame, std::int64_t start_ns, std::int64_t end_ns) {
+void ThreadRecorder::add_bare_event(const Key& key, std::int64_t start_ns, std::int64_t end_ns) {
   const std::scoped_lock lock(lock_);
   if (results_->keeps_events()) {
-    results_->add_event(results_->trial(), {.key = &frame,
+    results_->add_event(results_->trial(), {.key = &key,
                                             .start_ns = start_ns,
                                             .end_ns = end_ns,
                                             .sequence = -1,
@@ -45,19 +46,23 @@ void ThreadRecorder::add_frame(const Key& frame, std::int64_t start_ns, std::int
   }
 }
 
-bool ThreadRecorder::add_allocation(std::int64_t bytes) {
+void ThreadRecorder::lead() {
   const std::scoped_lock lock(lock_);
-  if (!accepts(RangeKind::op)) {
-    return false;
-  }
-  stack_.add_allocation(bytes);
-  if (stack_.at_top_level()) {
-    const KeyContext context{.in_validation = in_validation_, .top_level = true};
-    Statistics& unowned = *results_->table().label(kMemoryName, context)->statistics;
-    results_->add_sample(results_->trial(), unowned, 0, 0);
-    results_->add_bytes(results_->trial(), unowned, {.total = bytes, .self = bytes});
-  }
-  return true;
+  stages_.lead();
+}
+
+bool ThreadRecorder::move_stretches_to(std::vector<Stretch>& stretches) {
+  const std::scoped_lock lock(lock_);
+  stages_.stop_leading();
+  return stages_.move_to(stretches);
+}
+
+void ThreadRecorder::add_inferred(Stage stage, std::int64_t start_ns, std::int64_t end_ns) {
+  const KeyContext context{.kind = RangeKind::phase, .inferred = true};
+  std::unique_lock lock(lock_);
+  const Key& key = *results_->table().label(name_of(stage), context)->key;
+  lock.unlock();
+  add_bare_event(key, start_ns, end_ns);
 }
 
 bool ThreadRecorder::takes_operators() {
@@ -74,6 +79,7 @@ void ThreadRecorder::set_intake(Intake intake, std::int64_t now_ns, Segment* seg
       stack_.forget_trial();
       results_->discard_trial();
       stack_.cut(now_ns);
+      stages_.stop_leading();
       break;
     case Intake::on_trial:
       results_->begin_trial();
@@ -148,6 +154,8 @@ bool ThreadRecorder::accepts(RangeKind kind) {
 
 const KeyTable::Slot* ThreadRecorder::begin_compilation(OpenRange& range) {
   range.kind = RangeKind::compilation;
+  range.activity = Activity::compilation;
+  range.place = {};
   accepting_ = false;  // What runs now is tracing on made-up tensors, not the model's work.
   return results_->table().label(kCompilationName, {.kind = range.kind});
 }

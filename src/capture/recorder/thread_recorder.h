@@ -2,20 +2,25 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string_view>
 #include <vector>
 
+#include "capture/recorder/commons.h"
 #include "capture/recorder/key_hasher.h"
 #include "capture/recorder/range_stack.h"
 #include "capture/recorder/spin_lock.h"
+#include "capture/recorder/stage_tracker.h"
 #include "capture/recorder/thread_results.h"
 
 namespace stepscope::detail {
 
 /// What is being done with the ranges that a thread begins.
 enum class Intake : std::uint8_t { off, on_trial, on };
+
+using BlockTime = std::function<std::int64_t()>;
 
 inline constexpr auto kNoInputs = [](auto& /*key*/) {};
 
@@ -26,13 +31,15 @@ inline constexpr auto kNoInputs = [](auto& /*key*/) {};
 /// that returned true has had its `end` or `forget`.
 class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
  public:
-  ThreadRecorder(KeyRegistry& keys, EventStore& store, std::shared_ptr<const ThreadInfo> thread);
+  ThreadRecorder(Commons& commons, std::shared_ptr<const ThreadInfo> thread);
 
   /// False if the range is not to be recorded. `add_inputs` is given a `KeyHasher` and, for a new
-  /// key, a `KeyWords`. `now` is called last, to leave our own work out.
+  /// key, a `KeyWords`. `now` is called last, to leave our own work out. Without `facts`, it has no
+  /// owner and no FLOPs, and pays for neither.
   template <class AddInputs, class Now>
   [[gnu::always_inline]] bool begin(OpenRange& range, std::string_view name,
-                                    const AddInputs& add_inputs, const Now& now) {
+                                    const AddInputs& add_inputs, const Now& now,
+                                    const CallFacts* facts = nullptr) {
     KeyHasher hasher(name);
     add_inputs(hasher);
 
@@ -40,10 +47,18 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     if (!accepting_ && !accepts(range.kind)) [[unlikely]] {
       return false;
     }
+    const bool off_host = facts != nullptr && facts->off_host;
+    const Place& place = find_place(range, name, facts);
+    const bool counts_work = facts != nullptr && facts->countable && !place.counted;
     const KeyContext context{.kind = range.kind,
                              .in_validation = in_validation_,
                              .top_level = stack_.at_top_level() || range.kind == RangeKind::step,
-                             .phase = phase_};
+                             .phase = phase_,
+                             .stage = place.stage,
+                             .in_backward = place.in_backward,
+                             .counts_work = counts_work,
+                             .off_host = counts_work && off_host,
+                             .owner = facts != nullptr ? place.owner : Owner{}};
     const std::uint64_t hash = hasher.finish(context);
     const KeyTable::Slot* slot = results_->table().find(hash);
     if (slot == nullptr) [[unlikely]] {
@@ -51,6 +66,12 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
                                       : add_key(hash, name, context, add_inputs);
       if (slot == nullptr) {
         return false;
+      }
+    }
+    if (facts != nullptr) {
+      range.place.counted = range.place.counted || slot->has_work;
+      if (facts->finds_owner && slot->can_own) {
+        range.place.owner.range = slot->key->id + 1;
       }
     }
     stack_.push(range, *slot, hasher.name_hash());
@@ -67,6 +88,9 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     settle_one(last_owner);
     if (range.open) [[likely]] {
       stack_.finish(range, end_ns, async);
+      if (range.activity != Activity::none) {
+        stages_.log(range, end_ns);
+      }
     }
   }
 
@@ -75,10 +99,19 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
 
   // Python frames have keys and events, but no statistics, and are nobody's parent.
   const Key* frame_key(std::string_view name, const Key* caller);
-  void add_frame(const Key& frame, std::int64_t start_ns, std::int64_t end_ns);
+  void add_bare_event(const Key& key, std::int64_t start_ns, std::int64_t end_ns);
 
-  /// Charges the open ranges. False if operators are not being recorded.
-  bool add_allocation(std::int64_t bytes);
+  /// Follows a block whether or not operators are being recorded. If they are, the open ranges are
+  /// charged. `now` is called only if events are kept.
+  void add_block(std::int64_t address, std::int64_t bytes, const BlockTime& now);
+  /// `bytes` counts only if the block is unknown.
+  void free_block(std::int64_t address, std::int64_t bytes, const BlockTime& now);
+
+  /// Makes this the thread whose operators are a step's forward and optimizer.
+  void lead();
+  /// Ends the lead, if it has it, and hands over as `StageTracker::move_to` does.
+  bool move_stretches_to(std::vector<Stretch>& stretches);
+  void add_inferred(Stage stage, std::int64_t start_ns, std::int64_t end_ns);
 
   [[nodiscard]] bool takes_operators();
   [[nodiscard]] std::int64_t thread_id() const { return thread_id_; }
@@ -106,6 +139,30 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   void close();
 
  private:
+  [[gnu::always_inline]] const Place& find_place(OpenRange& range, std::string_view name,
+                                                 const CallFacts* facts) {
+    Place& place = range.place = stack_.place();
+    range.activity = Activity::none;
+    if (range.kind > RangeKind::user) [[unlikely]] {
+      return place = {};
+    }
+    const bool updates = facts != nullptr && facts->finds_owner && find_owner(range, name, *facts);
+    if (!place.settled) {
+      const Role role = role_of(name);
+      stages_.classify(range, role, updates, phase_ != 0 || in_validation_);
+      place.in_aten = role == Role::aten;
+    } else if (!place.in_aten) {
+      place.in_aten = name.starts_with(kAtenPrefix);
+    }
+    return place;
+  }
+
+  /// True if the call updates a watched parameter.
+  bool find_owner(OpenRange& range, std::string_view name, const CallFacts& facts);
+  /// Returns the maker.
+  const Key* charge_block(std::int64_t bytes);
+  void note_block(std::int64_t address, std::int64_t bytes, const BlockTime& now);
+
   template <class AddInputs>
   [[gnu::noinline, gnu::cold]] const KeyTable::Slot* add_key(std::uint64_t hash,
                                                              std::string_view name,
@@ -141,8 +198,11 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   std::int64_t ranges_begun_ = 0;
   std::shared_ptr<ThreadRecorder> keep_alive_;
   std::int64_t thread_id_;
+  std::uint64_t torch_id_;
+  Commons* commons_;
   std::unique_ptr<ThreadResults> results_;
   RangeStack stack_{*results_};
+  StageTracker stages_{*results_, commons_->backward_ran};
   std::atomic<bool> exited_{false};
 };
 

@@ -16,8 +16,9 @@ ThreadResults::ThreadResults(KeyRegistry& keys, EventStore& store,
 
 void ThreadResults::begin_trial() {
   if (trial_ == 0) {
-    last_trial_ = std::max<Trial>(last_trial_ + 1, 1);
+    last_trial_ = (last_trial_ % (kUndecided - 1)) + 1;
     trial_ = last_trial_;
+    allocations_before_trial_ = allocations_.size();
   }
 }
 
@@ -35,10 +36,14 @@ void ThreadResults::keep_trial() {
     }
     log_.take_from(spill_->log);
   }
+  allocations_before_trial_ = allocations_.size();
   discard_trial();
 }
 
 void ThreadResults::discard_trial() {
+  if (trial_ != 0) {
+    allocations_.resize(allocations_before_trial_);
+  }
   held_samples_.clear();
   held_events_.clear();
   spill_.reset();
@@ -47,20 +52,32 @@ void ThreadResults::discard_trial() {
 
 void ThreadResults::copy_events_to(Segment& segment) const {
   log_.copy_to(segment);
+  segment.allocations.insert(segment.allocations.end(), allocations_.begin(), allocations_.end());
+  segment.dropped_events += dropped_allocations_;
   segment.unkeyed_calls += unkeyed_calls_;
   segment.cut_ranges += cut_ranges_;
 }
 
 void ThreadResults::move_events_to(Segment& segment) {
   log_.move_to(segment);
+  segment.allocations.insert(segment.allocations.end(), allocations_.begin(), allocations_.end());
+  allocations_.clear();
+  allocations_before_trial_ = 0;
+  segment.dropped_events += std::exchange(dropped_allocations_, 0);
   segment.unkeyed_calls += std::exchange(unkeyed_calls_, 0);
   segment.cut_ranges += std::exchange(cut_ranges_, 0);
 }
 
 void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cycles cycles) {
   count_late_bucket();
+  std::unordered_map<const Statistics*, Statistics> waiting;
+  undecided_.add_to(
+      [&](Statistics& row, bool /*in_tail*/) -> Statistics& { return waiting[&row]; });
   for (const KeyTable::Row& row : table_.rows()) {
     Statistics statistics = row.statistics;
+    if (const auto more = waiting.find(&row.statistics); more != waiting.end()) {
+      statistics.merge(more->second);
+    }
     if (cycles == Cycles::all && row.earlier_cycles) {
       statistics.merge(*row.earlier_cycles);
     }
@@ -71,7 +88,7 @@ void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cy
 }
 
 void ThreadResults::end_cycle() {
-  count_late_bucket();
+  decide(Stage::none, Stage::none);
   for (KeyTable::Row& row : table_.rows()) {
     if (row.earlier_cycles) {
       row.earlier_cycles->merge(std::exchange(row.statistics, {}));
@@ -81,10 +98,32 @@ void ThreadResults::end_cycle() {
   }
 }
 
-void ThreadResults::add_bytes(Trial trial, Statistics& statistics, NetBytes bytes) {
-  if (bytes.total != 0 || bytes.self != 0) {
-    (is_on(trial) ? spill().statistics[&statistics] : statistics).memory += bytes;
+void ThreadResults::add_bytes(Trial trial, Statistics& statistics, const MemoryFigures& figures) {
+  if (figures.net.total == 0 && figures.net.self == 0 && figures.allocated.total == 0) {
+    return;
   }
+  if (trial == kUndecided) {
+    undecided_.add(statistics, figures);
+  } else {
+    (is_on(trial) ? spill().statistics[&statistics] : statistics).memory += figures;
+  }
+}
+
+void ThreadResults::add_allocation(const AllocationRecord& allocation) {
+  if (allocations_.size() < store_->most_allocations()) {
+    allocations_.push_back(allocation);
+  } else {
+    ++dropped_allocations_;
+  }
+}
+
+void ThreadResults::decide(Stage before_tail, Stage tail) {
+  count_late_bucket();
+  undecided_.add_to([&](Statistics& row, bool in_tail) -> Statistics& {
+    const Stage stage = in_tail ? tail : before_tail;
+    return stage == Stage::none ? row : table_.with_stage(row, stage);
+  });
+  undecided_.clear();
 }
 
 void ThreadResults::hold(Statistics& statistics, std::int64_t duration_ns, std::int64_t self_ns) {

@@ -9,6 +9,7 @@
 
 #include "capture/recorder/event_log.h"
 #include "capture/recorder/key_table.h"
+#include "capture/recorder/undecided_samples.h"
 #include "profile/profile_data.h"
 
 namespace stepscope::detail {
@@ -24,6 +25,8 @@ class ThreadResults {
  public:
   /// Names one trial; 0 is none. A range belongs to the trial in which it began.
   using Trial = std::uint32_t;
+  /// In place of a trial, for a range that waits for `decide`.
+  static constexpr Trial kUndecided = UINT32_MAX;
 
   ThreadResults(KeyRegistry& keys, EventStore& store, std::shared_ptr<const ThreadInfo> thread);
 
@@ -32,6 +35,10 @@ class ThreadResults {
 
   void add_sample(Trial trial, Statistics& statistics, std::int64_t duration_ns,
                   std::int64_t self_ns) {
+    if (trial == kUndecided) {
+      undecided_.add(statistics, duration_ns, self_ns);
+      return;
+    }
     if (is_on(trial)) [[unlikely]] {
       hold(statistics, duration_ns, self_ns);
       return;
@@ -42,7 +49,12 @@ class ThreadResults {
     __builtin_prefetch(late_bucket_, 1);
   }
 
-  void add_bytes(Trial trial, Statistics& statistics, NetBytes bytes);
+  void add_bytes(Trial trial, Statistics& statistics, const MemoryFigures& figures);
+  void add_allocation(const AllocationRecord& allocation);
+
+  UndecidedSamples& undecided() { return undecided_; }
+  /// Counts the undecided samples, in the rows of these phases.
+  void decide(Stage before_tail, Stage tail);
 
   void add_event(Trial trial, const EventRecord& event) {
     if (is_on(trial)) [[unlikely]] {
@@ -92,6 +104,10 @@ class ThreadResults {
   std::shared_ptr<const ThreadInfo> thread_;
   std::int64_t unkeyed_calls_ = 0;
   std::int64_t cut_ranges_ = 0;
+  UndecidedSamples undecided_;
+  std::vector<AllocationRecord> allocations_;
+  std::size_t allocations_before_trial_ = 0;
+  std::int64_t dropped_allocations_ = 0;
 
   Trial last_trial_ = 0;
   std::vector<Sample> held_samples_;

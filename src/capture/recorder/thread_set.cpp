@@ -9,6 +9,8 @@ constexpr std::size_t kThreadsKeptApart = 128;
 
 void append(Segment& segment, const Segment& more) {
   segment.runs.insert(segment.runs.end(), more.runs.begin(), more.runs.end());
+  segment.allocations.insert(segment.allocations.end(), more.allocations.begin(),
+                             more.allocations.end());
   segment.dropped_events += more.dropped_events;
   segment.cut_ranges += more.cut_ranges;
   segment.unkeyed_calls += more.unkeyed_calls;
@@ -24,8 +26,8 @@ ThreadSet::~ThreadSet() {
 }
 
 std::shared_ptr<ThreadRecorder> ThreadSet::add(ThreadInfo thread) {
-  auto recorder = std::make_shared<ThreadRecorder>(*keys_, *store_,
-                                                   std::make_shared<ThreadInfo>(std::move(thread)));
+  auto recorder =
+      std::make_shared<ThreadRecorder>(*commons_, std::make_shared<ThreadInfo>(std::move(thread)));
   const std::scoped_lock lock(mutex_);
   if (threads_.size() >= kThreadsKeptApart) {
     retire_spent_threads();
@@ -62,6 +64,15 @@ void ThreadSet::set_validation(bool in_validation) {
   for (const auto& thread : threads_) {
     thread->set_validation(in_validation);
   }
+}
+
+bool ThreadSet::move_stretches_to(std::vector<Stretch>& stretches) {
+  const std::scoped_lock lock(mutex_);
+  bool is_whole = true;
+  for (const auto& thread : threads_) {
+    is_whole = thread->move_stretches_to(stretches) && is_whole;
+  }
+  return is_whole;
 }
 
 void ThreadSet::copy_to(ProfileData& data, Segment& segment, Cycles cycles) const {

@@ -13,7 +13,7 @@ namespace stepscope::detail {
 /// The threads of a capture, switched on and off together. Safe to call from any thread.
 class ThreadSet {
  public:
-  ThreadSet(KeyRegistry& keys, EventStore& store) : keys_(&keys), store_(&store) {}
+  explicit ThreadSet(Commons& commons) : commons_(&commons) {}
   ThreadSet(const ThreadSet&) = delete;
   ThreadSet& operator=(const ThreadSet&) = delete;
   ~ThreadSet();
@@ -26,6 +26,9 @@ class ThreadSet {
   void set_collecting(bool collecting);
   void set_validation(bool in_validation);
 
+  /// As `ThreadRecorder::move_stretches_to`.
+  bool move_stretches_to(std::vector<Stretch>& stretches);
+
   /// The statistics, and the events that have not moved to a segment yet.
   void copy_to(ProfileData& data, Segment& segment, Cycles cycles) const;
   void end_cycle();
@@ -33,8 +36,7 @@ class ThreadSet {
  private:
   void retire_spent_threads();
 
-  KeyRegistry* keys_;
-  EventStore* store_;
+  Commons* commons_;
 
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<ThreadRecorder>> threads_;

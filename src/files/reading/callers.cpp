@@ -11,7 +11,7 @@ using Callers = std::vector<const Key*>;
 using CallersBySequence = std::unordered_map<std::int64_t, const Key*>;
 
 /// Empty if the thread has no frames. The frames get their own callers on the way.
-Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys) {
+Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys, bool finds_layers) {
   const auto is_frame = [](const EventRecord& event) {
     return event.key->kind == RangeKind::frame;
   };
@@ -36,7 +36,8 @@ Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys) {
     }
     std::ranges::stable_sort(frames, std::greater{}, &EventRecord::end_ns);
     for (EventRecord* frame : frames) {
-      frame->key = keys.with_caller(frame->key, open.empty() ? nullptr : open.back()->key);
+      frame->key =
+          keys.with_caller(frame->key, open.empty() ? nullptr : open.back()->key, finds_layers);
       open.push_back(frame);
     }
     for (; first != last; ++first) {
@@ -48,7 +49,7 @@ Callers enclosing_frames(std::vector<EventRecord>& events, KeyPool& keys) {
 }
 
 void give_callers(std::vector<EventRecord>& events, const Callers& callers,
-                  const CallersBySequence& forward_callers, KeyPool& keys) {
+                  const CallersBySequence& forward_callers, KeyPool& keys, bool finds_layers) {
   std::int64_t backward_end_ns = std::numeric_limits<std::int64_t>::min();
   const Key* backward_caller = nullptr;
   for (std::size_t index = 0; index < events.size(); ++index) {
@@ -66,19 +67,19 @@ void give_callers(std::vector<EventRecord>& events, const Callers& callers,
     }
     const Key* own_caller = callers.empty() ? nullptr : callers[index];
     if (event.key->kind <= RangeKind::user || event.key->kind == RangeKind::runtime) {
-      event.key = keys.with_caller(event.key,
-                                   event.start_ns < backward_end_ns ? backward_caller : own_caller);
+      event.key = keys.with_caller(
+          event.key, event.start_ns < backward_end_ns ? backward_caller : own_caller, finds_layers);
     }
   }
 }
 
 }  // namespace
 
-void assign_callers(std::vector<HostThread>& threads, KeyPool& keys) {
+void assign_callers(std::vector<HostThread>& threads, KeyPool& keys, bool finds_layers) {
   std::vector<Callers> callers;
   CallersBySequence forward_callers;
   for (HostThread& thread : threads) {
-    const Callers& own = callers.emplace_back(enclosing_frames(*thread.events, keys));
+    const Callers& own = callers.emplace_back(enclosing_frames(*thread.events, keys, finds_layers));
     for (std::size_t index = 0; index < own.size(); ++index) {
       const EventRecord& event = (*thread.events)[index];
       if (event.key->kind == RangeKind::op && event.sequence >= 0 && event.forward_thread == 0) {
@@ -88,7 +89,7 @@ void assign_callers(std::vector<HostThread>& threads, KeyPool& keys) {
     }
   }
   for (std::size_t number = 0; number < threads.size(); ++number) {
-    give_callers(*threads[number].events, callers[number], forward_callers, keys);
+    give_callers(*threads[number].events, callers[number], forward_callers, keys, finds_layers);
   }
 }
 

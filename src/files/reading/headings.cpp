@@ -62,6 +62,22 @@ void read_losses(const JsonValue& heading, ProfileData& data) {
   }
 }
 
+void read_attribution(const JsonValue& heading, ProfileData& data) {
+  data.run.has_flops = is_set(member_of(heading, "with_flops"));
+  data.run.has_layers = is_set(member_of(heading, "with_modules"));
+  data.run.peak = {.flops_per_second = amount_in(member_of(heading, "peak_flops_per_second")),
+                   .bytes_per_second = amount_in(member_of(heading, "peak_bytes_per_second"))};
+  std::vector<LayerInfo> layers;
+  for (const JsonValue& layer : items_of(member_of(heading, "layers"))) {
+    if (items_of(layer).size() >= 2) {
+      layers.push_back({.name = text_in(layer[0]), .type = text_in(layer[1])});
+    }
+  }
+  if (!layers.empty()) {
+    data.layers = std::make_shared<const std::vector<LayerInfo>>(std::move(layers));
+  }
+}
+
 RecordedFile read_trace_heading(Metadata members) {
   const JsonValue ours = member_value(members, "stepscope");
   const bool is_ours = ours.contains("format_version");
@@ -85,6 +101,8 @@ RecordedFile read_trace_heading(Metadata members) {
   if (file.data.run.engine == "torch.profiler") {
     file.data.run.source = Source::torch_trace;
   }
+  read_attribution(ours, file.data);
+  file.data.run.has_flops = file.data.run.has_flops || is_set(member_value(members, "with_flops"));
   file.data.why_empty = "the trace has no operators, ranges or device work";
   file.data.metadata = users_metadata(members);
   read_losses(members.contains(kLossesKey) ? member_value(members, kLossesKey) : ours, file.data);

@@ -19,6 +19,9 @@ std::int64_t count_in(const JsonValue& value);
 /// Takes `losses` and `warnings` from one of our own headings.
 void read_losses(const JsonValue& heading, ProfileData& data);
 
+/// Takes the layers, the peak, and whether layers and FLOPs were recorded.
+void read_attribution(const JsonValue& heading, ProfileData& data);
+
 /// All but the events.
 RecordedFile read_trace_heading(Metadata members);
 

@@ -1,6 +1,7 @@
 #include "files/reading/host_threads.h"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 
 #include "files/json_fields.h"
@@ -17,10 +18,12 @@ constexpr std::string_view kThreadWord = "thread ";
 /// Our extra tracks hold a thread's ranges that do not nest, and are named after it.
 void rejoin_extra_tracks(std::vector<RawTrack>& tracks) {
   for (RawTrack& extra : tracks) {
-    if (!extra.name.starts_with(kThreadWord) || !extra.name.ends_with(kExtraTrackSuffix)) {
+    const std::string_view suffix =
+        extra.name.ends_with(kInferredTrackSuffix) ? kInferredTrackSuffix : kExtraTrackSuffix;
+    if (!extra.name.starts_with(kThreadWord) || !extra.name.ends_with(suffix)) {
       continue;
     }
-    extra.name.resize(extra.name.size() - kExtraTrackSuffix.size());
+    extra.name.resize(extra.name.size() - suffix.size());
     const std::string rest = extra.name.substr(std::min(kThreadWord.size(), extra.name.size()));
     const std::string tid = rest.substr(0, rest.find(' '));
     const auto own = std::ranges::find_if(tracks, [&](const RawTrack& track) {
@@ -67,11 +70,24 @@ void restore(EventRecord& record, RecordedFile& file, KeyPool& keys, const ReadO
   if (key.kind == RangeKind::frame && options.python_frames_as_rows) {
     record.key = keys.with_kind(&key, RangeKind::op);
   } else if (!file.written_by_us) {
+    run.has_layers =
+        run.has_layers || (key.kind == RangeKind::frame && names_module_frame(key.name));
     // torch's traces do not say which ranges are async, but those of collectives always are.
     record.async = record.async || (key.kind <= RangeKind::user && names_collective(key.name));
   } else if (key.name.starts_with(kImpostorPrefix) &&
              key.name.compare(kImpostorPrefix.size(), 12, "ProfilerStep") == 0) {
     record.key = keys.without_name_prefix(&key, kImpostorPrefix.size());
+  }
+}
+
+/// The outermost operator that has a formula takes the count.
+void count_work(std::vector<EventRecord>& events, KeyPool& keys) {
+  std::int64_t counted_until_ns = std::numeric_limits<std::int64_t>::min();
+  for (EventRecord& event : events) {
+    if (event.key->kind == RangeKind::op && event.end_ns > counted_until_ns) {
+      event.key = keys.with_work(event.key);
+      counted_until_ns = event.key->work ? event.end_ns : counted_until_ns;
+    }
   }
 }
 
@@ -130,6 +146,9 @@ std::vector<HostThread> make_host_threads(std::vector<RawTrack>& tracks, Recorde
       thread.events->push_back(slice.record);
       thread.ids.push_back(slice.id);
     }
+    if (!file.written_by_us) {
+      count_work(*thread.events, keys);
+    }
     for (AllocationRecord& allocation : thread.allocations) {
       allocation.thread = *id;
       file.data.run.has_memory = true;
@@ -138,7 +157,7 @@ std::vector<HostThread> make_host_threads(std::vector<RawTrack>& tracks, Recorde
   }
   guess_forward_thread(threads);
   if (file.data.run.has_stacks) {
-    assign_callers(threads, keys);
+    assign_callers(threads, keys, !file.written_by_us);
   }
   return threads;
 }

@@ -6,7 +6,6 @@
 #include "files/reading/tokens.h"
 
 namespace stepscope::detail {
-namespace {
 
 Shape shape_from(const JsonValue& sizes) {
   Shape shape;
@@ -15,8 +14,6 @@ Shape shape_from(const JsonValue& sizes) {
   }
   return shape;
 }
-
-}  // namespace
 
 JsonValue parse_leniently(std::string_view text) {
   std::string json;
@@ -56,6 +53,25 @@ std::int64_t integer_in(const JsonValue& value, std::int64_t fallback) {
 
 bool is_set(const JsonValue& flag) {
   return flag.is_boolean() ? flag.get<bool>() : integer_in(flag) != 0;
+}
+
+double amount_in(const JsonValue& value) {
+  constexpr double kMost = 1e30;
+  const double amount = value.is_number() ? value.get<double>() : 0;
+  return amount >= 0 && amount <= kMost ? amount : 0;
+}
+
+std::vector<std::string> texts_in(const JsonValue& array) {
+  std::vector<std::string> texts;
+  std::ranges::transform(items_of(array), std::back_inserter(texts), text_in);
+  return texts;
+}
+
+std::optional<Work> work_from(const JsonValue& flops, const JsonValue& bytes) {
+  if (!flops.is_number()) {
+    return std::nullopt;
+  }
+  return Work{.flops = amount_in(flops), .bytes = amount_in(bytes)};
 }
 
 std::vector<Input> inputs_from(const JsonValue& dims, const JsonValue& types) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,13 @@ std::string text_in(const JsonValue& value);
 /// From a number or a string of digits.
 std::int64_t integer_in(const JsonValue& value, std::int64_t fallback = 0);
 bool is_set(const JsonValue& flag);
+
+/// A number from 0 to 10^30, and otherwise 0.
+double amount_in(const JsonValue& value);
+std::vector<std::string> texts_in(const JsonValue& array);
+/// None if `flops` is absent.
+std::optional<Work> work_from(const JsonValue& flops, const JsonValue& bytes);
+Shape shape_from(const JsonValue& sizes);
 
 /// From the parallel arrays of dimensions and types that traces and summaries share.
 std::vector<Input> inputs_from(const JsonValue& dims, const JsonValue& types);

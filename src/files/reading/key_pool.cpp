@@ -7,6 +7,7 @@
 #include "files/json_fields.h"
 #include "files/reading/json_value.h"
 #include "files/reading/tokens.h"
+#include "profile/flops/formulas.h"
 
 namespace stepscope::detail {
 namespace {
@@ -79,17 +80,35 @@ std::shared_ptr<const CollectiveArguments> collective_of(const EventArguments& a
                           .output_elements = parse_integer(arguments.output_elements).value_or(0)});
 }
 
+/// torch gives each as text, as in "[1, 1]" or "True".
+void add_values(std::vector<Input>& inputs, std::string_view token) {
+  const std::vector<std::string> texts = texts_in(parse_leniently(token));
+  for (std::size_t index = 0; index < std::min(inputs.size(), texts.size()); ++index) {
+    for (std::string_view rest = texts[index]; !rest.empty();) {
+      const std::string_view word = rest.substr(0, rest.find_first_of("[], "));
+      if (!word.empty()) {
+        inputs[index].values.push_back(word == "True" ? 1 : parse_integer(word).value_or(0));
+      }
+      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    }
+  }
+}
+
 }  // namespace
 
 const SliceMeaning& KeyPool::meaning_of(const EventFields& fields,
                                         const EventArguments& arguments) {
   signature_.assign(fields.category).append(1, fields.pid == kLegacyDevicePid ? '\1' : '\0');
   signature_ += fields.name;
+  // Most values would only multiply the keys.
+  const bool keeps_values = !arguments.values.empty() && needs_values(unquoted(fields.name));
   char tag = '\0';
   for (const std::string_view part :
        {arguments.dims, arguments.types, arguments.call_stack, arguments.span, arguments.validation,
         arguments.collective, arguments.group, arguments.group_ranks, arguments.dtype,
-        arguments.input_elements, arguments.output_elements}) {
+        arguments.input_elements, arguments.output_elements, arguments.layer, arguments.ranges,
+        arguments.flops, arguments.bytes_moved, arguments.off_host,
+        keeps_values ? arguments.values : std::string_view()}) {
     ++tag;
     if (!part.empty()) {
       signature_.append(1, tag).append(part);
@@ -131,7 +150,8 @@ SliceMeaning KeyPool::interpret(const EventFields& fields, const EventArguments&
 }
 
 const Key* KeyPool::make_key(RangeKind kind, std::string name, const EventArguments& arguments) {
-  if (const auto span = kind_named(decoded(arguments.span));
+  const bool inferred = kind == RangeKind::user && decoded(arguments.span) == kInferredSpan;
+  if (const auto span = inferred ? RangeKind::phase : kind_named(decoded(arguments.span));
       kind == RangeKind::user && span && (span == RangeKind::phase || is_aside(*span))) {
     kind = *span;
   }
@@ -148,15 +168,25 @@ const Key* KeyPool::make_key(RangeKind kind, std::string name, const EventArgume
   }
   const bool is_compiled_region = names_compiled_region(name);
   const bool overflow = name == kOverflowName;
-  return add(
-      {.kind = kind,
-       .in_validation = arguments.validation == "true",
-       .overflow = overflow,
-       .is_compiled_region = is_compiled_region,
-       .name = std::move(name),
-       .inputs = inputs_from(parse_leniently(arguments.dims), parse_leniently(arguments.types)),
-       .caller = caller,
-       .collective = collective_of(arguments)});
+  std::vector<Input> inputs =
+      inputs_from(parse_leniently(arguments.dims), parse_leniently(arguments.types));
+  if (needs_values(name)) {
+    add_values(inputs, arguments.values);
+  }
+  return add({.kind = kind,
+              .in_validation = arguments.validation == "true",
+              .overflow = overflow,
+              .is_compiled_region = is_compiled_region,
+              .name = std::move(name),
+              .inputs = std::move(inputs),
+              .caller = caller,
+              .collective = collective_of(arguments),
+              .inferred = inferred,
+              .off_host = arguments.off_host == "true",
+              .layer = decoded(arguments.layer),
+              .ranges = texts_in(parse_leniently(arguments.ranges)),
+              .work = work_from(parse_leniently(arguments.flops),
+                                parse_leniently(arguments.bytes_moved))});
 }
 
 const Key* KeyPool::add(Key key) {
@@ -174,9 +204,35 @@ const Key* KeyPool::variant(const Variant& id, const auto& change) {
   return known;
 }
 
-const Key* KeyPool::with_caller(const Key* key, const Key* caller) {
-  return caller == nullptr ? key
-                           : variant({key, caller, 0}, [&](Key& copy) { copy.caller = caller; });
+const Key* KeyPool::with_caller(const Key* key, const Key* caller, bool finds_layer) {
+  if (caller == nullptr && !(finds_layer && names_module_frame(key->name))) {
+    return key;
+  }
+  constexpr int kWithLayer = 1000;  // Neither a kind nor a length.
+  return variant({key, caller, finds_layer ? kWithLayer : 0}, [&](Key& copy) {
+    copy.caller = caller;
+    if (finds_layer) {
+      constexpr std::size_t kLongestPath = 1000;
+      copy.layer = caller != nullptr ? caller->layer : "";
+      if (names_module_frame(copy.name) && copy.layer.size() < kLongestPath) {
+        copy.layer += (copy.layer.empty() ? "" : ".") + copy.name.substr(kModuleFramePrefix.size());
+      }
+    }
+  });
+}
+
+const Key* KeyPool::with_work(const Key* key) {
+  with_work_.resize(std::max<std::size_t>(with_work_.size(), key->id + 1));
+  const Key*& known = with_work_[key->id];
+  if (known == nullptr) {
+    known = key;
+    if (const std::optional<Work> work = work_of(key->name, key->inputs)) {
+      Key copy = *key;
+      copy.work = work;
+      known = add(std::move(copy));
+    }
+  }
+  return known;
 }
 
 const Key* KeyPool::with_kind(const Key* key, RangeKind kind) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "files/reading/event_fields.h"
 #include "profile/device.h"
@@ -30,7 +31,10 @@ class KeyPool {
 
   const Key* add(Key key);
   /// The variant of `key` that differs in one field.
-  const Key* with_caller(const Key* key, const Key* caller);
+  /// With `finds_layer`, its layer is the path of the modules' frames.
+  const Key* with_caller(const Key* key, const Key* caller, bool finds_layer = false);
+  /// The same key if it has no formula.
+  const Key* with_work(const Key* key);
   const Key* with_kind(const Key* key, RangeKind kind);
   const Key* without_name_prefix(const Key* key, std::size_t length);
   const Key* frame(const std::string& name, const Key* caller);
@@ -46,6 +50,7 @@ class KeyPool {
   std::string signature_;
   std::unordered_map<std::string, SliceMeaning> meanings_;
   std::map<Variant, const Key*> variants_;
+  std::vector<const Key*> with_work_;  ///< By id.
   std::map<std::string, const Key*> frames_;
   const Key* step_key_ = add({.kind = RangeKind::step, .name = std::string(kStepName)});
 };

@@ -83,6 +83,21 @@ void limit_notices(std::vector<std::string>& notices) {
   }
 }
 
+void apply_flop_options(RunInfo& run, const LoadOptions& options) {
+  bool asked = options.with_flops;
+  for (const auto rate : {&Peak::flops_per_second, &Peak::bytes_per_second}) {
+    if (options.peak.*rate > 0) {
+      run.peak.*rate = options.peak.*rate;
+      asked = true;
+    }
+  }
+  if (asked && !run.has_flops && !(run.source == Source::torch_trace && run.has_shapes)) {
+    throw Refusal(std::string("it has no FLOPs; profile with ") +
+                  (run.source == Source::torch_trace ? "record_shapes" : "with_flops") + " on");
+  }
+  run.has_flops = run.has_flops || asked;
+}
+
 void keep_only(std::vector<RankFiles>& plan, std::int64_t rank) {
   std::string present;
   for (const RankFiles& files : plan) {
@@ -112,14 +127,15 @@ ProfileData join_files(std::vector<RecordedFile>& files) {
   return joined(std::move(parts));
 }
 
-Profile assemble_profile(InputFiles input, std::optional<std::int64_t> only_rank) {
+Profile assemble_profile(InputFiles input, const LoadOptions& options) {
   std::vector<RankFiles> plan = plan_ranks(std::move(input.files), input.notices);
-  if (only_rank) {
-    keep_only(plan, *only_rank);
+  if (options.rank) {
+    keep_only(plan, *options.rank);
   }
   std::vector<ProfileData> ranks(plan.size());
   run_in_parallel(plan.size(), [&](std::size_t index, std::size_t /*worker*/) {
     ranks[index] = assemble_rank(plan[index]);
+    apply_flop_options(ranks[index].run, options);
   });
   ProfileData data = ranks.size() == 1 ? std::move(ranks.front()) : sum_of(std::move(ranks));
   limit_notices(data.notices);

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <stepscope/load.h>
 #include <stepscope/profile.h>
-
-#include <optional>
 
 #include "files/reading/input_files.h"
 
@@ -11,7 +10,7 @@ namespace stepscope::detail {
 /// Takes the data out of one process's traces, or out of its summaries.
 ProfileData join_files(std::vector<RecordedFile>& files);
 
-/// One profile from files that have been read. Throws `Refusal` if none is of `only_rank`.
-Profile assemble_profile(InputFiles input, std::optional<std::int64_t> only_rank);
+/// One profile from files that have been read. Throws `Refusal` if none is of the rank asked for.
+Profile assemble_profile(InputFiles input, const LoadOptions& options);
 
 }  // namespace stepscope::detail

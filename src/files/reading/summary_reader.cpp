@@ -1,6 +1,7 @@
 #include "files/reading/summary_reader.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 #include <utility>
 
@@ -12,19 +13,67 @@
 namespace stepscope::detail {
 namespace {
 
+std::int64_t bytes_in(const JsonValue& object, const char* key) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 54U;
+  return std::clamp(integer_in(member_of(object, key)), -kMost, kMost);
+}
+
+MemoryUse memory_from(const JsonValue& json) {
+  const auto if_given = [&](const char* key) {
+    const JsonValue& value = member_of(json, key);
+    return value.is_null() ? std::nullopt : std::optional(count_in(value));
+  };
+  MemoryUse use;
+  use.device = if_given("device");
+  use.peak_bytes = bytes_in(json, "peak_bytes");
+  use.peak_step = if_given("peak_step");
+  for (const JsonValue& row : items_of(member_of(json, "alive_at_peak"))) {
+    HeldMemory held{.op = text_in(member_of(row, "op")),
+                    .layer = text_in(member_of(row, "layer")),
+                    .bytes = bytes_in(row, "bytes"),
+                    .blocks = count_in(member_of(row, "blocks"))};
+    std::ranges::transform(items_of(member_of(row, "input_shapes")),
+                           std::back_inserter(held.input_shapes), shape_from);
+    use.alive_at_peak.push_back(std::move(held));
+  }
+  for (const JsonValue& step : items_of(member_of(json, "steps"))) {
+    use.steps.push_back({.step = count_in(member_of(step, "step")),
+                         .allocated_bytes = bytes_in(step, "allocated_bytes"),
+                         .freed_bytes = bytes_in(step, "freed_bytes"),
+                         .peak_bytes = bytes_in(step, "peak_bytes"),
+                         .live_bytes = bytes_in(step, "live_bytes")});
+  }
+  const JsonValue& peaks = member_of(json, "layer_peaks");
+  for (auto peak = peaks.begin(); peaks.is_object() && peak != peaks.end(); ++peak) {
+    use.layer_peaks[peak.key()] = bytes_in(peaks, peak.key().c_str());
+  }
+  return use;
+}
+
+PhaseTotals phases_from(const JsonValue& json) {
+  constexpr std::int64_t kLongestNs = std::int64_t{1} << 55U;
+  PhaseTotals totals{.steps = count_in(member_of(json, "steps"))};
+  const JsonValue& times = member_of(json, "time_ns");
+  for (auto time = times.begin(); times.is_object() && time != times.end(); ++time) {
+    totals.time_ns[time.key()] = std::clamp<std::int64_t>(integer_in(*time), 0, kLongestNs);
+  }
+  return totals;
+}
+
 /// Nothing unless the figures agree with each other, as those that we write do.
 std::optional<Statistics> statistics_from(const JsonValue& entry) {
   const auto figure = [&](const char* key) { return integer_in(member_of(entry, key), -1); };
-  const auto bytes = [&](const char* key) {
-    constexpr std::int64_t kMost = std::int64_t{1} << 54U;
-    return std::clamp(integer_in(member_of(entry, key)), -kMost, kMost);
-  };
-  Statistics statistics{.count = count_in(member_of(entry, "count")),
-                        .total_ns = figure("total_ns"),
-                        .self_ns = figure("self_ns"),
-                        .min_ns = figure("min_ns"),
-                        .max_ns = figure("max_ns"),
-                        .memory = {.total = bytes("net_bytes"), .self = bytes("self_net_bytes")}};
+  const auto bytes = [&](const char* key) { return bytes_in(entry, key); };
+  Statistics statistics{
+      .count = count_in(member_of(entry, "count")),
+      .total_ns = figure("total_ns"),
+      .self_ns = figure("self_ns"),
+      .min_ns = figure("min_ns"),
+      .max_ns = figure("max_ns"),
+      .memory = {
+          .net = {.total = bytes("net_bytes"), .self = bytes("self_net_bytes")},
+          .allocated = {.total = bytes("allocated_bytes"), .self = bytes("self_allocated_bytes")},
+          .peak = bytes("peak_bytes")}};
   std::int64_t counted = 0;
   for (const JsonValue& pair : items_of(member_of(entry, "histogram"))) {
     const std::int64_t bucket = items_of(pair).size() == 2 ? integer_in(pair[0], -1) : -1;
@@ -69,7 +118,12 @@ void SummaryReader::add_entry(const JsonValue& entry) {
        .name = name,
        .phase = text_in(member_of(entry, "phase")),
        .inputs = inputs_from(member_of(entry, "input_dims"), member_of(entry, "input_types")),
-       .caller = caller});
+       .caller = caller,
+       .in_backward = is_set(member_of(entry, "backward")),
+       .off_host = is_set(member_of(entry, "off_host")),
+       .layer = text_in(member_of(entry, "layer")),
+       .ranges = texts_in(member_of(entry, "ranges")),
+       .work = work_from(member_of(entry, "call_flops"), member_of(entry, "call_bytes"))});
   const std::int64_t id = integer_in(member_of(entry, "thread"));
   std::shared_ptr<ThreadInfo>& thread = threads_[id];
   thread = thread ? thread : std::make_shared<ThreadInfo>(ThreadInfo{.id = id});
@@ -107,6 +161,9 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   data.observed_ranges = count_in(heading["observed_events"]);
   data.cost_ns = count_in(heading["estimated_cost_ns"]);
   read_losses(heading, data);
+  read_attribution(heading, data);
+  data.phases = phases_from(heading["phases"]);
+  std::ranges::transform(items_of(heading["memory"]), std::back_inserter(data.memory), memory_from);
   data.entries = std::move(entries_);
 
   // The least that the run can have lasted.

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <stepscope/export.h>
+#include <stepscope/table_options.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stepscope {
+
+/// A layer or a user range, with everything under it. Figures are totals over the recorded steps.
+struct LayerRow {
+  std::string name{};  ///< The whole path, as in "Net.encoder.0".
+  std::string type{};  ///< As in "Linear". Empty for a range.
+  std::int64_t depth = 0;
+
+  /// Microseconds in its operators, outside and inside the autograd engine.
+  double forward_us = 0;
+  double backward_us = 0;
+  // In a loaded trace: the device work that they launched.
+  double forward_device_us = 0;
+  double backward_device_us = 0;
+
+  // None if no operator with a formula was counted.
+  std::optional<double> forward_flops{};
+  std::optional<double> backward_flops{};
+
+  // Under `profile_memory`, what its operators allocated and freed on the host.
+  std::optional<std::int64_t> allocated_bytes{};
+  std::optional<std::int64_t> freed_bytes{};
+  std::optional<std::int64_t> net_bytes{};
+  /// For a layer: the most that was alive at once of the blocks that it allocated.
+  std::optional<std::int64_t> peak_bytes{};
+};
+
+/// Each row comes before those under it. The last tree is "(unassigned)", with a row for each
+/// phase.
+struct STEPSCOPE_API LayerTree {
+  std::vector<LayerRow> rows{};
+  std::int64_t recorded_steps = 0;
+  std::vector<std::string> warnings{};
+  bool of_ranges = false;
+
+  /// A row limit keeps the slowest rows. Unset, it keeps all.
+  [[nodiscard]] std::string table(const ListingOptions& options = {}) const;
+  [[nodiscard]] std::string to_json(const ListingOptions& options = {}) const;
+};
+
+}  // namespace stepscope

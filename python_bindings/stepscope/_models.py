@@ -1,0 +1,117 @@
+"""The models that a profiler watches, and which layer each of their modules is."""
+
+import contextlib
+import itertools
+import weakref
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from . import _C
+
+_MOST_MODELS_FOUND = 256
+
+
+def _type_of(module: nn.Module) -> str:
+    is_scripted = isinstance(module, torch.jit.ScriptModule)
+    return str(module.original_name) if is_scripted else type(module).__name__
+
+
+def _addresses(tensors: Iterable[torch.Tensor]) -> list[int]:
+    return [tensor._cdata for tensor in tensors]
+
+
+def _storage_address(tensor: torch.Tensor | None) -> int:
+    with contextlib.suppress(RuntimeError):  # A sparse tensor has no storage.
+        return 0 if tensor is None else int(torch._C._storage_address(tensor))
+    return 0
+
+
+class Model:
+    def __init__(self, root: nn.Module, name: str) -> None:
+        self.root = weakref.ref(root)
+        self.name = name
+        # One parameter stands for all, since a model moves as a whole.
+        self._sample: tuple[weakref.ref[nn.Module], str] | None = None
+        self._sample_address = 0
+
+    def choose_sample(self, modules: Iterable[nn.Module]) -> None:
+        for module in modules:
+            for name, parameter in module.named_parameters(recurse=False):
+                self._sample = weakref.ref(module), name
+                self._sample_address = _storage_address(parameter)
+                return
+
+    def has_moved(self) -> bool:
+        if self._sample is None or (module := self._sample[0]()) is None:
+            return False
+        parameters, name = module._parameters, self._sample[1]
+        sample = parameters[name] if name in parameters else None  # noqa: SIM401, as a script's has no get
+        return _storage_address(sample) != self._sample_address
+
+
+class Layer(NamedTuple):
+    id: int
+    model: Model
+    module: "weakref.ref[nn.Module]"
+
+
+class Watchlist:
+    """It keeps no model alive."""
+
+    def __init__(self) -> None:
+        self.layers: dict[int, Layer] = {}  # By the module's id, as a module need not be hashable.
+        self._models: list[Model] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._models)
+
+    def add(self, recorder: _C.Profiler, root: Any, name: str | None = None) -> None:
+        if not isinstance(root, nn.Module):
+            raise TypeError(f"stepscope: watch() was given {type(root).__name__}; pass a Module")
+        if name is not None and not (isinstance(name, str) and name):
+            raise ValueError(f"stepscope: the model's name is {name!r}; use some text, or None")
+        root = root._modules["_orig_mod"] if "_orig_mod" in root._modules else root
+        if name is None:
+            name = next((each.name for each in self._models if each.root() is root), None)
+        others = [each for each in self._models if each.root() not in (None, root)]
+        wanted = (name or _type_of(root)).replace(".", "_")
+        numbered = (f"{wanted}#{number}" for number in itertools.count(2))
+        taken = {each.name for each in others}
+        free = next(each for each in itertools.chain([wanted], numbered) if each not in taken)
+        for earlier in self._models:
+            if earlier.root() is root and earlier.name != free:
+                recorder.watch(earlier.name, [])
+        model = Model(root, free)
+        self._models = [*others, model]
+        self.describe(recorder, model)
+
+    def has_room(self) -> bool:
+        return sum(model.root() is not None for model in self._models) < _MOST_MODELS_FOUND
+
+    def describe_all(self, recorder: _C.Profiler) -> None:
+        for model in self._models:
+            self.describe(recorder, model)
+
+    def describe(self, recorder: _C.Profiler, model: Model) -> None:
+        if (root := model.root()) is None:
+            return
+        named = list(root.named_modules())
+        tensors = [  # Held, so that their addresses stay good.
+            (list(module.parameters(recurse=False)), list(module.buffers(recurse=False)))
+            for _, module in named
+        ]
+        outline = [
+            (path, _type_of(module), _addresses(parameters), _addresses(buffers))
+            for (path, module), (parameters, buffers) in zip(named, tensors, strict=True)
+        ]
+        ids = recorder.watch(model.name, outline)
+        model.choose_sample(module for _, module in named)
+        for layer_id, (_, module) in zip(ids, named, strict=True):
+            self.layers[id(module)] = Layer(layer_id, model, self._forget_with(module))
+
+    def _forget_with(self, module: nn.Module) -> "weakref.ref[nn.Module]":
+        layers, key = self.layers, id(module)
+        return weakref.ref(module, lambda _: layers.pop(key, None))

@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <span>
+
+#include "analysis/analyses.h"
+
+namespace stepscope::detail {
+namespace {
+
+double median_of(std::span<const StepMemory> steps, std::int64_t StepMemory::* figure) {
+  std::vector<std::int64_t> values;
+  for (const StepMemory& step : steps) {
+    values.push_back(step.*figure);
+  }
+  std::ranges::sort(values);
+  return (static_cast<double>(values[(values.size() - 1) / 2]) +
+          static_cast<double>(values[values.size() / 2])) /
+         2;
+}
+
+/// By medians, so that one odd step is no growth. The first makes the optimizer's state.
+std::optional<double> growth_of(std::span<const StepMemory> steps) {
+  if (steps.size() < 3) {
+    return std::nullopt;
+  }
+  steps = steps.subspan(1);
+  const auto rise = [&](std::int64_t StepMemory::* figure) {
+    const std::size_t half = steps.size() / 2;
+    return median_of(steps.last(half), figure) - median_of(steps.first(half), figure);
+  };
+  const double steps_between = rise(&StepMemory::step);
+  return steps_between > 0 ? std::optional(rise(&StepMemory::live_bytes) / steps_between)
+                           : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<MemoryAnalysis> analyze_memory(const ProfileData& data) {
+  std::vector<MemoryAnalysis> devices(data.memory.begin(), data.memory.end());
+  for (MemoryAnalysis& device : devices) {
+    device.growth_bytes_per_step = growth_of(device.steps);
+  }
+  return devices;
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,160 @@
+#include "profile/memory_ledger.h"
+
+#include <algorithm>
+#include <functional>
+#include <ranges>
+#include <tuple>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+HeldMemory held_by(const Key& maker) {
+  return {.op = maker.name == kMemoryName ? "(outside any operator)" : maker.name,
+          .input_shapes = maker.input_shapes(),
+          .layer = maker.layer};
+}
+
+/// Largest first, with the smallest in one row.
+std::vector<HeldMemory> in_order(std::vector<HeldMemory> makers) {
+  const auto identity = [](const HeldMemory& row) {
+    return std::tie(row.op, row.input_shapes, row.layer);
+  };
+  std::ranges::sort(makers, {}, identity);
+  std::vector<HeldMemory> rows;
+  for (HeldMemory& maker : makers) {
+    if (rows.empty() || identity(rows.back()) != identity(maker)) {
+      rows.push_back(std::move(maker));
+    } else {
+      rows.back().bytes += maker.bytes;
+      rows.back().blocks += maker.blocks;
+    }
+  }
+  std::ranges::stable_sort(rows, std::greater{}, &HeldMemory::bytes);
+  constexpr std::size_t kMostRows = 200;
+  if (rows.size() > kMostRows) {
+    HeldMemory rest{.op = "(other operators)"};
+    for (; rows.size() >= kMostRows; rows.pop_back()) {
+      rest.bytes += rows.back().bytes;
+      rest.blocks += rows.back().blocks;
+    }
+    rows.push_back(std::move(rest));
+  }
+  return rows;
+}
+
+}  // namespace
+
+void MemoryLedger::allocate(std::int64_t address, std::int64_t bytes, const Key* maker) {
+  const Block block{.bytes = bytes, .maker = &maker_for(maker)};
+  if (const auto [place, is_new] = blocks_.try_emplace(address, block); !is_new) {
+    const Block freed_unseen = std::exchange(place->second, block);
+    change(*freed_unseen.maker, {.bytes = -freed_unseen.bytes, .blocks = -1});
+  }
+  change(*block.maker, {.bytes = bytes, .blocks = 1});
+}
+
+std::int64_t MemoryLedger::free(std::int64_t address) {
+  const auto found = blocks_.find(address);
+  if (found == blocks_.end()) {
+    return 0;
+  }
+  const Block block = found->second;
+  blocks_.erase(found);
+  change(*block.maker, {.bytes = -block.bytes, .blocks = -1});
+  return block.bytes;
+}
+
+void MemoryLedger::correct_total(std::int64_t live_bytes, bool lost_track) {
+  while (lost_track && !blocks_.empty()) {
+    free(blocks_.begin()->first);
+  }
+  if (live_bytes != live_bytes_) {
+    change(maker_for(nullptr), {.bytes = live_bytes - live_bytes_});
+  }
+}
+
+void MemoryLedger::note_peak() {
+  if (step_) {
+    step_->peak_bytes = std::max(step_->peak_bytes, live_bytes_);
+  }
+  if (live_bytes_ > peak_bytes_) {
+    peak_bytes_ = live_bytes_;
+    peak_step_ = step_ ? std::optional(step_->step) : std::nullopt;
+    ++peak_number_;
+  }
+}
+
+void MemoryLedger::begin_step(std::int64_t step) {
+  step_ = {.step = step};
+  note_peak();
+}
+
+void MemoryLedger::count(std::int64_t bytes) {
+  if (step_) {
+    (bytes > 0 ? step_->allocated_bytes : step_->freed_bytes) += std::abs(bytes);
+  }
+}
+
+void MemoryLedger::end_step(bool counts) {
+  if (step_ && counts) {
+    step_->live_bytes = live_bytes_;
+    steps_.push_back(*step_);
+    if (steps_.size() > kMemoryStepsKept) {
+      steps_.pop_front();
+    }
+  } else if (step_ && peak_step_ == step_->step) {
+    peak_step_.reset();
+  }
+  step_.reset();
+}
+
+MemoryUse MemoryLedger::use() const {
+  MemoryUse use;
+  use.peak_bytes = peak_bytes_;
+  use.peak_step = peak_step_;
+  use.steps.assign(steps_.begin(), steps_.end());
+  std::vector<HeldMemory> held;
+  for (const auto& [key, maker] : makers_) {
+    const Holding holding = maker.saved_for_peak == peak_number_ ? maker.at_peak : maker.now;
+    if (holding.bytes > 0) {
+      HeldMemory& row = held.emplace_back(
+          key != nullptr ? held_by(*key) : HeldMemory{.op = "(made while not recording)"});
+      row.bytes = holding.bytes;
+      row.blocks = holding.blocks;
+    }
+  }
+  use.alive_at_peak = in_order(std::move(held));
+  for (const auto& [name, layer] : layers_) {
+    use.layer_peaks[name] = layer.peak_bytes;
+  }
+  return use;
+}
+
+MemoryLedger::Maker& MemoryLedger::maker_for(const Key* key) {
+  const auto [place, is_new] = makers_.try_emplace(key);
+  if (is_new && key != nullptr && !key->layer.empty()) {
+    for (std::size_t end = 0, depth = 0; end != std::string::npos && depth < kDeepestLayers;
+         ++depth) {
+      end = key->layer.find('.', end + 1);
+      LayerHolding& layer = layers_[key->layer.substr(0, end)];
+      layer.outer = std::exchange(place->second.layer, &layer);
+    }
+  }
+  return place->second;
+}
+
+void MemoryLedger::change(Maker& maker, Holding by) {
+  if (std::exchange(maker.saved_for_peak, peak_number_) != peak_number_) {
+    maker.at_peak = maker.now;
+  }
+  maker.now.bytes += by.bytes;
+  maker.now.blocks += by.blocks;
+  live_bytes_ += by.bytes;
+  for (LayerHolding* layer = maker.layer; layer != nullptr; layer = layer->outer) {
+    layer->bytes += by.bytes;
+    layer->peak_bytes = std::max(layer->peak_bytes, layer->bytes);
+  }
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <stepscope/analysis_results.h>
+#include <stepscope/export.h>
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory_resource>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "profile/key.h"
+
+namespace stepscope::detail {
+
+inline constexpr std::size_t kMemoryStepsKept = 1024;
+
+/// What is known of one device's memory. `growth_bytes_per_step` is left to the analysis.
+struct MemoryUse : MemoryAnalysis {
+  std::map<std::string, std::int64_t> layer_peaks{};
+};
+
+/// Follows one device's blocks, live or from a trace: who holds what now, and who did at the peak.
+class STEPSCOPE_API MemoryLedger {
+ public:
+  /// `maker` must outlive this. Null is for a block that was made while nothing was recorded.
+  void allocate(std::int64_t address, std::int64_t bytes, const Key* maker);
+  /// The block's size, or 0 if it is unknown.
+  std::int64_t free(std::int64_t address);
+  /// For a trace, whose totals include blocks from before it. `lost_track` gives up on the known
+  /// blocks, since any of them may have been freed unseen.
+  void correct_total(std::int64_t live_bytes, bool lost_track);
+  /// Counts the present moment, if it is the highest yet.
+  void note_peak();
+  [[nodiscard]] std::int64_t live_bytes() const { return live_bytes_; }
+
+  void begin_step(std::int64_t step);
+  /// For the step's totals.
+  void count(std::int64_t bytes);
+  void end_step(bool counts);
+
+  [[nodiscard]] MemoryUse use() const;
+
+ private:
+  struct Holding {
+    std::int64_t bytes = 0;
+    std::int64_t blocks = 0;
+  };
+  struct LayerHolding {
+    std::int64_t bytes = 0;
+    std::int64_t peak_bytes = 0;
+    LayerHolding* outer = nullptr;
+  };
+  /// Copying every holding at each new peak would be slow, so each is saved at its first change
+  /// after one.
+  struct Maker {
+    Holding now{};
+    Holding at_peak{};
+    std::uint64_t saved_for_peak = 0;
+    LayerHolding* layer = nullptr;
+  };
+  struct Block {
+    std::int64_t bytes;
+    Maker* maker;
+  };
+
+  Maker& maker_for(const Key* key);
+  void change(Maker& maker, Holding by);
+
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::pmr::unordered_map<std::int64_t, Block> blocks_{&pool_};
+  std::unordered_map<const Key*, Maker> makers_;
+  std::map<std::string, LayerHolding> layers_;
+
+  std::int64_t live_bytes_ = 0;
+  std::int64_t peak_bytes_ = 0;
+  std::uint64_t peak_number_ = 0;
+  std::optional<std::int64_t> peak_step_;
+  std::optional<StepMemory> step_;
+  std::deque<StepMemory> steps_;
+};
+
+}  // namespace stepscope::detail

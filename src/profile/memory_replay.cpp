@@ -1,0 +1,110 @@
+#include "profile/memory_replay.h"
+
+#include <map>
+#include <set>
+
+#include "profile/roles.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// Finds who made each block: the outermost ATen operator round it, or else the innermost range.
+class MakerFinder {
+ public:
+  MakerFinder(const CallTree& tree, std::span<const Key* const> keys) : tree_(&tree) {
+    makers_.reserve(tree.nodes.size());
+    for (const CallNode& node : tree.nodes) {
+      const Key* outer = node.parent == kNoNode ? &unowned_memory_key() : makers_[node.parent];
+      const bool is_own =
+          node.kind() <= RangeKind::user && !node.folded && role_of(outer->name) != Role::aten;
+      makers_.push_back(is_own ? keys[makers_.size()] : outer);
+    }
+    for (const CallThread& thread : tree.threads) {
+      cursors_[thread.info->id] = {.next = thread.begin, .end = thread.end};
+    }
+  }
+
+  /// A thread's allocations must come in order of time.
+  const Key* maker_of(const AllocationRecord& allocation) {
+    Cursor& cursor = cursors_[allocation.thread];
+    for (; cursor.next != cursor.end && record(cursor.next).start_ns <= allocation.time_ns;
+         ++cursor.next) {
+      cursor.open = record(cursor.next).async ? cursor.open : cursor.next;
+    }
+    while (cursor.open != kNoNode && record(cursor.open).end_ns < allocation.time_ns) {
+      cursor.open = tree_->nodes[cursor.open].parent;
+    }
+    return cursor.open == kNoNode ? &unowned_memory_key() : makers_[cursor.open];
+  }
+
+ private:
+  struct Cursor {
+    NodeIndex next = 0;
+    NodeIndex end = 0;
+    NodeIndex open = kNoNode;
+  };
+
+  [[nodiscard]] const EventRecord& record(NodeIndex index) const {
+    return *tree_->nodes[index].record;
+  }
+
+  const CallTree* tree_;
+  std::vector<const Key*> makers_;
+  std::map<std::int64_t, Cursor> cursors_;
+};
+
+void begin_segment(MemoryLedger& ledger, const Segment& segment, const AllocationRecord& first) {
+  if (const std::int64_t before = first.total_allocated - first.bytes; before >= 0) {
+    ledger.correct_total(before, before != ledger.live_bytes());
+  }
+  if (segment.step) {
+    ledger.begin_step(*segment.step);
+  }
+}
+
+void apply(MemoryLedger& ledger, const AllocationRecord& allocation, MakerFinder& makers) {
+  if (allocation.bytes > 0) {
+    ledger.allocate(allocation.address, allocation.bytes, makers.maker_of(allocation));
+  } else {
+    ledger.free(allocation.address);
+  }
+  if (allocation.total_allocated > 0) {  // Early traces have no totals.
+    ledger.correct_total(allocation.total_allocated, false);
+  }
+  ledger.count(allocation.bytes);
+  ledger.note_peak();
+}
+
+}  // namespace
+
+const Key& unowned_memory_key() {
+  static const Key kKey{.name = std::string(kMemoryName)};
+  return kKey;
+}
+
+std::vector<MemoryUse> replay_memory(const ProfileData& data, const CallTree& tree,
+                                     std::span<const Key* const> keys) {
+  MakerFinder makers(tree, keys);
+  std::map<std::int64_t, MemoryLedger> ledgers;
+  for (const auto& segment : data.segments) {
+    std::set<MemoryLedger*> begun;
+    for (const AllocationRecord& allocation : segment->allocations) {
+      MemoryLedger& ledger = ledgers[allocation.device];
+      if (begun.insert(&ledger).second) {
+        begin_segment(ledger, *segment, allocation);
+      }
+      apply(ledger, allocation, makers);
+    }
+    for (MemoryLedger* ledger : begun) {
+      ledger->end_step(true);
+    }
+  }
+  std::vector<MemoryUse> uses;
+  for (const auto& [device, ledger] : ledgers) {
+    uses.push_back(ledger.use());
+    uses.back().device = device < 0 ? std::nullopt : std::optional(device);
+  }
+  return uses;
+}
+
+}  // namespace stepscope::detail

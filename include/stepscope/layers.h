@@ -27,7 +27,8 @@ struct LayerRow {
   std::optional<double> forward_flops{};
   std::optional<double> backward_flops{};
 
-  // Under `profile_memory`, what its operators allocated and freed on the host.
+  // Under `profile_memory`, on the host. A range has what was allocated and freed in it. A layer
+  // has what became of the blocks that it allocated: net is what is still alive.
   std::optional<std::int64_t> allocated_bytes{};
   std::optional<std::int64_t> freed_bytes{};
   std::optional<std::int64_t> net_bytes{};

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from . import _C
+from ._layer_tracker import hidden_from_compiler
 
 _CALLBACK_MODULE = "torch._dynamo.callback"
 _compiling = threading.local()
@@ -23,7 +24,8 @@ def _compilation() -> Iterator[None]:
     scope = _C.Range.compilation()
     _compiling.now = True
     try:
-        yield
+        with hidden_from_compiler():
+            yield
     finally:
         _compiling.now = False
         scope.end()

@@ -3,15 +3,54 @@
 Hooks on the model's own modules would be copied and saved with it.
 """
 
+import contextlib
+import re
 import sys
 import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
 
+import torch
 from torch import nn
 from torch.compiler import is_compiling
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
+from torch.utils.hooks import RemovableHandle
+
 from . import _C
 from ._models import Layer, Watchlist
+
+
+_lock = threading.RLock()
+_trackers: "set[LayerTracker]" = set()
+_compilations = 0
+
+# torch warns that global hooks also see a compiled module's wrapper, which ours allow for.
+_IGNORE_WARNING = (
+    "ignore",
+    re.compile(r"Using `torch.compile\(module\)` when there are global hooks"),
+    UserWarning,
+    None,
+    0,
+)
+
+
+@contextlib.contextmanager
+def hidden_from_compiler() -> Iterator[None]:
+    """Code that was compiled with the hooks in sight would be compiled again once they go."""
+    global _compilations
+    with _lock:
+        _compilations += 1
+        for tracker in list(_trackers):
+            tracker.update_hooks()
+    try:
+        yield
+    finally:
+        with _lock:
+            _compilations -= 1
+            for tracker in list(_trackers):
+                tracker.update_hooks()
 
 
 class _Calls(threading.local):
@@ -25,14 +64,30 @@ class LayerTracker:
         self._models = models
         self._finds_models = finds_models
         self._calls = _Calls()
-        self._handles = [
-            register_module_forward_pre_hook(self._enter),
-            register_module_forward_hook(self._leave, always_call=True),
-        ]
+        self._handles: list[RemovableHandle] = []
+        with _lock:
+            _trackers.add(self)
+            self.update_hooks()
 
     def remove(self) -> None:
-        for handle in self._handles:
-            handle.remove()
+        with _lock:
+            _trackers.discard(self)
+            self.update_hooks()
+
+    def update_hooks(self) -> None:
+        is_wanted = self in _trackers and _compilations == 0
+        filters: Any = warnings.filters
+        if is_wanted and not self._handles:
+            filters.insert(0, _IGNORE_WARNING)
+            self._handles = [
+                register_module_forward_pre_hook(self._enter),
+                register_module_forward_hook(self._leave, always_call=True),
+            ]
+        elif self._handles and not is_wanted:
+            while self._handles:
+                self._handles.pop().remove()
+            if _IGNORE_WARNING in filters:
+                filters.remove(_IGNORE_WARNING)
 
     def _enter(self, module: nn.Module, _inputs: object) -> None:
         if is_compiling():
@@ -68,3 +123,14 @@ class LayerTracker:
             print(f"stepscope: layers are off: {error!r}; training goes on", file=sys.stderr)
             return None
         return self._models.layers.get(id(module))
+
+
+def _never_compile(*functions: Any) -> None:
+    """As `torch.compiler.disable`, without importing the compiler."""
+    frames: Any = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    for function in functions:
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+_never_compile(LayerTracker._enter, LayerTracker._leave)

@@ -30,8 +30,9 @@ def _storage_address(tensor: torch.Tensor | None) -> int:
 
 
 class Model:
-    def __init__(self, root: nn.Module, name: str) -> None:
+    def __init__(self, root: nn.Module, wrapper: nn.Module, name: str) -> None:
         self.root = weakref.ref(root)
+        self.wrapper = weakref.ref(wrapper)  # torch.compile's, or else the root again.
         self.name = name
         # One parameter stands for all, since a model moves as a whole.
         self._sample: tuple[weakref.ref[nn.Module], str] | None = None
@@ -73,6 +74,7 @@ class Watchlist:
             raise TypeError(f"stepscope: watch() was given {type(root).__name__}; pass a Module")
         if name is not None and not (isinstance(name, str) and name):
             raise ValueError(f"stepscope: the model's name is {name!r}; use some text, or None")
+        wrapper = root
         root = root._modules["_orig_mod"] if "_orig_mod" in root._modules else root
         if name is None:
             name = next((each.name for each in self._models if each.root() is root), None)
@@ -84,7 +86,7 @@ class Watchlist:
         for earlier in self._models:
             if earlier.root() is root and earlier.name != free:
                 recorder.watch(earlier.name, [])
-        model = Model(root, free)
+        model = Model(root, wrapper, free)
         self._models = [*others, model]
         self.describe(recorder, model)
 
@@ -98,7 +100,11 @@ class Watchlist:
     def describe(self, recorder: _C.Profiler, model: Model) -> None:
         if (root := model.root()) is None:
             return
-        named = list(root.named_modules())
+        named = [
+            (path, module)
+            for path, module in root.named_modules()
+            if module is root or not self._is_anothers(module, root)
+        ]
         tensors = [  # Held, so that their addresses stay good.
             (list(module.parameters(recurse=False)), list(module.buffers(recurse=False)))
             for _, module in named
@@ -111,6 +117,12 @@ class Watchlist:
         model.choose_sample(module for _, module in named)
         for layer_id, (_, module) in zip(ids, named, strict=True):
             self.layers[id(module)] = Layer(layer_id, model, self._forget_with(module))
+        if (wrapper := model.wrapper()) is not None:
+            self.layers[id(wrapper)] = Layer(ids[0], model, self._forget_with(wrapper))
+
+    def _is_anothers(self, module: nn.Module, root: nn.Module) -> bool:
+        layer = self.layers.get(id(module))
+        return layer is not None and layer.model.root() not in (None, root)
 
     def _forget_with(self, module: nn.Module) -> "weakref.ref[nn.Module]":
         layers, key = self.layers, id(module)

@@ -149,14 +149,20 @@ bool has_ranges(const RunInfo& run) {
 
 LayerTree find_layers(const ProfileData& data) {
   LayerTree tree = build_tree(data, false);
-  if (const auto host =
-          std::ranges::find_if(data.memory, [](const MemoryUse& use) { return !use.device; });
-      host != data.memory.end()) {
-    for (LayerRow& row : tree.rows) {
-      if (const auto peak = host->layer_peaks.find(row.name); peak != host->layer_peaks.end()) {
-        row.peak_bytes = peak->second;
-      }
+  const auto host =
+      std::ranges::find_if(data.memory, [](const MemoryUse& use) { return !use.device; });
+  for (LayerRow& row : tree.rows) {
+    // Most of a layer's blocks are freed outside it, so these go by who made a block.
+    row.freed_bytes = row.net_bytes = std::nullopt;
+    if (host == data.memory.end() || !row.allocated_bytes ||
+        row.name.starts_with(kUnassignedName)) {
+      continue;
     }
+    const auto found = host->layers.find(row.name);
+    const LayerMemory memory = found != host->layers.end() ? found->second : LayerMemory{};
+    row.net_bytes = std::min(memory.live_bytes, *row.allocated_bytes);
+    row.freed_bytes = *row.allocated_bytes - *row.net_bytes;
+    row.peak_bytes = memory.peak_bytes;
   }
   return tree;
 }

@@ -44,7 +44,11 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   heading["phases"] = {{"steps", data.phases.steps}, {"time_ns", data.phases.time_ns}};
   heading["memory"] = array_of(data.memory, [](const MemoryUse& use) {
     Json json = memory_json(use);
-    json["layer_peaks"] = use.layer_peaks;
+    json["layers"] = array_of(use.layers, [](const auto& layer) {
+      return Json{{"name", layer.first},
+                  {"live_bytes", layer.second.live_bytes},
+                  {"peak_bytes", layer.second.peak_bytes}};
+    });
     return json;
   });
   return heading;

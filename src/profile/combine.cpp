@@ -29,8 +29,10 @@ void add_memory(std::vector<MemoryUse>& devices, const MemoryUse& more) {
   }
   // Each capture counts live bytes from its own start, so their steps cannot be compared.
   sum->steps = more.steps.empty() ? sum->steps : more.steps;
-  for (const auto& [layer, bytes] : more.layer_peaks) {
-    sum->layer_peaks[layer] = std::max(sum->layer_peaks[layer], bytes);
+  for (const auto& [name, memory] : more.layers) {
+    LayerMemory& layer = sum->layers[name];
+    layer.live_bytes += memory.live_bytes;
+    layer.peak_bytes = std::max(layer.peak_bytes, memory.peak_bytes);
   }
 }
 

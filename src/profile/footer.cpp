@@ -14,7 +14,7 @@ std::vector<std::string> describe_losses(const Losses& losses) {
     }
   };
   describe(losses.unkeyed_calls, "call",
-           " came past max_keys: timed in full, but without shapes, layers or FLOPs or, for a new "
+           " came past max_keys: timed in full, but without shapes, phases or FLOPs or, for a new "
            "range name, without the name; raise max_keys");
   describe(losses.cut_ranges, "range", " cut short: still open when recording stopped");
   describe(losses.dropped_events, "event",

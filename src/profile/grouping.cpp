@@ -138,9 +138,11 @@ KeyAverage with_figures(KeyAverage row, const Sum& sum, const Peak& peak) {
 
 void require_layers(const RunInfo& run, const std::string& asked) {
   if (!run.has_layers) {
-    throw std::invalid_argument("stepscope: " + asked +
-                                " needs layers, which were not recorded; call watch(model) on the "
-                                "profiler, or profile with with_modules = true");
+    throw std::invalid_argument(
+        "stepscope: " + asked + " needs layers, which were not recorded; " +
+        (run.source == Source::torch_trace
+             ? "give torch.profiler with_stack=True"
+             : "call watch(model) on the profiler, or profile with with_modules = true"));
   }
 }
 

@@ -126,7 +126,7 @@ MemoryUse MemoryLedger::use() const {
   }
   use.alive_at_peak = in_order(std::move(held));
   for (const auto& [name, layer] : layers_) {
-    use.layer_peaks[name] = layer.peak_bytes;
+    use.layers[name] = {.live_bytes = layer.bytes, .peak_bytes = layer.peak_bytes};
   }
   return use;
 }

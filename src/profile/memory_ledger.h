@@ -17,9 +17,15 @@ namespace stepscope::detail {
 
 inline constexpr std::size_t kMemoryStepsKept = 1024;
 
+/// Of the blocks that a layer, or one under it, allocated.
+struct LayerMemory {
+  std::int64_t live_bytes = 0;
+  std::int64_t peak_bytes = 0;
+};
+
 /// What is known of one device's memory. `growth_bytes_per_step` is left to the analysis.
 struct MemoryUse : MemoryAnalysis {
-  std::map<std::string, std::int64_t> layer_peaks{};
+  std::map<std::string, LayerMemory> layers{};
 };
 
 /// Follows one device's blocks, live or from a trace: who holds what now, and who did at the peak.

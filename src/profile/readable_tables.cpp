@@ -158,7 +158,8 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
     lines.back().pop_back();
   }
   if (footer.work) {
-    lines.push_back("FLOPs: " + format_large(footer.work->flops) + "; formulas cover " +
+    lines.push_back((footer.work->is_partial ? "FLOPs: at least " : "FLOPs: ") +
+                    format_large(footer.work->flops) + "; formulas cover " +
                     format_percent(footer.work->counted_share, 1) + " of the time in operators");
   }
   if (footer.peak_bytes) {

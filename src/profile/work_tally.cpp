@@ -5,7 +5,7 @@
 namespace stepscope::detail {
 
 WorkTotals total_work(const ProfileData& data, bool include_validation) {
-  WorkTotals totals;
+  WorkTotals totals{.is_partial = data.losses.unkeyed_calls > 0};
   Amount host_ns{};  // Of the counted operators, and of all.
   Amount device_ns{};
   for (const StatisticsEntry& entry : data.entries) {

@@ -64,6 +64,7 @@ struct WorkTotals {
   double flops = 0;
   double backward_flops = 0;
   double counted_share = 0;  ///< Of the time in operators.
+  bool is_partial = false;   ///< Some calls came past `max_keys`.
 };
 
 WorkTotals total_work(const ProfileData& data, bool include_validation);

@@ -89,13 +89,16 @@ TEST_CASE("data, compute, the rest and a hook add up to the step, wherever the h
 
 TEST_CASE("forward is what backward follows, on whichever thread that runs") {
   const std::size_t engine_thread = GENERATE(0, 1);
+  const std::size_t second_thread = GENERATE(0, 2);
   ScriptedRun run;
+  run.add_thread("device 1");
   run.open_step(0, 0);
   for (const std::int64_t start : {0, 20}) {
     forward(run, start + 1, start + 3);
     run.op("aten::ones_like", (start + 4) * kMs, (start + 6) * kMs);
     backward(run, start + 7, start + 10, engine_thread);
-    backward(run, start + 11, start + 17, engine_thread);
+    backward(run, start + 10, start + 12, second_thread);
+    backward(run, start + 12, start + 17, engine_thread);
   }
   run.op("aten::item", 40 * kMs, 45 * kMs, {.sequence = 99});
   run.close_step(50 * kMs);

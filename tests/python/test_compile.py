@@ -119,6 +119,22 @@ def test_a_compiler_first_imported_while_profiling():
     assert json.loads(result.stdout) == [False, True, [1]]
 
 
+def test_layers_round_a_graph_break_are_found():
+    class Broken(torch.nn.Linear):
+        def forward(self, inputs):
+            torch._dynamo.graph_break()
+            return super().forward(inputs).cos()
+
+    model = torch.compile(torch.nn.Sequential(Broken(8, 8), Broken(8, 8)), backend="eager")
+    inputs = torch.ones(4, 8)
+    with stepscope.Profiler(with_modules=True, with_flops=True) as profiler:
+        for _ in range(3):
+            model(inputs)
+        inputs.sin()
+    assert profiler.layers()["Sequential.1"].forward_flops >= 3 * 2 * 4 * 8 * 8
+    assert row_of(profiler, "aten::sin", group_by_layer=True).layer == ""
+
+
 @pytest.mark.parametrize("compiled_first", [False, True])
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_watching_a_compiled_model_breaks_no_graph_and_compiles_nothing_again(compiled_first):

@@ -86,8 +86,6 @@ def test_the_parts_mix_with_torchs(ours, theirs):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"with_flops": True}, "with_flops"),
-        ({"with_modules": True}, "with_modules"),
         ({"execution_trace_observer": object()}, "execution_trace_observer"),
         ({"post_processing_timeout_s": 0}, "post_processing_timeout_s"),
         ({"experimental_config": _ExperimentalConfig(capture_overload_names=True)}, "only verbose"),
@@ -116,7 +114,7 @@ def test_calls_that_cannot_be_honoured_raise():
     with profile() as profiler:
         add()
     for call, message in [
-        (lambda: profiler.export_stacks("x"), "with_stack=True"),
+        (lambda: profiler.layers(), "with_modules=True"),
         (lambda: profiler.export_stacks("x", "self_cuda_time_total"), "the metric"),
         (lambda: profiler.export_chrome_trace("x", use_python_export=True), "use_python_export"),
         (lambda: profiler.export_memory_timeline("x"), "export_memory_timeline"),
@@ -153,7 +151,7 @@ def test_stacks():
     assert "busy_function" in profiler.key_averages(group_by_stack_n=3).table()
     assert any("busy_function" in name for name in slice_names(exported(profiler)))
     profiler.export_stacks("stacks.txt")
-    assert re.search(r"busy_function;aten::mm \d+\n", Path("stacks.txt").read_text())
+    assert re.search(r"busy_function;aten::matmul;aten::mm \d+\n", Path("stacks.txt").read_text())
 
 
 def test_metadata():

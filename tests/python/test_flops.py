@@ -156,6 +156,15 @@ def test_no_formula_is_unknown_and_not_zero():
     assert {row["key"]: row["flops"] for row in rows}["aten::sort"] is None
 
 
+def test_vmap_counts_the_whole_batch():
+    matrix, vectors = torch.ones(64, 64), torch.ones(10, 64)
+
+    def work():
+        torch.vmap(lambda vector: matrix.mv(vector))(vectors)
+
+    assert flops_of(recorded(work)) == counted_by_torch(work) == 10 * 2 * 64 * 64
+
+
 def test_rates_are_set_against_the_peak():
     square = torch.ones(64, 64)
     peak = stepscope.Peak(1e12, 1e11)

@@ -7,6 +7,7 @@ import io
 import math
 import pickle
 import sys
+import mmap
 import time
 import weakref
 from pathlib import Path
@@ -203,7 +204,8 @@ def test_the_monitors_figures_follow_what_the_process_does():
             return monitor.latest()
 
         before = sample()
-        block = torch.ones(50_000_000)
+        block = mmap.mmap(-1, 200_000_000)  # The heap may have that much to spare.
+        block[::4096] = bytes(len(block[::4096]))
         Path("written").write_bytes(bytes(5_000_000))
         while time.process_time() < times[1][1] + 0.3:
             pass
@@ -212,7 +214,7 @@ def test_the_monitors_figures_follow_what_the_process_does():
 
     assert "cpu_percent" not in before
     growth = after["process_memory_bytes"] - before["process_memory_bytes"]
-    assert growth == pytest.approx(block.nbytes, rel=0.1)
+    assert growth == pytest.approx(len(block), rel=0.1)
     # Each sample lies between two readings, so these bounds hold however busy the machine is.
     (shortest, least), (longest, most) = (
         (times[end][0] - times[begin][0], times[end][1] - times[begin][1])

@@ -144,6 +144,40 @@ def test_with_modules_finds_the_models_and_reuses_a_passing_ones_name():
     assert profiler.layers()["MSELoss"].backward_us > 0
 
 
+def test_a_watched_model_keeps_its_name_inside_a_wrapper():
+    model = Net()
+    profiler = watched(model, lambda: nn.Sequential(model)(INPUTS), with_modules=True)
+    assert layers_of(profiler, "aten::mm") == {"Net.body.0", "Net.head"}
+
+
+def test_a_layers_net_bytes_are_what_it_made_and_is_still_alive():
+    kept = []
+
+    class Leaky(nn.Module):
+        def forward(self, inputs):
+            kept.append(inputs.cos())
+            return inputs.sin().exp()
+
+    model = Leaky()
+    row = watched(model, lambda: model(INPUTS), steps=10, profile_memory=True).layers()["Leaky"]
+    figures = row.allocated_bytes, row.freed_bytes, row.net_bytes, row.peak_bytes
+    assert figures == tuple(count * INPUTS.nbytes for count in (30, 20, 10, 12))
+
+
+def test_layers_keep_their_time_past_max_keys():
+    model = Net()
+
+    def work():
+        for length in range(1, 50):
+            model(torch.ones(length, 8))
+
+    profiler = watched(model, work, max_keys=30)
+    head = [event.self_cpu_time_total for event in profiler.events() if event.layer == "Net.head"]
+    assert len(head) % 49 == 0
+    assert profiler.layers()["Net.head"].forward_us == pytest.approx(sum(head))
+    assert "FLOPs: at least" in profiler.key_averages().table()
+
+
 def test_the_model_is_left_as_it_was():
     model = Net()
     profiler = stepscope.Profiler()

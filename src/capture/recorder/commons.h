@@ -1,8 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
+#include "capture/recorder/backward_passes.h"
 #include "capture/recorder/event_store.h"
 #include "capture/recorder/key_registry.h"
 #include "capture/recorder/origin_table.h"
@@ -15,8 +15,7 @@ namespace stepscope::detail {
 struct Commons {
   std::shared_ptr<KeyRegistry> keys;
   EventStore store;
-  /// Set by whichever thread runs a backward node, and cleared by the loop's next operator.
-  std::atomic<bool> backward_ran{false};
+  BackwardPasses passes{};
   /// Made before the first call that has `CallFacts::finds_owner`.
   std::unique_ptr<OriginTable> origins{};
 

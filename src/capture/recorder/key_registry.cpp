@@ -19,6 +19,7 @@ KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_nam
   constexpr std::size_t kMeanWordsAllowed = 128;
   constexpr std::size_t kSpareWords = std::size_t{1} << 17U;
   constexpr std::size_t kSmallPool = 1024;
+  constexpr std::size_t kLayerOps = 16384;
   constexpr std::size_t kLargestId = std::size_t{1} << 29U;
   constexpr std::size_t kFramesPerRow = 4;
   const std::size_t rows = std::min(max_keys, kLargestId);
@@ -28,6 +29,7 @@ KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_nam
     shelf.words_left = (keys * kMeanWordsAllowed) + kSpareWords;
   };
   set_cap(Pool::rows, rows);
+  set_cap(Pool::layer_ops, kLayerOps);
   set_cap(Pool::frames, kFramesPerRow * rows);
   for (const Pool pool : {Pool::op_names, Pool::spans, Pool::fixed}) {
     set_cap(pool, kSmallPool);

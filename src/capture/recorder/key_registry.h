@@ -21,11 +21,12 @@ class KeyRegistry {
  public:
   /// Each has its own cap, so that running out of one leaves the others working.
   enum class Pool : std::uint8_t {
-    rows,      ///< Operators and user ranges: `max_keys`.
-    op_names,  ///< Operators without their inputs, once `rows` is full.
-    spans,     ///< Phases, validation passes and hooks.
-    frames,    ///< Python frames, one for each path of calls.
-    fixed,     ///< The step and the overflow labels: a handful.
+    rows,       ///< Operators and user ranges: `max_keys`.
+    layer_ops,  ///< Operators with their layer but no inputs, once `rows` is full.
+    op_names,   ///< Operators by name alone, after that.
+    spans,      ///< Phases, validation passes and hooks.
+    frames,     ///< Python frames, one for each path of calls.
+    fixed,      ///< The step and the overflow labels: a handful.
   };
 
   KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
@@ -58,7 +59,7 @@ class KeyRegistry {
   std::shared_ptr<const LayerNames> layers_;
   std::mutex mutex_;
   std::deque<InternedKey> keys_;
-  std::array<Shelf, 5> shelves_;
+  std::array<Shelf, 6> shelves_;
 };
 
 }  // namespace stepscope::detail

@@ -24,11 +24,17 @@ const KeyTable::Slot* KeyTable::add(std::uint64_t hash, std::string_view name, K
     slot = add_words(hash, Pool::rows);
   }
 
+  const LayerId layer = context.owner.layer;
   context = {.kind = context.kind,
              .in_validation = context.in_validation,
              .top_level = context.top_level,
              .overflow = true,
              .in_backward = context.in_backward};
+  if (slot == nullptr && context.kind == RangeKind::op && layer != 0) {
+    KeyContext in_layer = context;
+    in_layer.owner.layer = layer;
+    slot = find_or_add_name(name, in_layer, Pool::layer_ops);
+  }
   if (slot == nullptr && context.kind == RangeKind::op) {
     // Keeping the name keeps the ungrouped table exact however many shapes there are.
     slot = find_or_add_name(name, context, Pool::op_names);

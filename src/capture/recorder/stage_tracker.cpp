@@ -41,7 +41,7 @@ void extend(Stretch& run, const Stretch& more) {
 void StageTracker::lead() {
   leads_ = true;
   past_forward_ = false;
-  backward_ran_->store(false, std::memory_order_relaxed);
+  passes_->leave();
 }
 
 void StageTracker::stop_leading() {
@@ -63,8 +63,7 @@ bool StageTracker::move_to(std::vector<Stretch>& stretches) {
 void StageTracker::classify_by_name(OpenRange& range, Role role, bool marked) {
   if (role == Role::engine) {
     range.place.in_backward = true;
-    if (!backward_ran_->load(std::memory_order_relaxed)) {
-      backward_ran_->store(true, std::memory_order_relaxed);
+    if (const std::uint32_t pass = passes_->enter(); std::exchange(pass_, pass) != pass) {
       ++round_;
     }
   } else if (leads_ && (role == Role::optimizer_step || role == Role::data_wait)) {
@@ -80,7 +79,7 @@ void StageTracker::classify_by_name(OpenRange& range, Role role, bool marked) {
 }
 
 void StageTracker::leave_backward() {
-  backward_ran_->store(false, std::memory_order_relaxed);
+  passes_->leave();
   decide(Stage::forward, Stage::forward);
   past_forward_ = true;
   ++round_;
@@ -126,8 +125,7 @@ void StageTracker::log_apart(const OpenRange& range, std::int64_t end_ns) {
     return;
   }
   // A range of the program's own that had backward inside it is of no one phase.
-  if (!range.place.settled &&
-      (range.round != round_ || backward_ran_->load(std::memory_order_relaxed))) {
+  if (!range.place.settled && (range.round != round_ || passes_->is_open())) {
     return;
   }
   if (!runs_.empty() && joins(runs_.back(), stretch)) {

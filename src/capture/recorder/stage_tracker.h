@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <vector>
 
+#include "capture/recorder/backward_passes.h"
 #include "capture/recorder/range_stack.h"
 #include "capture/recorder/thread_results.h"
 
@@ -24,8 +24,8 @@ struct Stretch {
 /// update, and otherwise nothing.
 class StageTracker {
  public:
-  StageTracker(ThreadResults& results, std::atomic<bool>& backward_ran)
-      : results_(&results), backward_ran_(&backward_ran) {}
+  StageTracker(ThreadResults& results, BackwardPasses& passes)
+      : results_(&results), passes_(&passes) {}
 
   /// For a range whose place is not settled. In a `marked` span, there is nothing to infer.
   void classify(OpenRange& range, Role role, bool updates_parameter, bool marked) {
@@ -48,9 +48,7 @@ class StageTracker {
   }
 
   /// Whether an operator that begins now may be the optimizer's.
-  [[nodiscard]] bool is_past_forward() const {
-    return past_forward_ || backward_ran_->load(std::memory_order_relaxed);
-  }
+  [[nodiscard]] bool is_past_forward() const { return past_forward_ || passes_->is_open(); }
 
   /// After a range that has an activity has been counted.
   void log(const OpenRange& range, std::int64_t end_ns) {
@@ -88,7 +86,7 @@ class StageTracker {
   }
 
   void catch_up() {
-    if (backward_ran_->load(std::memory_order_relaxed)) [[unlikely]] {
+    if (passes_->is_open()) [[unlikely]] {
       leave_backward();
     }
   }
@@ -103,7 +101,8 @@ class StageTracker {
   void append(std::vector<Stretch>& log, const Stretch& stretch);
 
   ThreadResults* results_;
-  std::atomic<bool>* backward_ran_;
+  BackwardPasses* passes_;
+  std::uint32_t pass_ = 0;  ///< The last in which this thread ran a node.
   bool leads_ = false;
   bool past_forward_ = false;
   bool is_whole_ = true;

@@ -202,7 +202,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   Commons* commons_;
   std::unique_ptr<ThreadResults> results_;
   RangeStack stack_{*results_};
-  StageTracker stages_{*results_, commons_->backward_ran};
+  StageTracker stages_{*results_, commons_->passes};
   std::atomic<bool> exited_{false};
 };
 

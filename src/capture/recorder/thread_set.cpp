@@ -116,6 +116,12 @@ void ThreadSet::retire_spent_threads() {
             .first->second.statistics.merge(entry.statistics);
       }
     }
+    if (auto& kept = retired_events_.allocations;
+        kept.size() > commons_->store.most_allocations()) {
+      retired_events_.dropped_events +=
+          static_cast<std::int64_t>(kept.size() - commons_->store.most_allocations());
+      kept.resize(commons_->store.most_allocations());
+    }
     retired_ranges_ += thread->ranges_begun();
     thread->set_intake(Intake::off, 0, nullptr);
     thread->close();

@@ -43,9 +43,9 @@ MemoryUse memory_from(const JsonValue& json) {
                          .peak_bytes = bytes_in(step, "peak_bytes"),
                          .live_bytes = bytes_in(step, "live_bytes")});
   }
-  const JsonValue& peaks = member_of(json, "layer_peaks");
-  for (auto peak = peaks.begin(); peaks.is_object() && peak != peaks.end(); ++peak) {
-    use.layer_peaks[peak.key()] = bytes_in(peaks, peak.key().c_str());
+  for (const JsonValue& layer : items_of(member_of(json, "layers"))) {
+    use.layers[text_in(member_of(layer, "name"))] = {.live_bytes = bytes_in(layer, "live_bytes"),
+                                                     .peak_bytes = bytes_in(layer, "peak_bytes")};
   }
   return use;
 }

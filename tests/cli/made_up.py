@@ -58,6 +58,56 @@ def gpu_events(steps=3):
     return [*events, {"ph": "M", "name": "thread_name", "pid": 9, "tid": 9, "ts": 0, "args": name}]
 
 
+def layered_events(layer="net.head", steps=3):
+    """In our dialect. Each step has a product and its gradient, and leaks 400 bytes."""
+    events = []
+    for step in range(1, steps + 1):
+        at, owner = step * 1000, {"Layer": layer, "Ranges": ["outer", "inner"]}
+        work = {"FLOPs": 48_000, "Bytes_moved": 12_000, "Input_Dims": [[20, 30], [30, 40]]}
+        block = {"Bytes": 400, "Addr": 4096 * step, "Total Allocated": 400 * step, "Device Type": 0}
+        backward = "autograd::engine::evaluate_function: MmBackward0"
+        events += [
+            event(f"ProfilerStep#{step}", at, 100, "user_annotation"),
+            event("forward", at + 10, 24, "user_annotation", tid=99, Span="inferred"),
+            event("aten::mm", at + 10, 24, **owner, **work),
+            {"ph": "i", "name": "[memory]", "pid": 9, "tid": 9, "ts": at + 11, "args": block},
+            event(backward, at + 40, 30, **owner),
+            event("aten::mm", at + 41, 24, **owner, **work),
+            event("aten::sort", at + 80, 10),
+        ]
+    return events
+
+
+def layered_trace(layer="net.head", steps=3):
+    ours = {"format_version": 1, "engine": "native", "with_flops": True, "with_modules": True}
+    layers = [["net", "Net"], [layer, "Linear"]]
+    return trace_of(layered_events(layer, steps), stepscope={**ours, "layers": layers})
+
+
+def layered_summary():
+    step, product = SUMMARY["entries"]
+    owner = {"layer": "net.head", "ranges": ["outer"], "backward": True, "off_host": False}
+    figures = {"call_flops": 48, "call_bytes": 104, "self_allocated_bytes": 64, "peak_bytes": 8}
+    held = {"op": "aten::mm", "input_shapes": [[2, 3]], "layer": "net", "bytes": 32, "blocks": 1}
+    totals = {"allocated_bytes": 16, "freed_bytes": 8, "peak_bytes": 32}
+    memory = {
+        "peak_bytes": 32,
+        "peak_step": 3,
+        "alive_at_peak": [held],
+        "steps": [{"step": step, "live_bytes": 8 * step, **totals} for step in range(4)],
+        "layers": [{"name": "net.head", "live_bytes": 24, "peak_bytes": 32}],
+    }
+    return {
+        **SUMMARY,
+        **dict.fromkeys(["with_flops", "with_modules", "profile_memory"], True),
+        "peak_flops_per_second": 1e9,
+        "layers": [["net", "Net"], ["net.head", "Linear"]],
+        "phases": {"steps": 4, "time_ns": {"backward": 800_000, "remainder": 3_400_000}},
+        "memory": [memory],
+        "entries": [step, {**product, **owner, **figures}],
+    }
+
+
 def trace_of(events, rank=0, base=BASE_NS, **members):
     heading = {"distributedInfo": {"rank": rank}} if rank is not None else {}
     return {**heading, "baseTimeNanoseconds": base, **members, "traceEvents": events}

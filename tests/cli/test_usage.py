@@ -27,7 +27,7 @@ def trace():
     return save("trace.json", trace_of(events))
 
 
-@pytest.mark.parametrize("command", ["table", "analyze", "diff", "merge"])
+@pytest.mark.parametrize("command", ["table", "analyze", "stacks", "diff", "merge"])
 def test_the_examples_in_the_help_run(command):
     examples = re.findall(r"\$ stepscope ([^|>\n]+)", stepscope(command, "--help").stdout)
     assert len(examples) >= 2

@@ -8,7 +8,19 @@ import sys
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
-from made_up import SUMMARY, gpu_events, trace_of
+from made_up import SUMMARY, event, gpu_events, layered_summary, layered_trace, trace_of
+
+
+def torch_layer_events():
+    image, weight = [2, 4, 9, 9], [6, 2, 3, 3]
+    values = ["", "", "", "[2, 2]", "[1, 1]", "[1, 1]", "False", "[0, 0]", "2"]
+    heads = [[2, 4, 16, 8]] * 3
+    return [
+        event("nn.Module: Net_0", 0, 50, "python_function"),
+        event("aten::convolution", 1, 9, Input_Dims=[image, weight, [6]], Concrete_Inputs=values),
+        event("aten::_scaled_dot_product_flash_attention", 11, 9, Input_Dims=heads),
+        event("aten::add", 21, 9, Input_Dims=[image, [9], []], Input_type=["float"] * 3),
+    ]
 
 
 def seeds():
@@ -22,6 +34,9 @@ def seeds():
     yield trace_of(events, stepscopeMerge={"ranks": ranks})
     yield [{**events[0], "cat": "", "pid": pid} for pid in ("CPU functions", "CUDA functions")]
     yield SUMMARY
+    yield layered_summary()
+    yield layered_trace()
+    yield trace_of(torch_layer_events())
 
 
 def with_extreme_values(text, chance):

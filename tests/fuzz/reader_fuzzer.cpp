@@ -25,6 +25,10 @@ void check_sums(const stepscope::RankAnalysis& rank) {
 void use(const stepscope::Profile& profile) {
   (void)profile.key_averages({.group_by_phase = true, .group_by_thread = true})
       .table({.max_width = 60});
+  (void)folded_stacks(profile);
+  if (profile.data().run.has_layers) {
+    (void)profile.layers().table({.row_limit = 3});
+  }
   const stepscope::Analysis analysis = analyze(profile);
   (void)analysis.to_text({.max_width = 60});
   (void)analysis.to_json();

@@ -88,6 +88,14 @@ def test_steps_phases_and_validation(make, options, engine):
     assert counts(adapter, include_validation=True)["aten::linear"] == 12
 
 
+def test_layers_leave_out_validation(make):
+    adapter, model = make(with_flops=True), Model()
+    adapter.watch(model)
+    trainer_with(adapter).fit(model, LOADER, LOADER)
+    layer = adapter.layers()["Model.layer"]
+    assert (layer.forward_flops, layer.backward_flops) == (6 * 16, 6 * (16 + 2))
+
+
 def test_a_dataset_with_no_length(make):
     adapter = make()
     trainer_with(adapter).fit(Model(), DataLoader(Stream(), batch_size=2))

@@ -39,6 +39,14 @@ def forwards(callback, **grouping):
     return counts(callback, **grouping)["aten::cross_entropy_loss"]
 
 
+def test_with_modules_finds_the_trainers_model():
+    callback = StepscopeCallback(with_modules=True, with_flops=True)
+    trainer_with(callback).train()
+    classifier = callback.layers()["BertForSequenceClassification.classifier"]
+    assert classifier.forward_flops == 6 * (2 * 2 * 8 * 2)
+    assert classifier.backward_us > 0
+
+
 class Fails(TrainerCallback):
     def on_optimizer_step(self, args, state, control, **_):
         if state.global_step == 1:

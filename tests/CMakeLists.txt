@@ -46,6 +46,7 @@ stepscope_test(core_tests
   loop/loop_test.cpp
   loop/schedule_test.cpp
   loop/trainer_test.cpp
+  profile/address_map_test.cpp
   profile/statistics_test.cpp
   profile/tables_test.cpp)
 target_link_libraries(core_tests PRIVATE stepscope_recorder stepscope_core_objects stepscope_hooks)

@@ -47,27 +47,20 @@ std::vector<HeldMemory> in_order(std::vector<HeldMemory> makers) {
 
 void MemoryLedger::allocate(std::int64_t address, std::int64_t bytes, const Key* maker) {
   const Block block{.bytes = bytes, .maker = &maker_for(maker)};
-  if (const auto [place, is_new] = blocks_.try_emplace(address, block); !is_new) {
-    const Block freed_unseen = std::exchange(place->second, block);
-    change(*freed_unseen.maker, {.bytes = -freed_unseen.bytes, .blocks = -1});
-  }
+  const Block freed_unseen = std::exchange(blocks_[address], block);
+  release(freed_unseen);
   change(*block.maker, {.bytes = bytes, .blocks = 1});
 }
 
 std::int64_t MemoryLedger::free(std::int64_t address) {
-  const auto found = blocks_.find(address);
-  if (found == blocks_.end()) {
-    return 0;
-  }
-  const Block block = found->second;
-  blocks_.erase(found);
-  change(*block.maker, {.bytes = -block.bytes, .blocks = -1});
+  const Block block = blocks_.take(address).value_or(Block{});
+  release(block);
   return block.bytes;
 }
 
 void MemoryLedger::correct_total(std::int64_t live_bytes, bool lost_track) {
-  while (lost_track && !blocks_.empty()) {
-    free(blocks_.begin()->first);
+  if (lost_track) {
+    std::exchange(blocks_, {}).for_each([this](Block block) { release(block); });
   }
   if (live_bytes != live_bytes_) {
     change(maker_for(nullptr), {.bytes = live_bytes - live_bytes_});
@@ -115,11 +108,12 @@ MemoryUse MemoryLedger::use() const {
   use.peak_step = peak_step_;
   use.steps.assign(steps_.begin(), steps_.end());
   std::vector<HeldMemory> held;
-  for (const auto& [key, maker] : makers_) {
+  for (const Maker& maker : makers_) {
     const Holding holding = maker.saved_for_peak == peak_number_ ? maker.at_peak : maker.now;
     if (holding.bytes > 0) {
-      HeldMemory& row = held.emplace_back(
-          key != nullptr ? held_by(*key) : HeldMemory{.op = "(made while not recording)"});
+      HeldMemory& row =
+          held.emplace_back(maker.key != nullptr ? held_by(*maker.key)
+                                                 : HeldMemory{.op = "(made while not recording)"});
       row.bytes = holding.bytes;
       row.blocks = holding.blocks;
     }
@@ -132,16 +126,30 @@ MemoryUse MemoryLedger::use() const {
 }
 
 MemoryLedger::Maker& MemoryLedger::maker_for(const Key* key) {
-  const auto [place, is_new] = makers_.try_emplace(key);
-  if (is_new && key != nullptr && !key->layer.empty()) {
+  Maker*& maker = makers_by_key_[reinterpret_cast<std::intptr_t>(key)];
+  if (maker == nullptr) [[unlikely]] {
+    maker = &add_maker(key);
+  }
+  return *maker;
+}
+
+MemoryLedger::Maker& MemoryLedger::add_maker(const Key* key) {
+  Maker& maker = makers_.emplace_back(Maker{.key = key});
+  if (key != nullptr && !key->layer.empty()) {
     for (std::size_t end = 0, depth = 0; end != std::string::npos && depth < kDeepestLayers;
          ++depth) {
       end = key->layer.find('.', end + 1);
       LayerHolding& layer = layers_[key->layer.substr(0, end)];
-      layer.outer = std::exchange(place->second.layer, &layer);
+      layer.outer = std::exchange(maker.layer, &layer);
     }
   }
-  return place->second;
+  return maker;
+}
+
+void MemoryLedger::release(Block block) {
+  if (block.maker != nullptr) {
+    change(*block.maker, {.bytes = -block.bytes, .blocks = -1});
+  }
 }
 
 void MemoryLedger::change(Maker& maker, Holding by) {

@@ -6,11 +6,10 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <memory_resource>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
+#include "profile/address_map.h"
 #include "profile/key.h"
 
 namespace stepscope::detail {
@@ -62,22 +61,25 @@ class STEPSCOPE_API MemoryLedger {
   /// Copying every holding at each new peak would be slow, so each is saved at its first change
   /// after one.
   struct Maker {
+    const Key* key = nullptr;
     Holding now{};
     Holding at_peak{};
     std::uint64_t saved_for_peak = 0;
     LayerHolding* layer = nullptr;
   };
   struct Block {
-    std::int64_t bytes;
-    Maker* maker;
+    std::int64_t bytes = 0;
+    Maker* maker = nullptr;
   };
 
   Maker& maker_for(const Key* key);
+  [[gnu::noinline]] Maker& add_maker(const Key* key);
+  void release(Block block);
   void change(Maker& maker, Holding by);
 
-  std::pmr::unsynchronized_pool_resource pool_;
-  std::pmr::unordered_map<std::int64_t, Block> blocks_{&pool_};
-  std::unordered_map<const Key*, Maker> makers_;
+  AddressMap<Block> blocks_;
+  std::deque<Maker> makers_;
+  AddressMap<Maker*> makers_by_key_;
   std::map<std::string, LayerHolding> layers_;
 
   std::int64_t live_bytes_ = 0;

@@ -43,8 +43,8 @@ class WatchingAllocator final : public c10::Allocator {
  private:
   static void release(void* block) {
     if (block != nullptr) {
-      report(&ThreadRecorder::free_block, block,
-             0);  // First, or another thread may get the address.
+      // Before the free, or another thread may get the address.
+      report(&ThreadRecorder::free_block, block, 0);
     }
     inner_deleter(block);
   }
@@ -57,8 +57,8 @@ class WatchingAllocator final : public c10::Allocator {
                             static_cast<std::int64_t>(bytes), observer_now);
         }
       }
-    } catch (
-        const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the program's block matters more.
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+      // The program's block matters more than our note of it.
     }
   }
 };

@@ -15,12 +15,10 @@ import torch
 from torch import nn
 from torch.compiler import is_compiling
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
-
 from torch.utils.hooks import RemovableHandle
 
 from . import _C
 from ._models import Layer, Watchlist
-
 
 _lock = threading.RLock()
 _trackers: "set[LayerTracker]" = set()

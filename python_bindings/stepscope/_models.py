@@ -25,7 +25,8 @@ def _addresses(tensors: Iterable[torch.Tensor]) -> list[int]:
 
 def _storage_address(tensor: torch.Tensor | None) -> int:
     with contextlib.suppress(RuntimeError):  # A sparse tensor has no storage.
-        return 0 if tensor is None else int(torch._C._storage_address(tensor))
+        if tensor is not None:
+            return int(torch._C._storage_address(tensor))  # type: ignore[attr-defined]
     return 0
 
 
@@ -75,7 +76,7 @@ class Watchlist:
         if name is not None and not (isinstance(name, str) and name):
             raise ValueError(f"stepscope: the model's name is {name!r}; use some text, or None")
         wrapper = root
-        root = root._modules["_orig_mod"] if "_orig_mod" in root._modules else root
+        root = dict(root.named_children()).get("_orig_mod", root)
         if name is None:
             name = next((each.name for each in self._models if each.root() is root), None)
         others = [each for each in self._models if each.root() not in (None, root)]

@@ -160,8 +160,10 @@ LayerTree find_layers(const ProfileData& data) {
     }
     const auto found = host->layers.find(row.name);
     const LayerMemory memory = found != host->layers.end() ? found->second : LayerMemory{};
-    row.net_bytes = std::min(memory.live_bytes, *row.allocated_bytes);
-    row.freed_bytes = *row.allocated_bytes - *row.net_bytes;
+    const std::int64_t allocated = row.allocated_bytes.value_or(0);
+    const std::int64_t alive = std::min(memory.live_bytes, allocated);
+    row.net_bytes = alive;
+    row.freed_bytes = allocated - alive;
     row.peak_bytes = memory.peak_bytes;
   }
   return tree;

@@ -102,6 +102,19 @@ bool has_same_place(const Key& left, const Key& right) {
   return left.caller == right.caller && left.layer == right.layer;
 }
 
+/// Outermost first.
+std::vector<std::string> ranges_from(NodeIndex innermost, const CallTree& tree,
+                                     const std::vector<NodeIndex>& range_round) {
+  std::vector<std::string> ranges;
+  for (NodeIndex range = innermost; range != kNoNode && ranges.size() < kDeepestRanges;
+       range = range_round[range]) {
+    if (!tree.nodes[range].folded) {
+      ranges.insert(ranges.begin(), tree.nodes[range].key().name);
+    }
+  }
+  return ranges;
+}
+
 /// Only single events say which operator ran inside which.
 void add_events(Paths& paths, const ProfileData& data) {
   const CallTree tree = build_call_tree(data);
@@ -127,14 +140,8 @@ void add_events(Paths& paths, const ProfileData& data) {
     } else if (data.run.has_layers && data.run.source != Source::torch_trace) {
       place = paths.place_of(node.key(), in_backward, node.key().ranges);
     } else {
-      std::vector<std::string> ranges;
-      for (NodeIndex range = range_round[index]; range != kNoNode && ranges.size() < kDeepestRanges;
-           range = range_round[range]) {
-        if (!tree.nodes[range].folded) {
-          ranges.insert(ranges.begin(), tree.nodes[range].key().name);
-        }
-      }
-      place = paths.place_of(node.key(), in_backward, ranges);
+      place = paths.place_of(node.key(), in_backward,
+                             ranges_from(range_round[index], tree, range_round));
     }
     path_of[index] = paths.extend(place, node.key().name);
     paths.add_time(path_of[index], node.self_ns());

@@ -45,10 +45,11 @@ void run_steps(stepscope::Profiler& profiler, int steps, const std::function<voi
 
 /// The demo's forward pass, with a scope round each layer that has weights.
 torch::Tensor forward_in_scopes(nn::Sequential& resnet, torch::Tensor images) {
-  for (const std::string stage : {"0", "1"}) {
+  for (const std::string stage : {"0.", "1."}) {
     const auto run = [&](const std::string& name, const torch::Tensor& inputs) {
-      const stepscope::Scope scope("resnet." + stage + '.' + name);
-      return resnet->named_modules()[stage + '.' + name]->as<nn::Sequential>()->forward(inputs);
+      const std::string path = stage + name;
+      const stepscope::Scope scope("resnet." + path);
+      return resnet->named_modules()[path]->as<nn::Sequential>()->forward(inputs);
     };
     const torch::Tensor shrunk = run("shrink", images).relu();
     images = (shrunk + run("second", run("first", shrunk).relu())).relu();

@@ -1,5 +1,7 @@
 """Layers, FLOPs, memory and folded stacks, as the command shows them."""
 
+import json
+
 import pytest
 
 from command import TRACES, data, needs_traces, refusal, rows, stepscope
@@ -47,6 +49,12 @@ def test_a_summary_has_them_without_events():
     head = next(layer for layer in rank["layers"] if layer["name"] == "net.head")
     assert (head["backward_us"], head["backward_flops"], head["net_bytes"]) == (800, 384, 24)
     assert rank["memory"][0]["growth_bytes_per_step"] == 8
+
+
+@pytest.mark.parametrize("content", [layered_trace(), layered_summary()], ids=["trace", "summary"])
+def test_numbers_saved_as_text_give_the_same(content):
+    quoted = json.loads(json.dumps(content), parse_int=str, parse_float=str)
+    assert data("analyze", save("file.json", quoted)) == data("analyze", save("file.json", content))
 
 
 def test_stacks(trace):

@@ -5,9 +5,9 @@ import copy
 import gc
 import io
 import math
+import mmap
 import pickle
 import sys
-import mmap
 import time
 import weakref
 from pathlib import Path

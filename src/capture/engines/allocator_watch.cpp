@@ -23,8 +23,9 @@ class WatchingAllocator final : public c10::Allocator {
 
   c10::DataPtr allocate(std::size_t bytes) override {
     c10::DataPtr block = inner.load(std::memory_order_relaxed)->allocate(bytes);
+    const c10::DeleterFnPtr expected = inner_deleter;
     if (block && block.get() == block.get_context() &&
-        block.compare_exchange_deleter(inner_deleter, release)) {
+        block.compare_exchange_deleter(expected, release)) {
       report(&ThreadRecorder::add_block, block.get(), bytes);
     }
     return block;

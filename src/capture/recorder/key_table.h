@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <deque>
-#include <memory>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -29,8 +28,8 @@ class KeyTable {
   struct alignas(64) Row {
     Statistics statistics{};
     const Key* key = nullptr;
-    std::unique_ptr<Statistics> earlier_cycles{};  ///< Only where cycles are kept apart.
-    std::array<Statistics*, 2> with_stage{};       ///< Forward, and the optimizer.
+    Statistics* earlier_cycles = nullptr;     ///< Only where cycles are kept apart.
+    std::array<Statistics*, 2> with_stage{};  ///< Forward, and the optimizer.
   };
 
   explicit KeyTable(KeyRegistry& registry) : registry_(&registry) {}

@@ -78,7 +78,7 @@ void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cy
     if (const auto more = waiting.find(&row.statistics); more != waiting.end()) {
       statistics.merge(more->second);
     }
-    if (cycles == Cycles::all && row.earlier_cycles) {
+    if (cycles == Cycles::all && row.earlier_cycles != nullptr) {
       statistics.merge(*row.earlier_cycles);
     }
     if (statistics.count > 0) {
@@ -90,10 +90,10 @@ void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cy
 void ThreadResults::end_cycle() {
   decide(Stage::none, Stage::none);
   for (KeyTable::Row& row : table_.rows()) {
-    if (row.earlier_cycles) {
+    if (row.earlier_cycles != nullptr) {
       row.earlier_cycles->merge(std::exchange(row.statistics, {}));
     } else if (row.statistics.count > 0) {
-      row.earlier_cycles = std::make_unique<Statistics>(std::exchange(row.statistics, {}));
+      row.earlier_cycles = &earlier_cycles_.emplace_back(std::exchange(row.statistics, {}));
     }
   }
 }

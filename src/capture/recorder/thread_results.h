@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -104,6 +105,7 @@ class ThreadResults {
   std::shared_ptr<const ThreadInfo> thread_;
   std::int64_t unkeyed_calls_ = 0;
   std::int64_t cut_ranges_ = 0;
+  std::deque<Statistics> earlier_cycles_;  ///< The rows point into it.
   UndecidedSamples undecided_;
   std::vector<AllocationRecord> allocations_;
   std::size_t allocations_before_trial_ = 0;

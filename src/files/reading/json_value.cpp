@@ -57,7 +57,8 @@ bool is_set(const JsonValue& flag) {
 
 double amount_in(const JsonValue& value) {
   constexpr double kMost = 1e30;
-  const double amount = value.is_number() ? value.get<double>() : 0;
+  const JsonValue number = value.is_string() ? parse_leniently(text_in(value)) : value;
+  const double amount = number.is_number() ? number.get<double>() : 0;
   return amount >= 0 && amount <= kMost ? amount : 0;
 }
 
@@ -68,7 +69,7 @@ std::vector<std::string> texts_in(const JsonValue& array) {
 }
 
 std::optional<Work> work_from(const JsonValue& flops, const JsonValue& bytes) {
-  if (!flops.is_number()) {
+  if (!flops.is_number() && !parse_integer(text_in(flops))) {
     return std::nullopt;
   }
   return Work{.flops = amount_in(flops), .bytes = amount_in(bytes)};

@@ -91,7 +91,8 @@ void apply_flop_options(RunInfo& run, const LoadOptions& options) {
       asked = true;
     }
   }
-  if (asked && !run.has_flops && !(run.source == Source::torch_trace && run.has_shapes)) {
+  const bool can_count = run.source == Source::torch_trace && run.has_shapes;
+  if (asked && !run.has_flops && !can_count) {
     throw Refusal(std::string("it has no FLOPs; profile with ") +
                   (run.source == Source::torch_trace ? "record_shapes" : "with_flops") + " on");
   }

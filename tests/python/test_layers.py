@@ -4,6 +4,7 @@ import copy
 import gc
 import json
 import pickle
+import re
 import weakref
 from pathlib import Path
 
@@ -298,6 +299,19 @@ def test_folded_stacks_add_up_and_pass_through_ranges_and_layers(max_event_bytes
     assert any(line.startswith("backward;my__range;Net;head;") for line in lines)
     total = profiler.key_averages().self_cpu_time_total
     assert sum(map(int, lines.values())) == pytest.approx(total, abs=len(lines) + 30)
+
+
+def test_under_with_stack_module_frames_stand_for_layers_in_folded_stacks():
+    model, inputs = Net(), torch.ones(4000, 8)
+
+    def my_forward():
+        model(inputs)
+
+    watched(model, my_forward, with_stack=True).export_stacks("stacks.txt")
+    text = Path("stacks.txt").read_text()
+    head = r"my_forward;nn.Module:_Net_0;.*;nn.Module:_Linear_1;.*;aten::mm \d+\n"
+    assert len(re.findall(head, text)) == 1
+    assert ";Net;head;" not in text
 
 
 def test_a_row_limit_keeps_the_slowest_as_a_tree():

@@ -80,6 +80,7 @@ add_library(stepscope_core_objects OBJECT
   files/background_thread.cpp
   files/chrome_trace.cpp
   files/device_trace.cpp
+  files/disk_reserve.cpp
   files/exports.cpp
   files/flight/flight_file.cpp
   files/flight/flight_log.cpp

@@ -72,6 +72,7 @@ add_library(stepscope_core_objects OBJECT
   analysis/significance.cpp
   analysis/step_means.cpp
   analysis/step_parts.cpp
+  analysis/step_weights.cpp
   analysis/steps.cpp
   analysis/streams.cpp
   analysis/timeline.cpp
@@ -82,6 +83,7 @@ add_library(stepscope_core_objects OBJECT
   files/device_trace.cpp
   files/disk_reserve.cpp
   files/exports.cpp
+  files/flight/fault_guard.cpp
   files/flight/flight_file.cpp
   files/flight/flight_log.cpp
   files/flight/flight_trace.cpp
@@ -104,6 +106,7 @@ add_library(stepscope_core_objects OBJECT
   files/reading/event_fields.cpp
   files/reading/event_parser.cpp
   files/reading/event_relay.cpp
+  files/reading/folder_listing.cpp
   files/reading/headings.cpp
   files/reading/host_threads.cpp
   files/reading/input_files.cpp
@@ -115,19 +118,26 @@ add_library(stepscope_core_objects OBJECT
   files/reading/raw_trace.cpp
   files/reading/recorded_file.cpp
   files/reading/refusal.cpp
+  files/reading/run_parts.cpp
+  files/reading/run_state.cpp
   files/reading/summary_figures.cpp
   files/reading/summary_reader.cpp
   files/reading/text_window.cpp
   files/reading/tokens.cpp
   files/reading/trace_assembly.cpp
+  files/run_command.cpp
   files/run_folder.cpp
   files/run_layout.cpp
   files/run_output.cpp
+  files/run_writer.cpp
+  files/runs.cpp
   files/sent_summary.cpp
   files/staged_path.cpp
   files/summary.cpp
   files/trace_copier.cpp
   files/trace_layout.cpp
+  files/trace_thinning.cpp
+  files/write_pause.cpp
   host/console.cpp
   host/nvml.cpp
   host/system_probe.cpp
@@ -207,6 +217,7 @@ add_executable(stepscope_program
   cli/analyze.cpp
   cli/capture.cpp
   cli/diff.cpp
+  cli/folder_runs.cpp
   cli/full_screen.cpp
   cli/live_folder.cpp
   cli/main.cpp
@@ -301,6 +312,7 @@ add_library(stepscope SHARED
   capture/flight/flight.cpp
   capture/flight/flight_device.cpp
   capture/flight/flight_recorder.cpp
+  capture/flight/ring_keeper.cpp
   capture/job/clock_beacon.cpp
   capture/job/gatherer.cpp
   capture/job/job_exchange.cpp

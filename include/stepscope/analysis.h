@@ -23,6 +23,7 @@ struct STEPSCOPE_API Analysis {
   std::vector<RankSpread> spread{};
   /// The largest saving first. A healthy run has none.
   std::vector<Finding> findings{};
+  RunStatus run{};
 
   /// Of several ranks, it compares all and details one: a straggler, or else the first.
   [[nodiscard]] std::string to_text(const ListingOptions& options = {}) const;

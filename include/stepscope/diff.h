@@ -27,6 +27,8 @@ struct DiffRun {
   double mean_step_us = 0;
   double deviation_us = 0;
   std::optional<double> cost_per_million_steps{};
+  double median_step_us = 0;
+  RunStatus status{};
 };
 
 /// Per step, the other run's figure less the base's. Times are microseconds.
@@ -57,8 +59,12 @@ struct STEPSCOPE_API Diff {
   std::vector<std::string> ranking{};       ///< Names, fastest first.
   std::vector<std::string> cost_ranking{};  ///< Names, cheapest first, if prices were given.
   std::vector<std::string> warnings{};
+  /// Why no gate can judge these runs, such as too few steps or a run that did not finish.
+  std::vector<std::string> unfit{};
 
-  /// The gate for CI: some run is significantly slower, and by more than `fraction`.
+  /// The gate for CI: some run is significantly slower, and by more than `fraction`. It throws
+  /// `std::invalid_argument` if the runs are `unfit`, or if one seems that much slower and is too
+  /// noisy to be sure.
   [[nodiscard]] bool slower_by_more_than(double fraction) const;
 
   /// These two list only the significant rows.

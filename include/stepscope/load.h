@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <optional>
 
 namespace stepscope {
@@ -14,6 +15,9 @@ namespace stepscope {
 /// Told the bytes read and the bytes in all, on the calling thread, about ten times a second. If it
 /// throws, reading stops and the exception passes on.
 using ProgressCallback = std::function<void(std::uint64_t done, std::uint64_t total)>;
+
+/// For `LoadOptions::run`: joins all the runs in a folder.
+inline constexpr std::int64_t kAllRuns = std::numeric_limits<std::int64_t>::max();
 
 struct LoadOptions {
   /// Keeps this rank alone.
@@ -26,6 +30,8 @@ struct LoadOptions {
   /// Shows FLOPs in the text tables of a `torch.profiler` trace. Its rows have them either way.
   bool with_flops = false;
   Peak peak{};  ///< In place of the one that was recorded.
+  /// Which run of a reused folder to read, counted from 1, or `kAllRuns`. Unset: the latest.
+  std::optional<std::int64_t> run{};
 };
 
 /// Reads a trace, a summary, a run folder or a folder of traces, ours or `torch.profiler`'s.

@@ -3,7 +3,9 @@
 #include <stepscope/export.h>
 #include <stepscope/load.h>
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,7 @@ struct MergeOptions {
   /// `output` is a folder, and gets one file for each rank, as HolisticTraceAnalysis needs.
   bool per_rank = false;
   ProgressCallback on_progress{};
+  std::optional<std::int64_t> run{};  ///< As in `LoadOptions`.
 };
 
 struct MergeResult {

@@ -4,6 +4,7 @@
 #include <stepscope/export.h>
 #include <stepscope/key_averages.h>
 #include <stepscope/layers.h>
+#include <stepscope/run_status.h>
 #include <stepscope/step_history.h>
 
 #include <cstdint>
@@ -29,7 +30,7 @@ struct Losses {
   std::int64_t cut_ranges = 0;        ///< Still open when recording stopped, and closed there.
   std::int64_t dropped_events = 0;    ///< Found no room under `max_event_bytes`: in no trace.
   std::int64_t evicted_events = 0;    ///< Made room for newer ones: in files, but not `events()`.
-  std::int64_t unwritten_traces = 0;  ///< The disk was too slow, or failed.
+  std::int64_t unwritten_traces = 0;  ///< The disk was too slow or failed, or the folder vanished.
   std::int64_t deleted_traces = 0;    ///< Removed, oldest first, to stay under `max_disk_bytes`.
   std::int64_t damaged_events = 0;    ///< In a file that was loaded, and could not be read.
   /// Kernels, copies and runtime calls that found no buffer, or came too late for their step.
@@ -57,6 +58,8 @@ class STEPSCOPE_API Profile {
   /// "native" or "kineto", or "torch.profiler" for a trace that it wrote.
   [[nodiscard]] const std::string& engine() const;
   [[nodiscard]] const Losses& losses() const;
+  /// For a loaded profile: which of its folder's runs it is, and whether that run finished.
+  [[nodiscard]] const RunStatus& run_status() const;
   /// The losses and failures, as sentences.
   [[nodiscard]] std::vector<std::string> warnings() const;
   /// The time that profiling added, in microseconds: as measured under an `overhead_budget`, and

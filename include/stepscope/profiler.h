@@ -42,8 +42,11 @@ class STEPSCOPE_API Profiler {
   void start(std::int64_t first_step = 0);
   /// Ends a step and begins the next.
   void step();
-  /// Waits for the files, and throws if one could not be written. The results stay either way.
+  /// Waits for the files, and throws if one is still unwritten. The results stay either way.
   void stop();
+  /// Call it before `stop()` if an exception is ending the run, so that the summary says that the
+  /// run did not finish. A `stop()` during unwinding, as in a destructor, needs no such call.
+  void report_exception();
 
   /// Credits operators to the layers whose parameters they take, from now on. It may be called for
   /// several models, and keeps none alive. `name` is the root of the layers' paths; empty, it is

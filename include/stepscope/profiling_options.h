@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -17,6 +18,10 @@
 namespace stepscope {
 
 class Profiler;
+
+namespace detail {
+struct RunCommand;
+}  // namespace detail
 
 enum class TracePer : std::uint8_t { step, cycle, none, epoch };
 
@@ -72,6 +77,10 @@ struct ProfilingOptions {
   RankStore store{};
   /// A rank that is silent for this long is reported, and not waited for.
   std::chrono::duration<double> store_timeout{30};
+  /// Where no schedule names the steps, traces are written for the first 100 recorded steps, then
+  /// for ever fewer, the slowest and the last. False writes them all.
+  bool thin_traces = true;
+  std::shared_ptr<const detail::RunCommand> run_command{};  ///< Set by `stepscope run` alone.
 };
 
 }  // namespace stepscope

@@ -20,8 +20,9 @@ struct ReportOptions {
 STEPSCOPE_API void report(const Profile& profile, const std::filesystem::path& output,
                           const ReportOptions& options = {});
 
-/// The same for whatever `load` reads.
-STEPSCOPE_API void report(const std::filesystem::path& input, const std::filesystem::path& output,
-                          const ReportOptions& options = {}, const LoadOptions& loading = {});
+/// The same for whatever `load` reads. Returns which run that was.
+STEPSCOPE_API RunStatus report(const std::filesystem::path& input,
+                               const std::filesystem::path& output,
+                               const ReportOptions& options = {}, const LoadOptions& loading = {});
 
 }  // namespace stepscope

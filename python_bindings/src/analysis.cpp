@@ -3,6 +3,7 @@
 #include <stepscope/load.h>
 #include <stepscope/merge.h>
 #include <stepscope/report.h>
+#include <stepscope/text.h>
 
 #include <variant>
 
@@ -26,6 +27,22 @@ ProgressCallback progress_to(py::handle function) {
   };
 }
 
+using Run = std::optional<std::variant<std::int64_t, std::string>>;
+
+std::optional<std::int64_t> to_run(const Run& run) {
+  if (!run) {
+    return std::nullopt;
+  }
+  if (const auto* number = std::get_if<std::int64_t>(&*run)) {
+    return *number;
+  }
+  if (const auto& word = std::get<std::string>(*run); word != "all") {
+    throw std::invalid_argument("stepscope: run is \"" + printable(word) +
+                                "\"; give a run's number, counted from 1, or \"all\"");
+  }
+  return kAllRuns;
+}
+
 template <class Class, class Print>
 void def_listing(Class& type, const char* name, Print print) {
   type.def(name, [print](const Class::type& self, Limit row_limit, Limit max_width) {
@@ -41,17 +58,19 @@ void bind_analysis(py::module_& module) {
       "load",
       [](const std::filesystem::path& path, Limit rank, bool with_events,
          bool python_frames_as_rows, py::handle on_progress, bool with_flops,
-         std::optional<Peak> peak) {
+         std::optional<Peak> peak, const Run& run) {
         return load(path, {.rank = rank,
                            .with_events = with_events,
                            .python_frames_as_rows = python_frames_as_rows,
                            .on_progress = progress_to(on_progress),
                            .with_flops = with_flops,
-                           .peak = peak.value_or(Peak{})});
+                           .peak = peak.value_or(Peak{}),
+                           .run = to_run(run)});
       },
       "Reads a trace, a summary, a run folder or a folder of traces.", "path"_a, py::kw_only(),
       "rank"_a = py::none(), "with_events"_a = true, "python_frames_as_rows"_a = false,
-      "on_progress"_a = py::none(), "with_flops"_a = false, "peak"_a = py::none(), unlocked);
+      "on_progress"_a = py::none(), "with_flops"_a = false, "peak"_a = py::none(),
+      "run"_a = py::none(), unlocked);
 
   public_class<MergeResult>(module, "MergeResult")
       .def_readonly("files", &MergeResult::files)
@@ -60,13 +79,14 @@ void bind_analysis(py::module_& module) {
   module.def(
       "merge",
       [](const std::filesystem::path& input, const std::filesystem::path& output, bool per_rank,
-         py::handle on_progress) {
-        return merge(input, output,
-                     {.per_rank = per_rank, .on_progress = progress_to(on_progress)});
+         py::handle on_progress, const Run& run) {
+        return merge(
+            input, output,
+            {.per_rank = per_rank, .on_progress = progress_to(on_progress), .run = to_run(run)});
       },
       "Joins traces on one time base: into one file, or a folder with one for each rank.",
       "input"_a, "output"_a, py::kw_only(), "per_rank"_a = false, "on_progress"_a = py::none(),
-      unlocked);
+      "run"_a = py::none(), unlocked);
 
   // The package wraps these two, and takes their fields from the JSON.
   py::class_<Analysis> analysis(module, "Analysis");
@@ -78,9 +98,13 @@ void bind_analysis(py::module_& module) {
       "report",
       [](const std::variant<std::filesystem::path, Profile>& source,
          const std::filesystem::path& output, const std::string& title,
-         const std::optional<std::filesystem::path>& incidents_from) {
+         const std::optional<std::filesystem::path>& incidents_from, const Run& run) {
         const ReportOptions options{.title = title, .incidents_from = incidents_from.value_or("")};
-        std::visit([&](const auto& input) { report(input, output, options); }, source);
+        if (const auto* input = std::get_if<std::filesystem::path>(&source)) {
+          report(*input, output, options, {.run = to_run(run)});
+        } else {
+          report(std::get<Profile>(source), output, options);
+        }
       },
       unlocked);
 

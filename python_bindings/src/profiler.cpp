@@ -83,6 +83,7 @@ void bind_profiler(py::module_& module) {
       .def("start", &Profiler::start, unlocked)
       .def("step", &Profiler::step, unlocked)
       .def("stop", &Profiler::stop, unlocked)
+      .def("report_exception", &Profiler::report_exception, unlocked)
       .def("watch", watch, unlocked)
       .def("layers", &Profiler::layers, unlocked)
       .def("ranges", &Profiler::ranges, unlocked)

@@ -96,6 +96,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"world_size", kCount, set<&Options::world_size>},
     {"store", "a TCPStore or a FileStore", set_store},
     {"store_timeout", "a number of seconds", set_store_timeout},
+    {"thin_traces", kFlag, set<&Options::thin_traces>},
 });
 
 }  // namespace

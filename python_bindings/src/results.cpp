@@ -175,6 +175,13 @@ void bind_profile(py::module_& module) {
       .def_readonly("damaged_events", &Losses::damaged_events)
       .def_readonly("dropped_device_records", &Losses::dropped_device_records);
 
+  public_class<RunStatus>(module, "RunStatus")
+      .def_readonly("number", &RunStatus::number)
+      .def_readonly("count", &RunStatus::count)
+      .def_property_readonly("state", [](const RunStatus& self) { return name_of(self.state); })
+      .def_property_readonly("headlines",
+                             [](const RunStatus& self) { return to_python(self.headlines); });
+
   const py::call_guard<py::gil_scoped_release> unlocked;
   auto profile = public_class<Profile>(module, "Profile");
   def_key_averages(profile, &Profile::key_averages);
@@ -194,6 +201,7 @@ void bind_profile(py::module_& module) {
       .def("ranks", &Profile::ranks)
       .def("engine", &Profile::engine)
       .def("losses", &Profile::losses)
+      .def("run_status", &Profile::run_status)
       .def("warnings", [](const Profile& self) { return to_python(self.warnings()); })
       .def("estimated_cost", &Profile::estimated_cost)
       .def("measured_overhead", &Profile::measured_overhead)

@@ -2,7 +2,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Generic, SupportsFloat, TypeVar, overload
+from typing import Any, Generic, Literal, SupportsFloat, TypeVar, overload
 
 import pandas  # type: ignore[import-untyped, unused-ignore]
 from torch._C._autograd import DeviceType
@@ -481,6 +481,16 @@ class Peak:
 
 def measure_peak() -> Peak: ...
 
+class RunStatus:
+    @property
+    def number(self) -> int | None: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def state(self) -> Literal["finished", "running", "interrupted", "died"]: ...
+    @property
+    def headlines(self) -> list[str]: ...
+
 class Losses:
     @property
     def unkeyed_calls(self) -> int: ...
@@ -541,6 +551,7 @@ class Profile(_Groupable):
     def ranks(self) -> list[Profile]: ...
     def engine(self) -> str: ...
     def losses(self) -> Losses: ...
+    def run_status(self) -> RunStatus: ...
     def warnings(self) -> list[str]: ...
     def estimated_cost(self) -> float | None: ...
     def measured_overhead(self) -> float | None: ...
@@ -563,6 +574,7 @@ def load(
     on_progress: _Progress | None = None,
     with_flops: bool = False,
     peak: Peak | None = None,
+    run: int | Literal["all"] | None = None,
 ) -> Profile: ...
 
 class MergeResult:
@@ -572,7 +584,12 @@ class MergeResult:
     def warnings(self) -> list[str]: ...
 
 def merge(
-    input: _Path, output: _Path, *, per_rank: bool = False, on_progress: _Progress | None = None
+    input: _Path,
+    output: _Path,
+    *,
+    per_rank: bool = False,
+    on_progress: _Progress | None = None,
+    run: int | Literal["all"] | None = None,
 ) -> MergeResult: ...
 
 class _Listing:
@@ -588,7 +605,12 @@ class Diff(_Listing):
 
 def analyze(profile: Profile, /) -> Analysis: ...
 def report(
-    source: _Path | Profile, output: _Path, title: str, incidents_from: _Path | None, /
+    source: _Path | Profile,
+    output: _Path,
+    title: str,
+    incidents_from: _Path | None,
+    run: int | str | None,
+    /,
 ) -> None: ...
 def diff(
     base: Profile,
@@ -612,6 +634,7 @@ class Profiler(_Groupable):
     def start(self, first_step: int, /) -> None: ...
     def step(self) -> None: ...
     def stop(self) -> None: ...
+    def report_exception(self) -> None: ...
     def watch(
         self, name: str, layers: list[tuple[str, str, list[int], list[int]]], /
     ) -> list[int]: ...

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from . import _C
 
@@ -47,6 +47,7 @@ class Analysis(_Result[_C.Analysis]):
     spread: list[SimpleNamespace]
     findings: list[SimpleNamespace]
     notes: list[str]
+    run: SimpleNamespace
 
 
 class Diff(_Result[_C.Diff]):
@@ -54,9 +55,13 @@ class Diff(_Result[_C.Diff]):
     runs: list[SimpleNamespace]
     ranking: list[str]
     cost_ranking: list[str]
+    unfit: list[str]
 
     def slower_by_more_than(self, fraction: float) -> bool:
-        """The gate for CI: some run is significantly slower, and by more than `fraction`."""
+        """The gate for CI: some run is significantly slower, and by more than `fraction`.
+
+        Raises `ValueError` if the runs are unfit to judge.
+        """
         return self._native.slower_by_more_than(fraction)
 
     def to_markdown(self, *, row_limit: int | None = None) -> str:
@@ -98,10 +103,13 @@ def report(
     *,
     title: str = "",
     incidents_from: str | os.PathLike[str] | None = None,
+    run: int | Literal["all"] | None = None,
 ) -> None:
     """Writes one HTML file that opens offline. A run folder's own incidents are shown unasked."""
     is_path = isinstance(source, str | os.PathLike)
-    _C.report(source if is_path else _profile_of(source), output, title, incidents_from)  # type: ignore[arg-type]
+    if run is not None and not is_path:
+        raise ValueError("stepscope: run chooses among the runs in a folder; give its path")
+    _C.report(source if is_path else _profile_of(source), output, title, incidents_from, run)  # type: ignore[arg-type]
 
 
 def diff(

@@ -31,6 +31,7 @@ class RecorderOptions(TypedDict, total=False):
     world_size: int | None
     store: "Store | Literal['default'] | None"
     store_timeout: float
+    thin_traces: bool
 
 
 class ProfilingOptions(RecorderOptions, total=False):

@@ -47,6 +47,8 @@ class Standalone(Recording):
 
     def __exit__(self, kind: object, exception: BaseException | None, trace: object) -> None:
         if exception is not None:
+            if not isinstance(exception, SystemExit):
+                self._recorder.report_exception()
             self._stop_quietly()
         elif self.running():
             self.stop()

@@ -5,6 +5,7 @@
 #include "analysis/step_part_names.h"
 #include "profile/json_output.h"
 #include "profile/memory_json.h"
+#include "profile/status_json.h"
 
 namespace stepscope {
 namespace detail {
@@ -213,7 +214,8 @@ std::string Analysis::to_json(const ListingOptions& options) const {
                             {"spread", json.all(spread)},
                             {"findings", json.all(findings)},
                             {"notes", notes},
-                            {"warnings", warnings}}) +
+                            {"warnings", warnings},
+                            {"run", detail::status_json(run)}}) +
          '\n';
 }
 

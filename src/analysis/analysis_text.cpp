@@ -12,6 +12,7 @@
 #include "analysis/step_means.h"
 #include "analysis/step_part_names.h"
 #include "analysis/usage_grids.h"
+#include "profile/table.h"
 
 namespace stepscope {
 namespace detail {
@@ -22,7 +23,11 @@ class AnalysisText {
   explicit AnalysisText(const Listing& listing) : listing_(listing) {}
 
   std::string print(const Analysis& analysis) {
-    text_ = findings_text(analysis.findings, listing_.width);
+    for (const std::string& line : headline_text(analysis.run)) {
+      text_ += wrapped(line, listing_.width);
+    }
+    text_ += text_.empty() ? "" : "\n";
+    text_ += findings_text(analysis.findings, listing_.width);
     if (analysis.ranks.size() > 1) {
       print_ranks(analysis);
       print_spread(analysis.spread);
@@ -36,8 +41,8 @@ class AnalysisText {
     for (const std::string& note : analysis.notes) {
       text_ += wrapped("Note: " + printable(note), listing_.width);
     }
-    for (const std::string& warning : analysis.warnings) {
-      text_ += wrapped("Warning: " + printable(warning), listing_.width);
+    for (const std::string& line : warning_text(analysis.warnings, analysis.run.headlines)) {
+      text_ += wrapped(line, listing_.width);
     }
     return std::move(text_);
   }

@@ -18,10 +18,12 @@ namespace stepscope {
 namespace detail {
 namespace {
 
-void add_means(RankAnalysis& rank) {
-  StepAnalysis mean = mean_of_steps(rank.steps);
+void add_means(RankAnalysis& rank, const Timeline& timeline) {
+  const ProfileData& data = *timeline.data;
+  StepAnalysis mean = mean_of_steps(rank.steps, timeline.step_weights);
   rank.mean_step_us = mean.parts_us;
-  rank.mean_phases = std::move(mean.phases);
+  const bool summary_knows_more = data.is_thinned && data.phases.steps > std::ssize(rank.steps);
+  rank.mean_phases = summary_knows_more ? mean_phases(data.phases) : std::move(mean.phases);
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
 }
 
@@ -63,7 +65,10 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
                              static_cast<double>(std::max<std::int64_t>(rank.step_count, 1));
     return rank;
   }
-  rank.step_count = std::ssize(timeline.steps);
+  // Every view counts steps as the summary does, since not every step has a trace.
+  if (data.run.source != Source::summary || data.recorded_steps == 0) {
+    rank.step_count = std::ssize(timeline.steps);
+  }
   std::vector<StepParts> parts;
   std::vector<std::vector<NamedTime>> phases;
   std::vector<std::function<void()>> tasks{
@@ -92,9 +97,9 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
          .parts_us = parts[index],
          .phases = std::move(phases[index])});
   }
-  add_means(rank);
+  add_means(rank, timeline);
   rank.loader_workers_us =
-      to_microseconds(timeline.loader_workers_ns) / static_cast<double>(rank.step_count);
+      to_microseconds(timeline.loader_workers_ns) / static_cast<double>(rank.steps.size());
   return rank;
 }
 
@@ -107,9 +112,19 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
   }
   if (!rank.steps.front().step) {
     note("there are no step marks, so each trace is one step");
-  } else if (rank.step_count < data.recorded_steps) {
-    analysis.warnings.push_back(prefix + "the events cover " + std::to_string(rank.step_count) +
-                                " of " + counted(data.recorded_steps, "recorded step"));
+  } else if (const auto traced = std::ssize(rank.steps); traced < data.recorded_steps) {
+    const std::string cover =
+        "cover " + std::to_string(traced) + " of " + counted(data.recorded_steps, "recorded step");
+    if (data.is_thinned && data.run.source == Source::summary) {
+      note(prefix + "the traces are thinned, and " + cover +
+           "; figures for a step stand for all, and totals of the critical path, the device and "
+           "collectives are of the traced steps");
+    } else {
+      analysis.warnings.push_back(prefix + "the events " + cover);
+    }
+  } else if (traced > rank.step_count) {
+    note(prefix + "the traces go on past the last summary, to step " +
+         std::to_string(rank.steps.back().step.value_or(0)));
   }
   if (rank.steps.front().step && !data.unstepped_starts_ns.empty()) {
     note(prefix + counted(std::ssize(data.unstepped_starts_ns), "trace") +
@@ -155,14 +170,19 @@ Analysis analyze(const Profile& profile) {
   const std::int64_t origin_ns = unix_start(std::ranges::min(ranks, {}, unix_start));
 
   Analysis analysis{.ranks = std::vector<RankAnalysis>(ranks.size()),
-                    .warnings = profile.warnings()};
+                    .warnings = profile.warnings(),
+                    .run = profile.run_status()};
   std::vector<std::vector<detail::CollectiveCall>> collectives(ranks.size());
+  std::vector<detail::StepWeights> weights(ranks.size());
   std::vector<std::vector<Finding>> findings(ranks.size());
   std::vector<Analysis> remarks(ranks.size());
   detail::run_in_parallel(ranks.size(), [&](std::size_t index, std::size_t /*worker*/) {
     const detail::Timeline timeline(ranks[index].data());
     analysis.ranks[index] = detail::analyze_rank(timeline, origin_ns, ranks.size() == 1);
     collectives[index] = detail::find_collectives(timeline);
+    for (std::size_t step = 0; step < timeline.steps.size(); ++step) {
+      weights[index][timeline.steps[step].number] += timeline.step_weights[step];
+    }
     findings[index] = detail::findings_of_rank(timeline, analysis.ranks[index]);
     const std::string prefix =
         ranks.size() > 1 ? "rank " + std::to_string(ranks[index].rank()) + ": " : "";
@@ -175,7 +195,10 @@ Analysis analyze(const Profile& profile) {
   if (detail::explain_missing_events(ranks, analysis)) {
     detail::compare_rank_totals(ranks, analysis);
   } else {
-    detail::compare_ranks(collectives, analysis);
+    if (profile.data().is_thinned) {
+      detail::keep_shared_steps(collectives, weights);
+    }
+    detail::compare_ranks(collectives, weights, analysis);
   }
   analysis.spread = detail::find_spread(ranks, analysis);
   analysis.findings = detail::findings_of_job(findings, analysis);

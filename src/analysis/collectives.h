@@ -2,6 +2,7 @@
 
 #include <stepscope/analysis.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,8 +37,16 @@ CollectiveCall describe_collective(const Key& key);
 /// In the order in which they were issued: the kernels' times where there are any, else the host's.
 std::vector<CollectiveCall> find_collectives(const Timeline& timeline);
 
+/// One rank's `Timeline::step_weights`, by step number.
+using StepWeights = std::map<std::optional<std::int64_t>, double>;
+
+/// Each rank keeps the traces of its own slowest steps, which the others may lack.
+void keep_shared_steps(std::vector<std::vector<CollectiveCall>>& calls,
+                       std::vector<StepWeights>& weights);
+
 /// Matches the ranks' calls, which are parallel to `analysis.ranks`, and adds what that shows.
-void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls, Analysis& analysis);
+void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls,
+                   const std::vector<StepWeights>& weights, Analysis& analysis);
 
 /// Most time first.
 void sort_collectives(std::vector<CollectiveAnalysis>& rows);

@@ -31,9 +31,10 @@ DeviceAnalysis analyze_device_time(const Timeline& timeline) {
   }
   const TimeSet compute(std::move(compute_list));
   const TimeSet communication(std::move(communication_list));
+  const std::int64_t span_ns = span.length() - timeline.untraced.length_in(span);
   return {.kernels = kernels,
-          .span_us = to_microseconds(span.length()),
-          .idle_us = to_microseconds(span.length() - TimeSet(std::move(all)).length()),
+          .span_us = to_microseconds(span_ns),
+          .idle_us = to_microseconds(span_ns - TimeSet(std::move(all)).length()),
           .compute_us = to_microseconds(compute.length()),
           .communication_us = to_microseconds(communication.length()),
           .overlap_us = to_microseconds((compute & communication).length()),

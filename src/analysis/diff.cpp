@@ -131,27 +131,59 @@ void add_run(Diff& result, const std::string& name, const Profile& profile,
                          .steps = std::llround(sample.step_time.count),
                          .warmup_steps = sample.warmup_steps,
                          .mean_step_us = sample.step_time.mean,
-                         .deviation_us = std::sqrt(sample.step_time.variance)});
+                         .deviation_us = std::sqrt(sample.step_time.variance),
+                         .median_step_us = sample.median_us,
+                         .status = profile.run_status()});
   std::vector<std::string> warnings = profile.warnings();
+  std::vector<std::string> unfit = profile.data().unfit;
   if (!has_enough_steps(sample)) {
     warnings.push_back(
         "too few steps to tell a change from noise: " + std::to_string(result.runs.back().steps) +
         " after warm-up, where " + std::to_string(kFewestSamples) + " are needed" +
         (profile.recorded_steps() == 0 ? "; torch marks steps only under a schedule" : ""));
+    unfit.push_back(warnings.back());
   }
   if (sample.omits_stub) {
     warnings.emplace_back(
         "the last step is left out: it is nearly empty, as when a loop ends after step()");
   }
-  if (sample.is_from_totals) {
+  if (!sample.knows_first_steps) {
     warnings.emplace_back(
         "only totals are known, so the slowest steps stand in for the warm-up, rows include it, "
-        "and "
-        "drift is not allowed for");
+        "and drift is not allowed for");
   }
   for (const std::string& warning : warnings) {
     result.warnings.push_back((name + ": ").append(warning));
   }
+  for (const std::string& reason : unfit) {
+    result.unfit.push_back((name + ": ").append(reason));
+  }
+}
+
+/// A step takes as long as the slowest rank's, and that may be one whose files are missing.
+void check_ranks(Diff& result, const std::vector<Profile>& profiles) {
+  const auto ranks_in = [](const Profile& run) { return std::ssize(run.ranks()); };
+  for (std::size_t index = 0; index < profiles.size(); ++index) {
+    const Profile& run = profiles[index];
+    const std::int64_t world_size = run.data().run.world_size;
+    if (world_size > 0 && std::ranges::any_of(profiles, [&](const Profile& other) {
+          return other.data().run.world_size == world_size && ranks_in(other) > ranks_in(run);
+        })) {
+      result.unfit.push_back(result.runs[index].name + ": it has only " +
+                             std::to_string(ranks_in(run)) + " of its " +
+                             counted(world_size, "rank"));
+    }
+  }
+}
+
+/// A few slow steps move the mean a little on any shared machine, and that is only noise. A typical
+/// step that is slower, or a mean that is far higher, must not pass for being uneven as well.
+bool seems_slower(const DiffRun& run, const DiffRun& base, double gate) {
+  const auto exceeds = [&](double DiffRun::* time, double least) {
+    return run.*time > (1 + std::max(gate, least)) * base.*time;
+  };
+  return (exceeds(&DiffRun::mean_step_us, 0.05) && exceeds(&DiffRun::median_step_us, 0.05)) ||
+         exceeds(&DiffRun::mean_step_us, 0.5);
 }
 
 std::vector<std::string> ranked(std::vector<DiffRun> runs, auto figure) {
@@ -166,9 +198,21 @@ std::vector<std::string> ranked(std::vector<DiffRun> runs, auto figure) {
 
 bool Diff::slower_by_more_than(double fraction) const {
   detail::check(fraction >= 0, "the gate must be a fraction of 0 or more, such as 0.05");
-  return std::ranges::any_of(comparisons, [&](const Comparison& comparison) {
-    return comparison.significant && comparison.step_change > fraction;
-  });
+  const std::string refusal = "the gate cannot judge ";
+  detail::check(unfit.empty(), refusal + printable(unfit.empty() ? "" : unfit.front()));
+  if (std::ranges::any_of(comparisons, [&](const Comparison& comparison) {
+        return comparison.significant && comparison.step_change > fraction;
+      })) {
+    return true;
+  }
+  for (std::size_t index = 0; index < comparisons.size(); ++index) {
+    const Comparison& comparison = comparisons[index];
+    detail::check(!detail::seems_slower(runs.at(index + 1), runs.front(), fraction),
+                  refusal + printable(comparison.name) + ": it seems " +
+                      detail::format_percent(comparison.step_change, 1) +
+                      " slower, but the step times vary too much to be sure; record more steps");
+  }
+  return false;
 }
 
 Diff diff(const Profile& base, const std::vector<Profile>& others, const DiffOptions& options) {
@@ -194,6 +238,7 @@ Diff diff(const Profile& base, const std::vector<Profile>& others, const DiffOpt
       result.comparisons.push_back(detail::compare(samples.front(), samples[index], names[index]));
     }
   }
+  detail::check_ranks(result, profiles);
   result.ranking = detail::ranked(result.runs, &DiffRun::mean_step_us);
   if (!prices.empty()) {
     result.cost_ranking = detail::ranked(result.runs, &DiffRun::cost_per_million_steps);

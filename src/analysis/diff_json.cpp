@@ -1,7 +1,7 @@
 #include <stepscope/diff.h>
 
 #include "analysis/listing.h"
-#include "profile/json_output.h"
+#include "profile/status_json.h"
 
 namespace stepscope {
 namespace detail {
@@ -13,7 +13,9 @@ Json run_json(const DiffRun& row) {
           {"warmup_steps", row.warmup_steps},
           {"mean_step_us", row.mean_step_us},
           {"deviation_us", row.deviation_us},
-          {"cost_per_million_steps", or_null(row.cost_per_million_steps)}};
+          {"cost_per_million_steps", or_null(row.cost_per_million_steps)},
+          {"median_step_us", row.median_step_us},
+          {"run", status_json(row.status)}};
 }
 
 Json row_json(const DiffRow& row) {
@@ -44,7 +46,8 @@ std::string Diff::to_json(const ListingOptions& options) const {
                             {"runs", detail::array_of(runs, detail::run_json)},
                             {"ranking", ranking},
                             {"cost_ranking", cost_ranking},
-                            {"warnings", warnings}}) +
+                            {"warnings", warnings},
+                            {"unfit", unfit}}) +
          '\n';
 }
 

@@ -7,6 +7,7 @@
 
 #include "analysis/grid_builder.h"
 #include "analysis/listing.h"
+#include "profile/table.h"
 
 namespace stepscope {
 namespace detail {
@@ -55,10 +56,16 @@ Grid runs_grid(const Diff& diff) {
     grid.number("Cost of 1M steps", &DiffRun::cost_per_million_steps);
     footer.push_back("Cheapest first: " + printable(listed(diff.cost_ranking)));
   }
-  for (const std::string& warning : diff.warnings) {
-    footer.push_back("Warning: " + printable(warning));
+  std::vector<std::string> headlines;
+  for (const DiffRun& run : diff.runs) {
+    for (const std::string& headline : run.status.headlines) {
+      add_new(headlines, {run.name + ": " + headline});
+    }
   }
-  return grid.finish(std::move(footer));
+  add_new(footer, warning_text(diff.warnings, headlines));
+  Grid finished = grid.finish(std::move(footer));
+  std::ranges::transform(headlines, std::back_inserter(finished.headlines), printable);
+  return finished;
 }
 
 Grid rows_grid(const Comparison& comparison, const Listing& listing) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <tuple>
 
 #include "analysis/analyses.h"
@@ -103,7 +104,8 @@ struct Lateness {
   std::map<std::optional<std::int64_t>, double> behind_peers_by_step{};
 };
 
-void add_match(const Match& match, std::vector<Lateness>& ranks) {
+void add_match(const Match& match, const std::vector<StepWeights>& weights,
+               std::vector<Lateness>& ranks) {
   std::vector<double> durations;
   std::ranges::transform(match, std::back_inserter(durations), duration_of);
   const double shortest = std::ranges::min(durations);
@@ -115,8 +117,10 @@ void add_match(const Match& match, std::vector<Lateness>& ranks) {
     Lateness& rank = ranks[member.rank];
     ++rank.matches;
     rank.times_late += own < median ? 1 : 0;
-    rank.waited_us += own - shortest;
-    rank.held_up_us += own - shortest < behind / 2 ? behind : 0;
+    const auto of_step = weights[member.rank].find(member.call->step);
+    const double weight = of_step != weights[member.rank].end() ? of_step->second : 1;
+    rank.waited_us += weight * (own - shortest);
+    rank.held_up_us += own - shortest < behind / 2 ? weight * behind : 0;
     rank.behind_peers_by_step[member.call->step] += behind;
   }
 }
@@ -151,7 +155,25 @@ const char* why_ranks_are_not_compared(const Analysis& analysis) {
              : "no collective is on two ranks, so waiting and stragglers are unknown";
 }
 
-void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls, Analysis& analysis) {
+void keep_shared_steps(std::vector<std::vector<CollectiveCall>>& calls,
+                       std::vector<StepWeights>& weights) {
+  std::map<std::optional<std::int64_t>, std::size_t> ranks_with;
+  for (const StepWeights& own : weights) {
+    for (const auto& step : std::views::keys(own)) {
+      ++ranks_with[step];
+    }
+  }
+  const auto is_unshared = [&](std::optional<std::int64_t> step) {
+    return step && ranks_with[step] < weights.size();
+  };
+  for (std::size_t rank = 0; rank < weights.size(); ++rank) {
+    std::erase_if(calls[rank], [&](const CollectiveCall& call) { return is_unshared(call.step); });
+    std::erase_if(weights[rank], [&](const auto& entry) { return is_unshared(entry.first); });
+  }
+}
+
+void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls,
+                   const std::vector<StepWeights>& weights, Analysis& analysis) {
   std::int64_t unmatched = 0;
   const std::vector<Match> matches = match_calls(calls, unmatched);
   analysis.collectives = summarise(matches);
@@ -164,7 +186,7 @@ void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls, Analys
   std::vector<Lateness> lateness(calls.size());
   for (const Match& match : matches) {
     if (match.size() > 1) {
-      add_match(match, lateness);
+      add_match(match, weights, lateness);
     }
   }
   for (std::size_t index = 0; index < calls.size(); ++index) {
@@ -173,7 +195,8 @@ void compare_ranks(const std::vector<std::vector<CollectiveCall>>& calls, Analys
     if (own.matches == 0 || !rank.mean_step_us) {
       continue;
     }
-    const auto steps = static_cast<double>(rank.step_count);
+    const auto own_weights = std::views::values(weights[index]);
+    const double steps = std::max(std::reduce(own_weights.begin(), own_weights.end()), 1.0);
     rank.waited_us = own.waited_us / steps;
     rank.held_up_others_us = own.held_up_us / steps;
     if (own.held_up_us / steps > kStragglerShare * rank.mean_step_us->total) {

@@ -5,19 +5,11 @@
 #include <ranges>
 
 #include "analysis/row_tally.h"
+#include "analysis/step_weights.h"
+#include "files/trace_thinning.h"
 
 namespace stepscope::detail {
 namespace {
-
-Statistics step_statistics(const ProfileData& data) {
-  Statistics steps;
-  for (const StatisticsEntry& entry : data.entries) {
-    if (entry.key->kind == RangeKind::step) {
-      steps.merge(entry.statistics);
-    }
-  }
-  return steps;
-}
 
 /// A histogram has no order, so its slowest steps stand in for the first.
 Sample sample_from_histogram(const Statistics& steps, std::int64_t dropped) {
@@ -45,22 +37,50 @@ Sample sample_from_histogram(const Statistics& steps, std::int64_t dropped) {
   return sample;
 }
 
+double mean_step_ns(const Profile& rank) {
+  const Statistics steps = step_statistics(rank.data());
+  return static_cast<double>(steps.total_ns) /
+         static_cast<double>(std::max<std::int64_t>(steps.count, 1));
+}
+
 /// Of the rank whose steps are slowest.
 Statistics slowest_steps(const Profile& profile) {
-  std::vector<Statistics> ranks;
-  for (const Profile& rank : profile.ranks()) {
-    ranks.push_back(step_statistics(rank.data()));
+  return step_statistics(std::ranges::max(profile.ranks(), {}, mean_step_ns).data());
+}
+
+double time_us_of(const Step& step) {
+  return to_microseconds(step.window.length() - step.aside_ns);
+}
+
+/// The time of the run's first `count` steps. Past those that have events, the log's spans tell.
+double first_steps_us(const ProfileData& data, std::span<const Step> traced, std::int64_t count) {
+  const std::vector<StepLog::Span>& spans = data.step_log.spans;
+  double total_us = 0;
+  for (std::int64_t index = 0; index < count; ++index) {
+    if (index < std::ssize(traced)) {
+      total_us += time_us_of(traced[static_cast<std::size_t>(index)]);
+    } else if (!spans.empty()) {
+      const std::int64_t place = index * std::ssize(spans) / std::max(data.recorded_steps, count);
+      const StepLog::Span& span = spans[static_cast<std::size_t>(place)];
+      total_us += to_microseconds(span.total_ns) / static_cast<double>(span.steps);
+    }
   }
-  return std::ranges::max(ranks, {}, [](const Statistics& steps) {
-    return steps.total_ns / std::max<std::int64_t>(steps.count, 1);
-  });
+  return total_us;
+}
+
+/// Those before thinning set in.
+std::span<const Step> early_steps(const std::vector<Step>& steps) {
+  return std::span(steps).first(std::min<std::size_t>(steps.size(), TraceThinner::kEarlySteps));
 }
 
 RunSample sample_from_totals(const Profile& profile, std::int64_t warmup_steps) {
   const ProfileData& data = profile.data();
-  RunSample sample{.step_time = sample_from_histogram(slowest_steps(profile), warmup_steps),
+  const Statistics steps = slowest_steps(profile);
+  RunSample sample{.step_time = sample_from_histogram(steps, warmup_steps),
                    .warmup_steps = warmup_steps,
-                   .is_from_totals = true};
+                   .median_us = steps.percentile_ns(50) / 1000,
+                   .is_from_totals = true,
+                   .knows_first_steps = false};
   const auto count = static_cast<double>(step_statistics(data).count);
   for (const StatisticsEntry& entry : data.entries) {
     if (is_in_tables(*entry.key, data.run, false) && entry.key->name != kMemoryName) {
@@ -89,7 +109,7 @@ RunSteps::RunSteps(const Profile& profile) : profile_(profile) {
     for (const Step& step : rank.steps) {
       const std::int64_t number = step.number.value_or(-1);
       double& time_us = slowest[{repeats[number]++, number}];
-      time_us = std::max(time_us, to_microseconds(step.window.length() - step.aside_ns));
+      time_us = std::max(time_us, time_us_of(step));
     }
   }
   const auto ranks = std::ssize(ranks_);
@@ -97,11 +117,12 @@ RunSteps::RunSteps(const Profile& profile) : profile_(profile) {
       std::ssize(slowest) >= std::min(kFewestSamples + 1, profile.recorded_steps() / ranks)) {
     std::ranges::copy(std::views::values(slowest), std::back_inserter(times_us_));
     starts_at_step_zero_ = !slowest.empty() && slowest.begin()->first.second == 0;
+    is_thinned_ = profile.data().is_thinned && profile.data().run.source == Source::summary;
   }
 }
 
 std::int64_t RunSteps::count() const {
-  return times_us_.empty() ? slowest_steps(profile_).count : std::ssize(times_us_);
+  return times_us_.empty() || is_thinned_ ? slowest_steps(profile_).count : std::ssize(times_us_);
 }
 
 std::int64_t RunSteps::apparent_warmup() const {
@@ -110,7 +131,11 @@ std::int64_t RunSteps::apparent_warmup() const {
     return steps.count > 0 && static_cast<double>(steps.max_ns) > 1.5 * steps.percentile_ns(50) ? 1
                                                                                                 : 0;
   }
-  std::vector<double> values = times_us_;
+  // The later of thinned steps are not in a row, and many are there for being slow.
+  const auto times_us = std::span(times_us_).first(
+      is_thinned_ ? std::min<std::size_t>(times_us_.size(), TraceThinner::kEarlySteps)
+                  : times_us_.size());
+  std::vector<double> values(times_us.begin(), times_us.end());
   const double median = median_of(values);
   for (double& value : values) {
     value = std::abs(value - median);
@@ -118,24 +143,71 @@ std::int64_t RunSteps::apparent_warmup() const {
   // Three standard deviations, were the noise normal.
   const double slow_us = median + std::max(4.45 * median_of(values), 0.05 * median);
   const auto first_usual =
-      std::find_if(times_us_.begin() + (starts_at_step_zero_ ? 1 : 0), times_us_.end(),
+      std::find_if(times_us.begin() + (starts_at_step_zero_ ? 1 : 0), times_us.end(),
                    [&](double time_us) { return time_us <= slow_us; });
-  return first_usual - times_us_.begin();
+  return first_usual - times_us.begin();
 }
 
 RunSample RunSteps::sample(std::int64_t warmup_steps) const {
   if (times_us_.empty()) {
     return sample_from_totals(profile_, warmup_steps);
   }
+  if (is_thinned_) {
+    return sample_of_thinned(warmup_steps);
+  }
   const auto skipped = static_cast<std::size_t>(warmup_steps);
   RowTally tally;
   for (const Rank& rank : ranks_) {
     tally.add_steps(rank.profile.data(), rank.tree, rank.steps, skipped);
   }
-  return {.step_time = sample_of(std::span(times_us_).subspan(skipped)),
+  std::vector<double> times_us(times_us_.begin() + warmup_steps, times_us_.end());
+  return {.step_time = sample_of(times_us),
           .warmup_steps = warmup_steps,
           .rows = tally.rows(),
+          .median_us = median_of(times_us),
           .omits_stub = has_stub_};
+}
+
+RunSample RunSteps::sample_of_thinned(std::int64_t warmup_steps) const {
+  RunSample sample = sample_from_totals(profile_, warmup_steps);
+  sample.knows_first_steps = true;
+  const Rank& slowest = *std::ranges::max_element(
+      ranks_, {}, [](const Rank& rank) { return mean_step_ns(rank.profile); });
+  const ProfileData& data = slowest.profile.data();
+  const std::span<const Step> early = early_steps(slowest.steps);
+  Sample& time = sample.step_time;
+  time.mean = (to_microseconds(step_statistics(data).total_ns) -
+               first_steps_us(data, early, warmup_steps)) /
+              time.count;
+  // The early steps are in a row, so they show how far each step resembles the one before.
+  std::vector<double> steady_us;
+  std::ranges::transform(early | std::views::drop(warmup_steps), std::back_inserter(steady_us),
+                         time_us_of);
+  if (const Sample steady = sample_of(steady_us); steady.count > 0) {
+    time.effective_count = time.count * steady.effective_count / steady.count;
+  }
+
+  RowTally warmup;
+  double left_out = 0;
+  for (const Rank& rank : ranks_) {
+    const auto first = early_steps(rank.steps) | std::views::take(warmup_steps);
+    warmup.add_steps(rank.profile.data(), rank.tree, {first.begin(), first.end()}, 0);
+    left_out += static_cast<double>(first.size());
+  }
+  const std::map<RowId, RowSample> warmup_rows = warmup.rows();
+  const auto all = static_cast<double>(step_statistics(profile_.data()).count);
+  for (auto& [id, row] : sample.rows) {
+    const RowSample first = warmup_rows.contains(id) ? warmup_rows.at(id) : RowSample();
+    const auto leave_out = [&](double& mean, double first_mean) {
+      mean = std::max((mean * all) - (first_mean * left_out), 0.0) / std::max(all - left_out, 1.0);
+    };
+    leave_out(row.count, first.count);
+    leave_out(row.cpu_time.mean, first.cpu_time.mean);
+    leave_out(row.device_time.mean, first.device_time.mean);
+  }
+  // What only the warm-up ran is left with a rounding error.
+  std::erase_if(sample.rows, [&](const auto& entry) { return entry.second.count * all < 0.5; });
+  return sample;
 }
 
 }  // namespace stepscope::detail

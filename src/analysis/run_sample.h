@@ -27,8 +27,9 @@ struct RunSample {
   Sample step_time{};
   std::int64_t warmup_steps = 0;
   std::map<RowId, RowSample> rows{};
-  /// The order of its steps and the spread of its rows are unknown.
-  bool is_from_totals = false;
+  double median_us = 0;
+  bool is_from_totals = false;  ///< The spread of its rows is unknown.
+  bool knows_first_steps = true;
   bool omits_stub = false;
 };
 
@@ -50,12 +51,16 @@ class RunSteps {
     std::vector<Step> steps;
   };
 
+  /// From the statistics of all steps, less the warm-up, whose events thinning keeps.
+  [[nodiscard]] RunSample sample_of_thinned(std::int64_t warmup_steps) const;
+
   Profile profile_;
   std::vector<Rank> ranks_;
   /// In order, each the slowest rank's. Empty if only totals are known.
   std::vector<double> times_us_;
   bool starts_at_step_zero_ = false;
   bool has_stub_ = false;
+  bool is_thinned_ = false;  ///< So `times_us_` are no fair sample.
 };
 
 }  // namespace stepscope::detail

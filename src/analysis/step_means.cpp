@@ -8,16 +8,19 @@
 
 namespace stepscope::detail {
 
-StepAnalysis mean_of_steps(std::span<const StepAnalysis> steps) {
-  const auto count = static_cast<double>(steps.size());
+StepAnalysis mean_of_steps(std::span<const StepAnalysis> steps, std::span<const double> weights) {
+  double count = 0;
   StepAnalysis mean{.step = steps.front().step, .start_us = steps.front().start_us};
   std::map<std::string_view, double> phases;
-  for (const StepAnalysis& step : steps) {
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const StepAnalysis& step = steps[index];
+    const double weight = weights.empty() ? 1 : weights[index];
+    count += weight;
     for (const auto& [name, part] : kStepParts) {
-      mean.parts_us.*part += step.parts_us.*part;
+      mean.parts_us.*part += weight * step.parts_us.*part;
     }
     for (const NamedTime& phase : step.phases) {
-      phases[phase.name] += phase.time_us;
+      phases[phase.name] += weight * phase.time_us;
     }
   }
   for (const auto& [name, part] : kStepParts) {

@@ -7,8 +7,9 @@
 namespace stepscope::detail {
 
 /// Of one step or more. It has the first one's number and start, and its phases are in order of
-/// name.
-StepAnalysis mean_of_steps(std::span<const StepAnalysis> steps);
+/// name. With no `weights`, the steps count alike.
+StepAnalysis mean_of_steps(std::span<const StepAnalysis> steps,
+                           std::span<const double> weights = {});
 
 double total_us(std::span<const NamedTime> times);
 

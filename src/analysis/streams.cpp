@@ -13,11 +13,13 @@ void add_idle_gaps(StreamAnalysis& stream, const Timeline& timeline,
   std::int64_t host_wait_ns = 0;
   std::int64_t kernel_wait_ns = 0;
   std::int64_t other_ns = 0;
-  const std::int64_t first_ns = timeline.work()[indices.front()].start_ns;
-  std::int64_t free_ns = first_ns;
+  std::int64_t busy_ns = 0;
+  std::int64_t free_ns = timeline.work()[indices.front()].start_ns;
   for (const std::size_t index : indices) {
     const DeviceWork& work = timeline.work()[index];
-    const std::int64_t gap_ns = std::max<std::int64_t>(work.start_ns - free_ns, 0);
+    const Interval gap{.start_ns = free_ns, .end_ns = std::max(work.start_ns, free_ns)};
+    const std::int64_t gap_ns = gap.length() - timeline.untraced.length_in(gap);
+    busy_ns += std::max<std::int64_t>(work.end_ns - gap.end_ns, 0);
     if (work.launch.record != nullptr && work.launch.record->start_ns > free_ns) {
       host_wait_ns += gap_ns;
     } else {
@@ -25,7 +27,7 @@ void add_idle_gaps(StreamAnalysis& stream, const Timeline& timeline,
     }
     free_ns = std::max(free_ns, work.end_ns);
   }
-  stream.busy_us = to_microseconds(free_ns - first_ns - host_wait_ns - kernel_wait_ns - other_ns);
+  stream.busy_us = to_microseconds(busy_ns);
   stream.host_wait_us = to_microseconds(host_wait_ns);
   stream.kernel_wait_us = to_microseconds(kernel_wait_ns);
   stream.other_idle_us = to_microseconds(other_ns);
@@ -60,8 +62,9 @@ void add_queue(StreamAnalysis& stream, const Timeline& timeline,
     stream.max_queue_length = std::max(stream.max_queue_length, length);
     now_ns = time_ns;
   }
-  stream.mean_queue_length =
-      area / static_cast<double>(std::max<std::int64_t>(now_ns - launches.front(), 1));
+  const Interval span{.start_ns = launches.front(), .end_ns = now_ns};
+  const std::int64_t span_ns = span.length() - timeline.untraced.length_in(span);
+  stream.mean_queue_length = area / static_cast<double>(std::max<std::int64_t>(span_ns, 1));
   stream.queue_full_us = to_microseconds(full_ns);
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "analysis/names.h"
+#include "analysis/step_weights.h"
 #include "profile/roles.h"
 
 namespace stepscope::detail {
@@ -139,6 +140,24 @@ void find_collective_work(Timeline& timeline) {
   }
 }
 
+TimeSet find_untraced(const Timeline& timeline) {
+  IntervalList gaps;
+  for (std::size_t index = 1; index < timeline.steps.size(); ++index) {
+    const Step& before = timeline.steps[index - 1];
+    const Step& after = timeline.steps[index];
+    if (before.number && after.number != before.number.value_or(0) + 1) {
+      gaps.add({.start_ns = before.window.end_ns, .end_ns = after.host.start_ns});
+    }
+  }
+  const TimeSet between(std::move(gaps));
+  IntervalList work;
+  for (std::size_t index = 0; !between.intervals().empty() && index < timeline.work().size();
+       ++index) {
+    work.add(interval_of(timeline.work()[index]));
+  }
+  return between - TimeSet(std::move(work));
+}
+
 }  // namespace
 
 bool runs_backward(const CallNode& node) {
@@ -146,7 +165,11 @@ bool runs_backward(const CallNode& node) {
 }
 
 Timeline::Timeline(const ProfileData& profile)
-    : data(&profile), tree(build_call_tree(profile)), steps(find_steps(profile, tree)) {
+    : data(&profile),
+      tree(build_call_tree(profile)),
+      steps(find_steps(profile, tree)),
+      step_weights(weigh_steps(profile, steps)),
+      untraced(find_untraced(*this)) {
   sort_threads(*this);
   HostLists lists;
   for (const CallThread* thread : step_threads) {

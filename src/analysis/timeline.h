@@ -17,6 +17,9 @@ struct Timeline {
   const ProfileData* data;
   CallTree tree;
   std::vector<Step> steps;
+  std::vector<double> step_weights;  ///< As `weigh_steps` gives.
+  /// Between steps whose numbers are not consecutive, less any device work that was recorded there.
+  TimeSet untraced;
 
   /// All but the loader's workers.
   std::vector<const CallThread*> step_threads;

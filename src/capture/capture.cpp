@@ -1,8 +1,11 @@
 #include "capture/capture.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <exception>
 #include <stdexcept>
+#include <thread>
+#include <tuple>
 #include <utility>
 
 #include "capture/options.h"
@@ -18,11 +21,13 @@ RunOutputOptions output_options(const ProfilingOptions& options, const RunInfo& 
           .worker = worker_name_or_default(options.worker_name),
           .with_traces = options.trace_per != TracePer::none && run.has_events,
           .trace_per_cycle = options.trace_per != TracePer::step,
+          .thins_traces = options.thin_traces && !options.schedule,
           .gzip = options.gzip,
           // The other half stays free for the steps that follow, so that their traces are whole.
           .max_queued_bytes = options.max_event_bytes / 2,
           .max_disk_bytes = options.max_disk_bytes,
-          .clock_offset = [job] { return job != nullptr ? job->aligned_clock() : 0; }};
+          .clock_offset = [job] { return job != nullptr ? job->aligned_clock() : 0; },
+          .command = options.run_command};
 }
 
 void keep_only_events_of(ProfileData& data, std::int64_t cycle) {
@@ -38,6 +43,7 @@ Capture::Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlis
       trace_per_epoch_(options.trace_per == TracePer::epoch),
       reads_each_cycle_(options.on_trace_ready || !options.acc_events),
       has_nvtx_(options.nvtx),
+      is_injected_(options.run_command != nullptr),
       fork_generation_(fork_generation()),
       step_num_(first_step),
       plan_(options.schedule, options.overhead_budget.has_value()),
@@ -49,21 +55,33 @@ Capture::Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlis
             }
           },
           on_thread_exit),
-      spending_(options, recording_) {
+      spending_(options, recording_),
+      summaries_(spending_.has_budget()) {
   if (options.store) {
     job_.emplace(options);
   }
   if (!options.output_dir.empty()) {
+    auto first = is_injected_ ? nullptr : std::make_shared<ProfileData>(summary(RunState::running));
     output_.emplace(output_options(options, recording_.run(), job_ ? &*job_ : nullptr),
-                    collect(false));
+                    recording_.run(), std::move(first));
   }
   if (job_) {
     job_->start(output_ ? output_->folder() : "",
                 output_ ? output_->worker() : worker_name_or_default(options.worker_name));
   }
-  spending_.add_summary(meter_.now(), 0);
+  if (output_ && is_injected_) {
+    save_requests_.emplace(*options.run_command, output_->worker());
+  }
+  summaries_.note_taken(meter_.now(), 0, progress());
   spending_.add_start(Clock::steady_now() - start_ns_);
+  if (output_ || job_) {
+    // A signal waits for the answer to a request, so requests are looked for more often.
+    watcher_.emplace([this] { refresh_overdue_summary(); },
+                     std::chrono::milliseconds(is_injected_ ? 100 : 250));
+  }
 }
+
+Capture::~Capture() = default;
 
 bool Capture::is_inherited() const {
   return fork_generation_ != fork_generation();
@@ -123,7 +141,9 @@ bool Capture::end_step(bool next_follows) {
     return false;
   }
   const bool cycle_ends = advance(next_action, end_ns, next_follows);
-  refresh_summary();
+  if (watcher_ && summaries_.is_due(end_ns, last_step_ns_, recording_.recorded_steps())) {
+    refresh_summary();
+  }
   if (schedule_error) {
     std::rethrow_exception(schedule_error);
   }
@@ -266,12 +286,18 @@ void Capture::close_files() {
   if (std::exchange(files_closed_, true)) {
     return;
   }
+  watcher_.reset();
+  const RunState state = is_interrupted_ ? RunState::interrupted : RunState::finished;
   if (job_) {
-    job_->close(summary());
+    job_->close(std::make_shared<ProfileData>(summary(state)));
   }
   if (output_) {
-    output_->close(step_num_, collect(false));
+    ProfileData last = collect(false);  // The output adds its own part, once it has written all.
+    last.status.state = state;
+    const bool is_helper = is_injected_ && last.steps == 0 && last.entries.empty();
+    output_->close(step_num_, is_helper ? std::nullopt : std::optional(std::move(last)));
   }
+  save_requests_.reset();
 }
 
 std::shared_ptr<ProfileData> Capture::snapshot(SnapshotOptions options) const {
@@ -342,7 +368,8 @@ bool Capture::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
   const bool saves = plan_.saves();
   const bool was_requested = plan_.is_requested();
   last_step_recorded_ = period_.exchange(Period::none) == Period::step;
-  const std::int64_t time_ns = meter_.end_step(step_num_++, end_ns);
+  const bool has_validation = meter_.step_has_validation();
+  const std::int64_t time_ns = last_step_ns_ = meter_.end_step(step_num_++, end_ns);
   const bool picked = spending_.picks_next(
       {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = was_requested}, step_num_,
       writing_cost());
@@ -353,6 +380,10 @@ bool Capture::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
   if (last_step_recorded_) {
     recorded_anything_ = true;
     ++whole_steps_recorded_;
+    if (output_) {
+      output_->describe_step(
+          {.number = step_num_ - 1, .time_ns = time_ns, .has_validation = has_validation});
+    }
     recording_.close(
         {.type = Mark::Type::close_period, .more_follows = next_follows && plan_.records()},
         cycle_ends || request_turns);
@@ -394,29 +425,59 @@ WritingCost Capture::writing_cost() const {
   return cost;
 }
 
+Progress Capture::progress() const {
+  return {.steps = plan_.steps_done(),
+          .recorded_steps = recording_.recorded_steps(),
+          .ranges = recording_.observed_ranges(),
+          .output_revision = output_ ? output_->revision() : 0};
+}
+
 void Capture::refresh_summary() {
   const std::int64_t start_ns = meter_.now();
-  // The first rows do not wait, so that even a run that dies young has a table.
-  const bool has_rows = recording_.recorded_steps() > 0;
-  if ((!output_ && !job_) ||
-      (has_rows == summary_has_rows_ && !spending_.affords_summary(start_ns, writing_cost()))) {
-    return;
-  }
-  summary_has_rows_ = has_rows;
-  std::shared_ptr<ProfileData> data = summary();
+  const Progress covered = progress();  // First, since other threads go on.
+  const auto data = std::make_shared<const ProfileData>(summary(RunState::running));
   if (output_) {
     output_->refresh_summary(data);
   }
   if (job_) {
-    job_->offer(std::move(data));
+    job_->offer(data);
   }
-  spending_.add_summary(start_ns, meter_.now() - start_ns);
+  const std::int64_t copying_ns = meter_.now() - start_ns;
+  spending_.add_summary(copying_ns);
+  summaries_.note_taken(start_ns, copying_ns, covered);
 }
 
-std::shared_ptr<ProfileData> Capture::summary() const {
-  auto data = std::make_shared<ProfileData>(collect(false));
+void Capture::refresh_overdue_summary() noexcept try {
+  const bool is_asked = save_requests_ && save_requests_->is_asked();
+  // `close_files` holds the lock while it waits for this thread, so we must not block on it.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  while (running_ && !lock.try_lock()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (!running_) {
+    return;
+  }
+  const bool is_helper = is_injected_ && plan_.steps_done() == 0;
+  if (!is_helper && (is_asked || summaries_.is_overdue(meter_.now(), progress()))) {
+    refresh_summary();
+    if (output_) {
+      output_->flush_last_trace();
+    }
+  }
+  lock.unlock();
+  if (is_asked && output_ && save_requests_) {
+    std::ignore = output_->trace_paths();  // It waits for the disk.
+    save_requests_->answer();
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "stepscope: the summary was not refreshed: %s\n", error.what());
+}
+
+ProfileData Capture::summary(RunState state) const {
+  ProfileData data = collect(false);
+  data.status.state = state;
   if (output_) {
-    output_->report_to(*data);
+    output_->report_to(data);
   }
   return data;
 }
@@ -433,6 +494,7 @@ ProfileData Capture::collect(bool with_events, Cycles cycles) const {
     job_->report_to(data);
   }
   data.why_empty = why_empty();
+  data.as_of_ns = Clock::unix_now() - recording_.run().unix_offset_ns;
   return data;
 }
 

@@ -17,6 +17,8 @@
 #include "capture/spending.h"
 #include "capture/step_meter.h"
 #include "capture/step_plan.h"
+#include "capture/summary_schedule.h"
+#include "files/background_thread.h"
 #include "files/run_output.h"
 
 namespace stepscope::detail {
@@ -35,6 +37,9 @@ class Capture {
   /// A `driven` capture is told where steps begin; in another, each begins as the last ends.
   Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models, bool driven,
           std::int64_t first_step, void (*on_thread_exit)());
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture();
 
   [[nodiscard]] bool is_driven() const { return driven_; }
   [[nodiscard]] bool is_inherited() const;
@@ -59,6 +64,8 @@ class Capture {
   void begin_validation();
   void end_validation(bool next_follows);
 
+  /// The summary will say that an exception ended the run.
+  void report_exception() { is_interrupted_ = true; }
   /// True if that ended a cycle. Throws, changing nothing, on a thread that the engine refuses.
   bool end_recording();
   /// Waits for the files, and throws if one could not be written.
@@ -80,8 +87,11 @@ class Capture {
   void end_cycle();
   void tell_output(void (RunOutput::*action)());
   [[nodiscard]] WritingCost writing_cost() const;
+  [[nodiscard]] Progress progress() const;
   void refresh_summary();
-  [[nodiscard]] std::shared_ptr<ProfileData> summary() const;
+  /// On the watcher's thread.
+  void refresh_overdue_summary() noexcept;
+  [[nodiscard]] ProfileData summary(RunState state) const;
   [[nodiscard]] ProfileData collect(bool with_events, Cycles cycles = Cycles::all) const;
   [[nodiscard]] ProfileData collect_latest_cycle(SnapshotOptions options) const;
   [[nodiscard]] std::string why_empty() const;
@@ -92,9 +102,13 @@ class Capture {
   const bool trace_per_epoch_;
   const bool reads_each_cycle_;  ///< So its device work must be in it when it ends.
   const bool has_nvtx_;
+  /// Under `stepscope run`, whose launchers and helpers must leave no summary and look like no
+  /// rank.
+  const bool is_injected_;
   const std::uint32_t fork_generation_;
   // Written under the lock, and read without it.
   std::atomic<bool> running_{true};
+  std::atomic<bool> is_interrupted_{false};
   std::atomic<std::int64_t> step_num_;
   std::atomic<Period> period_{Period::none};
 
@@ -112,6 +126,7 @@ class Capture {
   bool in_step_ = false;  ///< Recorded or not.
   bool last_step_recorded_ = false;
   bool recorded_anything_ = false;
+  std::int64_t last_step_ns_ = 0;
   std::int64_t cycle_ = 0;
   std::int64_t steps_before_cycle_ = 0;  ///< Recorded ones.
   std::int64_t whole_steps_recorded_ = 0;
@@ -119,7 +134,9 @@ class Capture {
   ProfileData ended_cycle_;
   std::int64_t ended_cycle_steps_ = 0;
 
-  bool summary_has_rows_ = false;
+  SummarySchedule summaries_;
+  std::optional<SaveRequests> save_requests_;
+  std::optional<BackgroundThread> watcher_;  // Last, so that it ends first.
 };
 
 }  // namespace stepscope::detail

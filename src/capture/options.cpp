@@ -13,6 +13,7 @@
 #include "capture/job/rank.h"
 #include "capture/process.h"
 #include "files/flight/layout.h"
+#include "files/run_command.h"
 #include "profile/text.h"
 
 namespace stepscope::detail {
@@ -82,6 +83,7 @@ void check_files(const ProfilingOptions& options) {
       options.trace_per == TracePer::cycle || options.trace_per == TracePer::epoch;
   for (const auto& [name, is_set] :
        {std::pair("gzip", options.gzip), std::pair("trace_per", joins_steps),
+        std::pair("thin_traces", !options.thin_traces),
         std::pair("max_disk_bytes", options.max_disk_bytes != ProfilingOptions().max_disk_bytes)}) {
     refuse(is_set && options.output_dir.empty(),
            std::string(name) + " is for the files in output_dir, which is not set");
@@ -173,7 +175,9 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .has_layers = options.with_modules,
           .peak = options.peak,
           .overhead_budget = options.overhead_budget.value_or(0),
-          .world_size = place.world_size};
+          .world_size = place.world_size,
+          .command_id = options.run_command ? options.run_command->id : "",
+          .job_id = find_job_id()};
 }
 
 }  // namespace stepscope::detail

@@ -116,6 +116,9 @@ void Profiler::stop() {
     return;
   }
   require_running(current.get(), "stop");
+  if (std::uncaught_exceptions() > 0) {
+    current->report_exception();
+  }
   const bool cycle_ended = detail::end_active_capture(*current);
   run_both([&] { current->close_files(); },
            [&] {
@@ -123,6 +126,12 @@ void Profiler::stop() {
                announce_cycle(*current);
              }
            });
+}
+
+void Profiler::report_exception() {
+  if (const auto current = capture()) {
+    current->report_exception();
+  }
 }
 
 void Profiler::watch_tensors(const void* model, ModelOutline outline) {

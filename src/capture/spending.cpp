@@ -1,6 +1,5 @@
 #include "capture/spending.h"
 
-#include <algorithm>
 #include <random>
 #include <utility>
 
@@ -30,35 +29,12 @@ bool Spending::picks_next(OverheadBudget::Step step, std::int64_t next_step,
   if (!budget_) {
     return false;
   }
-  steps_since_summary_ns_ += step.time_ns;
   if (step.recorded) {
     const std::int64_t ranges = recording_->observed_ranges();
     step.ranges = ranges - std::exchange(ranges_, ranges);
   }
   budget_->add(step, costs(writing));
   return budget_->picks(next_step);
-}
-
-void Spending::add_summary(std::int64_t start_ns, std::int64_t copying_ns) {
-  constexpr std::int64_t kShortestNs = 2'000'000'000;
-  constexpr std::int64_t kIntervalPerCopy = 1000;
-  summaries_ns_ += copying_ns;
-  last_copying_ns_ = copying_ns;
-  steps_since_summary_ns_ = 0;
-  next_summary_ns_ = start_ns + std::max(kShortestNs, kIntervalPerCopy * copying_ns);
-}
-
-bool Spending::affords_summary(std::int64_t now_ns, const WritingCost& writing) const {
-  if (now_ns < next_summary_ns_) {
-    return false;
-  }
-  constexpr std::int64_t kLongestWaitNs = 600'000'000'000;
-  constexpr double kShareOfBudget = 0.1;
-  // Only time in steps earns anything, however long the program spends between them.
-  const double earned_ns = kShareOfBudget * recording_->run().overhead_budget *
-                           static_cast<double>(steps_since_summary_ns_);
-  return !budget_ || now_ns - next_summary_ns_ > kLongestWaitNs ||
-         static_cast<double>(last_copying_ns_ + writing.last_summary_ns) <= earned_ns;
 }
 
 void Spending::report_to(ProfileData& data, const WritingCost& writing) const {

@@ -22,12 +22,10 @@ class Spending {
   void add_start(std::int64_t time_ns) { start_ns_ += time_ns; }
   void add_idle(std::int64_t time_ns) { idle_ns_ += time_ns; }
   void add_callback(std::int64_t time_ns) { callbacks_ns_ += time_ns; }
-  void add_summary(std::int64_t start_ns, std::int64_t copying_ns);
+  void add_summary(std::int64_t copying_ns) { summaries_ns_ += copying_ns; }
 
   /// True if the budget has `next_step` recorded. It fills in `step.ranges` itself.
   bool picks_next(OverheadBudget::Step step, std::int64_t next_step, const WritingCost& writing);
-
-  [[nodiscard]] bool affords_summary(std::int64_t now_ns, const WritingCost& writing) const;
 
   /// After `Recording::copy_to`, whose estimate a budget replaces with the measured cost.
   void report_to(ProfileData& data, const WritingCost& writing) const;
@@ -42,9 +40,6 @@ class Spending {
   std::int64_t idle_ns_ = 0;
   std::int64_t callbacks_ns_ = 0;
   std::int64_t summaries_ns_ = 0;
-  std::int64_t next_summary_ns_ = 0;
-  std::int64_t last_copying_ns_ = 0;
-  std::int64_t steps_since_summary_ns_ = 0;
 };
 
 }  // namespace stepscope::detail

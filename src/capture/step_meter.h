@@ -27,16 +27,19 @@ class StepMeter {
     }
     if (start_ns_ && pass_start_ns_) {
       *start_ns_ += now_ns - std::max(*pass_start_ns_, *start_ns_);
+      step_has_validation_ = true;
     }
     pass_start_ns_.reset();
   }
 
   void add_system_sample(StepLog::SystemSample sample) { log_.system.add(std::move(sample)); }
 
+  [[nodiscard]] bool step_has_validation() const { return step_has_validation_; }
   /// Returns its time.
   std::int64_t end_step(std::int64_t step, std::int64_t now_ns) {
     const std::int64_t time_ns = std::max<std::int64_t>(now_ns - start_ns_.value_or(now_ns), 0);
     start_ns_.reset();
+    step_has_validation_ = false;
     log_.add(step, time_ns);
     return time_ns;
   }
@@ -47,6 +50,7 @@ class StepMeter {
   Clock clock_ = Clock::calibrated();
   std::optional<std::int64_t> start_ns_;  ///< Moved on by each validation pass in the step.
   std::optional<std::int64_t> pass_start_ns_;
+  bool step_has_validation_ = false;
   StepLog log_;
 };
 

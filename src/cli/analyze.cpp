@@ -33,6 +33,7 @@ void add_analyze(Command program) {
            "$ stepscope analyze logs --rank 3 --row-limit 20\n"
            "$ stepscope analyze profile --format json | jq .ranks[0].mean_step_us")
       .required("PATH", arguments->path, kPathHelp)
+      .run_option(arguments->load.run)
       .option("--rank N", arguments->load.rank,
               "This rank alone. Text otherwise compares all and details one")
       .option("--peak-flops RATE", arguments->load.peak.flops_per_second, kPeakFlopsHelp)

@@ -20,6 +20,8 @@ inline constexpr const char* kPathHelp = "A trace, a summary, a run folder or a 
 inline constexpr const char* kWidthHelp =
     "Fit text into N columns; -1 for no limit. The default is the terminal's width";
 
+inline constexpr const char* kRunHelp =
+    "Which run of a reused folder, counted from 1, or all. The default is the latest";
 inline constexpr const char* kPeakFlopsHelp = "Set achieved FLOP/s against this peak, as in 1e12";
 
 /// Declares a command's arguments. It keeps CLI11, which is slow to compile, to one file.
@@ -42,6 +44,8 @@ class Command {
                   const std::string& help);
   Command& option(const std::string& name, std::vector<double>& values, const std::string& help);
   Command& option(const std::string& name, double& value, const std::string& help);
+  /// Adds `--run`, as `LoadOptions::run` takes it.
+  Command& run_option(std::optional<std::int64_t>& run);
   /// Names in the help the words that follow `--`, and refuses any that come before it.
   Command& after_dashes(const std::string& name, const std::string& help);
   /// The first is the default.

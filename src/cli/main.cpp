@@ -5,6 +5,7 @@
 #include <new>
 
 #include "cli/command.h"
+#include "cli/option_values.h"
 #include "cli/terminal.h"
 
 namespace stepscope::cli {
@@ -149,6 +150,12 @@ Command& Command::option(const std::string& name, std::vector<double>& values,
 
 Command& Command::option(const std::string& name, double& value, const std::string& help) {
   add_option<double>(*app_, name, help, [&value](double given) { value = given; });
+  return *this;
+}
+
+Command& Command::run_option(std::optional<std::int64_t>& run) {
+  add_option<std::string>(*app_, "--run N", kRunHelp,
+                          [&run](const std::string& given) { run = parse_run(given); });
   return *this;
 }
 

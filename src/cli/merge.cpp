@@ -12,13 +12,15 @@ struct MergeArguments {
   std::string path;
   std::string output;
   bool per_rank = false;
+  std::optional<std::int64_t> run;
 };
 
 int run_merge(const MergeArguments& arguments) {
   const MergeResult result = [&] {
     ProgressBar bar(arguments.path);
-    return merge(arguments.path, arguments.output,
-                 {.per_rank = arguments.per_rank, .on_progress = bar.callback()});
+    return merge(
+        arguments.path, arguments.output,
+        {.per_rank = arguments.per_rank, .on_progress = bar.callback(), .run = arguments.run});
   }();
   print_warnings(result.warnings);
   for (const std::filesystem::path& file : result.files) {
@@ -38,6 +40,7 @@ void add_merge(Command program) {
       .required("PATH", arguments->path, "A trace, a run folder or a folder of traces")
       .required("-o,--output", arguments->output,
                 "The file to write, gzipped if it ends in .gz; with --per-rank, a folder")
+      .run_option(arguments->run)
       .flag("--per-rank", arguments->per_rank,
             "One file for each rank, as HolisticTraceAnalysis needs")
       .on_run([arguments] { return run_merge(*arguments); });

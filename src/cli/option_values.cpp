@@ -1,7 +1,11 @@
 #include "cli/option_values.h"
 
+#include <stepscope/load.h>
+
 #include <charconv>
 #include <cmath>
+#include <stdexcept>
+#include <string>
 
 namespace stepscope::cli {
 
@@ -16,6 +20,19 @@ std::optional<double> parse_fraction(std::string_view text) {
     return number / 100;
   }
   return unit.empty() && number < 1 ? std::optional(number) : std::nullopt;
+}
+
+std::int64_t parse_run(std::string_view text) {
+  if (text == "all") {
+    return kAllRuns;
+  }
+  std::int64_t number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || rest != text.end() || number < 1) {
+    throw std::invalid_argument("--run is \"" + std::string(text) +
+                                "\"; give a run's number, counted from 1, or all");
+  }
+  return number;
 }
 
 TableOptions for_text(TableOptions options) {

@@ -2,6 +2,7 @@
 
 #include <stepscope/table_options.h>
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -9,6 +10,9 @@ namespace stepscope::cli {
 
 /// "5%", or a fraction below 1: a bare 5 could mean 5% or 500%. Nothing for any other text.
 std::optional<double> parse_fraction(std::string_view text);
+
+/// A number from 1, or `kAllRuns` for "all". Throws `std::invalid_argument` for any other text.
+std::int64_t parse_run(std::string_view text);
 
 /// Fills in the defaults of a table that is printed as text.
 TableOptions for_text(TableOptions options);

@@ -1,13 +1,16 @@
 #include <stepscope/require.h>
 #include <stepscope/text.h>
 
+#include <algorithm>
 #include <memory>
 #include <stdexcept>
 
 #include "analysis/incident/incident_file.h"
 #include "analysis/incident/wording.h"
 #include "cli/command.h"
+#include "cli/folder_runs.h"
 #include "cli/terminal.h"
+#include "profile/table.h"
 #include "profile/text.h"
 
 namespace stepscope::cli {
@@ -19,6 +22,7 @@ struct RecoverArguments {
   std::string path;
   std::optional<std::int64_t> steps;
   std::optional<std::string> folder;
+  std::optional<std::int64_t> run;
 };
 
 std::string fate_of(const detail::FlightLog& log) {
@@ -52,16 +56,35 @@ void recover(const fs::path& file, const RecoverArguments& arguments) {
              printable(saved.string()) + "\n");
 }
 
+std::vector<fs::path> flight_files_of(const RecoverArguments& arguments) {
+  if (!fs::is_directory(arguments.path)) {
+    if (arguments.run) {
+      throw std::invalid_argument("--run is for a folder, and " + arguments.path + " is none");
+    }
+    return {arguments.path};
+  }
+  const FolderRun run = FolderRuns(arguments.path, arguments.run).read();
+  std::vector<fs::path> files = run.unreadable_rings;
+  std::ranges::transform(run.rings, std::back_inserter(files), &FolderRun::Ring::path);
+  if (files.empty()) {
+    const bool others_have = !detail::flight_files_in(arguments.path).empty();
+    throw std::invalid_argument(
+        (others_have ? "run " + std::to_string(run.status.number.value_or(0)) + " of " +
+                           std::to_string(run.status.count) + " in "
+                     : "") +
+        arguments.path +
+        " has no flight file: the run ended cleanly, or had no FlightRecorderHook" +
+        (others_have ? "; --run all recovers the other runs" : ""));
+  }
+  for (const std::string& line : detail::headline_text(run.status)) {
+    print_data(line + '\n');
+  }
+  return files;
+}
+
 int run_recover(const RecoverArguments& arguments) {
   require_at_least("--steps", arguments.steps.value_or(1), 1);
-  const std::vector<fs::path> files = fs::is_directory(arguments.path)
-                                          ? detail::flight_files_in(arguments.path)
-                                          : std::vector<fs::path>{arguments.path};
-  if (files.empty()) {
-    throw std::invalid_argument(arguments.path +
-                                " has no flight file: the run ended cleanly, or had no "
-                                "FlightRecorderHook");
-  }
+  const std::vector<fs::path> files = flight_files_of(arguments);
   int status = kDone;
   for (const fs::path& file : files) {
     try {
@@ -83,6 +106,7 @@ void add_recover(Command program) {
            "$ stepscope recover profile\n"
            "$ stepscope recover profile/node3_4711.flight --steps 100")
       .required("DIR", arguments->path, "A flight recorder's folder, or one of its flight files")
+      .run_option(arguments->run)
       .option("--steps N", arguments->steps,
               "How many to write. The default is as many as an incident has")
       .option("-o,--output-dir DIR", arguments->folder,

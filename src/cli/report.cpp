@@ -16,12 +16,13 @@ struct ReportArguments {
 };
 
 int run_report(ReportArguments arguments) {
-  {
+  const RunStatus status = [&] {
     ProgressBar progress(arguments.path);
     arguments.load.on_progress = progress.callback();
-    report(arguments.path, arguments.output, {.title = arguments.title.value_or("")},
-           arguments.load);
-  }
+    return report(arguments.path, arguments.output, {.title = arguments.title.value_or("")},
+                  arguments.load);
+  }();
+  print_warnings(status.headlines);
   print_message("wrote " + arguments.output);
   return kDone;
 }
@@ -37,6 +38,7 @@ void add_report(Command program) {
       .required("PATH", arguments->path, kPathHelp)
       .required("-o,--output", arguments->output, "The page")
       .option("--title TEXT", arguments->title, "The default is the name of PATH")
+      .run_option(arguments->load.run)
       .option("--rank N", arguments->load.rank, "This rank alone")
       .option("--peak-flops RATE", arguments->load.peak.flops_per_second, kPeakFlopsHelp)
       .option("--peak-bandwidth RATE", arguments->load.peak.bytes_per_second,

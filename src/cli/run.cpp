@@ -31,6 +31,7 @@ struct RunArguments {
   std::optional<std::string> budget;
   std::optional<std::string> marker;
   std::string trace_per;
+  bool every_step = false;
   bool gzip = false;
   bool profile_memory = false;
   bool with_flops = false;
@@ -67,6 +68,8 @@ void check(const RunArguments& arguments) {
   refuse(arguments.folder == "", "--output-dir is empty; name a folder");
   refuse(arguments.marker == "" || arguments.marker == "*",
          "--step-marker names nothing; give an operator or a range, such as aten::argmax");
+  refuse(arguments.every_step && arguments.budget,
+         "--every-step and --budget both choose the steps to record; keep only one");
   const Profile empty(std::make_shared<detail::ProfileData>());
   (void)empty.key_averages().table(table_options(arguments));
 }
@@ -81,6 +84,7 @@ EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& f
            arguments.budget ? std::optional(format_number(parse_budget(*arguments.budget)))
                             : std::nullopt},
           {injected::kNoTracesVariable, flag(arguments.trace_per == "none")},
+          {injected::kEveryStepVariable, flag(arguments.every_step)},
           {injected::kGzipVariable, flag(arguments.gzip)},
           {injected::kMemoryVariable, flag(arguments.profile_memory)},
           {injected::kFlopsVariable, flag(arguments.with_flops)}};
@@ -100,9 +104,14 @@ void require_writable(const fs::path& folder) {
 
 void print_results(const RunArguments& arguments, const fs::path& folder,
                    const Injection& injection, Ending ending) {
-  const std::optional<Profile> profile = gather_results(folder, injection);
+  const RunResults results = gather_results(folder, injection);
+  const std::optional<Profile>& profile = results.profile;
   if (!profile) {
     print_message("nothing was recorded: " + why_nothing_was_recorded(injection, ending));
+    if (injection.has_note(injected::kStartedNote) &&
+        !injection.has_note(injected::kReplacedNote)) {
+      mark_empty_run(folder, injection, ending);
+    }
     return;
   }
   print_data(profile->key_averages(arguments.grouping).table(table_options(arguments)));
@@ -119,10 +128,12 @@ void print_results(const RunArguments& arguments, const fs::path& folder,
                   "comes once a step");
   }
   if (ending.signal != 0) {
-    print_message(std::string("the command was killed (") + ::strsignal(ending.signal) +
-                  "), so the table may lack its last seconds");
+    print_message(std::string("the command was killed (") + ::strsignal(ending.signal) + ")");
   }
-  print_message("the profile is in " + arguments.folder.value_or("profile"));
+  const std::string name = arguments.folder.value_or("profile");
+  print_message(results.is_saved ? "the profile is in " + name
+                                 : "the last summary could not be kept in " + name +
+                                       ", so only the table above has the whole run");
 }
 
 Ending profile_command(const RunArguments& arguments) {
@@ -143,7 +154,7 @@ Ending profile_command(const RunArguments& arguments) {
                   " is not profiled: its LibTorch is linked statically; link it as a shared "
                   "library, or add a stepscope::Profiler to the program");
   }
-  const Ending ending = child.wait();
+  const Ending ending = child.wait([&] { detail::ask_profilers_to_save(injection.command()); });
   try {
     if (!is_static || injection.has_note(injected::kStartedNote)) {
       print_results(arguments, folder, injection, ending);
@@ -182,6 +193,9 @@ void add_run(Command program, std::vector<std::string> child_command) {
               "End a step when this operator or range ends, and not at the first optimizer's "
               "update. A last * matches any ending")
       .choice("--trace-per", arguments->trace_per, {"step", "none"})
+      .flag("--every-step", arguments->every_step,
+            "Write a trace of every step. The default is the first 100, then ever fewer, the "
+            "slowest and the last")
       .flag("--gzip", arguments->gzip, "Compress the traces")
       .flag("--profile-memory", arguments->profile_memory, "Record host memory")
       .flag("--with-flops", arguments->with_flops, "Count FLOPs and bytes moved")

@@ -15,6 +15,10 @@ namespace {
 constexpr std::array kPassedSignals{SIGHUP,  SIGINT,  SIGQUIT, SIGABRT,
                                     SIGUSR1, SIGUSR2, SIGALRM, SIGTERM};
 
+bool asks_to_end(int signal) {
+  return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGALRM;
+}
+
 /// Returns only on failure.
 void become(std::vector<std::string>& command, const EnvironmentChanges& changes) {
   for (const auto& [name, value] : changes) {
@@ -80,12 +84,15 @@ Child::Child(std::vector<std::string> command, const EnvironmentChanges& changes
   }
 }
 
-Ending Child::wait() const {
+Ending Child::wait(const std::function<void()>& before_ending) const {
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) {
     siginfo_t signal{};
     if (::sigwaitinfo(&awaited_, &signal) > 0 && signal.si_signo != SIGCHLD &&
         !has_reached(pid_, signal)) {
+      if (asks_to_end(signal.si_signo)) {
+        before_ending();
+      }
       ::kill(pid_, signal.si_signo);
     }
   }

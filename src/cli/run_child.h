@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -38,8 +39,8 @@ class Child {
   Child(std::vector<std::string> command, const EnvironmentChanges& changes);
 
   /// Passes on signals until it ends. They stay blocked, so that one meant for the command cannot
-  /// cut its table short.
-  [[nodiscard]] Ending wait() const;
+  /// cut its table short. `before_ending` is called before one that asks the command to end.
+  [[nodiscard]] Ending wait(const std::function<void()>& before_ending) const;
 
  private:
   pid_t pid_ = -1;

@@ -46,18 +46,29 @@ bool fits_in_a_list(const fs::path& path) {
   return path.string().find_first_of(" :$") == std::string::npos;
 }
 
-fs::path make_scratch_folder() {
+/// One where temporary files go, and a spare in memory, since that disk may be the one that fills.
+detail::RunCommand make_scratch_folders() {
   std::error_code unusable;
-  fs::path parent = fs::temp_directory_path(unusable);
-  if (!parent.is_absolute() || !fits_in_a_list(parent)) {
-    parent = "/tmp";
+  fs::path temporary = fs::temp_directory_path(unusable);
+  if (!temporary.is_absolute() || !fits_in_a_list(temporary)) {
+    temporary = "/tmp";
   }
-  std::string name = parent / ("stepscope-run-" + std::string(kTagPattern));
-  if (::mkdtemp(name.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(),
-                            "cannot make a folder in " + parent.string());
+  detail::RunCommand command;
+  int error = 0;
+  for (const fs::path& parent : {temporary, fs::path("/dev/shm")}) {
+    std::string name = parent / ("stepscope-run-" + std::string(kTagPattern));
+    if (::mkdtemp(name.data()) != nullptr) {
+      command.id = name.substr(name.size() - kTagPattern.size());
+      command.scratch_folders.emplace_back(name);
+    } else if (error == 0) {
+      error = errno;
+    }
   }
-  return name;
+  if (command.scratch_folders.empty()) {
+    throw std::system_error(error, std::generic_category(),
+                            "cannot make a folder in " + temporary.string());
+  }
+  return command;
 }
 
 /// Joins a variable's list to `before` and `after`.
@@ -72,33 +83,34 @@ std::string extended(const std::string& before, const char* variable, const std:
 
 }  // namespace
 
-Injection::Injection() : shim_folder_(find_shim_folder()), scratch_(make_scratch_folder()) {
+Injection::Injection() : shim_folder_(find_shim_folder()), command_(make_scratch_folders()) {
   if (!fits_in_a_list(shim_folder_)) {
-    fs::create_directory_symlink(shim_folder_, scratch_ / "shim");
-    shim_folder_ = scratch_ / "shim";
+    fs::create_directory_symlink(shim_folder_, scratch() / "shim");
+    shim_folder_ = scratch() / "shim";
   }
 }
 
 Injection::~Injection() {
-  std::error_code ignored;
-  fs::remove_all(scratch_, ignored);
+  for (const fs::path& folder : command_.scratch_folders) {
+    std::error_code ignored;
+    fs::remove_all(folder, ignored);
+  }
 }
 
 EnvironmentChanges Injection::environment() const {
-  return {{injected::kScratchVariable, scratch_},
-          {injected::kTagVariable, tag()},
+  const std::vector<fs::path>& folders = command_.scratch_folders;
+  return {{injected::kScratchVariable, scratch()},
+          {injected::kSpareScratchVariable,
+           folders.size() > 1 ? std::optional(folders.back().string()) : std::nullopt},
+          {injected::kTagVariable, command_.id},
           {"LD_PRELOAD", extended("", "LD_PRELOAD", shim_folder_ / kShim)},
           {"PYTHONPATH", extended(shim_folder_, "PYTHONPATH", "")},
           // Or a program built with AddressSanitizer would refuse to start after any preload.
           {"ASAN_OPTIONS", extended("verify_asan_link_order=0", "ASAN_OPTIONS", "")}};
 }
 
-std::string Injection::tag() const {
-  return scratch_.string().substr(scratch_.string().size() - kTagPattern.size());
-}
-
 bool Injection::has_note(const char* note) const {
-  return fs::exists(scratch_ / note);
+  return fs::exists(scratch() / note);
 }
 
 }  // namespace stepscope::cli

@@ -4,10 +4,11 @@
 #include <string>
 
 #include "cli/run_child.h"
+#include "files/run_command.h"
 
 namespace stepscope::cli {
 
-/// Gets the shim into a command's processes, and holds the scratch folder that they report to.
+/// Gets the shim into a command's processes, and holds the scratch folders that they report to.
 class Injection {
  public:
   /// Throws if the shim is not installed.
@@ -17,14 +18,16 @@ class Injection {
   ~Injection();
 
   [[nodiscard]] EnvironmentChanges environment() const;
-  [[nodiscard]] const std::filesystem::path& scratch() const { return scratch_; }
-  /// What the names of this run's workers end in.
-  [[nodiscard]] std::string tag() const;
+  [[nodiscard]] const detail::RunCommand& command() const { return command_; }
   [[nodiscard]] bool has_note(const char* note) const;
 
  private:
+  [[nodiscard]] const std::filesystem::path& scratch() const {
+    return command_.scratch_folders.front();
+  }
+
   std::filesystem::path shim_folder_;
-  std::filesystem::path scratch_;
+  detail::RunCommand command_;
 };
 
 }  // namespace stepscope::cli

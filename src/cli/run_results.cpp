@@ -2,9 +2,12 @@
 
 #include <stepscope/load.h>
 
+#include <chrono>
+#include <map>
 #include <vector>
 
 #include "files/run_layout.h"
+#include "files/summary.h"
 #include "preload/protocol.h"
 
 namespace stepscope::cli {
@@ -31,6 +34,15 @@ void remove_process(const fs::path& summary) {
   }
 }
 
+/// 0 if it cannot be read.
+std::int64_t taken_at(const fs::path& summary) {
+  try {
+    return load(summary, {.with_events = false}).data().as_of_ns;
+  } catch (const std::exception&) {
+    return 0;
+  }
+}
+
 bool is_worth_keeping(const fs::path& summary, bool needs_steps) {
   const Profile profile = load(summary);
   // Under a budget, a short run may have timed steps and recorded none.
@@ -40,26 +52,56 @@ bool is_worth_keeping(const fs::path& summary, bool needs_steps) {
 
 }  // namespace
 
-std::optional<Profile> gather_results(const fs::path& folder, const Injection& injection) {
-  const std::string tag = "_" + injection.tag();
+RunResults gather_results(const fs::path& folder, const Injection& injection) {
+  const detail::RunCommand& command = injection.command();
   const auto is_own_summary = [&](const std::string& name) {
-    return name.ends_with(kSummarySuffix) && name.find(tag) != std::string::npos;
+    return name.ends_with(kSummarySuffix) && name.find("_" + command.id) != std::string::npos;
   };
-  // The reader takes a folder, so it is given one with links to this run's summaries alone.
-  const fs::path links = injection.scratch() / "summaries";
-  fs::create_directories(links);
-  const bool has_steps = injection.has_note(injected::kSteppedNote);
-  for (const fs::path& summary : wanted_files_in(folder, is_own_summary)) {
-    if (is_worth_keeping(summary, has_steps)) {
-      fs::create_symlink(summary, links / summary.filename());
-    } else {
-      remove_process(summary);
+  std::map<fs::path, fs::path> latest;  // By file name.
+  for (const fs::path& scratch : command.scratch_folders) {
+    for (const fs::path& copy : wanted_files_in(scratch, is_own_summary)) {
+      fs::path& best = latest.try_emplace(copy.filename(), copy).first->second;
+      best = fs::last_write_time(copy) > fs::last_write_time(best) ? copy : best;
     }
   }
-  if (fs::is_empty(links)) {
-    return std::nullopt;
+  for (const fs::path& summary : wanted_files_in(folder, is_own_summary)) {
+    fs::path& best = latest.try_emplace(summary.filename(), summary).first->second;
+    best = taken_at(summary) >= taken_at(best) ? summary : best;
   }
-  return load(links, {.with_events = false});
+
+  // The reader takes a folder, so it is given one with links to this run's summaries alone.
+  const fs::path links = command.scratch_folders.back() / "summaries";
+  fs::create_directories(links);
+  RunResults results;
+  const bool has_steps = injection.has_note(injected::kSteppedNote);
+  for (const auto& [name, summary] : latest) {
+    if (is_worth_keeping(summary, has_steps)) {
+      fs::create_symlink(summary, links / name);
+      results.is_saved = results.is_saved && summary == folder / name;
+    } else {
+      remove_process(folder / name);
+    }
+  }
+  if (!fs::is_empty(links)) {
+    results.profile = load(links, {.with_events = false});
+  }
+  return results;
+}
+
+void mark_empty_run(const fs::path& folder, const Injection& injection, Ending ending) {
+  const auto is_summary = [](const std::string& name) { return name.ends_with(kSummarySuffix); };
+  if (wanted_files_in(folder, is_summary).empty()) {
+    return;
+  }
+  const std::string worker = "empty_" + injection.command().id;
+  const std::int64_t now_ns =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const detail::ProfileData empty{
+      .run = {.engine = "native", .start_ns = now_ns, .command_id = injection.command().id},
+      .why_empty = "nothing was recorded: " + why_nothing_was_recorded(injection, ending),
+      .status = {.state = ending.status == 0 ? RunState::finished : RunState::died},
+      .as_of_ns = now_ns};
+  detail::save_summary(folder / detail::summary_name(worker), empty, worker);
 }
 
 std::string why_nothing_was_recorded(const Injection& injection, Ending ending) {
@@ -70,7 +112,7 @@ std::string why_nothing_was_recorded(const Injection& injection, Ending ending) 
     return "the program's own profiler took over before a step ended";
   }
   if (injection.has_note(injected::kSteppedNote)) {
-    return "the program ended before a summary was saved, or the folder could not be written";
+    return "the program died before a summary was saved, or no disk had room for one";
   }
   if (injection.has_note(injected::kStartedNote)) {
     return ending.signal != 0

@@ -10,10 +10,17 @@
 
 namespace stepscope::cli {
 
-/// What this run's processes left in `folder`, or nothing if none ran an operator. It deletes the
-/// files of launchers and helpers: processes with no operator, or with no step where others have.
-std::optional<Profile> gather_results(const std::filesystem::path& folder,
-                                      const Injection& injection);
+struct RunResults {
+  std::optional<Profile> profile{};  ///< None if no process ran an operator.
+  bool is_saved = true;              ///< The run folder has every process's last summary.
+};
+
+/// What this run's processes left in `folder` or, failing that, in the scratch folders. It deletes
+/// the files of helpers: processes with no operator, or with no step where others have.
+RunResults gather_results(const std::filesystem::path& folder, const Injection& injection);
+
+/// Leaves an empty summary in a reused folder, so that no earlier run is taken for this one.
+void mark_empty_run(const std::filesystem::path& folder, const Injection& injection, Ending ending);
 
 /// The cause, for when `gather_results` gives nothing.
 std::string why_nothing_was_recorded(const Injection& injection, Ending ending);

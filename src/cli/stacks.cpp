@@ -15,8 +15,8 @@ struct StacksArguments {
 
 int run_stacks(const StacksArguments& arguments) {
   const Profile profile = load_with_progress(arguments.path, arguments.load);
-  print_data(folded_stacks(profile));
   print_warnings(profile.warnings());
+  print_data(folded_stacks(profile));
   return kDone;
 }
 
@@ -29,6 +29,7 @@ void add_stacks(Command program) {
            "$ stepscope stacks profile > stacks.txt\n"
            "$ stepscope stacks logs --rank 3 | flamegraph.pl > rank3.svg")
       .required("PATH", arguments->path, kPathHelp)
+      .run_option(arguments->load.run)
       .option("--rank N", arguments->load.rank, "This rank alone, and not the sum of all")
       .on_run([arguments] { return run_stacks(*arguments); });
 }

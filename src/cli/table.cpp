@@ -34,8 +34,9 @@ int run_table(TableArguments arguments) {
   if (arguments.format == "text") {
     print_data(rows.table(for_text(options)));
   } else if (arguments.format == "csv") {
-    print_data(rows.to_csv(options));
+    const std::string csv = rows.to_csv(options);
     print_warnings(rows.warnings());
+    print_data(csv);
   } else {
     print_data(arguments.format == "json" ? rows.to_json(options) : rows.to_markdown(options));
   }
@@ -70,6 +71,7 @@ void add_table(Command program) {
             "Count Python frames as operators, as torch 2.13 does")
       .flag("--with-flops", arguments->load.with_flops, "Show FLOPs in text and Markdown")
       .option("--peak-flops RATE", arguments->load.peak.flops_per_second, kPeakFlopsHelp)
+      .run_option(arguments->load.run)
       .option("--rank N", arguments->load.rank, "This rank alone, and not the sum of all")
       .option("--sort-by KEY", arguments->sort_by,
               "A field such as cpu_time_total, count or p99. The default is self device time if "

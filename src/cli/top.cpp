@@ -14,6 +14,7 @@ struct TopArguments {
   std::string folder;
   bool once = false;
   double interval = 1;
+  std::optional<std::int64_t> run;
 };
 
 /// Until the user quits or the job ends. Returns the last that was seen of it.
@@ -34,7 +35,7 @@ JobView follow(const TopArguments& arguments, JobWatch& watch, JobView job) {
         worker.state = "ended";
       }
       job.running = 0;
-      return next.workers.empty() ? job : next;
+      return next.workers.empty() || next.status.count < job.status.count ? job : next;
     }
     job = std::move(next);
   }
@@ -45,7 +46,7 @@ int run_top(const TopArguments& arguments) {
   if (!is_sensible) {
     throw std::invalid_argument("--interval is out of range; use 0.05 to 3600 seconds");
   }
-  JobWatch watch(arguments.folder);
+  JobWatch watch(arguments.folder, arguments.run);
   JobView job = watch.look();
   if (!arguments.once && FullScreen::is_possible()) {
     job = follow(arguments, watch, std::move(job));
@@ -73,6 +74,7 @@ void add_top(Command program) {
            "$ stepscope top profile\n"
            "$ stepscope top profile --once")
       .required("DIR", arguments->folder, "The job's run folder")
+      .run_option(arguments->run)
       .flag("--once", arguments->once, "Print one frame, as when the output is no terminal")
       .option("--interval SECONDS", arguments->interval, "Between frames. The default is 1")
       .on_run([arguments] { return run_top(*arguments); });

@@ -8,7 +8,7 @@
 
 #include "analysis/grid_builder.h"
 #include "analysis/significance.h"
-#include "profile/profile_data.h"
+#include "profile/table.h"
 
 namespace stepscope::cli {
 namespace {
@@ -150,8 +150,12 @@ std::string top_frame(const std::string& folder, const JobView& job, std::size_t
   if (job.workers.empty()) {
     return "Waiting for a run in " + printable(folder) + "\n" + warnings;
   }
+  std::string headlines;
+  for (const std::string& line : detail::headline_text(job.status)) {
+    headlines += detail::wrapped(line, columns);
+  }
   const std::string above =
-      title(folder, job) + workers_text(job.workers, columns) +
+      headlines + title(folder, job) + workers_text(job.workers, columns) +
       latest_steps_text(*std::ranges::max_element(job.workers, {}, recent_step), columns) +
       phases_text(job.workers, columns);
   constexpr std::size_t kLinesRoundRows = 6;

@@ -7,9 +7,10 @@
 #include <algorithm>
 #include <memory>
 #include <random>
+#include <set>
 
 #include "files/flight/flight_log.h"
-#include "files/mailbox.h"
+#include "files/live_lock.h"
 #include "files/run_layout.h"
 #include "profile/table.h"
 #include "profile/text.h"
@@ -28,8 +29,8 @@ Profile profile_of(const detail::FlightLog& log) {
   return load(path);
 }
 
-WorkerView from_ring(const std::string& name, const WorkerFiles& files) {
-  const detail::FlightLog log = detail::read_flight(files.ring);
+WorkerView from_ring(const fs::path& ring) {
+  const detail::FlightLog log = detail::read_flight(ring);
   detail::StepLog steps;
   std::int64_t steps_done = 0;
   for (const detail::FlightStep& step : log.steps) {
@@ -39,70 +40,79 @@ WorkerView from_ring(const std::string& name, const WorkerFiles& files) {
     }
   }
   const Profile profile = profile_of(log);
-  return {.name = name,
+  return {.name = ring.stem(),
           .profile = profile,
-          .state = files.recorder_runs ? "running" : "died",
+          .state = log.is_live ? "running" : "died",
           .steps_done = steps_done,
           .history = steps.history(),
           .phases = analyze(profile).ranks.at(0).mean_phases,
           .is_from_ring = true};
 }
 
-std::int64_t count_incidents(const fs::path& folder, const std::vector<WorkerView>& workers) {
+WorkerView from_summary(const FolderRun::Summary& summary) {
+  const Profile& profile = summary.profile;
+  const RunState state = profile.run_status().state;
+  const std::chrono::duration<double> age = fs::file_time_type::clock::now() - summary.written;
+  return {.name = detail::worker_of_summary(summary.path),
+          .profile = profile,
+          .state = state == RunState::finished ? "ended" : std::string(name_of(state)),
+          .steps_done = profile.data().steps,
+          .history = profile.step_history(),
+          .phases = detail::mean_phases(profile.data().phases),
+          .age_seconds = state == RunState::running ? std::optional(std::max(age.count(), 0.0))
+                                                    : std::nullopt};
+}
+
+std::int64_t count_incidents(const fs::path& folder, const std::set<std::string>& workers) {
   return std::ranges::count_if(
-      detail::files_in(folder / detail::kIncidentsFolder), [&](const fs::path& file) {
-        return std::ranges::count(workers, detail::worker_of_trace(file), &WorkerView::name) > 0;
-      });
+      detail::files_in(folder / detail::kIncidentsFolder),
+      [&](const fs::path& file) { return workers.contains(detail::worker_of_trace(file)); });
 }
 
 }  // namespace
 
 JobView JobWatch::look() {
-  const std::map<std::string, WorkerFiles> all = workers_in(folder_);
-  JobView job;
-  for (const auto& [name, files] : all) {
-    if (files.runs()) {
-      seen_running_.insert(name);
-      ++job.running;
+  FolderRun run = runs_.read();
+  JobView job{.warnings = std::move(run.warnings), .status = std::move(run.status)};
+  std::set<std::string> names;
+  for (const FolderRun::Ring& ring : run.rings) {
+    names.insert(ring.path.stem());
+    // A summary says more than a ring, unless the process has gone on without its profiler.
+    const auto is_replaced = [&](const FolderRun::Summary& summary) {
+      return is_beside(ring.part, summary.part) && detail::is_live(ring.path) &&
+             summary.profile.run_status().state != RunState::running;
+    };
+    std::erase_if(run.summaries, is_replaced);
+    if (std::ranges::none_of(run.summaries, [&](const FolderRun::Summary& summary) {
+          return is_beside(ring.part, summary.part);
+        })) {
+      try {
+        job.workers.push_back(from_ring(ring.path));
+      } catch (const std::exception& error) {
+        job.warnings.emplace_back(error.what());
+      }
     }
   }
-  for (const auto& [name, files] : all) {
-    if (has_seen_it_run() && !seen_running_.contains(name)) {
-      continue;
-    }
-    const bool has_summary = !files.summary.empty() && (files.profiler_runs || !files.runs());
-    try {
-      job.workers.push_back(has_summary ? from_summary(name, files) : from_ring(name, files));
-      detail::add_new(job.warnings, job.workers.back().profile.warnings());
-    } catch (const std::exception& error) {
-      job.warnings.emplace_back(error.what());
-    }
-  }
+  std::ranges::transform(run.summaries, std::back_inserter(job.workers), from_summary);
   std::ranges::stable_sort(job.workers, {},
                            [](const WorkerView& worker) { return worker.profile.rank(); });
-  job.incidents = count_incidents(folder_, job.workers);
-  return job;
-}
-
-WorkerView JobWatch::from_summary(const std::string& name, const WorkerFiles& files) {
-  const fs::file_time_type written = fs::last_write_time(files.summary);
-  auto loaded = summaries_.find(name);
-  if (loaded == summaries_.end() || loaded->second.written != written) {
-    loaded = summaries_.insert_or_assign(name, Loaded{written, load(files.summary)}).first;
+  for (const WorkerView& worker : job.workers) {
+    names.insert(worker.name);
+    job.running += worker.state == "running" ? 1 : 0;
+    // Without the headlines, which the column of states says for each worker.
+    const std::vector<std::string> warnings = worker.profile.warnings();
+    detail::add_new(
+        job.warnings,
+        {warnings.begin() + std::ssize(worker.profile.run_status().headlines), warnings.end()});
   }
-  const Profile& profile = loaded->second.profile;
-  // A clean end removes the file that it had locked.
-  const bool has_died = fs::exists(detail::Mailbox(folder_, files.writer).live_path());
-  const char* ending = has_died ? "died" : "ended";
-  const std::chrono::duration<double> age = fs::file_time_type::clock::now() - written;
-  return {.name = name,
-          .profile = profile,
-          .state = files.profiler_runs ? "running" : ending,
-          .steps_done = profile.data().steps,
-          .history = profile.step_history(),
-          .phases = detail::mean_phases(profile.data().phases),
-          .age_seconds =
-              files.profiler_runs ? std::optional(std::max(age.count(), 0.0)) : std::nullopt};
+  if (std::ranges::any_of(job.workers, [](const WorkerView& worker) {
+        return worker.state != "running" && worker.state != "ended";
+      })) {
+    job.status.headlines.emplace_back("the run did not finish");
+  }
+  has_seen_it_run_ = has_seen_it_run_ || job.running > 0;
+  job.incidents = count_incidents(runs_.folder(), names);
+  return job;
 }
 
 }  // namespace stepscope::cli

@@ -3,16 +3,13 @@
 #include <stepscope/analysis_results.h>
 #include <stepscope/profile.h>
 
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "cli/live_folder.h"
+#include "cli/folder_runs.h"
 
 namespace stepscope::cli {
 
@@ -32,27 +29,21 @@ struct JobView {
   std::int64_t running = 0;
   std::int64_t incidents = 0;
   std::vector<std::string> warnings{};
+  RunStatus status{};
 };
 
-/// Follows the workers of a run folder. Those of earlier runs are shown only if none is running.
+/// Follows the workers of one run in a folder. Unless `run` is given, a new run takes over.
 class JobWatch {
  public:
-  explicit JobWatch(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  JobWatch(std::filesystem::path folder, std::optional<std::int64_t> run)
+      : runs_(std::move(folder), run) {}
 
   JobView look();
-  [[nodiscard]] bool has_seen_it_run() const { return !seen_running_.empty(); }
+  [[nodiscard]] bool has_seen_it_run() const { return has_seen_it_run_; }
 
  private:
-  struct Loaded {
-    std::filesystem::file_time_type written;
-    Profile profile;
-  };
-
-  WorkerView from_summary(const std::string& name, const WorkerFiles& files);
-
-  std::filesystem::path folder_;
-  std::set<std::string> seen_running_;
-  std::map<std::string, Loaded> summaries_;
+  FolderRuns runs_;
+  bool has_seen_it_run_ = false;
 };
 
 }  // namespace stepscope::cli

@@ -17,6 +17,7 @@ class SignalsBlocked {
   SignalsBlocked() {
     sigset_t all;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS);  // Blocked, a fault in a flight file would end the process.
     pthread_sigmask(SIG_SETMASK, &all, &previous_);
   }
   SignalsBlocked(const SignalsBlocked&) = delete;

@@ -93,6 +93,12 @@ void ChromeTraceWriter::write_heading(TextBuffer& out, const TraceHeading& headi
             {"step_rows", run_.has_step_rows}};
   ours.update(losses_json(heading.losses, heading.warnings));
   ours.update(attribution_json(run_, heading.layers));
+  if (heading.names_run) {
+    ours.update(identity_json(run_));
+  }
+  if (heading.is_thinned) {
+    ours["thinned"] = true;
+  }
   const Json devices = array_of(run_.devices, [](const DeviceInfo& device) {
     return Json{{"id", device.id},
                 {"name", device.name},

@@ -18,6 +18,8 @@ struct TraceHeading {
   std::vector<std::string> warnings{};
   std::shared_ptr<const Metadata> metadata{};
   LayerList layers{};
+  bool names_run = false;   ///< A run folder's trace does; an export may cover several runs.
+  bool is_thinned = false;  ///< Some of the run's recorded steps have no trace, on purpose.
 };
 
 /// Writes the traces of one capture. Each key is formatted once, so an event costs a few copies and

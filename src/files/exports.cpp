@@ -19,12 +19,14 @@ void export_chrome_trace(const Profile& profile, const std::filesystem::path& pa
   }
   detail::OutputFile file = detail::open_export(path, "trace.json");
   const detail::Footer footer = detail::make_footer(data, true, !data.segments.empty());
-  detail::ChromeTraceWriter(data.run).write(file, data.segments,
-                                            {.losses = data.losses,
-                                             .warnings = footer.warnings,
-                                             .metadata = data.metadata,
-                                             .layers = data.layers},
-                                            data.device);
+  detail::ChromeTraceWriter(data.run).write(
+      file, data.segments,
+      {.losses = data.losses,
+       .warnings = footer.warnings,
+       .metadata = data.metadata,
+       .layers = data.layers,
+       .is_thinned = data.is_thinned && data.run.source != detail::Source::capture},
+      data.device);
   file.commit();
 }
 

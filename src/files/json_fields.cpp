@@ -66,6 +66,12 @@ std::string attribution_members(const Key& key) {
   return members_of(members);
 }
 
+Json identity_json(const RunInfo& run) {
+  return {{"command_id", valid_utf8(run.command_id)},
+          {"job_id", valid_utf8(run.job_id)},
+          {"profiler_start_ns", local_start_ns(run)}};
+}
+
 Json attribution_json(const RunInfo& run, const LayerList& layers) {
   Json members{{"with_flops", run.has_flops},
                {"with_modules", run.has_layers || layers != nullptr},

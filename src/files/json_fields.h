@@ -43,6 +43,8 @@ std::optional<RangeKind> kind_named(std::string_view name);
 /// format.
 Json losses_json(const Losses& losses, const std::vector<std::string>& warnings);
 std::vector<std::string> notices_among(std::vector<std::string> warnings, const Losses& losses);
+/// What a summary and a run folder's trace both say of the run that they belong to.
+Json identity_json(const RunInfo& run);
 /// What a trace and a summary both say of a run's FLOPs and layers.
 Json attribution_json(const RunInfo& run, const LayerList& layers);
 /// A key's layer, ranges and work in a trace, each after a comma.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,7 +11,7 @@
 namespace stepscope::detail {
 namespace {
 
-// Each is a descriptor plus one, or 0. A process has a profiler's and a flight recorder's.
+// Each is a descriptor plus one, or 0. A process has a few at most.
 constinit std::array<std::atomic<int>, 8> held{};
 
 /// Or a loader's worker that outlived its parent would keep it looking alive.
@@ -52,6 +53,13 @@ LiveLock::LiveLock(int descriptor) : descriptor_(descriptor) {
 LiveLock::~LiveLock() {
   replace_held(descriptor_ + 1, 0);
   ::close(descriptor_);
+}
+
+bool LiveLock::is_at(const std::filesystem::path& path) const {
+  struct stat locked{};
+  struct stat named{};
+  return ::fstat(descriptor_, &locked) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         locked.st_dev == named.st_dev && locked.st_ino == named.st_ino;
 }
 
 bool is_live(const std::filesystem::path& path) {

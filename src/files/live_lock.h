@@ -15,6 +15,8 @@ class LiveLock {
   ~LiveLock();
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
+  /// False once the locked file has been deleted, moved or replaced.
+  [[nodiscard]] bool is_at(const std::filesystem::path& path) const;
 
  private:
   int descriptor_;

@@ -10,7 +10,8 @@ Profile load(const std::filesystem::path& path, const LoadOptions& options) {
   detail::InputFiles input =
       detail::read_input(path, {.read = {.python_frames_as_rows = options.python_frames_as_rows},
                                 .skips_summarised_traces = !options.with_events,
-                                .on_progress = options.on_progress});
+                                .on_progress = options.on_progress,
+                                .run = options.run});
   try {
     return detail::assemble_profile(std::move(input), options);
   } catch (const detail::Refusal&) {

@@ -37,9 +37,9 @@ std::optional<JsonValue> take_own(const fs::path& path, const std::string& id) {
   return json;
 }
 
-void write_json(const fs::path& path, Json json, const OutputFileOptions& options = {}) {
+void write_json(const fs::path& path, Json json, bool replaces) {
   json["format_version"] = kMailFormatVersion;
-  OutputFile file(path, options);
+  OutputFile file(path, {.replaces = replaces, .keeps_disk_reserve = true});
   file.write(json_text(json) + '\n');
   file.commit();
 }
@@ -48,7 +48,7 @@ void write_json(const fs::path& path, Json json, const OutputFileOptions& option
 
 bool Mailbox::send(const TraceRequest& request) const {
   try {
-    write_json(request_path(), {{"id", request.id}, {"steps", request.steps}}, {.replaces = false});
+    write_json(request_path(), {{"id", request.id}, {"steps", request.steps}}, false);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::file_exists) {
       throw;
@@ -86,7 +86,8 @@ std::optional<TraceRequest> Mailbox::take_request() const {
 }
 
 void Mailbox::reply(const TraceReply& reply) const {
-  write_json(reply_path(), {{"id", reply.id}, {"files", reply.files}, {"problem", reply.problem}});
+  write_json(reply_path(), {{"id", reply.id}, {"files", reply.files}, {"problem", reply.problem}},
+             true);
 }
 
 }  // namespace stepscope::detail

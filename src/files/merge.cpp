@@ -41,7 +41,10 @@ std::string members_of(const RankTraces& traces) {
       info != first.data.metadata->end()) {
     members.insert(*info);
   }
-  members[kLossesKey] = json_text(losses_json(traces.totals.losses, traces.totals.notices));
+  Json losses = losses_json(traces.totals.losses, traces.totals.notices);
+  losses["thinned"] = traces.totals.is_thinned;
+  losses["unfit"] = traces.totals.unfit;
+  members[kLossesKey] = json_text(losses);
   return metadata_members(&members, traces.rank);
 }
 
@@ -67,11 +70,10 @@ std::string merged_members(const std::vector<RankTraces>& ranks) {
 class Merger {
  public:
   Merger(const fs::path& input, const MergeOptions& options) : options_(&options) {
-    InputFiles found = read_input(input, {.keeps_events = false, .on_progress = first_half()});
+    InputFiles found =
+        read_input(input, {.keeps_events = false, .on_progress = first_half(), .run = options.run});
     bytes_ = found.bytes;
-    for (const RecordedFile& file : found.files) {
-      inputs_.push_back(file.path);
-    }
+    inputs_ = std::move(found.paths);
     std::erase_if(found.files, [](const RecordedFile& file) { return file.is_summary(); });
     for (RankFiles& rank : plan_ranks(std::move(found.files), found.notices)) {
       add_rank(rank);
@@ -79,12 +81,19 @@ class Merger {
     if (ranks_.empty()) {
       refuse(input, "a summary has no timeline; give the run's traces");
     }
-    std::ranges::move(found.notices, std::back_inserter(ranks_.front().totals.notices));
-    ProfileData all;
+    std::vector<std::string>& notices = ranks_.front().totals.notices;
+    notices.insert(notices.begin(), found.status.headlines.begin(), found.status.headlines.end());
+    std::ranges::move(found.notices, std::back_inserter(notices));
+    ranks_.front().totals.unfit = std::move(found.unfit);
+    ProfileData all{.status = found.status};
     for (const RankTraces& traces : ranks_) {
       append(all, traces.totals);
     }
     result_.warnings = warnings_of(all);
+    if (all.is_thinned) {
+      result_.warnings.emplace_back(
+          "the run's traces are thinned to the first steps, the slowest and a sample");
+    }
   }
 
   MergeResult write(const fs::path& output) {

@@ -12,6 +12,7 @@
 #include <system_error>
 #include <utility>
 
+#include "files/disk_reserve.h"
 #include "files/gzip_stream.h"
 #include "profile/text.h"
 
@@ -38,7 +39,8 @@ std::string scratch_name() {
 OutputFile::OutputFile(std::filesystem::path path, const OutputFileOptions& options)
     : path_(std::move(path)),
       gzip_(options.gzip ? std::make_unique<GzipStream>() : nullptr),
-      replaces_(options.replaces) {
+      replaces_(options.replaces),
+      keeps_disk_reserve_(options.keeps_disk_reserve) {
   if (is_special_file(path_)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
@@ -88,6 +90,11 @@ std::uint64_t OutputFile::commit() {
 }
 
 void OutputFile::write_raw(std::string_view bytes) {
+  if (keeps_disk_reserve_ && !scratch_folder_.empty()) {
+    if (const std::error_code full = check_disk_reserve(scratch_folder_, bytes.size())) {
+      throw_write_error(path_, full);
+    }
+  }
   if (const int error = write_all(descriptor_, bytes); error != 0) {
     fail(error);
   }
@@ -150,7 +157,8 @@ void throw_write_error(const std::filesystem::path& path, std::error_code error)
   throw std::system_error(error, "stepscope: cannot write " + printable(path.string()));
 }
 
-OutputFile open_export(const std::filesystem::path& path, const char* example) {
+OutputFile open_export(const std::filesystem::path& path, const char* example,
+                       bool keeps_disk_reserve) {
   if (!path.has_filename()) {
     throw std::invalid_argument("stepscope: the path \"" + printable(path.string()) +
                                 "\" names no file; give one such as \"" + example + "\"");
@@ -165,7 +173,8 @@ OutputFile open_export(const std::filesystem::path& path, const char* example) {
   // Write through a link, as opening it would, instead of replacing it.
   std::error_code error;
   const std::filesystem::path target = std::filesystem::canonical(path, error);
-  return {error ? path : target, {.gzip = path.extension() == ".gz"}};
+  return {error ? path : target,
+          {.gzip = path.extension() == ".gz", .keeps_disk_reserve = keeps_disk_reserve}};
 }
 
 void make_folder(const std::filesystem::path& folder) {

@@ -14,6 +14,8 @@ struct OutputFileOptions {
   /// Where the file lies while it is being written. Empty: beside its final name.
   std::filesystem::path scratch_folder{};
   bool replaces = true;  ///< If not, and the name is taken, `commit` fails with `EEXIST`.
+  /// For what is written unasked, beside training: it fails rather than take a disk's last 5%.
+  bool keeps_disk_reserve = false;
 };
 
 /// A file that appears under its name only when whole. Failures throw `std::system_error`.
@@ -42,6 +44,7 @@ class OutputFile {
   std::filesystem::path scratch_path_;    ///< Empty while the file has no name.
   std::unique_ptr<GzipStream> gzip_;
   bool replaces_;
+  bool keeps_disk_reserve_;
   int descriptor_ = -1;
   std::uint64_t size_ = 0;
 };
@@ -59,7 +62,8 @@ int write_all(int descriptor, std::string_view bytes);
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, std::error_code error);
 
 /// A file that the user named, gzipped if it ends in ".gz". `example` is a name to suggest.
-OutputFile open_export(const std::filesystem::path& path, const char* example);
+OutputFile open_export(const std::filesystem::path& path, const char* example,
+                       bool keeps_disk_reserve = false);
 
 /// Makes `folder` and its parents, or throws as `throw_write_error`.
 void make_folder(const std::filesystem::path& folder);

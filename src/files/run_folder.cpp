@@ -64,50 +64,54 @@ class Reservation {
 
 }  // namespace
 
-RunFolder::RunFolder(RunOutputOptions options, const ProfileData& start)
+RunFolder::RunFolder(RunOutputOptions options, RunInfo run)
     : options_(std::move(options)),
       traces_folder_(options_.folder / kTracesFolder),
-      run_(start.run) {
-  make_folder(options_.folder);
-  if (options_.with_traces) {
-    make_traces_folder();
-  }
+      run_(std::move(run)),
+      traces_({.bytes = options_.max_disk_bytes}) {}
 
-  // The summary marks the name as used; the reservation covers the time until it is whole.
-  const std::set<std::string> taken = workers_with_traces(traces_folder_);
-  for (int attempt = 1;; ++attempt) {
-    worker_ = numbered_name(options_.worker, attempt);
-    const Reservation reservation(options_.folder / ("." + worker_ + ".tmp"));
-    if (reservation.held() && !taken.contains(worker_) && !fs::exists(summary_path())) {
-      mark_live();
-      try {
-        write_summary(start);
-      } catch (...) {
-        end_run();
-        throw;
-      }
-      return;
+void RunFolder::make() {
+  const bool needs_traces_folder = options_.with_traces || !scratch_folder_.empty();
+  std::error_code missing;
+  if (!is_marked_live() || (needs_traces_folder && !fs::is_directory(traces_folder_, missing))) {
+    constexpr int kChecks = 4;
+    checks_for_lost_traces_ = kChecks;
+    make_folder(options_.folder);
+    if (needs_traces_folder) {
+      make_traces_folder();
     }
+    if (!is_marked_live()) {
+      live_lock_.reset();
+      still_has_its_name() ? mark_live() : take_name();
+    }
+  }
+  if (checks_for_lost_traces_ > 0) {
+    --checks_for_lost_traces_;
+    forget_lost_traces();
   }
 }
 
 void RunFolder::end_run() noexcept {
-  if (live_lock_) {
+  if (is_marked_live()) {
     ::unlink(mailbox().live_path().c_str());
-    live_lock_.reset();
   }
+  live_lock_.reset();
 }
 
 void RunFolder::write_summary(const ProfileData& data) {
-  OutputFile file(summary_path(), {});
-  detail::write_summary(sink_for(file), data, worker_);
-  file.commit();
+  save_summary(summary_path(), data, worker_);
+  summary_written_ = fs::last_write_time(summary_path());
 }
 
-void RunFolder::write_trace(std::int64_t step, const Segments& segments,
-                            std::shared_ptr<const Metadata> metadata,
-                            std::int64_t unwritten_traces) {
-  Losses losses{.unwritten_traces = unwritten_traces, .deleted_traces = deleted_traces_};
+bool RunFolder::has_lost_summary() const {
+  std::error_code unknown;
+  return summary_written_ && !fs::exists(summary_path(), unknown);
+}
+
+void RunFolder::write_trace(const PendingTrace& trace, std::int64_t unwritten_traces) {
+  const Segments& segments = trace.segments;
+  Losses losses{.unwritten_traces = unwritten_traces,
+                .deleted_traces = traces_.deleted_over_limit()};
   for (const auto& segment : segments) {
     losses.dropped_events += segment->dropped_events;
     losses.cut_ranges += segment->cut_ranges;
@@ -129,40 +133,66 @@ void RunFolder::write_trace(std::int64_t step, const Segments& segments,
   if (scratch_folder_.empty()) {
     make_traces_folder();
   }
-  OutputFile file(trace_path(step), {.gzip = options_.gzip, .scratch_folder = scratch_folder_});
+  const std::int64_t step = trace.step.value_or(0);
+  OutputFile file(
+      trace_path(step),
+      {.gzip = options_.gzip, .scratch_folder = scratch_folder_, .keeps_disk_reserve = true});
   writer.write(file, segments,
                {.losses = losses,
                 .warnings = std::move(warnings),
-                .metadata = std::move(metadata),
-                .layers = segments.empty() ? nullptr : segments.back()->layers},
+                .metadata = trace.metadata,
+                .layers = segments.empty() ? nullptr : segments.back()->layers,
+                .names_run = true,
+                .is_thinned = trace.follows_thinning || traces_.has_thinned()},
                device_activity_of(segments));
-  const std::uint64_t bytes = file.commit();
-
-  if (!traces_.empty() && traces_.back().step == step) {
-    trace_bytes_ -= traces_.back().bytes;
-    traces_.pop_back();
+  const TraceFile written{
+      .reason = trace.reason, .step_time_ns = trace.step_time_ns, .bytes = file.commit()};
+  for (const std::int64_t surplus : traces_.add(step, written)) {
+    std::error_code already_moved_away;
+    fs::remove(trace_path(surplus), already_moved_away);
   }
-  traces_.push_back({.step = step, .bytes = bytes});
-  trace_bytes_ += bytes;
-  delete_oldest_over_cap();
 }
 
 std::vector<fs::path> RunFolder::trace_paths(std::int64_t first_step) const {
   std::vector<fs::path> paths;
-  for (const TraceFile& trace : traces_) {
-    if (trace.step >= first_step) {
-      paths.push_back(trace_path(trace.step));
-    }
+  for (const std::int64_t step : traces_.steps_from(first_step)) {
+    paths.push_back(trace_path(step));
   }
   return paths;
 }
 
 fs::path RunFolder::summary_path() const {
-  return options_.folder / (worker_ + std::string(kSummarySuffix));
+  return options_.folder / summary_name(worker_);
 }
 
 fs::path RunFolder::trace_path(std::int64_t step) const {
   return traces_folder_ / trace_name(worker_, step, options_.gzip);
+}
+
+bool RunFolder::is_marked_live() const {
+  return live_lock_ && live_lock_->is_at(mailbox().live_path());
+}
+
+/// Another run may have taken it since the folder was deleted.
+bool RunFolder::still_has_its_name() const {
+  return !worker_.empty() && !is_live(mailbox().live_path()) &&
+         (!fs::exists(summary_path()) || fs::last_write_time(summary_path()) == summary_written_);
+}
+
+void RunFolder::take_name() {
+  // A summary or a locked file marks a name as used; the reservation covers the time until then.
+  const std::set<std::string> taken = workers_with_traces(traces_folder_);
+  for (int attempt = 1;; ++attempt) {
+    const std::string name = numbered_name(options_.worker, attempt);
+    const Reservation reservation(options_.folder / ("." + name + ".tmp"));
+    if (reservation.held() && !taken.contains(name) &&
+        !is_live(Mailbox(options_.folder, name).live_path()) &&
+        !fs::exists(options_.folder / summary_name(name))) {
+      worker_ = name;
+      mark_live();
+      return;
+    }
+  }
 }
 
 void RunFolder::make_traces_folder() {
@@ -181,15 +211,12 @@ void RunFolder::mark_live() {
   live_lock_.emplace(descriptor);
 }
 
-void RunFolder::delete_oldest_over_cap() {
-  // Small traces would use up the disk's inodes, and our list of them memory, long before the cap.
-  constexpr std::size_t kMostTraces = 100'000;
-  while (trace_bytes_ > options_.max_disk_bytes || traces_.size() > kMostTraces) {
-    std::error_code already_moved_away;
-    fs::remove(trace_path(traces_.front().step), already_moved_away);
-    trace_bytes_ -= traces_.front().bytes;
-    traces_.pop_front();
-    ++deleted_traces_;
+void RunFolder::forget_lost_traces() {
+  for (const std::int64_t step : traces_.steps_from(0)) {
+    if (!fs::exists(trace_path(step))) {
+      traces_.remove(step);
+      ++lost_traces_;
+    }
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -11,6 +10,7 @@
 #include "files/live_lock.h"
 #include "files/mailbox.h"
 #include "files/run_output.h"
+#include "files/trace_thinning.h"
 #include "profile/profile_data.h"
 
 namespace stepscope::detail {
@@ -18,47 +18,53 @@ namespace stepscope::detail {
 /// One worker's files in an output folder. Every call blocks on the disk, and throws on failure.
 class RunFolder {
  public:
-  /// Makes the folder and takes a worker name that no earlier run has used in it.
-  RunFolder(RunOutputOptions options, const ProfileData& start);
+  RunFolder(RunOutputOptions options, RunInfo run);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder() { end_run(); }
 
+  /// Makes the folder and takes a worker name that no earlier run has used in it. Later calls make
+  /// again whatever has been deleted since.
+  void make();
+  /// Empty until `make` has succeeded.
   [[nodiscard]] const std::string& worker() const { return worker_; }
   [[nodiscard]] Mailbox mailbox() const { return {options_.folder, worker_}; }
   /// Lets other processes see that no more will be written.
   void end_run() noexcept;
 
   void write_summary(const ProfileData& data);
-  /// Replaces this run's earlier trace of the same step, if that was the last one written.
-  void write_trace(std::int64_t step, const Segments& segments,
-                   std::shared_ptr<const Metadata> metadata, std::int64_t unwritten_traces);
+  /// One was written, and is gone.
+  [[nodiscard]] bool has_lost_summary() const;
+  /// Replaces this run's earlier trace of the same step.
+  void write_trace(const PendingTrace& trace, std::int64_t unwritten_traces);
 
   [[nodiscard]] std::vector<std::filesystem::path> trace_paths(std::int64_t first_step = 0) const;
-  [[nodiscard]] std::int64_t deleted_traces() const { return deleted_traces_; }
+  [[nodiscard]] const KeptTraces& traces() const { return traces_; }
+  /// How many traces were deleted along with their folder.
+  [[nodiscard]] std::int64_t lost_traces() const { return lost_traces_; }
 
  private:
-  struct TraceFile {
-    std::int64_t step;
-    std::uint64_t bytes;
-  };
-
   [[nodiscard]] std::filesystem::path summary_path() const;
   [[nodiscard]] std::filesystem::path trace_path(std::int64_t step) const;
-  void make_traces_folder();
+  [[nodiscard]] bool is_marked_live() const;
+  [[nodiscard]] bool still_has_its_name() const;
+  void take_name();
   void mark_live();
-  void delete_oldest_over_cap();
+  void make_traces_folder();
+  void forget_lost_traces();
 
   RunOutputOptions options_;
   std::filesystem::path traces_folder_;
-  std::filesystem::path scratch_folder_;
+  std::filesystem::path scratch_folder_;  ///< Empty until there is a traces folder.
   std::string worker_;
   std::optional<LiveLock> live_lock_;
+  std::optional<std::filesystem::file_time_type> summary_written_;
   RunInfo run_;
   std::optional<ChromeTraceWriter> trace_writer_;
-  std::deque<TraceFile> traces_;
-  std::uint64_t trace_bytes_ = 0;
-  std::int64_t deleted_traces_ = 0;
+  KeptTraces traces_;
+  std::int64_t lost_traces_ = 0;
+  /// Deleting a folder takes a while, so traces may go on vanishing after it was first noticed.
+  int checks_for_lost_traces_ = 0;
 };
 
 }  // namespace stepscope::detail

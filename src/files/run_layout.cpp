@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "files/mailbox.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -15,6 +17,23 @@ std::string numbered_name(const std::string& wanted, int attempt) {
   return attempt == 1 ? wanted : wanted + "-" + std::to_string(attempt);
 }
 
+std::string summary_name(const std::string& worker) {
+  return worker + std::string(kSummarySuffix);
+}
+
+std::string worker_of_summary(const fs::path& summary) {
+  const std::string name = summary.filename();
+  return name.ends_with(kSummarySuffix) ? name.substr(0, name.size() - kSummarySuffix.size()) : "";
+}
+
+std::string writer_of(const fs::path& folder, const std::string& worker) {
+  const std::string saver = worker.substr(0, worker.rfind(kSentRankMark));
+  std::error_code unknown;
+  const bool was_sent = !fs::exists(Mailbox(folder, worker).live_path(), unknown) &&
+                        fs::exists(folder / summary_name(saver), unknown);
+  return was_sent ? saver : worker;
+}
+
 std::string trace_name(const std::string& worker, std::int64_t step, bool gzip) {
   return worker + "." + std::to_string(step) + kTraceSuffix + (gzip ? ".gz" : "");
 }
@@ -23,6 +42,11 @@ std::string worker_of_trace(const fs::path& trace) {
   const std::string name = trace.filename();
   const std::string worker_and_step = name.substr(0, name.rfind(kTraceSuffix));
   return worker_and_step.substr(0, worker_and_step.rfind('.'));
+}
+
+bool is_named_like_a_run_file(const fs::path& path) {
+  const std::string name = path.filename();
+  return name.ends_with(kSummarySuffix) || name.find(kTraceSuffix) != std::string::npos;
 }
 
 std::vector<fs::path> files_in(const fs::path& folder) {

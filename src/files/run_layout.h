@@ -20,8 +20,17 @@ inline constexpr std::string_view kSentRankMark = ".rank";
 /// The name to try after `attempt` - 1 others were taken.
 std::string numbered_name(const std::string& wanted, int attempt);
 
+std::string summary_name(const std::string& worker);
+/// Empty if the file is not named like a summary.
+std::string worker_of_summary(const std::filesystem::path& summary);
+/// The worker that writes `worker`'s summary: itself or, for a rank that sends it there, rank 0's.
+std::string writer_of(const std::filesystem::path& folder, const std::string& worker);
+
 std::string trace_name(const std::string& worker, std::int64_t step, bool gzip);
 std::string worker_of_trace(const std::filesystem::path& trace);
+
+/// As our summaries and traces are, and those of torch's `tensorboard_trace_handler`.
+bool is_named_like_a_run_file(const std::filesystem::path& path);
 
 /// In order of name. A folder that cannot be read has none.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);

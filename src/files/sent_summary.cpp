@@ -20,8 +20,7 @@ bool is_written_by_its_rank(const SentSummary& summary, const std::filesystem::p
     return false;
   }
   std::array<char, 2048> start{};
-  std::ifstream(folder / (summary.worker + std::string(kSummarySuffix)))
-      .read(start.data(), start.size() - 1);
+  std::ifstream(folder / summary_name(summary.worker)).read(start.data(), start.size() - 1);
   const std::string identity = R"("pid":)" + std::to_string(summary.pid) + R"(,"rank":)" +
                                std::to_string(summary.rank) + ",";
   return std::string_view(start.data()).find(identity) != std::string_view::npos;
@@ -54,17 +53,22 @@ Profile join_summaries(const std::vector<std::shared_ptr<const SentSummary>>& su
   return assemble_profile(std::move(input), {});
 }
 
+std::filesystem::path kept_summary_path(const SentSummary& summary,
+                                        const std::filesystem::path& folder,
+                                        const std::string& worker) {
+  return folder / summary_name(worker + std::string(kSentRankMark) + std::to_string(summary.rank));
+}
+
 void keep_summary(const SentSummary& summary, const std::filesystem::path& folder,
                   const std::string& worker) {
-  const std::filesystem::path path =
-      folder / (worker + std::string(kSentRankMark) + std::to_string(summary.rank) +
-                std::string(kSummarySuffix));
+  const std::filesystem::path path = kept_summary_path(summary, folder, worker);
   if (is_written_by_its_rank(summary, folder)) {
     std::error_code never_made;  // A network disk may show the rank's own file late.
     std::filesystem::remove(path, never_made);
     return;
   }
-  OutputFile file(path, {});
+  make_folder(folder);
+  OutputFile file(path, {.keeps_disk_reserve = true});
   const ByteSourcePtr text = decode_to_utf8(open_memory(summary.packed));
   std::vector<char> piece(std::size_t{1} << 16U);
   while (const std::size_t size = text->read(piece)) {

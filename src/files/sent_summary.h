@@ -27,6 +27,10 @@ STEPSCOPE_API std::string pack_summary(const ProfileData& data, const std::strin
 STEPSCOPE_API Profile
 join_summaries(const std::vector<std::shared_ptr<const SentSummary>>& summaries);
 
+STEPSCOPE_API std::filesystem::path kept_summary_path(const SentSummary& summary,
+                                                      const std::filesystem::path& folder,
+                                                      const std::string& worker);
+
 /// Saves it in the folder of rank 0's `worker`, unless its own rank writes to that folder too.
 STEPSCOPE_API void keep_summary(const SentSummary& summary, const std::filesystem::path& folder,
                                 const std::string& worker);

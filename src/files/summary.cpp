@@ -58,6 +58,9 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
                {"device_memory", data.run.has_device_memory},
                {"step_rows", data.run.has_step_rows},
                {"start_unix_ns", data.run.start_ns + data.run.unix_offset_ns},
+               {"as_of_unix_ns", data.as_of_ns + data.run.unix_offset_ns},
+               {"state", stepscope::name_of(data.status.state)},
+               {"thinned", data.is_thinned},
                {"steps", data.steps},
                {"recorded_steps", data.recorded_steps},
                {"observed_events", data.observed_ranges},
@@ -65,6 +68,7 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
                {"threads", std::move(threads)}};
   heading.update(losses_json(data.losses, make_footer(data, true, !data.entries.empty()).warnings));
   heading.update(attribution_json(data.run, data.layers));
+  heading.update(identity_json(data.run));
   if (data.run.overhead_budget > 0) {
     heading["overhead_budget"] = data.run.overhead_budget;
     heading["measured_overhead"] = or_null(measured_overhead(data));
@@ -189,6 +193,13 @@ void write_summary(const TextSink& sink, const ProfileData& data, const std::str
   }
   out << "\n]}\n";
   out.flush();
+}
+
+void save_summary(const std::filesystem::path& path, const ProfileData& data,
+                  const std::string& worker) {
+  OutputFile file(path, {.keeps_disk_reserve = true});
+  write_summary(sink_for(file), data, worker);
+  file.commit();
 }
 
 }  // namespace stepscope::detail

@@ -12,6 +12,8 @@ STEPSCOPE_API void stepscope_injected_start();
 STEPSCOPE_API void stepscope_injected_start_as_rank(int rank, const char* info);
 /// Saves everything, for a process that may end without running its exit handlers.
 STEPSCOPE_API void stepscope_injected_finish();
+/// Says that an exception is ending the program, so that its run did not finish.
+STEPSCOPE_API void stepscope_injected_report_exception();
 /// Stops, and keeps nothing that is outside a step.
 STEPSCOPE_API void stepscope_injected_abandon();
 

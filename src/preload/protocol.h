@@ -6,13 +6,16 @@ namespace stepscope::injected {
 
 // Environment variables. The command sets or removes every one.
 inline constexpr const char* kScratchVariable = "STEPSCOPE_RUN_SCRATCH";
+/// A second scratch folder, in memory, for when the first one's disk is full.
+inline constexpr const char* kSpareScratchVariable = "STEPSCOPE_RUN_SPARE_SCRATCH";
 inline constexpr const char* kOutputVariable = "STEPSCOPE_RUN_OUTPUT_DIR";
-/// Ends each worker's name, which tells this run's files from others in the folder.
+/// The command's id. It also ends each worker's name.
 inline constexpr const char* kTagVariable = "STEPSCOPE_RUN_TAG";
 inline constexpr const char* kMarkerVariable = "STEPSCOPE_RUN_STEP_MARKER";
 inline constexpr const char* kBudgetVariable = "STEPSCOPE_RUN_BUDGET";
 // These are on if set.
 inline constexpr const char* kNoTracesVariable = "STEPSCOPE_RUN_NO_TRACES";
+inline constexpr const char* kEveryStepVariable = "STEPSCOPE_RUN_EVERY_STEP";
 inline constexpr const char* kGzipVariable = "STEPSCOPE_RUN_GZIP";
 inline constexpr const char* kMemoryVariable = "STEPSCOPE_RUN_PROFILE_MEMORY";
 inline constexpr const char* kFlopsVariable = "STEPSCOPE_RUN_WITH_FLOPS";

@@ -58,6 +58,10 @@ void append(ProfileData& sum, const ProfileData& more) {
     sum.losses.*count += more.losses.*count;
   }
   add_new(sum.notices, more.notices);
+  add_new(sum.unfit, more.unfit);
+  add_new(sum.status.headlines, more.status.headlines);
+  sum.status.state = std::max(sum.status.state, more.status.state);
+  sum.is_thinned = sum.is_thinned || more.is_thinned;
   extend(sum.entries, more.entries);
   extend(sum.segments, more.segments);
   extend(sum.unstepped_starts_ns, more.unstepped_starts_ns);

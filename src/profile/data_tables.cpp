@@ -5,6 +5,7 @@
 
 #include "profile/json_output.h"
 #include "profile/row_selection.h"
+#include "profile/status_json.h"
 #include "profile/table.h"
 #include "profile/text.h"
 
@@ -102,7 +103,8 @@ std::string render_json(const Table& table, const TableOptions& options) {
                 {"self_cpu_time_total", table.self_cpu_time_total},
                 {"self_device_time_total", table.self_device_time_total},
                 {"compilation_time", table.footer.compilation_us},
-                {"estimated_cost", or_null(table.footer.cost_us)}};
+                {"estimated_cost", or_null(table.footer.cost_us)},
+                {"run", status_json(table.footer.status)}};
   if (table.footer.measured_overhead) {
     document["overhead_budget"] = table.footer.overhead_budget;
     document["measured_overhead"] = *table.footer.measured_overhead;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 #include <functional>
 
 #include "profile/table.h"
@@ -23,7 +24,7 @@ std::vector<std::string> describe_losses(const Losses& losses) {
            " dropped from events() and exports, not from statistics or trace files; raise "
            "max_event_bytes");
   describe(losses.unwritten_traces, "trace",
-           " not written: the disk failed or was slower than training");
+           " missing: the disk failed or was slower than training, or their folder was deleted");
   describe(losses.deleted_traces, "old trace",
            " deleted to stay under max_disk_bytes and 100,000 files");
   describe(losses.dropped_device_records, "device record",
@@ -32,7 +33,8 @@ std::vector<std::string> describe_losses(const Losses& losses) {
 }
 
 std::vector<std::string> warnings_of(const ProfileData& data) {
-  std::vector<std::string> warnings = describe_losses(data.losses);
+  std::vector<std::string> warnings = data.status.headlines;
+  add_new(warnings, describe_losses(data.losses));
   warnings.insert(warnings.end(), data.notices.begin(), data.notices.end());
   if (std::ranges::any_of(data.entries,
                           [](const auto& entry) { return entry.key->is_compiled_region; })) {
@@ -42,6 +44,26 @@ std::vector<std::string> warnings_of(const ProfileData& data) {
     warnings.push_back(data.run.unseen);
   }
   return warnings;
+}
+
+std::vector<std::string> headline_text(const RunStatus& status) {
+  std::vector<std::string> lines;
+  for (const std::string& headline : status.headlines) {
+    std::string& line = lines.emplace_back(printable(headline) + '.');
+    line.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(line.front())));
+  }
+  return lines;
+}
+
+std::vector<std::string> warning_text(const std::vector<std::string>& warnings,
+                                      const std::vector<std::string>& headlines) {
+  std::vector<std::string> lines;
+  for (const std::string& warning : warnings) {
+    if (std::ranges::find(headlines, warning) == headlines.end()) {
+      lines.push_back("Warning: " + printable(warning));
+    }
+  }
+  return lines;
 }
 
 std::optional<double> cost_of(const ProfileData& data) {
@@ -74,7 +96,8 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
                 .overhead_budget = data.run.overhead_budget,
                 .measured_overhead = measured_overhead(data),
                 .writing_us = to_microseconds(data.writing_ns),
-                .step_history = data.step_log.history()};
+                .step_history = data.step_log.history(),
+                .status = data.status};
   if (data.run.has_flops) {
     footer.work = total_work(data, include_validation);
   }
@@ -93,7 +116,8 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
     }
   }
   if (!has_rows && !data.why_empty.empty()) {
-    footer.warnings.insert(footer.warnings.begin(), data.why_empty);
+    footer.warnings.insert(footer.warnings.begin() + std::ssize(data.status.headlines),
+                           data.why_empty);
   }
   return footer;
 }

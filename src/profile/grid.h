@@ -25,6 +25,7 @@ struct Grid {
   std::string header{};
   std::vector<Column> columns{};
   std::vector<std::string> footer{};
+  std::vector<std::string> headlines{};  ///< Above everything else.
 
   /// The titles count as one.
   [[nodiscard]] std::size_t row_count() const { return columns.front().cells.size(); }

@@ -48,6 +48,9 @@ std::string markdown_text(std::string_view text) {
 
 std::string markdown_of(const Grid& grid) {
   std::string text;
+  for (const std::string& line : grid.headlines) {
+    text += markdown_text(line) + "\n\n";
+  }
   if (!grid.header.empty()) {
     text += "### " + markdown_text(grid.header) + "\n\n";
   }
@@ -84,7 +87,11 @@ std::string html_of(const Grid& grid) {
   };
 
   // The classes keep a notebook from reading a name with dollar signs as mathematics.
-  std::string html = "<div class=\"tex2jax_ignore mathjax_ignore\">\n<table>\n";
+  std::string html = "<div class=\"tex2jax_ignore mathjax_ignore\">\n";
+  for (const std::string& line : grid.headlines) {
+    html += "<p>" + html_text(line) + "</p>\n";
+  }
+  html += "<table>\n";
   if (!grid.header.empty()) {
     html += "<caption>" + html_text(grid.header) + "</caption>\n";
   }

@@ -130,6 +130,9 @@ std::string text_of(Grid grid, std::size_t width) {
   }
 
   std::string text;
+  for (const std::string& line : grid.headlines) {
+    text += wrapped(line, width);
+  }
   if (!grid.header.empty()) {
     text += std::string(rule.size(), '=') + '\n' + wrapped(grid.header, width);
   }

@@ -72,6 +72,10 @@ const Losses& Profile::losses() const {
   return data_->losses;
 }
 
+const RunStatus& Profile::run_status() const {
+  return data_->status;
+}
+
 std::vector<std::string> Profile::warnings() const {
   return detail::warnings_of(*data_);
 }

@@ -65,7 +65,16 @@ struct RunInfo {
   /// Part of `unix_offset_ns`: from this host's clock to rank 0's.
   std::int64_t clock_offset_ns = 0;
   std::vector<DeviceInfo> devices{};
+  /// Of the `stepscope run` that started the process, if one did. Its processes are all one run.
+  std::string command_id{};
+  /// The launcher's name for the job, which its ranks share. Two names are never one run.
+  std::string job_id{};
 };
+
+/// In Unix time, by the clock of the run's own host.
+inline std::int64_t local_start_ns(const RunInfo& run) {
+  return run.start_ns + run.unix_offset_ns - run.clock_offset_ns;
+}
 
 inline void shift_clock(RunInfo& run, std::int64_t offset_ns) {
   run.unix_offset_ns += offset_ns - run.clock_offset_ns;
@@ -122,6 +131,14 @@ struct ProfileData {
   LayerList layers{};
   std::shared_ptr<const Metadata> metadata{};
   std::shared_ptr<const void> key_storage{};  ///< Keeps every `Key` above alive.
+
+  RunStatus status{};
+  std::int64_t as_of_ns = 0;  ///< When it was taken, on the events' clock.
+  /// When the next run in its folder took over, in Unix time.
+  std::int64_t next_run_ns = INT64_MAX;
+  bool is_thinned = false;  ///< Some of the recorded steps have no trace file, on purpose.
+  /// Why its step times may not be those of one whole run, so that no gate can rely on them.
+  std::vector<std::string> unfit{};
 };
 
 /// Adds the totals, events and warnings of `more`, whose keys the caller must keep alive.

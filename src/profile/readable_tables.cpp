@@ -188,9 +188,7 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
     lines.push_back("Estimated profiler cost: at least " + time(*footer.cost_us) + " for " +
                     counted(footer.observed_ranges, "event"));
   }
-  for (const std::string& warning : footer.warnings) {
-    lines.push_back("Warning: " + printable(warning));
-  }
+  add_new(lines, warning_text(footer.warnings, footer.status.headlines));
   return lines;
 }
 
@@ -200,7 +198,9 @@ Grid make_grid(const Table& table, const RowSelection& selection, const TableOpt
     throw std::invalid_argument("stepscope: unknown time_unit \"" + printable(unit) +
                                 "\"; use s, ms or us");
   }
-  Grid grid{.header = printable(options.header), .footer = footer_lines(table, selection, options)};
+  Grid grid{.header = printable(options.header),
+            .footer = footer_lines(table, selection, options),
+            .headlines = headline_text(table.footer.status)};
   grid.add("Name", selection.rows,
            [&](const KeyAverage* row) {  // A range has a row for the host too.
              const bool is_projected = row->on_device && row->is_user_annotation;

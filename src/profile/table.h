@@ -32,6 +32,7 @@ struct Footer {
   std::optional<double> measured_overhead{};
   double writing_us = 0;
   StepHistory step_history{};
+  RunStatus status{};
 };
 
 /// Which of the optional columns have anything to show.
@@ -74,6 +75,11 @@ std::vector<NamedTime> mean_phases(const PhaseTotals& totals);
 
 std::vector<std::string> describe_losses(const Losses& losses);
 std::vector<std::string> warnings_of(const ProfileData& data);
+/// The lines that text starts with.
+std::vector<std::string> headline_text(const RunStatus& status);
+/// The lines that text ends with, which do not repeat the `headlines`.
+std::vector<std::string> warning_text(const std::vector<std::string>& warnings,
+                                      const std::vector<std::string>& headlines);
 /// In microseconds. A trace does not say.
 std::optional<double> cost_of(const ProfileData& data);
 

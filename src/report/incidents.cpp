@@ -24,6 +24,24 @@ void add_incident(const Profile& profile, const std::string& file, Json& inciden
   }
 }
 
+/// An incident is of the run in whose time it falls. A first run's own processes may have had a
+/// flight recorder for longer than a profiler.
+bool is_of_run(const RunInfo& incident, const Profile& profile) {
+  const ProfileData& data = profile.data();
+  if (data.run.source > Source::summary || !data.status.number) {
+    return true;
+  }
+  return incident.start_ns < data.next_run_ns &&
+         std::ranges::any_of(
+             profile.ranks(),
+             [&](const Profile& rank) {
+               const RunInfo& run = rank.data().run;
+               const bool is_own = run.pid == incident.pid && run.host == incident.host;
+               return incident.start_ns >= local_start_ns(run) ||
+                      (is_own && data.status.number == 1);
+             });
+}
+
 }  // namespace
 
 Json incidents_json(const Profile& profile, const std::filesystem::path& run_folder,
@@ -37,17 +55,19 @@ Json incidents_json(const Profile& profile, const std::filesystem::path& run_fol
       }
     }
   }
-  constexpr std::size_t kMost = 200;
-  if (files.size() > kMost) {
-    warnings.push_back("only " + std::to_string(kMost) + " of the " + std::to_string(files.size()) +
-                       " incidents are shown");
-    files.erase(std::next(files.begin(), kMost), files.end());
-  }
   Json incidents = Json::array();
   add_incident(profile, "", incidents);
   for (const std::filesystem::path& file : files) {
+    constexpr std::size_t kMost = 200;
+    if (incidents.size() == kMost) {
+      warnings.push_back("only " + std::to_string(kMost) + " of the folder's " +
+                         std::to_string(files.size()) + " incidents are shown");
+      break;
+    }
     try {
-      add_incident(load(file), "incidents/" + file.filename().string(), incidents);
+      if (const Profile incident = load(file); is_of_run(incident.data().run, profile)) {
+        add_incident(incident, "incidents/" + file.filename().string(), incidents);
+      }
     } catch (const std::exception& error) {
       warnings.emplace_back(error.what());
     }

@@ -10,7 +10,7 @@
 
 namespace stepscope::detail {
 
-/// The one that `profile` is itself, and those under `run_folder`, in order of step.
+/// The one that `profile` is itself, and those of its run under `run_folder`, in order of step.
 Json incidents_json(const Profile& profile, const std::filesystem::path& run_folder,
                     std::vector<std::string>& warnings);
 

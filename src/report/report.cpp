@@ -116,8 +116,8 @@ void report(const Profile& profile, const std::filesystem::path& output,
   file.commit();
 }
 
-void report(const std::filesystem::path& input, const std::filesystem::path& output,
-            const ReportOptions& options, const LoadOptions& loading) {
+RunStatus report(const std::filesystem::path& input, const std::filesystem::path& output,
+                 const ReportOptions& options, const LoadOptions& loading) {
   if (std::error_code missing; equivalent(input, output, missing)) {
     throw std::invalid_argument("stepscope: the report would replace its input, " +
                                 printable(input.string()) + "; name another file");
@@ -132,6 +132,7 @@ void report(const std::filesystem::path& input, const std::filesystem::path& out
     completed.incidents_from = input;
   }
   report(profile, output, completed);
+  return profile.run_status();
 }
 
 std::string Diff::to_html(const ListingOptions& options) const {

@@ -23,6 +23,9 @@ struct Fixture {
                                    .max_disk_bytes = 1'000'000};
   std::int64_t next_step = 0;
 
+  [[nodiscard]] RunOutput open() const {
+    return {options, data().run, std::make_shared<detail::ProfileData>(data())};
+  }
   void add_steps(RunOutput& output, int count) {
     for (; count > 0; --count, ++next_step) {
       run.open_step(next_step, next_step * 10);
@@ -47,7 +50,7 @@ struct Fixture {
 }  // namespace
 
 TEST_CASE_METHOD(Fixture, "A run writes a trace for each step and a summary, and nothing else") {
-  RunOutput output(options, data());
+  RunOutput output = open();
   add_steps(output, 2);
   output.close(2, data());
   CHECK(names_in(options.folder) == Names{"traces", "w.summary.json"});
@@ -64,7 +67,7 @@ TEST_CASE_METHOD(Fixture, "A run writes a trace for each step and a summary, and
 TEST_CASE_METHOD(Fixture, "A run never replaces an earlier run's files") {
   for (int repeat = 0; repeat < 3; ++repeat) {
     next_step = 0;
-    RunOutput output(options, data());
+    RunOutput output = open();
     add_steps(output, 1);
     output.close(1, data());
     fs::remove(options.folder / "w-2.summary.json");
@@ -77,7 +80,7 @@ TEST_CASE_METHOD(Fixture,
                  "A cycle's file takes its last step, and a long cycle is saved in parts") {
   options.trace_per_cycle = true;
   options.max_queued_bytes = 8000;
-  RunOutput output(options, data());
+  RunOutput output = open();
   add_steps(output, 3);
   output.end_cycle();
   CHECK(output.trace_paths() == std::vector{options.folder / "traces/w.2.pt.trace.json"});
@@ -96,7 +99,7 @@ TEST_CASE_METHOD(Fixture,
 
 TEST_CASE_METHOD(Fixture, "The oldest traces make way under max_disk_bytes") {
   options.max_disk_bytes = 4000;
-  RunOutput output(options, data());
+  RunOutput output = open();
   add_steps(output, 20);
   output.close(20, data());
   std::uintmax_t bytes = 0;
@@ -110,7 +113,7 @@ TEST_CASE_METHOD(Fixture, "The oldest traces make way under max_disk_bytes") {
 
 TEST_CASE_METHOD(Fixture, "A stalled disk holds up nothing, and skipped traces are counted") {
   options.max_queued_bytes = 2000;
-  RunOutput output(options, data());
+  RunOutput output = open();
   const fs::path stall = options.folder / "traces/w.0.pt.trace.json";
   REQUIRE(mkfifo(stall.c_str(), 0600) == 0);  // The writer waits here until someone reads.
   add_steps(output, 99);
@@ -127,7 +130,7 @@ TEST_CASE_METHOD(Fixture, "A stalled disk holds up nothing, and skipped traces a
 }
 
 TEST_CASE_METHOD(Fixture, "Passes after one step rewrite its file ever less often, and lose none") {
-  RunOutput output(options, data());
+  RunOutput output = open();
   const auto passes_saved = [&] {
     return slices_named(read_json(output.trace_paths().at(0)), "mul").size();
   };
@@ -147,7 +150,7 @@ TEST_CASE_METHOD(Fixture, "Passes after one step rewrite its file ever less ofte
 
 TEST_CASE_METHOD(Fixture, "A trace that is skipped at first and written later is no loss") {
   options.max_queued_bytes = 1;
-  RunOutput output(options, data());
+  RunOutput output = open();
   const fs::path stall = options.folder / "traces/w.0.pt.trace.json";
   REQUIRE(mkfifo(stall.c_str(), 0600) == 0);
   add_steps(output, 2);
@@ -159,7 +162,7 @@ TEST_CASE_METHOD(Fixture, "A trace that is skipped at first and written later is
 }
 
 TEST_CASE_METHOD(Fixture, "A folder that disappears is reported at the end, not during the run") {
-  RunOutput output(options, data());
+  RunOutput output = open();
   fs::remove(options.folder / "traces");
   add_steps(output, 3);
   CHECK_THROWS_WITH(output.close(3, data()),

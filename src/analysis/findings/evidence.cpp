@@ -34,8 +34,12 @@ Evidence::Evidence(const Timeline& events, const RankAnalysis& analysed)
       steps(usual_steps(events, analysed)),
       counted_steps(static_cast<double>(
           std::max<std::int64_t>({data->recorded_steps, rank->step_count, 1}))) {
-  const StepAnalysis mean = steps.empty() ? StepAnalysis{.phases = rank->mean_phases}
-                                          : mean_of_steps({steps.front(), steps.size()});
+  StepAnalysis mean{.phases = rank->mean_phases};
+  if (!steps.empty()) {
+    const auto skipped = static_cast<std::size_t>(steps.front() - rank->steps.data());
+    mean = mean_of_steps({steps.front(), steps.size()},
+                         std::span(events.step_weights).subspan(skipped));
+  }
   parts = mean.parts_us;
   for (const NamedTime& phase : mean.phases) {
     phases[phase.name] = phase.time_us;

@@ -6,10 +6,12 @@ namespace stepscope::detail::rules {
 Result grad_in_validation(const Evidence& run) {
   // Autograd's sequence number moves on with each node that it makes.
   std::int64_t nodes = 0;
+  std::int64_t traced_passes = 0;
   for (const CallThread* thread : run.timeline->step_threads) {
     std::int64_t last_sequence = -1;
     for (const NodeIndex index : thread->indices()) {
       const CallNode& node = run.timeline->tree.nodes[index];
+      traced_passes += node.kind() == RangeKind::validation ? 1 : 0;
       if (!node.key().in_validation) {
         last_sequence = -1;
       } else if (runs_backward(node)) {
@@ -23,6 +25,14 @@ Result grad_in_validation(const Evidence& run) {
   }
   if (nodes == 0) {
     return std::nullopt;
+  }
+  std::int64_t passes = 0;
+  for (const StatisticsEntry& entry : run.data->entries) {
+    passes += entry.key->kind == RangeKind::validation ? entry.statistics.count : 0;
+  }
+  if (passes > traced_passes &&
+      traced_passes > 0) {  // Those without a trace are taken to be alike.
+    nodes = nodes * passes / traced_passes;
   }
   constexpr double kUsForANode = 2;
   return Finding{

@@ -53,7 +53,7 @@ void save_incident(const FlightLog& log, std::string_view kind, const std::strin
                       {"reason", reason},
                       {"running", running_json(log)}};
   const std::filesystem::path path = place.path_for(log.last_step());
-  write_flight_trace(path, log, {{kIncidentKey, json_text(incident)}});
+  write_flight_trace(path, log, {{kIncidentKey, json_text(incident)}}, place.keeps_disk_reserve);
 }
 
 std::filesystem::path save_recovery(const FlightLog& log, const std::string& reason,

@@ -15,6 +15,7 @@ struct IncidentPlace {
   std::filesystem::path run_folder{};
   std::string worker{};
   bool gzip = false;
+  bool keeps_disk_reserve = false;
 
   [[nodiscard]] std::filesystem::path path_for(std::int64_t step) const;
 };

@@ -8,6 +8,8 @@
 
 #include "analysis/incident/slowdown.h"
 #include "analysis/incident/wording.h"
+#include "files/reading/refusal.h"
+#include "profile/text.h"
 
 namespace stepscope::detail {
 namespace {
@@ -23,35 +25,33 @@ std::string reason_for(const IncidentRequest& request, const FlightLog& log) {
 
 }  // namespace
 
-IncidentSaver::IncidentSaver(int descriptor, IncidentPlace place, std::int64_t max_incidents,
-                             std::function<void()> heartbeat,
+IncidentSaver::IncidentSaver(std::int64_t max_incidents, std::function<void()> heartbeat,
                              std::function<void(std::int64_t)> catch_up)
-    : descriptor_(descriptor),
-      place_(std::move(place)),
-      max_incidents_(static_cast<std::size_t>(max_incidents)),
+    : max_incidents_(static_cast<std::size_t>(max_incidents)),
       catch_up_(std::move(catch_up)),
+      writer_([this] { write_copies(); }, std::chrono::milliseconds(500)),
       copier_(std::move(heartbeat), std::chrono::milliseconds(200)) {}
 
 void IncidentSaver::report(IncidentRequest request) {
   constexpr int kMostWaiting = 16;
   if (waiting_ >= kMostWaiting) {
-    attempt([] {
-      throw std::runtime_error(
-          "stepscope: incidents came faster than they could be written, so some are not saved; "
-          "raise min_interval");
-    });
+    give_up_on(request, "too many are waiting for the disk");
     return;
   }
   ++waiting_;
   copier_.post([this, request = std::move(request)] {
-    const auto snapshot = std::make_shared<std::optional<FlightSnapshot>>();
-    attempt([&] { *snapshot = snapshot_for(request); });
-    writer_.post([this, request, snapshot] {
-      if (const std::optional<FlightSnapshot>& taken = *snapshot) {
-        attempt([&] { write(request, *taken); });
-      }
+    try {
+      const auto copy =
+          std::make_shared<Copy>(Copy{.request = request, .snapshot = snapshot_for(request)});
+      copy->request.read_ring = nullptr;
+      writer_.post([this, copy] {
+        unwritten_.push_back(std::move(*copy));
+        write_copies();
+      });
+    } catch (const std::exception& error) {
+      give_up_on(request, error.what());
       --waiting_;
-    });
+    }
   });
 }
 
@@ -83,14 +83,28 @@ std::vector<Incident> IncidentSaver::take_new() {
   return {kept_.end() - static_cast<std::ptrdiff_t>(count), kept_.end()};
 }
 
-std::exception_ptr IncidentSaver::failure() const {
-  const std::scoped_lock lock(mutex_);
-  return failure_;
+std::exception_ptr IncidentSaver::close() {
+  wait();
+  writer_.run_and_wait([this] {
+    write_copies();
+    lost_ += std::ssize(std::exchange(unwritten_, {}));
+  });
+  if (lost_ > 0) {
+    std::fprintf(stderr, "stepscope: %s not saved\n", counted(lost_, "incident").c_str());
+  }
+  return pause_.failure();
 }
 
 FlightSnapshot IncidentSaver::snapshot_for(const IncidentRequest& request) const {
+  if (!request.read_ring) {
+    throw std::runtime_error("there is no flight file");
+  }
   catch_up_(request.time_ns);
-  return take_snapshot(reader_of(descriptor_), {.until_ns = request.time_ns});
+  try {
+    return take_snapshot(request.read_ring, {.until_ns = request.time_ns});
+  } catch (const Refusal&) {
+    throw std::runtime_error("the flight file was truncated or written over");
+  }
 }
 
 Incident IncidentSaver::write(const IncidentRequest& request, const FlightSnapshot& snapshot) {
@@ -98,13 +112,13 @@ Incident IncidentSaver::write(const IncidentRequest& request, const FlightSnapsh
   const Incident incident{.kind = request.kind,
                           .step = log.last_step(),
                           .reason = reason_for(request, log),
-                          .path = place_.path_for(log.last_step())};
+                          .path = request.place.path_for(log.last_step())};
   // A step has one file, which gives the reasons of all its incidents.
   std::string reasons;
   for (const Incident& earlier : incidents()) {
     reasons += earlier.path == incident.path ? earlier.reason + " " : "";
   }
-  save_incident(log, name_of(request.kind), reasons + incident.reason, place_);
+  save_incident(log, name_of(request.kind), reasons + incident.reason, request.place);
   keep(incident);
   return incident;
 }
@@ -129,15 +143,29 @@ void IncidentSaver::keep(const Incident& incident) {
   std::filesystem::remove(surplus, already_moved_away);
 }
 
-void IncidentSaver::attempt(const std::function<void()>& job) noexcept {
-  try {
-    job();
-  } catch (const std::exception& error) {
-    const std::scoped_lock lock(mutex_);
-    if (!failure_) {
-      failure_ = std::current_exception();
-      std::fprintf(stderr, "%s; training goes on\n", error.what());
+void IncidentSaver::write_copies() noexcept {
+  if (unwritten_.empty()) {
+    return;
+  }
+  for (auto copy = unwritten_.begin(); copy != unwritten_.end();) {
+    if (pause_.attempt([&] { write(copy->request, copy->snapshot); })) {
+      copy = unwritten_.erase(copy);
+      --waiting_;
+    } else {
+      ++copy;
     }
+  }
+  if (unwritten_.empty()) {
+    pause_.resume();
+  }
+}
+
+/// Its cause is all that is left of it, so the first few are printed.
+void IncidentSaver::give_up_on(const IncidentRequest& request, const std::string& why) {
+  constexpr std::int64_t kMostPrinted = 10;
+  if (++lost_ <= kMostPrinted) {
+    std::fprintf(stderr, "stepscope: %s Its steps are not saved, because %s.\n",
+                 printable(request.cause).c_str(), printable(why).c_str());
   }
 }
 

@@ -65,6 +65,7 @@ struct FlightContext final : at::ObserverContext {
     ring = attached.ring != nullptr ? *attached.ring : nullptr;
   }
   if (ring) {
+    FaultGuard::admit_thread();
     locals.clock = Clock::calibrated();
     locals.thread =
         FlightThread::join(std::move(ring), describe_thread(current_thread_id(), 0)).release();

@@ -8,7 +8,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "capture/engines/capture_engine.h"
 #include "capture/engines/flight_observer.h"
 #include "capture/job/rank.h"
 #include "capture/options.h"
@@ -32,66 +31,73 @@ void release_process() {
   running_in.reset();
 }
 
+FlightFileOptions file_options(const FlightRecorderOptions& options, std::int64_t start_ns) {
+  // The program may change its folder later.
+  std::error_code unknown;
+  const std::filesystem::path folder = std::filesystem::absolute(options.output_dir, unknown);
+  return {.folder = unknown ? options.output_dir : folder,
+          .worker = worker_name_or_default(options.worker_name),
+          .ring_bytes = options.ring_bytes,
+          .steps_before = options.steps_before,
+          .run = {.host = host_name(),
+                  .pid = ::getpid(),
+                  .rank = find_rank(options.rank, {}).rank,
+                  .has_shapes = options.record_shapes,
+                  .start_ns = start_ns,
+                  .unix_offset_ns = Clock::unix_now() - start_ns}};
+}
+
 }  // namespace
 
-Flight::Flight(const FlightRecorderOptions& options) {
+Flight::Flight(const FlightRecorderOptions& options)
+    : options_(options),
+      keeper_(file_options(options, clock_.now())),
+      wants_device_(options.activities.contains(ProfilerActivity::cuda)) {
   claim_process();
   // Even without a ring, since the signal would otherwise end the process.
   if (options.save_on_signal) {
     signal_.emplace(*options.save_on_signal);
   }
-  try {
-    open_ring(options);
-  } catch (const std::exception& error) {
-    failure_ = std::current_exception();
-    device_.reset();
-    ring_.reset();
-    std::fprintf(stderr, "%s; training goes on without the flight recorder\n", error.what());
-  }
-}
-
-void Flight::open_ring(const FlightRecorderOptions& options) {
-  const std::int64_t start_ns = clock_.now();
-  const RunInfo run{.host = host_name(),
-                    .pid = ::getpid(),
-                    .rank = find_rank(options.rank, {}).rank,
-                    .has_shapes = options.record_shapes,
-                    .start_ns = start_ns,
-                    .unix_offset_ns = Clock::unix_now() - start_ns};
-  // The program may change its folder later.
-  const std::filesystem::path folder = std::filesystem::absolute(options.output_dir);
-  ring_ = std::make_shared<FlightRing>(
-      FlightFileOptions{.folder = folder,
-                        .worker = worker_name_or_default(options.worker_name),
-                        .ring_bytes = options.ring_bytes,
-                        .steps_before = options.steps_before,
-                        .run = run},
-      input_type_names());
-  if (options.activities.contains(ProfilerActivity::cuda)) {
-    open_device();
-  }
+  keeper_.tend(clock_.now());
+  is_recording_ = true;
+  use_new_ring();
   const auto heartbeat = [this] {
-    ring_->note_alive(clock_.now());
-    if (device_) {
-      device_->copy_new();
+    keeper_.tend(clock_.now());
+    if (const auto recorded = device()) {
+      recorded->copy_new();
     }
   };
   const auto catch_up = [this](std::int64_t time_ns) {
-    if (device_) {
-      device_->catch_up(time_ns);
+    if (const auto recorded = device()) {
+      recorded->catch_up(time_ns);
     }
   };
-  saver_.emplace(
-      ring_->file().descriptor(),
-      IncidentPlace{.run_folder = folder, .worker = ring_->file().worker(), .gzip = options.gzip},
-      options.max_incidents, heartbeat, catch_up);
-  attach_flight_ring(ring_, options.record_shapes);
-  is_recording_ = true;
+  saver_.emplace(options.max_incidents, heartbeat, catch_up);
+}
+
+void Flight::use_new_ring() {
+  std::shared_ptr<FlightRing> ring = is_recording_ ? keeper_.take_new() : nullptr;
+  if (!ring) {
+    return;
+  }
+  ring_ = std::move(ring);
+  spans_.clear();  // Their names are in the old ring.
+  if (device_) {
+    device_->switch_to(ring_);
+  } else if (std::exchange(wants_device_, false)) {
+    open_device();
+  }
+  attach_flight_ring(ring_, options_.record_shapes);
+}
+
+std::shared_ptr<FlightDevice> Flight::device() {
+  const std::scoped_lock lock(marks_mutex_);
+  return device_;
 }
 
 void Flight::open_device() {
   try {
-    device_.emplace(ring_);
+    device_ = std::make_shared<FlightDevice>(ring_);
   } catch (const std::runtime_error& error) {
     std::fprintf(
         stderr,
@@ -105,25 +111,26 @@ void Flight::stop() {
   if (std::exchange(has_stopped_, true)) {
     return;
   }
+  {
+    const std::scoped_lock marks_lock(marks_mutex_);
+    is_recording_ = false;
+  }
+  std::exception_ptr failure;
   if (saver_) {
-    {
-      const std::scoped_lock marks_lock(marks_mutex_);
-      is_recording_ = false;
-    }
-    saver_->wait();
-    attach_flight_ring(nullptr, false);
+    failure = saver_->close();
     final_incidents_ = saver_->incidents();
     last_new_incidents_ = saver_->take_new();
-    failure_ = saver_->failure();
-    saver_.reset();
-    device_.reset();
-    ring_->file().remove();
-    ring_.reset();
   }
+  attach_flight_ring(nullptr, false);
+  saver_.reset();
+  device_.reset();
+  failure = ring_ ? failure : keeper_.failure();
+  keeper_.close();
+  ring_.reset();
   signal_.reset();
   release_process();
-  if (failure_) {
-    std::rethrow_exception(failure_);
+  if (failure) {
+    std::rethrow_exception(failure);
   }
 }
 
@@ -133,6 +140,9 @@ FlightThread* Flight::thread() const {
 
 void Flight::begin_step(std::int64_t step) {
   const std::scoped_lock lock(marks_mutex_);
+  if (!step_) {
+    use_new_ring();
+  }
   if (FlightThread* caller = thread(); caller != nullptr && !step_) {
     step_ = caller->begin(FlightLabel::of_step(step), clock_.now());
     validation_ns_ = 0;
@@ -186,22 +196,39 @@ void Flight::end_span(RangeKind kind, std::string_view name) {
   spans_.erase(std::next(span).base());
 }
 
+IncidentRequest Flight::request_for(IncidentKind kind, std::string cause) {
+  IncidentRequest request{.kind = kind, .cause = std::move(cause), .time_ns = clock_.now()};
+  const std::scoped_lock lock(marks_mutex_);
+  if (ring_) {
+    // It holds on to the ring, which may be replaced before it is read.
+    request.read_ring = [ring = ring_](std::size_t offset, std::span<char> buffer) {
+      return reader_of(ring->file().descriptor())(offset, buffer);
+    };
+    request.place = {.run_folder = keeper_.folder(),
+                     .worker = ring_->file().worker(),
+                     .gzip = options_.gzip,
+                     .keeps_disk_reserve = true};
+  }
+  return request;
+}
+
 void Flight::report(IncidentKind kind, std::string cause) {
   const std::shared_lock lock(stop_mutex_);
   if (saver_) {
-    saver_->report({.kind = kind, .cause = std::move(cause), .time_ns = clock_.now()});
+    saver_->report(request_for(kind, std::move(cause)));
   }
 }
 
 Incident Flight::save(IncidentKind kind, std::string cause) {
   const std::shared_lock lock(stop_mutex_);
-  if (saver_) {
-    return saver_->save({.kind = kind, .cause = std::move(cause), .time_ns = clock_.now()});
+  if (!saver_) {
+    throw std::logic_error("stepscope: the flight recorder has stopped, so it has nothing to save");
   }
-  if (!has_stopped_) {
-    std::rethrow_exception(failure_);
+  const IncidentRequest request = request_for(kind, std::move(cause));
+  if (const std::exception_ptr failure = keeper_.failure(); failure && !request.read_ring) {
+    std::rethrow_exception(failure);
   }
-  throw std::logic_error("stepscope: the flight recorder has stopped, so it has nothing to save");
+  return saver_->save(request);
 }
 
 std::vector<Incident> Flight::incidents() {

@@ -15,6 +15,7 @@
 
 #include "analysis/incident/incident_saver.h"
 #include "capture/flight/flight_device.h"
+#include "capture/flight/ring_keeper.h"
 #include "capture/flight/save_signal.h"
 #include "capture/process.h"
 #include "capture/recorder/clock.h"
@@ -52,26 +53,31 @@ class Flight {
     FlightRange range;
   };
 
-  void open_ring(const FlightRecorderOptions& options);
+  /// Under `marks_mutex_`, between steps: starts to record into the keeper's newest ring.
+  void use_new_ring();
   void open_device();
+  [[nodiscard]] std::shared_ptr<FlightDevice> device();
+  [[nodiscard]] IncidentRequest request_for(IncidentKind kind, std::string cause);
   /// Under `marks_mutex_`. Null unless recording.
   [[nodiscard]] FlightThread* thread() const;
 
   std::uint32_t generation_ = fork_generation();
   Clock clock_ = Clock::calibrated();
+  FlightRecorderOptions options_;
+  RingKeeper keeper_;
 
   std::mutex marks_mutex_;
   bool is_recording_ = false;
+  bool wants_device_;
+  std::shared_ptr<FlightRing> ring_;  ///< Null until one could be made.
+  std::shared_ptr<FlightDevice> device_;
   std::optional<FlightRange> step_;
   std::vector<OpenSpan> spans_;
   std::int64_t validation_ns_ = 0;  ///< In the open step.
 
   std::shared_mutex stop_mutex_;  ///< Shared by whoever uses the saver.
   bool has_stopped_ = false;
-  std::exception_ptr failure_;
   std::optional<SaveSignal> signal_;
-  std::shared_ptr<FlightRing> ring_;
-  std::optional<FlightDevice> device_;
   std::optional<IncidentSaver> saver_;
   std::vector<Incident> final_incidents_;
   std::vector<Incident> last_new_incidents_;

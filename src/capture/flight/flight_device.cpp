@@ -14,6 +14,12 @@ FlightDevice::FlightDevice(std::shared_ptr<FlightRing> ring) : ring_(std::move(r
   feed_->set_collecting(true);
 }
 
+void FlightDevice::switch_to(std::shared_ptr<FlightRing> ring) {
+  const std::scoped_lock lock(mutex_);
+  writers_.clear();
+  ring_ = std::move(ring);
+}
+
 void FlightDevice::write(std::int64_t track, RangeKind kind, const auto& record) {
   // Each takes one of the ring's slots, which the program's own threads need more.
   constexpr std::size_t kMostWriters = 32;

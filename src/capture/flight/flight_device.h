@@ -17,6 +17,7 @@ class FlightDevice {
   /// Throws as `open_cuda_feed`.
   explicit FlightDevice(std::shared_ptr<FlightRing> ring);
 
+  void switch_to(std::shared_ptr<FlightRing> ring);
   void copy_new() noexcept;
   /// Waits a moment for what was launched before `time_ns`.
   void catch_up(std::int64_t time_ns) noexcept;

@@ -69,10 +69,6 @@ void settle_at_exit() {
   });
 }
 
-void tidy_at_exit() {
-  attempt(own_process(), [](InjectedRun& run) { run.remove_empty_summary(); });
-}
-
 Process* make_process();
 
 /// Does what may start the profiler.
@@ -87,7 +83,6 @@ void end_marked_step() {
 }
 
 void prepare_once() {
-  std::atexit(tidy_at_exit);
   if (const std::string marker = read_settings().step_marker; !marker.empty()) {
     watch_step_marker(marker, end_marked_step);
   }
@@ -134,6 +129,10 @@ void stepscope_injected_finish() {
     run.settle();
     run.stop();
   });
+}
+
+void stepscope_injected_report_exception() {
+  attempt(own_process(), [](InjectedRun& run) { run.report_exception(); });
 }
 
 void stepscope_injected_abandon() {

@@ -12,17 +12,9 @@ namespace {
 
 constexpr std::string_view kOptimizerPhase = "optimizer";
 
-bool is_free(const std::filesystem::path& path) {
-  std::error_code unknown;
-  return !std::filesystem::exists(path, unknown);
-}
-
 }  // namespace
 
-InjectedRun::InjectedRun(Settings settings)
-    : settings_(std::move(settings)),
-      summary_(settings_.options.output_dir / (settings_.options.worker_name + ".summary.json")),
-      owns_summary_(is_free(summary_)) {}
+InjectedRun::InjectedRun(Settings settings) : settings_(std::move(settings)) {}
 
 void InjectedRun::start() {
   const std::scoped_lock lock(mutex_);
@@ -83,7 +75,6 @@ void InjectedRun::settle() {
   }
   has_stopped_ = true;
   if (!has_steps_ && !has_note(kSteppedNote)) {
-    keeps_unstepped_ = true;
     driver_->begin_step(step_);
   }
   if (other_updates_ > most_other_updates_ + 1) {
@@ -100,10 +91,10 @@ void InjectedRun::stop() {
   stop_profiler();
 }
 
-void InjectedRun::remove_empty_summary() const {
-  if (owns_summary_ && !has_steps_ && !keeps_unstepped_) {
-    std::error_code not_there;
-    std::filesystem::remove(summary_, not_there);
+void InjectedRun::report_exception() {
+  const std::scoped_lock lock(mutex_);
+  if (profiler_) {
+    profiler_->report_exception();
   }
 }
 
@@ -111,14 +102,12 @@ void InjectedRun::start_profiler() {
   has_started_ = true;
   driver_.emplace(profiler_.emplace(settings_.options)).start_on_trial(step_);
   detail::orphan_active_capture();  // So that a profiler of the program's own can take over.
-  remove_empty_summary();           // A launcher or a helper must not look like a rank.
   leave_note(kStartedNote);
 }
 
 void InjectedRun::stop_profiler() {
   if (driver_) {
     driver_->stop();
-    remove_empty_summary();
   }
 }
 
@@ -145,7 +134,6 @@ bool InjectedRun::is_running() {
   }
   if (!profiler_->running()) {
     has_stopped_ = true;
-    remove_empty_summary();
     say_once(kReplacedNote, "the program started a profiler of its own, which took over");
   }
   return !has_stopped_;

@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -35,8 +34,7 @@ class InjectedRun {
   void settle();
   /// Does nothing if the profiler has stopped, and prevents a later start.
   void stop();
-  /// For after the profiler has stopped, or when it has just started.
-  void remove_empty_summary() const;
+  void report_exception();
 
  private:
   void start_profiler();
@@ -45,11 +43,7 @@ class InjectedRun {
   [[nodiscard]] bool is_running();
 
   Settings settings_;
-  const std::filesystem::path summary_;
-  /// The program that this process was before `exec` may have left one of the same name.
-  const bool owns_summary_;
   std::atomic<bool> has_steps_{false};
-  std::atomic<bool> keeps_unstepped_{false};
 
   std::mutex mutex_;
   bool has_started_ = false;

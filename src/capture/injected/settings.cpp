@@ -4,9 +4,12 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <memory>
 #include <optional>
+#include <utility>
 
 #include "capture/process.h"
+#include "files/run_command.h"
 #include "preload/protocol.h"
 
 namespace stepscope::injected {
@@ -31,6 +34,15 @@ std::optional<Number> number_in(const char* variable) {
   return error == std::errc() && rest == end && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
+std::shared_ptr<const detail::RunCommand> read_command() {
+  detail::RunCommand command{.id = text_of(kTagVariable),
+                             .scratch_folders = {text_of(kScratchVariable)}};
+  if (is_on(kSpareScratchVariable)) {
+    command.scratch_folders.emplace_back(text_of(kSpareScratchVariable));
+  }
+  return std::make_shared<const detail::RunCommand>(std::move(command));
+}
+
 }  // namespace
 
 Settings read_settings() {
@@ -41,7 +53,9 @@ Settings read_settings() {
                       .gzip = is_on(kGzipVariable),
                       .overhead_budget = number_in<double>(kBudgetVariable),
                       .worker_name = detail::host_name() + "_" + std::to_string(::getpid()) + "_" +
-                                     text_of(kTagVariable)},
+                                     text_of(kTagVariable),
+                      .thin_traces = !is_on(kEveryStepVariable),
+                      .run_command = read_command()},
           .step_marker = text_of(kMarkerVariable)};
 }
 

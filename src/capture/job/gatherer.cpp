@@ -1,6 +1,7 @@
 // Rank 0: it serves its clock, fetches the others' summaries, and reports those that fall silent.
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -35,7 +36,10 @@ class Gatherer {
           each = listen_to(each->first, each->second) ? awaited_.erase(each) : std::next(each);
         }
         const std::size_t silent = report_silent(now);
-        if (stopped && (silent == awaited_.size() || now - *stopped > job_->timeout)) {
+        const bool is_last_round =
+            stopped && (silent == awaited_.size() || now - *stopped > job_->timeout);
+        save_summaries(is_last_round);
+        if (is_last_round) {
           report_late(now);
           return;
         }
@@ -80,21 +84,31 @@ class Gatherer {
 
   void receive(SentSummary sent) {
     const auto summary = std::make_shared<const SentSummary>(std::move(sent));
-    std::filesystem::path folder;
-    std::string worker;
-    job_->update([&] {
-      job_->received[summary->rank] = summary;
-      folder = job_->folder;
-      worker = job_->worker;
-    });
+    job_->update([&] { job_->received[summary->rank] = summary; });
+    unsaved_.insert(summary->rank);
+  }
+
+  /// What fails is tried again in the next round. The last round also replaces what was deleted.
+  void save_summaries(bool is_last_round) {
+    std::unique_lock lock(job_->mutex);
+    const auto received = job_->received;
+    const std::filesystem::path folder = job_->folder;
+    const std::string worker = job_->worker;
+    lock.unlock();
+    if (folder.empty()) {
+      return;
+    }
     try {
-      if (!folder.empty()) {
-        keep_summary(*summary, folder, worker);
+      for (const auto& [rank, summary] : received) {
+        if (unsaved_.contains(rank) ||
+            (is_last_round && !exists(kept_summary_path(*summary, folder, worker)))) {
+          keep_summary(*summary, folder, worker);
+          unsaved_.erase(rank);
+        }
       }
+      job_->report("saving", "");
     } catch (const std::runtime_error& error) {
-      if (!std::exchange(has_failed_to_save_, true)) {
-        job_->report("saving", "another rank's summary was not saved: " + first_line_of(error));
-      }
+      job_->report("saving", "another rank's summary was not saved: " + first_line_of(error));
     }
   }
 
@@ -138,7 +152,7 @@ class Gatherer {
   StoreLink* link_;
   std::map<std::int64_t, Peer> awaited_;
   std::int64_t aligned_ranks_ = 0;
-  bool has_failed_to_save_ = false;
+  std::set<std::int64_t> unsaved_;
 };
 
 }  // namespace

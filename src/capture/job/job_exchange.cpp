@@ -85,7 +85,10 @@ void JobExchange::start(std::filesystem::path folder, std::string worker) {
 
 void JobExchange::offer(std::shared_ptr<const ProfileData> summary) {
   if (state_->place.rank != 0) {
-    state_->update([&] { state_->unsent.swap(summary); });
+    state_->update([&] {
+      state_->unsent.swap(summary);
+      state_->offered = JobState::now();
+    });
   }
 }
 

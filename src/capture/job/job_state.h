@@ -37,6 +37,7 @@ struct JobState {
   std::filesystem::path folder{};  ///< Empty if this rank writes no files.
   std::string worker{};
   std::shared_ptr<const ProfileData> unsent{};
+  Time offered{};  ///< When `unsent` was.
   std::optional<Time> stopped{};
   std::optional<std::int64_t> clock_offset_ns{};  ///< Set once: measured, or given up on.
   bool thread_has_ended = false;

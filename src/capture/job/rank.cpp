@@ -1,5 +1,6 @@
 #include "capture/job/rank.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
@@ -11,15 +12,17 @@ namespace {
 struct Launcher {
   const char* rank;
   const char* world_size;
+  std::array<const char*, 2> job;
 };
 
 // The innermost first: srun may start mpirun, and either may start torchrun.
 constexpr auto kLaunchers = std::to_array<Launcher>({
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},  // SLURM_NTASKS is set in the batch script too.
+    {"RANK", "WORLD_SIZE", {"TORCHELASTIC_RUN_ID", "MASTER_PORT"}},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", {"PMIX_NAMESPACE"}},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", {}},
+    {"PMI_RANK", "PMI_SIZE", {"PMI_KVSNAME"}},
+    // SLURM_NTASKS is set in the batch script too.
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 });
 
 std::optional<int> count_in(const char* variable) {
@@ -42,6 +45,21 @@ RankInJob find_rank(std::optional<int> rank, std::optional<int> world_size) {
     }
   }
   return {.rank = rank.value_or(0), .world_size = world_size.value_or(0)};
+}
+
+std::string find_job_id() {
+  const auto* launcher = std::ranges::find_if(
+      kLaunchers, [](const Launcher& each) { return count_in(each.rank).has_value(); });
+  if (launcher == kLaunchers.end()) {
+    return {};
+  }
+  std::string id;
+  for (const char* variable : launcher->job) {
+    if (const char* value = variable != nullptr ? std::getenv(variable) : nullptr) {
+      id.append(id.empty() ? "" : ":").append(value);
+    }
+  }
+  return id;
 }
 
 }  // namespace stepscope::detail

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace stepscope::detail {
 
@@ -12,5 +13,8 @@ struct RankInJob {
 
 /// What is not given comes from the variables of torchrun, MPI or Slurm.
 RankInJob find_rank(std::optional<int> rank, std::optional<int> world_size);
+
+/// What the launcher calls this job, alike on all its ranks. Empty if there is no launcher.
+std::string find_job_id();
 
 }  // namespace stepscope::detail

@@ -42,7 +42,9 @@ void send_summaries(JobState& job, StoreLink& link) {
   while (!beat.is_last) {
     std::unique_lock lock(job.mutex);
     const auto has_summary = [&] {
-      return job.stopped || (job.unsent && JobState::now() >= summary_time);
+      // One that no newer has replaced is an idle or hung process's last word.
+      return job.stopped ||
+             (job.unsent && JobState::now() >= std::min(summary_time, job.offered + seconds(2)));
     };
     const bool sends = job.changed.wait_for(lock, job.heartbeat(), has_summary);
     const std::shared_ptr<const ProfileData> data =

@@ -6,10 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <set>
+#include <span>
 #include <system_error>
 
+#include "files/disk_reserve.h"
 #include "files/json_fields.h"
 #include "files/output_file.h"
 #include "files/run_layout.h"
@@ -60,6 +63,9 @@ FlightFile::FlightFile(const FlightFileOptions& options)
   std::set<std::string> taken = workers_with_traces(options.folder / kIncidentsFolder);
   taken.merge(
       workers_with_traces(options.folder / kTracesFolder));  // `stepscope capture` writes there.
+  if (options.is_replacement) {
+    taken.erase(options.worker);
+  }
   for (int attempt = 1;; ++attempt) {
     worker_ = numbered_name(options.worker, attempt);
     path_ = options.folder / (worker_ + std::string(kFlightSuffix));
@@ -74,6 +80,13 @@ FlightFile::FlightFile(const FlightFileOptions& options)
     check(error, path_);
   }
   bytes_ = static_cast<char*>(mapping);
+  try {
+    guard_.emplace(std::span(bytes_, size()), descriptor());
+  } catch (...) {
+    remove();
+    ::munmap(bytes_, size());
+    throw;
+  }
   ::madvise(bytes_, size(), MADV_DONTFORK);
   // Or each page fault reads ahead, and stalls the step that met it.
   ::madvise(bytes_, size(), MADV_RANDOM);
@@ -91,6 +104,7 @@ void FlightFile::touch_ring() const {
 
 FlightFile::~FlightFile() {
   remove();
+  guard_.reset();
   ::munmap(bytes_, size());
 }
 
@@ -98,13 +112,28 @@ void FlightFile::remove() noexcept {
   if (!lock_) {
     return;
   }
-  ::unlink(path_.c_str());
-  if (bytes_ != nullptr) {
-    [[maybe_unused]] const void* same =
-        ::mmap(bytes_, size(), PROT_READ | PROT_WRITE,
-               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  unlink();
+  if (guard_) {
+    guard_->detach();
   }
   lock_.reset();
+}
+
+bool FlightFile::is_intact() const {
+  const auto holds = [this](std::size_t offset, std::span<char> bytes) {
+    return ::pread(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset)) ==
+           std::ssize(bytes);
+  };
+  std::array<char, kFlightMagic.size()> magic{};
+  std::array<char, 1> last{};
+  return lock_ && lock_->is_at(path_) && guard_ && !guard_->is_detached() && holds(0, magic) &&
+         std::string_view(magic.data(), magic.size()) == kFlightMagic && holds(size() - 1, last);
+}
+
+void FlightFile::unlink() const noexcept {
+  if (lock_ && lock_->is_at(path_)) {
+    ::unlink(path_.c_str());
+  }
 }
 
 /// False if the name was taken meanwhile.
@@ -131,6 +160,9 @@ bool FlightFile::create(const FlightFileOptions& options) {
 
 void FlightFile::prepare(int descriptor, const FlightFileOptions& options) {
   lock_.emplace(descriptor);
+  if (const std::error_code full = check_disk_reserve(options.folder, size())) {
+    throw_write_error(path_, full);
+  }
   check(allocate(descriptor, size()), path_);
   const FlightHeader header = first_header(options);
   check(write_all(descriptor, {reinterpret_cast<const char*>(&header), sizeof(header)}), path_);

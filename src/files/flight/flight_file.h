@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "files/flight/fault_guard.h"
 #include "files/flight/layout.h"
 #include "files/live_lock.h"
 #include "profile/profile_data.h"
@@ -20,6 +21,8 @@ struct FlightFileOptions {
   std::size_t ring_bytes = 0;
   std::int64_t steps_before = 0;
   RunInfo run{};
+  /// It replaces a ring of this run, so the incidents under `worker` are its own.
+  bool is_replacement = false;
 };
 
 /// A new flight file, mapped for writing. A forked child has neither the mapping nor the lock.
@@ -33,6 +36,10 @@ class STEPSCOPE_API FlightFile {
 
   /// Deletes the file. Threads that still write to the mapping then touch plain memory.
   void remove() noexcept;
+  /// False once the file has been deleted, moved, truncated or written over.
+  [[nodiscard]] bool is_intact() const;
+  /// Frees its name for a replacement. What is left of it can still be read and written.
+  void unlink() const noexcept;
 
   template <class Part>
   [[nodiscard]] Part* at(std::size_t offset) const {
@@ -54,6 +61,7 @@ class STEPSCOPE_API FlightFile {
   std::filesystem::path path_;
   std::optional<LiveLock> lock_;
   char* bytes_ = nullptr;
+  std::optional<FaultGuard> guard_;
 };
 
 /// A key as a line of the file's names.

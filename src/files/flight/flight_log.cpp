@@ -13,7 +13,6 @@
 
 #include "files/json_fields.h"
 #include "files/live_lock.h"
-#include "files/reading/input_files.h"
 #include "files/reading/json_value.h"
 #include "files/reading/refusal.h"
 #include "files/run_layout.h"
@@ -26,6 +25,34 @@ namespace {
 template <std::size_t kSize>
 std::string text_of(const std::array<char, kSize>& field) {
   return valid_utf8(std::string_view(field.begin(), std::ranges::find(field, '\0')));
+}
+
+RunInfo run_of(const FlightHeader& header) {
+  return {.engine = "native",
+          .host = text_of(header.host),
+          .pid = header.pid,
+          .rank = header.rank,
+          .has_shapes = header.has_shapes != 0,
+          .has_tensor_lists = true,
+          .has_events = true,
+          .start_ns = header.start_ns,
+          .unix_offset_ns = header.unix_offset_ns};
+}
+
+/// Throws as `load` does.
+template <class Read>
+std::invoke_result_t<Read, ReadAt> read_file(const std::filesystem::path& path, Read read) {
+  try {
+    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+      throw std::system_error(errno, std::generic_category());
+    }
+    const std::unique_ptr<const int, void (*)(const int*)> closer(
+        &descriptor, [](const int* open) { ::close(*open); });
+    return read(reader_of(descriptor));
+  } catch (...) {
+    rethrow_for_file(path);
+  }
 }
 
 std::optional<Key> key_on_line(std::string_view names, std::size_t offset) {
@@ -47,15 +74,7 @@ class Decoder {
  public:
   explicit Decoder(const FlightSnapshot& snapshot) : snapshot_(&snapshot) {
     const FlightHeader& header = snapshot.header;
-    log_.run = {.engine = "native",
-                .host = text_of(header.host),
-                .pid = header.pid,
-                .rank = header.rank,
-                .has_shapes = header.has_shapes != 0,
-                .has_tensor_lists = true,
-                .has_events = true,
-                .start_ns = header.start_ns,
-                .unix_offset_ns = header.unix_offset_ns};
+    log_.run = run_of(header);
     log_.losses.damaged_events = snapshot.damaged;
     log_.losses.dropped_device_records =
         std::clamp<std::int64_t>(header.dropped_device_records, 0, INT32_MAX);
@@ -224,19 +243,19 @@ FlightLog decode_flight(const FlightSnapshot& snapshot) {
 }
 
 FlightLog read_flight(const std::filesystem::path& path, const FlightWindow& window) {
-  try {
-    const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) {
-      throw std::system_error(errno, std::generic_category());
-    }
-    const std::unique_ptr<const int, void (*)(const int*)> closer(
-        &descriptor, [](const int* open) { ::close(*open); });
-    FlightLog log = decode_flight(take_snapshot(reader_of(descriptor), window));
-    log.is_live = is_live(path);
-    return log;
-  } catch (...) {
-    rethrow_for_file(path);
-  }
+  FlightLog log = read_file(
+      path, [&](const ReadAt& read) { return decode_flight(take_snapshot(read, window)); });
+  log.is_live = is_live(path);
+  return log;
+}
+
+RunPart part_of_flight_file(const std::filesystem::path& path) {
+  const FlightHeader header = read_file(path, read_flight_header);
+  return {.run = run_of(header),
+          .start_ns = header.start_ns + header.unix_offset_ns,
+          .end_ns = std::clamp(header.heartbeat_ns, header.start_ns, kLatestFlightNs) +
+                    header.unix_offset_ns,
+          .source = RunPart::Source::flight_recorder};
 }
 
 std::vector<std::filesystem::path> flight_files_in(const std::filesystem::path& folder) {

@@ -10,6 +10,7 @@
 
 #include "files/flight/snapshot.h"
 #include "files/output_file.h"
+#include "files/runs.h"
 #include "profile/profile_data.h"
 
 namespace stepscope::detail {
@@ -56,11 +57,14 @@ FlightLog decode_flight(const FlightSnapshot& snapshot);
 /// Throws as `load` does.
 FlightLog read_flight(const std::filesystem::path& path, const FlightWindow& window = {});
 
+/// Which process wrote it, and when. It reads the header alone, and throws as `load` does.
+RunPart part_of_flight_file(const std::filesystem::path& path);
+
 /// In order of name.
 std::vector<std::filesystem::path> flight_files_in(const std::filesystem::path& folder);
 
 /// Gzipped if the name ends in ".gz". Its folder is made if missing.
 void write_flight_trace(const std::filesystem::path& path, const FlightLog& log,
-                        const Metadata& metadata = {});
+                        const Metadata& metadata = {}, bool keeps_disk_reserve = false);
 
 }  // namespace stepscope::detail

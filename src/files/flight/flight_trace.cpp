@@ -9,7 +9,7 @@
 namespace stepscope::detail {
 
 void write_flight_trace(const std::filesystem::path& path, const FlightLog& log,
-                        const Metadata& metadata) {
+                        const Metadata& metadata, bool keeps_disk_reserve) {
   const auto segment = std::make_shared<Segment>();
   std::unordered_map<std::int64_t, HostCall> launches;
   for (const auto& [id, track] : log.threads) {
@@ -45,7 +45,7 @@ void write_flight_trace(const std::filesystem::path& path, const FlightLog& log,
     }
   }
   sort_device_work(device);
-  OutputFile file = open_export(path, "trace.json");
+  OutputFile file = open_export(path, "trace.json", keeps_disk_reserve);
   ChromeTraceWriter(log.run).write(file, {segment},
                                    {.losses = log.losses,
                                     .warnings = log.warnings,

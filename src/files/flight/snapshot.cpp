@@ -15,8 +15,7 @@
 namespace stepscope::detail {
 namespace {
 
-// No sum of a time and the offset overflows within these.
-constexpr std::int64_t kLatestNs = std::int64_t{1} << 60U;
+// No sum of a time and the offset overflows within this.
 constexpr std::int64_t kLargestOffsetNs = std::int64_t{1} << 62U;
 
 template <class Part>
@@ -43,44 +42,21 @@ std::vector<Part> read_array(const ReadAt& read, std::size_t offset, std::size_t
   return parts;
 }
 
-FlightHeader read_header(const ReadAt& read) {
-  FlightHeader header{};
-  const std::size_t bytes = read(0, {reinterpret_cast<char*>(&header), sizeof(header)});
-  if (std::string_view(header.magic.data(), header.magic.size()) != kFlightMagic) {
-    throw Refusal(bytes == 0 ? "it is empty"
-                             : "it is no flight file, or was compressed or converted");
-  }
-  if (bytes < sizeof(header)) {
-    throw Refusal("it is cut off inside its header");
-  }
-  if (header.format_version > kFlightFormatVersion) {
-    throw Refusal("it has format_version " + std::to_string(header.format_version) +
-                  ", so it is damaged or from a newer stepscope");
-  }
-  if (header.format_version == 0 || header.chunk_count < chunks_in(kSmallestRing) ||
-      header.chunk_count > chunks_in(kLargestRing) || header.start_ns <= 0 ||
-      header.start_ns > kLatestNs || header.unix_offset_ns < -kLatestNs ||
-      header.unix_offset_ns > kLargestOffsetNs || header.steps_before < 0 || header.rank < 0) {
-    throw Refusal("its header is damaged");
-  }
-  return header;
-}
-
 class SnapshotTaker {
  public:
   SnapshotTaker(const ReadAt& read, const FlightWindow& window)
       : read_(&read),
-        snapshot_{.header = read_header(read)},
-        until_ns_(window.until_ns.value_or(kLatestNs)),
+        snapshot_{.header = read_flight_header(read)},
+        until_ns_(window.until_ns.value_or(kLatestFlightNs)),
         steps_(static_cast<std::size_t>(
-            window.steps.value_or(std::min(snapshot_.header.steps_before, kLatestNs) + 1))) {}
+            window.steps.value_or(std::min(snapshot_.header.steps_before, kLatestFlightNs) + 1))) {}
 
   // A range is recorded before it leaves its slot, and named before either. So, in this order,
   // nothing is missed while the writer runs.
   FlightSnapshot take() && {
     read_slots();
     read_chunks();
-    snapshot_.header = read_header(*read_);
+    snapshot_.header = read_flight_header(*read_);
     const std::vector<char> names =
         read_array<char>(*read_, kFlightNamesAt,
                          std::min<std::size_t>(snapshot_.header.name_bytes, kFlightNameBytes));
@@ -88,14 +64,14 @@ class SnapshotTaker {
     if (is_time(snapshot_.header.heartbeat_ns)) {
       latest_ns_ = std::max(latest_ns_, snapshot_.header.heartbeat_ns);
     }
-    snapshot_.until_ns = until_ns_ < kLatestNs ? until_ns_ : latest_ns_;
+    snapshot_.until_ns = until_ns_ < kLatestFlightNs ? until_ns_ : latest_ns_;
     snapshot_.from_ns = from_ns();
     return std::move(snapshot_);
   }
 
  private:
   [[nodiscard]] bool is_time(std::int64_t time_ns) const {
-    return time_ns >= snapshot_.header.start_ns && time_ns < kLatestNs;
+    return time_ns >= snapshot_.header.start_ns && time_ns < kLatestFlightNs;
   }
 
   [[nodiscard]] std::int64_t from_ns() const {
@@ -143,7 +119,7 @@ class SnapshotTaker {
     const auto headings = read_array<ChunkHeading>(*read_, kChunkHeadingsAt, count);
     snapshot_.is_cut_off = read_array<char>(*read_, chunk_at(count, count) - 1, 1).empty();
     const auto closed_ns = [&](std::size_t index) {
-      return headings[index].closed_ns != 0 ? headings[index].closed_ns : kLatestNs;
+      return headings[index].closed_ns != 0 ? headings[index].closed_ns : kLatestFlightNs;
     };
     std::vector<std::size_t> order(headings.size());
     std::iota(order.begin(), order.end(), 0);
@@ -205,6 +181,29 @@ ReadAt reader_of(int descriptor) {
     }
     return done;
   };
+}
+
+FlightHeader read_flight_header(const ReadAt& read) {
+  FlightHeader header{};
+  const std::size_t bytes = read(0, {reinterpret_cast<char*>(&header), sizeof(header)});
+  if (std::string_view(header.magic.data(), header.magic.size()) != kFlightMagic) {
+    throw Refusal(bytes == 0 ? "it is empty"
+                             : "it is no flight file, or was compressed or converted");
+  }
+  if (bytes < sizeof(header)) {
+    throw Refusal("it is cut off inside its header");
+  }
+  if (header.format_version > kFlightFormatVersion) {
+    throw Refusal("it has format_version " + std::to_string(header.format_version) +
+                  ", so it is damaged or from a newer stepscope");
+  }
+  if (header.format_version == 0 || header.chunk_count < chunks_in(kSmallestRing) ||
+      header.chunk_count > chunks_in(kLargestRing) || header.start_ns <= 0 ||
+      header.start_ns > kLatestFlightNs || header.unix_offset_ns < -kLatestFlightNs ||
+      header.unix_offset_ns > kLargestOffsetNs || header.steps_before < 0 || header.rank < 0) {
+    throw Refusal("its header is damaged");
+  }
+  return header;
 }
 
 FlightSnapshot take_snapshot(const ReadAt& read, const FlightWindow& window) {

@@ -52,6 +52,7 @@ void read_losses(const JsonValue& heading, ProfileData& data) {
   for (const auto& [name, count] : kLossNames) {
     data.losses.*count = count_in(member_of(member_of(heading, "losses"), name));
   }
+  data.is_thinned = is_set(member_of(heading, "thinned"));
   const JsonValue& notices = member_of(heading, "notices");
   const std::vector<std::string> texts =
       notices.is_array() ? texts_in(notices)
@@ -72,6 +73,14 @@ void read_attribution(const JsonValue& heading, ProfileData& data) {
   }
   if (!layers.empty()) {
     data.layers = std::make_shared<const std::vector<LayerInfo>>(std::move(layers));
+  }
+}
+
+void read_identity(const JsonValue& heading, RecordedFile& file) {
+  file.data.run.command_id = text_in(member_of(heading, "command_id"));
+  file.data.run.job_id = text_in(member_of(heading, "job_id"));
+  if (const JsonValue& start = member_of(heading, "profiler_start_ns"); !start.is_null()) {
+    file.profiler_start_ns = integer_in(start);
   }
 }
 
@@ -106,10 +115,13 @@ RecordedFile read_trace_heading(Metadata members) {
                                      .compute_major = count_in(member_of(device, "computeMajor"))});
   }
   read_attribution(ours, file.data);
+  read_identity(ours, file);
   file.data.run.has_flops = file.data.run.has_flops || is_set(member_value(members, "with_flops"));
   file.data.why_empty = "the trace has no operators, ranges or device work";
   file.data.metadata = users_metadata(members);
-  read_losses(members.contains(kLossesKey) ? member_value(members, kLossesKey) : ours, file.data);
+  const JsonValue losses = members.contains(kLossesKey) ? member_value(members, kLossesKey) : ours;
+  read_losses(losses, file.data);
+  file.data.unfit = texts_in(member_of(losses, "unfit"));
   file.written_by_us = is_ours;
   file.members = std::move(members);
   return file;

@@ -16,11 +16,14 @@ void check_version(const JsonValue& heading, int newest);
 /// A count that is safe to add to others.
 std::int64_t count_in(const JsonValue& value);
 
-/// Takes `losses` and `warnings` from one of our own headings.
+/// Takes `losses`, `warnings` and `thinned` from one of our own headings.
 void read_losses(const JsonValue& heading, ProfileData& data);
 
 /// Takes the layers, the peak, and whether layers and FLOPs were recorded.
 void read_attribution(const JsonValue& heading, ProfileData& data);
+
+/// Takes what tells the run of a summary, or of a run folder's trace, from other runs.
+void read_identity(const JsonValue& heading, RecordedFile& file);
 
 /// All but the events.
 RecordedFile read_trace_heading(Metadata members);

@@ -3,107 +3,28 @@
 #include <algorithm>
 #include <exception>
 #include <iterator>
-#include <set>
+#include <map>
+#include <ranges>
 #include <system_error>
 #include <utility>
 
-#include "files/flight/layout.h"
+#include "files/flight/flight_log.h"
+#include "files/reading/folder_listing.h"
+#include "files/reading/rank_plan.h"
 #include "files/reading/refusal.h"
+#include "files/reading/run_parts.h"
+#include "files/reading/run_state.h"
 #include "files/run_layout.h"
-#include "profile/text.h"
 
 namespace stepscope::detail {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::vector<fs::path>;
-
-bool is_named_like_json(const fs::path& path) {
-  const std::string name = lower_case(path.filename());
-  return name.find(".json") != std::string::npos || name.ends_with(".gz");
-}
-
-/// In order of name. Hidden and temporary files are someone's unfinished work.
-void list_folder(const fs::path& folder, fs::directory_options options, Paths& files,
-                 Paths& folders) {
-  std::set<fs::directory_entry> entries{fs::directory_iterator(folder, options),
-                                        fs::directory_iterator()};
-  for (const fs::directory_entry& entry : entries) {
-    const std::string name = entry.path().filename();
-    std::error_code ignored;
-    if (name.starts_with('.') || name.ends_with(".tmp")) {
-      continue;
-    }
-    if (entry.is_directory(ignored)) {
-      folders.push_back(entry);
-    } else if (entry.is_regular_file(ignored) || !entry.exists(ignored)) {
-      files.push_back(entry);
-    }
-  }
-}
-
-/// Subfolders may hold a dataset, so only what is named like a trace is taken from them. Incidents
-/// repeat a run's steps.
-void find_files(const fs::path& folder, int depth, Paths& found) {
-  constexpr int kDeepest = 3;
-  Paths files;
-  Paths folders;
-  list_folder(
-      folder,
-      depth > 0 ? fs::directory_options::skip_permission_denied : fs::directory_options::none,
-      files, folders);
-  std::ranges::copy_if(files, std::back_inserter(found), [&](const fs::path& file) {
-    return depth == 0 || is_named_like_json(file);
-  });
-  for (const fs::path& inner : folders) {
-    if (depth < kDeepest && inner.filename() != kIncidentsFolder) {
-      find_files(inner, depth + 1, found);
-    }
-  }
-}
-
-void drop_summarised_traces(Paths& paths) {
-  const std::set<fs::path> all(paths.begin(), paths.end());
-  std::erase_if(paths, [&](const fs::path& path) {
-    const std::string worker = worker_of_trace(path);
-    return path.parent_path().filename() == kTracesFolder &&
-           all.contains(path.parent_path().parent_path() / (worker + std::string(kSummarySuffix)));
-  });
-}
 
 struct Outcome {
   std::vector<RecordedFile> files;
   std::exception_ptr failure;
 };
-
-std::vector<Outcome> read_all(const Paths& paths, std::uint64_t bytes,
-                              const InputOptions& options) {
-  std::vector<Outcome> outcomes(paths.size());
-  std::vector<std::shared_ptr<KeyPool>> pools(worker_count_for(paths.size()));
-  std::ranges::generate(pools, [] { return std::make_shared<KeyPool>(); });
-  ReadProgress progress;
-  const auto read = [&](std::size_t index, std::size_t worker) {
-    const fs::path& path = paths[index];
-    try {
-      outcomes[index].files =
-          read_recorded_file(open_file(path, progress), path, pools.at(worker), options.read);
-    } catch (const std::runtime_error&) {
-      outcomes[index].failure = std::current_exception();
-    }
-    for (RecordedFile& file : outcomes[index].files) {
-      if (!options.keeps_events) {
-        file.data.segments = {};
-        file.data.device = {};
-      }
-    }
-  };
-  run_reading(paths.size(), read, progress, [&] {
-    if (options.on_progress) {
-      options.on_progress(progress.bytes, bytes);
-    }
-  });
-  return outcomes;
-}
 
 std::string cause_of(const std::exception_ptr& failure) {
   try {
@@ -115,52 +36,214 @@ std::string cause_of(const std::exception_ptr& failure) {
   }
 }
 
-std::string flight_hint(const fs::path& folder, const Paths& files) {
-  if (fs::is_directory(folder / kIncidentsFolder)) {
-    return "; to read an incident, name its file under incidents/";
-  }
-  return std::ranges::find(files, fs::path(kFlightSuffix), &fs::path::extension) != files.end()
-             ? "; stepscope recover makes one from its flight file"
-             : "";
-}
-
-InputFiles read_file_or_folder(const fs::path& path, InputOptions options) {
-  const bool is_folder = fs::is_directory(path);
-  Paths paths = is_folder ? Paths{} : Paths{path};
-  if (is_folder) {
-    find_files(path, 0, paths);
-  }
-  if (options.skips_summarised_traces) {
-    drop_summarised_traces(paths);
-  }
-  InputFiles input;
+std::uint64_t size_of(const Paths& paths) {
+  std::uint64_t bytes = 0;
   for (const fs::path& file : paths) {
     std::error_code unknown;
     const std::uintmax_t size = fs::file_size(file, unknown);
-    input.bytes += unknown ? 0 : size;
+    bytes += unknown ? 0 : size;
   }
-  std::vector<Outcome> outcomes = read_all(paths, input.bytes, options);
-  for (std::size_t index = 0; index < paths.size(); ++index) {
-    auto& [files, failure] = outcomes[index];
-    if (failure && !is_folder) {
-      std::rethrow_exception(failure);
-    }
-    if (failure && paths[index].string().ends_with(kSummarySuffix) &&
-        std::exchange(options.skips_summarised_traces, false)) {
-      return read_file_or_folder(path, options);  // Its traces are needed after all.
-    }
-    if (failure && is_named_like_json(paths[index])) {
-      input.notices.push_back(paths[index].string() + " is left out: " + cause_of(failure));
-    }
-    std::ranges::move(files, std::back_inserter(input.files));
-  }
-  if (input.files.empty()) {
-    throw Refusal("the folder has no trace or summary" + (input.notices.empty()
-                                                              ? flight_hint(path, paths)
-                                                              : "; " + input.notices.front()));
-  }
-  return input;
+  return bytes;
 }
+
+/// Reads the summaries first. They tell the runs apart, so other runs' traces are never opened.
+class InputReader {
+ public:
+  InputReader(fs::path path, const InputOptions& options)
+      : path_(std::move(path)), options_(&options), is_folder_(fs::is_directory(path_)) {}
+
+  InputFiles read() && {
+    input_.paths = is_folder_ ? find_files(path_) : Paths{path_};
+    Paths first = input_.paths;
+    traces_by_summary_ = take_summarised_traces(first);
+    input_.bytes = size_of(options_->skips_summarised_traces ? first : input_.paths);
+    add(first);
+    choose_run();
+    if (input_.files.empty()) {
+      throw Refusal(why_empty());
+    }
+    add_summarised_traces();
+    const std::size_t told = input_.status.headlines.size();
+    describe_state(input_.files, input_.status);
+    // Those about a run that did not finish.
+    input_.unfit.insert(input_.unfit.end(),
+                        input_.status.headlines.begin() + static_cast<std::ptrdiff_t>(told),
+                        input_.status.headlines.end());
+    return std::move(input_);
+  }
+
+ private:
+  std::vector<Outcome> read_all(const Paths& paths) {
+    std::vector<Outcome> outcomes(paths.size());
+    pools_.resize(std::max(pools_.size(), worker_count_for(paths.size())));
+    for (std::shared_ptr<KeyPool>& pool : pools_) {
+      pool = pool ? pool : std::make_shared<KeyPool>();
+    }
+    const auto read_one = [&](std::size_t index, std::size_t worker) {
+      const fs::path& path = paths[index];
+      std::error_code unknown;
+      const fs::file_time_type written = fs::last_write_time(path, unknown);
+      try {
+        outcomes[index].files =
+            read_recorded_file(open_file(path, progress_), path, pools_.at(worker), options_->read);
+      } catch (const std::runtime_error&) {
+        outcomes[index].failure = std::current_exception();
+      }
+      for (RecordedFile& file : outcomes[index].files) {
+        file.written = written;
+        if (!options_->keeps_events) {
+          file.data.segments = {};
+          file.data.device = {};
+        }
+      }
+    };
+    run_reading(paths.size(), read_one, progress_, [&] {
+      if (options_->on_progress) {
+        options_->on_progress(progress_.bytes, input_.bytes);
+      }
+    });
+    return outcomes;
+  }
+
+  void add(const Paths& paths) {
+    Paths orphans;  // Traces whose summary cannot be read.
+    std::vector<Outcome> outcomes = read_all(paths);
+    for (std::size_t index = 0; index < paths.size(); ++index) {
+      auto& [files, failure] = outcomes[index];
+      if (failure && !is_folder_) {
+        std::rethrow_exception(failure);
+      }
+      if (failure) {
+        note_unread(paths[index], failure);
+        std::ranges::move(take_traces_of(paths[index]), std::back_inserter(orphans));
+      }
+      std::ranges::move(files, std::back_inserter(input_.files));
+    }
+    if (!orphans.empty()) {
+      input_.bytes += options_->skips_summarised_traces ? size_of(orphans) : 0;
+      add(orphans);
+    }
+  }
+
+  void note_unread(const fs::path& path, const std::exception_ptr& failure) {
+    std::error_code unknown;
+    const bool is_thinned_away = !fs::exists(fs::symlink_status(path, unknown));
+    if (is_named_like_json(path) && !is_thinned_away) {
+      input_.notices.push_back(path.string() + " is left out: " + cause_of(failure));
+      // It may be the latest run's, and another run would be judged in its place.
+      if (!is_run_chosen_ && is_named_like_a_run_file(path)) {
+        input_.unfit.push_back(input_.notices.back());
+      }
+    }
+  }
+
+  Paths take_traces_of(const fs::path& summary) {
+    auto entry = traces_by_summary_.extract(summary);
+    return entry ? std::move(entry.mapped()) : Paths();
+  }
+
+  void choose_run() {
+    drop_merged_beside_others(input_.files, input_.notices);
+    std::vector<const RecordedFile*> files;
+    for (const RecordedFile& file : input_.files) {
+      files.push_back(&file);
+    }
+    // A single file is one run, whatever its ranks did.
+    SortedFiles sorted = is_folder_ ? sort_into_parts(files) : SortedFiles();
+    for (const fs::path& ring : is_folder_ ? flight_files_in(path_) : Paths()) {
+      has_flight_file_ = true;
+      try {
+        sorted.parts.push_back(part_of_flight_file(ring));
+      } catch (const std::exception&) {
+        continue;  // `stepscope recover` says what is wrong with it.
+      }
+    }
+    const ChosenRun run(sorted.parts, options_->run);
+    input_.status = run.status();
+    input_.next_run_ns = run.next_run_ns();
+    if (!run.status().number) {
+      input_.unfit.push_back(run.status().headlines.front());
+    }
+    std::vector<RecordedFile> all = std::exchange(input_.files, {});
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      if (!is_folder_ || run.has(sorted.part_of_file[index])) {
+        input_.files.push_back(std::move(all[index]));
+      }
+    }
+    is_run_chosen_ = true;
+  }
+
+  void add_summarised_traces() {
+    Paths wanted;
+    std::vector<RecordedFile> overtaking;
+    for (RecordedFile& summary : input_.files) {
+      if (!summary.is_summary()) {
+        continue;
+      }
+      find_state(summary);
+      Paths traces = take_traces_of(summary.path);
+      const bool is_alone = !is_folder_ || fs::is_symlink(summary.path);
+      if (traces.empty() && is_alone && summary.data.status.state == RunState::died) {
+        traces = traces_beside(summary.path);
+      }
+      const bool is_wanted = !options_->skips_summarised_traces && !is_alone;
+      if (may_be_overtaken(summary, traces.size())) {
+        input_.bytes += is_wanted ? 0 : size_of(traces);
+        std::vector<RecordedFile> read = read_traces(traces);
+        catch_up(summary, read);
+        if (is_wanted || summary.is_overtaken) {
+          std::ranges::move(read, std::back_inserter(overtaking));
+        }
+      } else if (is_wanted) {
+        std::ranges::move(traces, std::back_inserter(wanted));
+      }
+    }
+    for (const Paths& of_another_run : std::views::values(traces_by_summary_)) {
+      input_.bytes -=
+          options_->skips_summarised_traces ? 0 : std::min(input_.bytes, size_of(of_another_run));
+    }
+    std::ranges::move(overtaking, std::back_inserter(input_.files));
+    std::ranges::move(read_traces(wanted), std::back_inserter(input_.files));
+  }
+
+  std::vector<RecordedFile> read_traces(const Paths& paths) {
+    std::vector<RecordedFile> traces;
+    std::vector<Outcome> outcomes = paths.empty() ? std::vector<Outcome>() : read_all(paths);
+    for (std::size_t index = 0; index < paths.size(); ++index) {
+      if (outcomes[index].failure) {
+        note_unread(paths[index], outcomes[index].failure);
+      }
+      std::ranges::move(outcomes[index].files, std::back_inserter(traces));
+    }
+    return traces;
+  }
+
+  [[nodiscard]] std::string why_empty() const {
+    constexpr const char* kRecover = "; stepscope recover makes one from its flight file";
+    if (const RunStatus& status = input_.status; status.count > 1 && status.number) {
+      return "its run " + std::to_string(*status.number) + " of " + std::to_string(status.count) +
+             " has no trace or summary" + kRecover + ", and --run N chooses another run";
+    }
+    const std::string empty = "the folder has no trace or summary";
+    if (!input_.notices.empty()) {
+      return empty + "; " + input_.notices.front();
+    }
+    if (fs::is_directory(path_ / kIncidentsFolder)) {
+      return empty + "; to read an incident, name its file under incidents/";
+    }
+    return empty + (has_flight_file_ ? kRecover : "");
+  }
+
+  fs::path path_;
+  const InputOptions* options_;
+  bool is_folder_;
+  bool has_flight_file_ = false;
+  bool is_run_chosen_ = false;
+  std::map<fs::path, Paths> traces_by_summary_;
+  std::vector<std::shared_ptr<KeyPool>> pools_;
+  ReadProgress progress_;
+  InputFiles input_;
+};
 
 }  // namespace
 
@@ -179,7 +262,7 @@ void run_reading(std::size_t tasks, const ParallelTask& read, ReadProgress& prog
 
 InputFiles read_input(const fs::path& path, const InputOptions& options) {
   try {
-    return read_file_or_folder(path, options);
+    return InputReader(path, options).read();
   } catch (...) {
     rethrow_for_file(path);
   }

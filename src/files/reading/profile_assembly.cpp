@@ -14,6 +14,10 @@
 namespace stepscope::detail {
 namespace {
 
+constexpr const char* kThinnedWithoutSummary =
+    "these traces are thinned to the first steps, the slowest and a sample, so their totals and "
+    "means are not the run's; read the run folder, whose summary has every step";
+
 /// Empties `parts`, of which there must be one or more.
 ProfileData joined(std::vector<ProfileData> parts) {
   auto storage = std::make_shared<std::vector<std::shared_ptr<const void>>>();
@@ -39,7 +43,17 @@ ProfileData assemble_process(ProcessFiles& process) {
   ProfileData events = join_files(process.traces);
   if (process.summaries.empty()) {
     derive_statistics(events);
+    if (events.is_thinned) {
+      events.notices.emplace_back(kThinnedWithoutSummary);
+      events.unfit.emplace_back(kThinnedWithoutSummary);
+    }
     return events;
+  }
+  if (RecordedFile& summary = process.summaries.front();
+      summary.is_overtaken && process.summaries.size() == 1) {
+    derive_statistics(events);
+    summary.data.entries.clear();
+    summary.data.memory.clear();
   }
   events.steps = events.recorded_steps = 0;
   events.losses = {.damaged_events = events.losses.damaged_events};
@@ -198,6 +212,9 @@ Profile assemble_profile(InputFiles input, const LoadOptions& options) {
   limit_notices(data.notices);
   limit_notices(input.notices);
   data.notices.insert(data.notices.end(), input.notices.begin(), input.notices.end());
+  data.status = std::move(input.status);
+  data.next_run_ns = input.next_run_ns;
+  add_new(data.unfit, input.unfit);
   return Profile(std::make_shared<const ProfileData>(std::move(data)));
 }
 

@@ -38,19 +38,6 @@ void drop_repeats(Files& files, Notices& notices) {
   files = std::move(kept);
 }
 
-void drop_merged_beside_others(Files& files, Notices& notices) {
-  if (std::ranges::all_of(files, &RecordedFile::is_merged)) {
-    return;
-  }
-  std::erase_if(files, [&](const RecordedFile& file) {
-    const std::string notice = file.path.string() + " is left out: it is a merge of other traces";
-    if (file.is_merged && (notices.empty() || notices.back() != notice)) {
-      notices.push_back(notice);
-    }
-    return file.is_merged;
-  });
-}
-
 void add(ProcessFiles& process, RecordedFile file) {
   const bool is_first = process.summaries.empty() && process.traces.empty();
   process.start_ns = is_first ? start_of(file) : std::min(process.start_ns, start_of(file));
@@ -121,8 +108,20 @@ bool overlap(const ProcessFiles& left, const ProcessFiles& right) {
 
 }  // namespace
 
+void drop_merged_beside_others(Files& files, Notices& notices) {
+  if (std::ranges::all_of(files, &RecordedFile::is_merged)) {
+    return;
+  }
+  std::erase_if(files, [&](const RecordedFile& file) {
+    const std::string notice = file.path.string() + " is left out: it is a merge of other traces";
+    if (file.is_merged && (notices.empty() || notices.back() != notice)) {
+      notices.push_back(notice);
+    }
+    return file.is_merged;
+  });
+}
+
 std::vector<RankFiles> plan_ranks(Files files, Notices& notices) {
-  drop_merged_beside_others(files, notices);
   auto claims = by_process(std::move(files), notices);
   std::ranges::stable_sort(claims, {}, [](const auto& claim) {
     return std::pair(!first_file(claim.second).names_rank, first_file(claim.second).path);
@@ -151,7 +150,7 @@ std::vector<RankFiles> plan_ranks(Files files, Notices& notices) {
     std::ranges::stable_sort(processes, {}, &ProcessFiles::start_ns);
     if (const std::size_t runs = count_runs(processes); runs > 1) {
       notices.push_back("rank " + std::to_string(rank) + " joins " + std::to_string(runs) +
-                        " runs made at different times; give one file to see one run");
+                        " runs made at different times");
     }
     plan.push_back({.rank = rank, .processes = std::move(processes)});
   }

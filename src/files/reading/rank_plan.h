@@ -22,6 +22,9 @@ struct RankFiles {
   std::vector<ProcessFiles> processes{};
 };
 
+/// A merged trace repeats the traces that it was made from, so it is read only without them.
+void drop_merged_beside_others(std::vector<RecordedFile>& files, std::vector<std::string>& notices);
+
 /// Sorts files into ranks, in order, leaving out those that repeat others. What was left out,
 /// joined or renumbered is added to `notices`.
 std::vector<RankFiles> plan_ranks(std::vector<RecordedFile> files,

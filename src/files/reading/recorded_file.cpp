@@ -178,6 +178,9 @@ std::vector<RecordedFile> read_recorded_file(ByteSourcePtr source,
   for (const std::string& fault : faults) {
     first.notices.push_back(path.string() + ": " + fault);
   }
+  if (document.is_cut_off || !source->damage().empty()) {
+    first.unfit.push_back(path.string() + ": " + faults.front());
+  }
   return files;
 }
 

@@ -26,6 +26,12 @@ struct RecordedFile {
   std::int64_t event_count = 0;
   std::vector<std::int64_t> step_starts_ns{};
   std::set<std::int64_t> step_numbers{};
+  /// A summary and its traces have the same. An export and torch's traces have none.
+  std::optional<std::int64_t> profiler_start_ns{};
+  bool names_state = false;  ///< Summaries of format 1 need not say whether their run finished.
+  std::filesystem::file_time_type written{};  ///< Of a summary, from just before it was read.
+  /// A dead process's summary whose totals are left to its traces, which go further.
+  bool is_overtaken = false;
 
   // For rewriting it.
   Metadata members{};

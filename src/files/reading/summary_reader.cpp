@@ -239,6 +239,12 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   data.step_log = step_log_from(heading["step_times"]);
   read_losses(heading, data);
   read_attribution(heading, data);
+  read_identity(heading, file);
+  const auto* state = std::ranges::find(kRunStateNames, text_in(heading["state"]));
+  if (state != kRunStateNames.end()) {
+    data.status.state = static_cast<RunState>(state - kRunStateNames.begin());
+  }
+  file.names_state = state != kRunStateNames.end();
   data.phases = phases_from(heading["phases"]);
   std::ranges::transform(items_of(heading["memory"]), std::back_inserter(data.memory), memory_from);
   data.entries = std::move(entries_);
@@ -248,6 +254,9 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   for (const StatisticsEntry& entry : data.entries) {
     file.end_ns += entry.key->kind == RangeKind::step ? entry.statistics.total_ns : 0;
   }
+  file.end_ns = std::max({file.end_ns, data.run.start_ns + data.step_log.statistics.total_ns,
+                          integer_in(heading["as_of_unix_ns"])});
+  data.as_of_ns = file.end_ns;
   return file;
 }
 

@@ -10,6 +10,7 @@ import functools
 import json
 import multiprocessing.util
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -38,13 +39,20 @@ class _Follower:
         worker._worker_loop = self._unprofiled(worker._worker_loop)
 
         # Python skips C's exit handlers after Ctrl-C, and multiprocessing's forks skip its own too.
-        finish = self._profiler.stepscope_injected_finish
+        finish = self._finish
         atexit.register(finish)
         multiprocessing.util.register_after_fork(
             self, lambda _: multiprocessing.util.Finalize(None, finish, exitpriority=-100)
         )
         os.register_at_fork(after_in_child=lambda: setattr(self, "_first", None))
         self._profiler.stepscope_injected_start()
+
+    def _finish(self) -> None:
+        # Python keeps the exception that it printed, or is still handling it in a forked worker.
+        exception = getattr(sys, "last_value", None) or sys.exc_info()[1]
+        if exception is not None and not isinstance(exception, SystemExit):
+            self._profiler.stepscope_injected_report_exception()
+        self._profiler.stepscope_injected_finish()
 
     def _after_making(self, patch: Callable[[Any], None]) -> Callable[[Any], None]:
         """torch's own hooks run inside its `Optimizer.step` range, too early to end a step."""

@@ -1,6 +1,7 @@
 import { device } from "page/device.js";
 import { diff } from "page/diff.js";
 import { card, choice, el, hideTip, replace } from "page/dom.js";
+import { sentence } from "page/format.js";
 import { layers } from "page/layers.js";
 import { memory } from "page/memory.js";
 import { operators } from "page/operators.js";
@@ -84,6 +85,12 @@ function rankChoice() {
   );
 }
 
+/** Which run of its folder this is, and whether it finished. Every view is under them. */
+const headlines = () =>
+  data.diff
+    ? data.diff.runs.flatMap(({ name, run }) => run.headlines.map((line) => `${name}: ${line}`))
+    : data.analysis.run.headlines.map(sentence);
+
 if (!data.diff) {
   chooseRank(data.details[0].rank);
 }
@@ -104,6 +111,7 @@ replace(
     el("span", { class: "push" }, !data.diff && rankChoice()),
     el("button", { type: "button", onclick: switchTheme, style: "flex: none" }, "Light or dark"),
   ),
+  headlines().map((line) => el("p", { class: "headline" }, line)),
   nav,
 );
 addEventListener("hashchange", () => {

@@ -54,12 +54,15 @@ function finding(found, index) {
   );
 }
 
-const findings = (all) =>
+const noFinding = ({ state }) =>
+  state === "finished"
+    ? el("p", { class: "good" }, "No rule found anything to fix.")
+    : el("p", {}, "No rule found a fault in the steps that were saved.");
+
+const findings = ({ findings: all, run }) =>
   card(
     "What to fix",
-    all.length > 0
-      ? el("ol", { class: "findings" }, all.map(finding))
-      : el("p", { class: "good" }, "No rule found anything to fix."),
+    all.length > 0 ? el("ol", { class: "findings" }, all.map(finding)) : noFinding(run),
   );
 
 function stepTimes({ history }, incidents) {
@@ -168,8 +171,9 @@ function figures({ data, rank, detail }) {
 }
 
 function unseen({ data, rank, detail }) {
+  const { warnings, notes, run } = data.analysis;
   return [
-    ...[...data.analysis.warnings, ...data.analysis.notes].map(sentence),
+    ...[...warnings, ...notes].filter((line) => !run.headlines.includes(line)).map(sentence),
     rank.memory.length === 0 && "Memory was not recorded: turn profile_memory on.",
     rank.layers.length === 0 &&
       "Layers were not recorded: watch the model, or in torch.profiler turn with_stack on.",
@@ -184,7 +188,7 @@ export const overview = {
     const { data, rank, detail } = page;
     const hasRanks = data.analysis.ranks.length > 1;
     return [
-      findings(data.analysis.findings),
+      findings(data.analysis),
       figures(page),
       columns(
         stepTimes(

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "capture/recorder/flight_ring.h"
+#include "files/write_pause.h"
+
+namespace stepscope::detail {
+
+/// Sees to it that a flight recorder has a ring on disk. It makes a new one when the file has been
+/// deleted or damaged, and goes on trying while that fails.
+class RingKeeper {
+ public:
+  explicit RingKeeper(FlightFileOptions options) : options_(std::move(options)) {}
+
+  /// Call it several times a second, from one thread at a time. It may wait for the disk.
+  void tend(std::int64_t now_ns) noexcept;
+  /// Removes the file. Call it after the last `tend`.
+  void close();
+
+  /// A ring that nobody has taken yet, or null. It is quick enough for every step.
+  std::shared_ptr<FlightRing> take_new();
+  /// Why no ring can be made, or null.
+  [[nodiscard]] std::exception_ptr failure() const { return pause_.failure(); }
+  [[nodiscard]] const std::filesystem::path& folder() const { return options_.folder; }
+
+ private:
+  void make_ring(std::int64_t now_ns);
+
+  FlightFileOptions options_;
+  WritePause pause_;
+  std::int64_t next_try_ns_ = 0;
+  std::mutex mutex_;  ///< For changing `ring_`, and for `take_new`.
+  std::shared_ptr<FlightRing> ring_;
+  std::atomic<bool> is_new_{false};
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <stepscope/profile.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "files/runs.h"
+
+namespace stepscope::cli {
+
+/// The summaries and flight files of one run.
+struct FolderRun {
+  struct Summary {
+    std::filesystem::path path;
+    std::filesystem::file_time_type written;
+    Profile profile;
+    detail::RunPart part;
+  };
+  struct Ring {
+    std::filesystem::path path;
+    detail::RunPart part;
+  };
+
+  RunStatus status{};
+  std::vector<Summary> summaries{};
+  std::vector<Ring> rings{};
+  std::vector<std::filesystem::path> unreadable_rings{};  ///< Of whichever run.
+  std::vector<std::string> warnings{};
+};
+
+/// For the commands that take a run worker by worker. It reads a summary again only if it changed.
+class FolderRuns {
+ public:
+  /// `run` is as `LoadOptions::run`.
+  FolderRuns(std::filesystem::path folder, std::optional<std::int64_t> run)
+      : folder_(std::move(folder)), run_(run) {}
+
+  /// Throws if the folder cannot be read, or has no such run.
+  FolderRun read();
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+
+ private:
+  const FolderRun::Summary& summary_at(const std::filesystem::path& path, bool is_running);
+
+  std::filesystem::path folder_;
+  std::optional<std::int64_t> run_;
+  std::map<std::filesystem::path, FolderRun::Summary> summaries_;
+};
+
+}  // namespace stepscope::cli

@@ -233,6 +233,7 @@ set_target_properties(stepscope_program PROPERTIES
 add_library(stepscope_recorder OBJECT
   capture/recorder/call_stack.cpp
   capture/recorder/clock.cpp
+  capture/recorder/corrections.cpp
   capture/recorder/device_events.cpp
   capture/recorder/device_join.cpp
   capture/recorder/device_statistics.cpp
@@ -241,6 +242,7 @@ add_library(stepscope_recorder OBJECT
   capture/recorder/flight_names.cpp
   capture/recorder/flight_ring.cpp
   capture/recorder/flight_thread.cpp
+  capture/recorder/folded_keys.cpp
   capture/recorder/key_registry.cpp
   capture/recorder/key_table.cpp
   capture/recorder/key_words.cpp
@@ -248,6 +250,8 @@ add_library(stepscope_recorder OBJECT
   capture/recorder/overhead_budget.cpp
   capture/recorder/range_stack.cpp
   capture/recorder/recorder.cpp
+  capture/recorder/row_ranking.cpp
+  capture/recorder/row_store.cpp
   capture/recorder/stage_tracker.cpp
   capture/recorder/step_splitter.cpp
   capture/recorder/thread_blocks.cpp

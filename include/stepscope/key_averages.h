@@ -85,6 +85,10 @@ struct KeyAverage {
   std::optional<double> flops_per_second{};
   std::optional<double> arithmetic_intensity{};  ///< FLOPs a byte.
   std::optional<double> peak_share{};            ///< Of the peak's FLOP/s.
+
+  /// Under a grouping by inputs: the row has the operator's calls that were folded past `max_keys`,
+  /// whatever their inputs were.
+  bool other_shapes = false;
 };
 
 /// An owning snapshot of the statistics. Copies are cheap.

@@ -25,7 +25,7 @@ using Metadata = std::map<std::string, std::string>;
 /// Whatever was dropped or cut short. In a live capture, only `unkeyed_calls`, `cut_ranges` and
 /// `dropped_device_records` touch the statistics.
 struct Losses {
-  std::int64_t unkeyed_calls = 0;     ///< Past `max_keys`: counted in the overflow row.
+  std::int64_t unkeyed_calls = 0;     ///< Past `max_keys`: in the totals, but without shapes.
   std::int64_t cut_ranges = 0;        ///< Still open when recording stopped, and closed there.
   std::int64_t dropped_events = 0;    ///< Found no room under `max_event_bytes`: in no trace.
   std::int64_t evicted_events = 0;    ///< Made room for newer ones: in files, but not `events()`.

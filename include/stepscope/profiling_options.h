@@ -46,7 +46,8 @@ struct ProfilingOptions {
   std::optional<double> overhead_budget{};
   /// For single events, at 32 bytes each; the oldest make room. 0 keeps statistics only.
   std::size_t max_event_bytes = std::size_t{256} << 20U;
-  /// Distinct combinations of name, inputs, phase and layer. Later ones go to an overflow row.
+  /// Distinct combinations of name, inputs, phase and layer. Past it, those with the least time and
+  /// the fewest calls are folded into their operator's row.
   std::size_t max_keys = 20'000;
   /// For this run's traces; the oldest are deleted to stay under it.
   std::uint64_t max_disk_bytes = std::uint64_t{16} << 30U;

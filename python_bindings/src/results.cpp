@@ -59,7 +59,8 @@ void bind_key_averages(py::module_& module) {
       .add_count("bytes_moved", &KeyAverage::bytes_moved)
       .add("flops_per_second", &KeyAverage::flops_per_second)
       .add("arithmetic_intensity", &KeyAverage::arithmetic_intensity)
-      .add("peak_share", &KeyAverage::peak_share);
+      .add("peak_share", &KeyAverage::peak_share)
+      .add("other_shapes", &KeyAverage::other_shapes);
 
   auto rows = public_class<KeyAverages>(module, "KeyAverages");
   def_row_list<KeyAverage>(rows,

@@ -24,8 +24,7 @@ void add_entry(LayerRow& row, const StatisticsEntry& entry, const RunInfo& run) 
   (key.in_backward ? row.backward_device_us : row.forward_device_us) +=
       to_microseconds(entry.device_ns.self);
   if (key.work) {
-    add_to(key.in_backward ? row.backward_flops : row.forward_flops,
-           key.work->flops * static_cast<double>(entry.statistics.count));
+    add_to(key.in_backward ? row.backward_flops : row.forward_flops, work_of_calls(entry).flops);
   }
   if (run.has_memory) {
     const MemoryFigures& memory = entry.statistics.memory;

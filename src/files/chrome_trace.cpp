@@ -56,14 +56,18 @@ void ChromeTraceWriter::write(OutputFile& file, const Segments& segments,
 }
 
 const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
-  if (key.id >= key_texts_.size()) {
-    key_texts_.resize(key.id + 1);
+  // A long run of ever-new shapes has ids without end, so the texts share a fixed number of places.
+  constexpr std::size_t kMostTexts = std::size_t{1} << 15U;
+  const std::size_t place = key.id % kMostTexts;
+  if (place >= key_texts_.size()) {
+    key_texts_.resize(place + 1);
   }
-  KeyText& text = key_texts_[key.id];
-  if (text.key == &key) [[likely]] {
+  KeyText& text = key_texts_[place];
+  if (text.key == &key && text.id == key.id) [[likely]] {
     return text;
   }
   text.key = &key;
+  text.id = key.id;
   text.closing.clear();
   text.opening = ",\n{\"ph\":\"X\",\"cat\":\"";
   text.opening += category_of(key.kind);

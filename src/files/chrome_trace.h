@@ -33,6 +33,7 @@ class ChromeTraceWriter {
   /// The text before and after an event's own numbers.
   struct KeyText {
     const Key* key = nullptr;  ///< Ids repeat across the captures of a combined profile.
+    std::uint32_t id = 0;      ///< A key's address is used again once the key has been freed.
     std::string opening;
     std::string closing;
   };

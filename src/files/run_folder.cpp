@@ -111,7 +111,6 @@ void RunFolder::write_trace(std::int64_t step, const Segments& segments,
   for (const auto& segment : segments) {
     losses.dropped_events += segment->dropped_events;
     losses.cut_ranges += segment->cut_ranges;
-    losses.unkeyed_calls += segment->unkeyed_calls;
   }
   std::vector<std::string> warnings = describe_losses(losses);
   if (has_compiled_region(segments)) {

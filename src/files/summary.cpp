@@ -164,8 +164,12 @@ void write_entry(TextBuffer& out, const StatisticsEntry& entry, const RunInfo& r
     write_value(member("ranges"), key.ranges);
   }
   if (key.work) {
-    member("call_flops") << json_text(count_json(key.work->flops));
-    member("call_bytes") << json_text(count_json(key.work->bytes));
+    // A folded key has means, which need their fractions to give exact totals.
+    const auto figure = [&](double value) {
+      return key.overflow ? Json(value) : count_json(value);
+    };
+    member("call_flops") << json_text(figure(key.work->flops));
+    member("call_bytes") << json_text(figure(key.work->bytes));
     flag("off_host", key.off_host);
   }
   if (key.caller != nullptr) {

@@ -62,7 +62,8 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
                      {"bytes_moved", count_json(row.bytes_moved)},
                      {"flops_per_second", or_null(row.flops_per_second)},
                      {"arithmetic_intensity", or_null(row.arithmetic_intensity)},
-                     {"peak_share", or_null(row.peak_share)}});
+                     {"peak_share", or_null(row.peak_share)},
+                     {"other_shapes", row.other_shapes}});
   return fields;
 }
 

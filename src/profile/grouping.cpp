@@ -44,11 +44,7 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
     row.thread = entry.thread->id;
     row.thread_name = entry.thread->name;
   }
-  if (key.overflow && (by_inputs || grouping.group_by_phase || grouping.group_by_layer ||
-                       grouping.group_by_stack_n > 0 || key.name == kOverflowName)) {
-    row.key = kOverflowName;
-    return row;
-  }
+  row.other_shapes = key.overflow && by_inputs;
   row.key = row_name(key, has_own_steps);
   row.is_user_annotation = is_user_annotation(key.kind);
   row.on_device = is_on_device(key.kind);
@@ -82,7 +78,7 @@ struct ByIdentity {
     const auto identity = [](const KeyAverage& row) {
       return std::tie(row.key, row.is_user_annotation, row.on_device, row.input_shapes,
                       row.input_dtypes, row.input_tensor_lists, row.phase, row.thread, row.stack,
-                      row.layer);
+                      row.layer, row.other_shapes);
     };
     return identity(left) < identity(right);
   }

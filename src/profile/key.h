@@ -66,7 +66,10 @@ inline constexpr std::string_view kBackwardRangePrefix = "autograd::engine::eval
 inline constexpr std::string_view kHookPrefix = "hook: ";
 /// The row for memory that was allocated or freed outside any operator or user range.
 inline constexpr std::string_view kMemoryName = "[memory]";
+/// Stands for a name, phase, range or stack that calls lost when their rows were folded.
 inline constexpr std::string_view kOverflowName = "(overflow: past max_keys)";
+/// Shown in place of the inputs of calls whose rows were folded into their operator's.
+inline constexpr std::string_view kOtherShapesName = "(other shapes)";
 
 /// Ranges nested deeper than this share the place of the deepest that is kept.
 inline constexpr std::size_t kDeepestRanges = 16;
@@ -119,11 +122,12 @@ struct Work {
 
 /// What ranges have in common when they share statistics. Interned, and never changed.
 struct Key {
-  std::uint32_t id = 0;  ///< Dense, in order of first appearance.
+  std::uint32_t id = 0;  ///< In order of first appearance. A capture's have gaps.
   RangeKind kind = RangeKind::op;
   bool in_validation = false;
   bool top_level = false;
-  /// Past `max_keys`: the inputs are unknown, and so is the name if it is `kOverflowName`.
+  /// It stands for keys that were folded past `max_keys`. It has no inputs, and its `work` is the
+  /// mean over their calls.
   bool overflow = false;
   bool is_compiled_region = false;
   std::string name{};
@@ -138,6 +142,8 @@ struct Key {
   std::string layer{};
   std::vector<std::string> ranges{};  ///< The user's, round it, outermost first.
   std::optional<Work> work{};         ///< Only on the outermost operator that has a formula.
+  /// Set only if a capture may free this key while it runs. Use it through `hold`.
+  std::weak_ptr<const Key> self{};
 
   /// What a phase, hook or pass is called in traces, and as the phase of what runs in it.
   [[nodiscard]] std::string span_name() const {
@@ -163,5 +169,13 @@ struct Key {
     return names;
   }
 };
+
+using HeldKey = std::shared_ptr<const Key>;
+
+/// Keeps a capture from freeing a key, which must still be alive. For a key that lasts as long as
+/// its capture or profile, the result only points to it.
+inline HeldKey hold(const Key& key) {
+  return {key.self.lock(), &key};
+}
 
 }  // namespace stepscope::detail

@@ -110,7 +110,7 @@ MemoryUse MemoryLedger::use() const {
   use.steps.assign(steps_.begin(), steps_.end());
   std::vector<HeldMemory> held;
   for (const Maker& maker : makers_) {
-    const Holding holding = maker.saved_for_peak == peak_number_ ? maker.at_peak : maker.now;
+    const Holding holding = held_at_peak(maker);
     if (holding.bytes > 0) {
       HeldMemory& row =
           held.emplace_back(maker.key != nullptr ? held_by(*maker.key)
@@ -127,15 +127,17 @@ MemoryUse MemoryLedger::use() const {
 }
 
 MemoryLedger::Maker& MemoryLedger::maker_for(const Key* key) {
-  Maker*& maker = makers_by_key_[reinterpret_cast<std::intptr_t>(key)];
-  if (maker == nullptr) [[unlikely]] {
-    maker = &add_maker(key);
-  }
-  return *maker;
+  Maker* maker = makers_by_key_[reinterpret_cast<std::intptr_t>(key)];
+  return maker != nullptr ? *maker : add_maker(key);
 }
 
 MemoryLedger::Maker& MemoryLedger::add_maker(const Key* key) {
-  Maker& maker = makers_.emplace_back(Maker{.key = key});
+  constexpr std::size_t kSpareMakers = 8192;
+  if (makers_.size() >= (2 * makers_in_use_) + kSpareMakers) {
+    remove_idle_makers();
+  }
+  Maker& maker = makers_.emplace_back(Maker{.key = key != nullptr ? hold(*key) : nullptr});
+  makers_by_key_[reinterpret_cast<std::intptr_t>(key)] = &maker;
   if (key != nullptr && !key->layer.empty()) {
     for (std::size_t end = 0, depth = 0; end != std::string::npos && depth < kDeepestLayers;
          ++depth) {
@@ -145,6 +147,22 @@ MemoryLedger::Maker& MemoryLedger::add_maker(const Key* key) {
     }
   }
   return maker;
+}
+
+/// A run of ever-new shapes has ever-new makers, but few hold memory now or did at the peak.
+void MemoryLedger::remove_idle_makers() {
+  makers_.remove_if([this](const Maker& maker) {
+    const bool is_idle = maker.key && maker.now.blocks == 0 && held_at_peak(maker).blocks == 0;
+    if (is_idle) {
+      makers_by_key_.take(reinterpret_cast<std::intptr_t>(maker.key.get()));
+    }
+    return is_idle;
+  });
+  makers_in_use_ = makers_.size();
+}
+
+MemoryLedger::Holding MemoryLedger::held_at_peak(const Maker& maker) const {
+  return maker.saved_for_peak == peak_number_ ? maker.at_peak : maker.now;
 }
 
 void MemoryLedger::release(Block block) {

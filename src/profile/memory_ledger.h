@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -30,7 +31,7 @@ struct MemoryUse : MemoryAnalysis {
 /// Follows one device's blocks, live or from a trace: who holds what now, and who did at the peak.
 class STEPSCOPE_API MemoryLedger {
  public:
-  /// `maker` must outlive this. Null is for a block that was made while nothing was recorded.
+  /// A null `maker` is for a block that was made while nothing was recorded.
   void allocate(std::int64_t address, std::int64_t bytes, const Key* maker);
   /// The block's size, or 0 if it is unknown.
   std::int64_t free(std::int64_t address);
@@ -61,7 +62,7 @@ class STEPSCOPE_API MemoryLedger {
   /// Copying every holding at each new peak would be slow, so each is saved at its first change
   /// after one.
   struct Maker {
-    const Key* key = nullptr;
+    HeldKey key{};
     Holding now{};
     Holding at_peak{};
     std::uint64_t saved_for_peak = 0;
@@ -74,11 +75,14 @@ class STEPSCOPE_API MemoryLedger {
 
   Maker& maker_for(const Key* key);
   [[gnu::noinline]] Maker& add_maker(const Key* key);
+  void remove_idle_makers();
+  [[nodiscard]] Holding held_at_peak(const Maker& maker) const;
   void release(Block block);
   void change(Maker& maker, Holding by);
 
   AddressMap<Block> blocks_;
-  std::deque<Maker> makers_;
+  std::list<Maker> makers_;
+  std::size_t makers_in_use_ = 0;  ///< When the idle ones were last removed.
   AddressMap<Maker*> makers_by_key_;
   std::map<std::string, LayerHolding> layers_;
 

@@ -112,6 +112,11 @@ void add_groups(Grid& grid, const GroupingOptions& grouping, const RowSelection&
       return shortened(printable(format_item(row->*field)), selection.shapes_width);
     };
   };
+  const auto inputs = [&](auto field) {
+    return [cell_of = listed(field)](const KeyAverage* row) {
+      return row->other_shapes ? std::string(kOtherShapesName) : cell_of(row);
+    };
+  };
   add(grouping.group_by_thread, "Thread", [](const KeyAverage* row) {
     return std::to_string(row->thread.value_or(0)) + " (" + printable(row->thread_name) + ")";
   });
@@ -120,9 +125,9 @@ void add_groups(Grid& grid, const GroupingOptions& grouping, const RowSelection&
     return row->layer.empty() ? std::string(kUnassignedName)
                               : shortened_at_start(printable(row->layer), selection.shapes_width);
   });
-  add(grouping.group_by_input_shape, "Input Shapes", listed(&KeyAverage::input_shapes));
-  add(grouping.group_by_dtype, "Input Types", listed(&KeyAverage::input_dtypes));
-  add(grouping.group_by_tensor_list, "Tensor Lists", listed(&KeyAverage::input_tensor_lists));
+  add(grouping.group_by_input_shape, "Input Shapes", inputs(&KeyAverage::input_shapes));
+  add(grouping.group_by_dtype, "Input Types", inputs(&KeyAverage::input_dtypes));
+  add(grouping.group_by_tensor_list, "Tensor Lists", inputs(&KeyAverage::input_tensor_lists));
   add(grouping.group_by_stack_n > 0, "Source Location",
       [&](const KeyAverage* row) { return stack_cell(row->stack, selection.source_width); });
 }

@@ -35,13 +35,15 @@ constexpr std::uint64_t short_thread_id(std::uint64_t torch_id) {
   return torch_id == 0 ? 0 : ((torch_id - 1) % EventRecord::kForwardThreadMask) + 1;
 }
 
-/// Consecutive events of one thread. They stay where they were recorded: `storage` keeps it alive.
+/// Consecutive events of one thread. They stay where they were recorded: `storage` keeps that
+/// memory alive, and any of their keys that the capture might otherwise free.
 struct EventRun {
   std::shared_ptr<const ThreadInfo> thread;
   std::shared_ptr<const void> storage;
   std::span<const EventRecord> events;
   /// While any run has it, the storage counts against `max_event_bytes`.
   std::shared_ptr<const void> charge;
+  std::size_t key_bytes = 0;  ///< Of the keys that are charged with the events.
 };
 
 /// One block of memory allocated or, with negative `bytes`, freed.
@@ -74,7 +76,6 @@ struct Segment {
   std::vector<AllocationRecord> allocations{};  ///< In order of time.
   std::int64_t dropped_events = 0;
   std::int64_t cut_ranges = 0;
-  std::int64_t unkeyed_calls = 0;
   LayerList layers{};
   /// In a capture: what these events launched, whenever it ran.
   std::shared_ptr<const std::vector<DeviceWork>> device_work{};
@@ -95,7 +96,11 @@ struct Segment {
   }
 
   [[nodiscard]] std::size_t bytes() const {
-    return overhead_bytes() + (event_count() * sizeof(EventRecord));
+    std::size_t bytes = overhead_bytes();
+    for (const EventRun& run : runs) {
+      bytes += run.events.size_bytes() + run.key_bytes;
+    }
+    return bytes;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <stepscope/peak.h>
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 
@@ -9,15 +10,23 @@
 
 namespace stepscope::detail {
 
+/// What all of an entry's calls did; nothing if they have no formula. A folded key has only the
+/// mean of a call, so its product is rounded back to the whole number that the calls added up to.
+inline Work work_of_calls(const StatisticsEntry& entry) {
+  const auto calls = static_cast<double>(entry.statistics.count);
+  const Work one = entry.key->work.value_or(Work{});
+  return {.flops = std::round(calls * one.flops), .bytes = std::round(calls * one.bytes)};
+}
+
 /// Adds up the calls whose work was counted.
 class WorkTally {
  public:
   void add(const StatisticsEntry& entry) {
     if (const std::optional<Work>& work = entry.key->work) {
-      const auto calls = static_cast<double>(entry.statistics.count);
+      const Work all = work_of_calls(entry);
       calls_ += entry.statistics.count;
-      flops_ += calls * work->flops;
-      bytes_ += calls * work->bytes;
+      flops_ += all.flops;
+      bytes_ += all.bytes;
       knows_bytes_ = knows_bytes_ && (work->bytes > 0 || work->flops == 0);
       knows_time_ = knows_time_ && (entry.device_ns.total > 0 || !entry.key->off_host);
       time_ns_ += entry.device_ns.total > 0 ? entry.device_ns.total : entry.statistics.total_ns;
@@ -64,7 +73,7 @@ struct WorkTotals {
   double flops = 0;
   double backward_flops = 0;
   double counted_share = 0;  ///< Of the time in operators.
-  bool is_partial = false;   ///< Some calls came past `max_keys`.
+  bool is_partial = false;   ///< Calls past `max_keys` may be missing.
 };
 
 WorkTotals total_work(const ProfileData& data, bool include_validation);

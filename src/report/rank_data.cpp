@@ -14,25 +14,25 @@ constexpr std::size_t kMostPoints = 1000;
 constexpr std::size_t kWidest = 300;
 
 Json row_json(const KeyAverage& row) {
-  return {
-      {"name", shortened(valid_utf8(row.key), kWidest)},
-      {"shapes", row.input_shapes.empty() ? "" : shortened(format_item(row.input_shapes), kWidest)},
-      {"dtypes", row.input_dtypes},
-      {"on_device", row.on_device},
-      {"count", row.count},
-      {"self_us", row.self_cpu_time_total},
-      {"total_us", row.cpu_time_total},
-      {"self_device_us", row.self_device_time_total},
-      {"device_us", row.device_time_total},
-      {"p50", row.p50},
-      {"p95", row.p95},
-      {"p99", row.p99},
-      {"allocated_bytes", row.self_allocated_bytes},
-      {"net_bytes", row.self_cpu_memory_usage},
-      {"device_net_bytes", row.self_device_memory_usage},
-      {"peak_bytes", row.peak_bytes},
-      {"flops_per_second", or_null(row.flops_per_second)},
-      {"intensity", or_null(row.arithmetic_intensity)}};
+  const std::string shapes = row.input_shapes.empty() ? "" : format_item(row.input_shapes);
+  return {{"name", shortened(valid_utf8(row.key), kWidest)},
+          {"shapes", row.other_shapes ? std::string(kOtherShapesName) : shortened(shapes, kWidest)},
+          {"dtypes", row.input_dtypes},
+          {"on_device", row.on_device},
+          {"count", row.count},
+          {"self_us", row.self_cpu_time_total},
+          {"total_us", row.cpu_time_total},
+          {"self_device_us", row.self_device_time_total},
+          {"device_us", row.device_time_total},
+          {"p50", row.p50},
+          {"p95", row.p95},
+          {"p99", row.p99},
+          {"allocated_bytes", row.self_allocated_bytes},
+          {"net_bytes", row.self_cpu_memory_usage},
+          {"device_net_bytes", row.self_device_memory_usage},
+          {"peak_bytes", row.peak_bytes},
+          {"flops_per_second", or_null(row.flops_per_second)},
+          {"intensity", or_null(row.arithmetic_intensity)}};
 }
 
 Json rows_json(const Profile& profile, const GroupingOptions& grouping,

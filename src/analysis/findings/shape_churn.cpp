@@ -70,7 +70,7 @@ Recompiles find_recompiles(const Evidence& run) {
 Result shape_churn(const Evidence& run) {
   std::map<std::string_view, Churn> operators;
   for (const StatisticsEntry* entry : run.entries) {
-    if (entry->key->kind == RangeKind::op &&
+    if (entry->key->kind == RangeKind::op && !entry->key->overflow &&
         4 * static_cast<double>(entry->statistics.count) <= run.counted_steps) {
       operators[entry->key->name].add(*entry);
     }

@@ -13,7 +13,7 @@ void KinetoCallers::advance_to(std::int64_t time_ns, bool bounds_period) {
   }
 }
 
-const Key* KinetoCallers::caller_of(const OperatorPlace& op) {
+HeldKey KinetoCallers::caller_of(const OperatorPlace& op) {
   if (stacks_.empty()) {
     return nullptr;
   }
@@ -22,7 +22,7 @@ const Key* KinetoCallers::caller_of(const OperatorPlace& op) {
       forward != forward_callers_.end() && op.start_ns >= backward.end_ns) {
     backward = {.end_ns = op.end_ns, .caller = forward->second};
   }
-  const Key* caller = nullptr;
+  HeldKey caller;
   if (op.start_ns < backward.end_ns) {
     caller = backward.caller;
   } else if (const auto stack = stacks_.find(op.thread); stack != stacks_.end()) {

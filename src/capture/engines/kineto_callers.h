@@ -24,17 +24,17 @@ class KinetoCallers {
   void enter(const KinetoFrame& frame, ThreadRecorder& recorder);
   /// Before a mark takes effect.
   void advance_to(std::int64_t time_ns, bool bounds_period);
-  const Key* caller_of(const OperatorPlace& op);
+  HeldKey caller_of(const OperatorPlace& op);
 
  private:
   struct Backward {
     std::int64_t end_ns = 0;
-    const Key* caller = nullptr;
+    HeldKey caller{};
   };
 
   std::map<std::uint64_t, CallStack> stacks_;
   std::map<std::uint64_t, Backward> backwards_;
-  std::map<std::pair<std::uint64_t, std::int64_t>, const Key*> forward_callers_;
+  std::map<std::pair<std::uint64_t, std::int64_t>, HeldKey> forward_callers_;
 };
 
 }  // namespace stepscope::detail

@@ -195,11 +195,11 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
     call.countable = counts_work_;
     call.off_host = may_be_off_host;
     call.entered = layer;
-    const Key* caller = callers.caller_of({.thread = event.startThreadId(),
-                                           .start_ns = timed.start_ns,
-                                           .end_ns = timed.end_ns,
-                                           .sequence = event.sequenceNr(),
-                                           .forward_thread = event.fwdThreadId()});
+    const HeldKey caller = callers.caller_of({.thread = event.startThreadId(),
+                                              .start_ns = timed.start_ns,
+                                              .end_ns = timed.end_ns,
+                                              .sequence = event.sequenceNr(),
+                                              .forward_thread = event.fwdThreadId()});
     pending.begin(
         timed, event, *thread, name,
         [&](auto& key) {

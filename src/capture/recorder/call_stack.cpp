@@ -26,7 +26,7 @@ void CallStack::split_at(std::int64_t time_ns) {
   }
 }
 
-const Key* CallStack::key_at(std::size_t depth) {
+HeldKey CallStack::key_at(std::size_t depth) {
   if (depth == 0 || !thread_->takes_operators()) {
     return nullptr;
   }
@@ -35,15 +35,15 @@ const Key* CallStack::key_at(std::size_t depth) {
     --known;
   }
   for (; known < depth; ++known) {
-    frames_[known].key =
-        thread_->frame_key(frames_[known].name, known == 0 ? nullptr : frames_[known - 1].key);
+    frames_[known].key = thread_->frame_key(frames_[known].name,
+                                            known == 0 ? nullptr : frames_[known - 1].key.get());
   }
   return frames_[depth - 1].key;
 }
 
 void CallStack::record(std::size_t depth, std::int64_t end_ns) {
   const std::int64_t start_ns = std::exchange(frames_[depth - 1].start_ns, end_ns);
-  if (const Key* key = start_ns < end_ns ? key_at(depth) : nullptr) {
+  if (const HeldKey key = start_ns < end_ns ? key_at(depth) : nullptr) {
     thread_->add_bare_event(*key, start_ns, end_ns);
   }
 }

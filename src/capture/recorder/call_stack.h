@@ -20,18 +20,18 @@ class CallStack {
   void split_at(std::int64_t time_ns);
 
   /// Null if no frame is open, or the thread is not being recorded.
-  const Key* innermost() { return key_at(frames_.size()); }
+  HeldKey innermost() { return key_at(frames_.size()); }
 
  private:
   struct Frame {
     std::string name;
     std::int64_t start_ns;
     std::int64_t end_ns;
-    const Key* key = nullptr;  ///< Made on first use: unrecorded frames must not use up the cap.
+    HeldKey key{};  ///< Made on first use, since many frames are never recorded.
   };
 
   /// The outermost frame is at depth 1.
-  const Key* key_at(std::size_t depth);
+  HeldKey key_at(std::size_t depth);
   void record(std::size_t depth, std::int64_t end_ns);
 
   ThreadRecorder* thread_;

@@ -37,6 +37,15 @@ void move_inside(RuntimeCall& call, const EventRecord& maker) {
   call.end_ns = call.start_ns + length_ns;
 }
 
+/// Points to `events`, and keeps `keys` alive with them.
+template <class Events>
+std::shared_ptr<const Events> with_keys(std::shared_ptr<Events> events,
+                                        std::shared_ptr<const void> keys) {
+  const auto both = std::make_shared<std::pair<decltype(events), decltype(keys)>>(std::move(events),
+                                                                                  std::move(keys));
+  return {both, both->first.get()};
+}
+
 bool is_under_validation(const CallTree& tree, NodeIndex launch) {
   return launch != kNoNode && tree.nodes[launch].key().in_validation;
 }
@@ -44,6 +53,8 @@ bool is_under_validation(const CallTree& tree, NodeIndex launch) {
 }  // namespace
 
 JoinedStep DeviceEvents::join(Segment segment, DeviceRecords own) {
+  held_ = std::make_shared<HeldKeys>();
+  staged_.clear();
   Launches launches;
   const std::vector<CallEvents> calls = add_calls(segment, std::move(own.calls), launches);
   JoinedStep step{.segment = std::make_shared<Segment>(std::move(segment))};
@@ -68,7 +79,10 @@ JoinedStep DeviceEvents::join(Segment segment, DeviceRecords own) {
                                 is_under_validation(step.tree, step.tree.launches[index]));
   }
 
-  joined.device_work = std::make_shared<const std::vector<DeviceWork>>(events);
+  joined.device_work = with_keys(std::make_shared<std::vector<DeviceWork>>(events), held_);
+  for (const HeldKey& key : *held_) {
+    joined.device_bytes += bytes_of(*key);
+  }
   joined.device_bytes += events.size() * sizeof(DeviceWork);
   const auto host_end = std::ssize(joined.allocations);
   joined.allocations.insert(joined.allocations.end(), own.allocations.begin(),
@@ -103,8 +117,10 @@ std::vector<DeviceEvents::CallEvents> DeviceEvents::add_calls(Segment& segment,
       launches.try_emplace(first->correlation, HostCall{&events->back(), first->thread});
     }
     segment.device_bytes += events->size() * sizeof(EventRecord);
-    segment.runs.push_back(
-        {.thread = std::move(thread), .storage = events, .events = *events, .charge = {}});
+    segment.runs.push_back({.thread = std::move(thread),
+                            .storage = with_keys(events, held_),
+                            .events = *events,
+                            .charge = {}});
   }
   return added;
 }
@@ -131,14 +147,14 @@ void DeviceEvents::find_keys(JoinedStep& step, std::span<const CallEvents> calls
 
 /// An event has the key from before its phase was inferred, and its statistics the one from after.
 const Key* DeviceEvents::staged(const Key& key, Stage stage) {
-  if (stage == Stage::none || !key.phase.empty() || key.overflow) {
+  if (stage == Stage::none || !key.phase.empty()) {
     return &key;
   }
   const auto [known, is_new] = staged_.try_emplace({&key, stage});
   if (is_new) {
-    known->second = keys_->with_stage(key, stage);
+    known->second = keep(keys_->with_stage(key, stage));
   }
-  return known->second != nullptr ? known->second : &key;
+  return known->second;
 }
 
 const Key* DeviceEvents::key_for(RangeKind kind, std::string_view name, const Key* owner,
@@ -155,14 +171,11 @@ const Key* DeviceEvents::key_for(RangeKind kind, std::string_view name, const Ke
                .owner = outer.owner};
   }
   words_.reset(name, context);
-  if (const Key* key = keys_->intern(words_.words(), KeyRegistry::Pool::device)) {
-    return key;
-  }
-  words_.reset(kOverflowName, {.kind = kind,
-                               .in_validation = context.in_validation,
-                               .top_level = context.top_level,
-                               .overflow = true});
-  return keys_->intern(words_.words(), KeyRegistry::Pool::fixed);
+  return keep(keys_->intern(words_.words()));
+}
+
+const Key* DeviceEvents::keep(HeldKey key) {
+  return key->self.expired() ? key.get() : held_->insert(std::move(key)).first->get();
 }
 
 }  // namespace stepscope::detail

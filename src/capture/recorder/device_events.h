@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "capture/recorder/device_records.h"
@@ -32,6 +33,7 @@ class DeviceEvents {
 
  private:
   using Launches = std::unordered_map<std::int64_t, HostCall>;
+  using HeldKeys = std::unordered_set<HeldKey>;
   using CallEvents = std::shared_ptr<std::vector<EventRecord>>;
 
   std::vector<CallEvents> add_calls(Segment& segment, std::vector<RuntimeCall> calls,
@@ -42,8 +44,13 @@ class DeviceEvents {
   const Key* key_for(RangeKind kind, std::string_view name, const Key* owner,
                      bool in_validation = false);
 
+  /// Holds it for as long as the step's events live.
+  const Key* keep(HeldKey key);
+
   KeyRegistry* keys_;
   KeyWords words_;
+  // Of the step that is being joined.
+  std::shared_ptr<HeldKeys> held_;
   std::map<std::pair<const Key*, Stage>, const Key*> staged_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_map>
 
 namespace stepscope::detail {
 namespace {
@@ -40,50 +39,10 @@ std::vector<HostView> host_views(const CallTree& tree, const CallThread& thread)
   return views;
 }
 
-bool is_same_call(const Key& left, const Key& right) {
-  return left.name == right.name && left.layer == right.layer &&
-         left.in_validation == right.in_validation && left.input_shapes() == right.input_shapes();
-}
-
-/// Threads that have exited share their rows, and a call's phase is not always inferred twice
-/// alike.
-class RowFinder {
- public:
-  explicit RowFinder(std::vector<StatisticsEntry>& entries) : entries_(&entries) {
-    for (std::size_t index = 0; index < entries.size(); ++index) {
-      by_name_.emplace(entries[index].key->name, index);
-    }
-  }
-
-  /// Null if there is none.
-  StatisticsEntry* row_for(const StatisticsEntry& change) {
-    StatisticsEntry* best = nullptr;
-    const auto [first, last] = by_name_.equal_range(change.key->name);
-    for (const auto& [name, index] : std::ranges::subrange(first, last)) {
-      StatisticsEntry& entry = (*entries_)[index];
-      if (entry.key == change.key && entry.thread->id == change.thread->id) {
-        return &entry;
-      }
-      best = entry.key == change.key ? &entry : best;
-    }
-    if (change.statistics.count > 0) {
-      return nullptr;
-    }
-    for (auto each = first; best == nullptr && each != last; ++each) {
-      StatisticsEntry& entry = (*entries_)[each->second];
-      best = is_same_call(*entry.key, *change.key) ? &entry : nullptr;
-    }
-    return best;
-  }
-
- private:
-  std::vector<StatisticsEntry>* entries_;
-  std::unordered_multimap<std::string_view, std::size_t> by_name_;
-};
-
 }  // namespace
 
-void DeviceStatistics::add(const JoinedStep& step) {
+std::vector<StatisticsEntry> DeviceStatistics::add(const JoinedStep& step) {
+  entries_.clear();
   const CallAmounts amounts = measure_calls(step.data, step.tree);
   for (const CallThread& thread : step.tree.threads) {
     add_calls(step, amounts, thread);
@@ -93,33 +52,9 @@ void DeviceStatistics::add(const JoinedStep& step) {
     add_unowned_memory(amounts);
     memory_.add(step.data.segments, step.tree, step.keys);
   }
-}
-
-void DeviceStatistics::add_to(ProfileData& data, Cycles cycles) const {
-  Entries changes = cycles == Cycles::all ? earlier_cycles_ : Entries();
-  add_entries(changes, open_cycle_);
-  RowFinder rows(data.entries);
-  for (const StatisticsEntry& change : std::views::values(changes)) {
-    if (StatisticsEntry* row = rows.row_for(change)) {
-      add_figures(*row, change);
-      row->statistics.self_ns = std::max<std::int64_t>(row->statistics.self_ns, 0);
-    } else if (change.statistics.count > 0) {
-      data.entries.push_back(change);
-    }
-  }
-  std::ranges::move(memory_.uses(), std::back_inserter(data.memory));
-}
-
-void DeviceStatistics::end_cycle() {
-  add_entries(earlier_cycles_, std::exchange(open_cycle_, {}));
-}
-
-void DeviceStatistics::add_entries(Entries& sum, const Entries& more) {
-  for (const auto& [place, entry] : more) {
-    if (const auto [known, is_new] = sum.try_emplace(place, entry); !is_new) {
-      add_figures(known->second, entry);
-    }
-  }
+  std::vector<StatisticsEntry> entries;
+  std::ranges::move(std::views::values(entries_), std::back_inserter(entries));
+  return entries;
 }
 
 /// A launch beside an only child of the same name keeps the child from folding. The thread has
@@ -166,10 +101,10 @@ void DeviceStatistics::add_work(const JoinedStep& step) {
 void DeviceStatistics::add_unowned_memory(const CallAmounts& amounts) {
   KeyWords words;
   words.reset(kMemoryName, {.top_level = true});
-  const Key* key = keys_->intern(words.words(), KeyRegistry::Pool::fixed);
+  memory_key_ = keys_->intern(words.words());
   for (const AllocationRecord* allocation : amounts.unowned_allocations) {
-    StatisticsEntry& unowned =
-        entry(key, std::make_shared<ThreadInfo>(ThreadInfo{.id = allocation->thread}));
+    StatisticsEntry& unowned = entry(
+        memory_key_.get(), std::make_shared<ThreadInfo>(ThreadInfo{.id = allocation->thread}));
     unowned.statistics.add(0, 0);
     unowned.device_memory += figures_of_block(allocation->bytes).net;
   }
@@ -177,15 +112,7 @@ void DeviceStatistics::add_unowned_memory(const CallAmounts& amounts) {
 
 StatisticsEntry& DeviceStatistics::entry(const Key* key,
                                          const std::shared_ptr<const ThreadInfo>& thread) {
-  if (const auto known = open_cycle_.find({key, thread->id}); known != open_cycle_.end()) {
-    return known->second;
-  }
-  // A program that makes a thread for each step must not make this grow for ever.
-  constexpr std::size_t kMostKeptApart = 200'000;
-  const auto own = open_cycle_.size() + earlier_cycles_.size() < kMostKeptApart
-                       ? thread
-                       : std::make_shared<const ThreadInfo>(ThreadInfo{.name = "exited threads"});
-  return open_cycle_.try_emplace({key, own->id}, StatisticsEntry{.key = key, .thread = own})
+  return entries_.try_emplace({key, thread->id}, StatisticsEntry{.key = key, .thread = thread})
       .first->second;
 }
 

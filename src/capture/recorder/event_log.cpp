@@ -1,13 +1,51 @@
 #include "capture/recorder/event_log.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <utility>
 
 namespace stepscope::detail {
 
-EventLog::EventLog(EventStore& store, std::shared_ptr<const ThreadInfo> thread)
-    : keeps_events_(store.keeps_events()), store_(&store), thread_(std::move(thread)) {}
+std::vector<HeldKey> hold_keys_of(std::span<const EventRecord> events) {
+  constexpr unsigned kBits = 10;
+  std::array<const Key*, std::size_t{1} << kBits> seen{};
+  std::vector<HeldKey> keys;
+  for (const EventRecord& event : events) {
+    const std::uint64_t hash = reinterpret_cast<std::uintptr_t>(event.key) * 0x9E3779B97F4A7C15U;
+    if (std::exchange(seen[hash >> (64 - kBits)], event.key) == event.key) {
+      continue;
+    }
+    if (HeldKey key = event.key->self.lock()) {
+      keys.push_back(std::move(key));
+    }
+  }
+  keys.shrink_to_fit();
+  return keys;
+}
+
+EventLog::EventLog(EventStore& store, const KeyRegistry& keys,
+                   std::shared_ptr<const ThreadInfo> thread)
+    : keeps_events_(store.keeps_events()),
+      store_(&store),
+      keys_(&keys),
+      thread_(std::move(thread)) {}
+
+void EventLog::charge_for(const Key& key) {
+  key_bytes_ += keeps_events_ && !key.self.expired() ? bytes_of(key) : 0;
+}
+
+void EventLog::finish_run() {
+  if (next_ == run_begin_) {
+    return;
+  }
+  EventRun& run = finished_runs_.emplace_back(open_run());
+  run_begin_ = next_;
+  run.key_bytes += std::exchange(key_bytes_, 0);
+  if (run.key_bytes > 0) {
+    run.charge = store_->add_to_charge(std::move(run.charge), run.key_bytes);
+  }
+}
 
 void EventLog::copy_to(Segment& segment) const {
   segment.runs.insert(segment.runs.end(), finished_runs_.begin(), finished_runs_.end());
@@ -18,10 +56,10 @@ void EventLog::copy_to(Segment& segment) const {
 }
 
 void EventLog::move_to(Segment& segment) {
-  copy_to(segment);
+  finish_run();
+  std::ranges::move(finished_runs_, std::back_inserter(segment.runs));
   finished_runs_.clear();
-  run_begin_ = next_;
-  dropped_events_ = 0;
+  segment.dropped_events += std::exchange(dropped_events_, 0);
 }
 
 void EventLog::take_from(EventLog& other) {
@@ -32,9 +70,7 @@ void EventLog::take_from(EventLog& other) {
 }
 
 void EventLog::release_block() {
-  if (next_ != run_begin_) {
-    finished_runs_.push_back(open_run());
-  }
+  finish_run();
   block_ = {};
   run_begin_ = next_ = block_end_ = nullptr;
 }
@@ -46,6 +82,7 @@ bool EventLog::start_block(const Key& first_key) {
   constexpr std::int64_t kDropsBetweenTries = 1024;
   if (!must_fit && dropped_events_ % kDropsBetweenTries != 0) {
     ++dropped_events_;
+    key_bytes_ = 0;
     return false;
   }
   release_block();
@@ -55,6 +92,7 @@ bool EventLog::start_block(const Key& first_key) {
   block_ = store_->allocate(block_size_, must_fit);
   if (!block_.storage) {
     ++dropped_events_;
+    key_bytes_ = 0;
     return false;
   }
   run_begin_ = next_ = block_.storage.get();
@@ -63,10 +101,17 @@ bool EventLog::start_block(const Key& first_key) {
 }
 
 EventRun EventLog::open_run() const {
-  return {.thread = thread_,
-          .storage = block_.storage,
-          .events = {run_begin_, next_},
-          .charge = block_.charge};
+  EventRun run{.thread = thread_,
+               .storage = block_.storage,
+               .events = {run_begin_, next_},
+               .charge = block_.charge};
+  if (keys_->frees_keys()) {
+    std::vector<HeldKey> keys = hold_keys_of(run.events);
+    run.key_bytes = keys.size() * sizeof(HeldKey);
+    run.storage = std::make_shared<std::pair<std::shared_ptr<const void>, std::vector<HeldKey>>>(
+        block_.storage, std::move(keys));
+  }
+  return run;
 }
 
 }  // namespace stepscope::detail

@@ -27,6 +27,15 @@ EventStore::Block EventStore::allocate(std::size_t count, bool must_fit) {
           .charge = {block, [used = block_bytes_, bytes](const void*) { *used -= bytes; }}};
 }
 
+std::shared_ptr<const void> EventStore::add_to_charge(std::shared_ptr<const void> charge,
+                                                      std::size_t bytes) {
+  *block_bytes_ += bytes;
+  const void* block = charge.get();
+  return {block, [charge = std::move(charge), used = block_bytes_, bytes](const void*) {
+            *used -= bytes;
+          }};
+}
+
 void EventStore::retain(std::shared_ptr<const Segment> segment) {
   const std::scoped_lock lock(mutex_);
   make_room(segment->overhead_bytes());

@@ -32,6 +32,8 @@ class EventStore {
   };
   /// Empty if there is no room even after evicting, unless `must_fit`.
   Block allocate(std::size_t count, bool must_fit);
+  /// A block's `charge`, with `bytes` more that count against the limit as long as it does.
+  std::shared_ptr<const void> add_to_charge(std::shared_ptr<const void> charge, std::size_t bytes);
 
   void retain(std::shared_ptr<const Segment> segment);
   [[nodiscard]] Segments retained() const;

@@ -11,8 +11,8 @@ namespace stepscope::detail {
 
 /// Takes the same calls as `KeyWords`, but keeps only a hash, in a register.
 ///
-/// A thread's table trusts the hash and compares nothing else. Among 20,000 keys, the chance that
-/// any two share one is about 1 in 10^11.
+/// A thread's table trusts the hash and compares nothing else. Among 80,000 keys, the chance that
+/// any two share one is about 1 in 3 billion.
 class KeyHasher {
  public:
   explicit KeyHasher(std::string_view name) {

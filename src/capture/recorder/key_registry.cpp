@@ -1,98 +1,140 @@
 #include "capture/recorder/key_registry.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace stepscope::detail {
 namespace {
 
-std::string_view bytes_of(Words words) {
+std::string_view text_of(Words words) {
   return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
+/// Its sizes are in the key, and again in the key's words.
+std::size_t bytes_of_shape(const Shape& shape) {
+  return shape.empty() ? sizeof(std::int64_t) : 2 * (shape.size() + 1) * sizeof(std::int64_t);
 }
 
 }  // namespace
 
+std::size_t bytes_of(const Key& key) {
+  constexpr std::size_t kRegistryBytes = 256;
+  std::size_t bytes =
+      sizeof(Key) + kRegistryBytes + (2 * key.name.size()) + key.phase.size() + key.layer.size();
+  for (const std::string& range : key.ranges) {
+    bytes += sizeof(std::string) + range.size();
+  }
+  for (const Input& input : key.inputs) {
+    bytes += sizeof(Input) + bytes_of_shape(input.shape) + (input.values.size() * 16);
+    for (const Shape& shape : input.list) {
+      bytes += sizeof(Shape) + bytes_of_shape(shape);
+    }
+  }
+  return bytes;
+}
+
 KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
                          std::shared_ptr<const LayerNames> layers)
-    : type_names_(std::move(type_names)), layers_(std::move(layers)) {
-  // A list of a thousand tensors makes a huge key, so the words are capped as well as the count.
-  constexpr std::size_t kMeanWordsAllowed = 128;
-  constexpr std::size_t kSpareWords = std::size_t{1} << 17U;
-  constexpr std::size_t kSmallPool = 1024;
-  constexpr std::size_t kLayerOps = 16384;
-  constexpr std::size_t kLargestId = std::size_t{1} << 29U;
-  constexpr std::size_t kFramesPerRow = 4;
-  const std::size_t rows = std::min(max_keys, kLargestId);
-  const auto set_cap = [&](Pool pool, std::size_t keys) {
-    Shelf& shelf = shelves_[static_cast<std::size_t>(pool)];
-    shelf.keys_left = keys;
-    shelf.words_left = (keys * kMeanWordsAllowed) + kSpareWords;
-  };
-  set_cap(Pool::rows, rows);
-  set_cap(Pool::layer_ops, kLayerOps);
-  set_cap(Pool::device, std::max(rows, kLayerOps));
-  set_cap(Pool::frames, kFramesPerRow * rows);
-  for (const Pool pool : {Pool::op_names, Pool::spans, Pool::fixed}) {
-    set_cap(pool, kSmallPool);
+    : limits_(max_keys), type_names_(std::move(type_names)), layers_(std::move(layers)) {}
+
+HeldKey KeyRegistry::intern(Words words) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = by_words_.find(text_of(words)); found != by_words_.end()) {
+    return hold(*found->second);
   }
+  if (by_id_.size() >= limits_.keys || growth_.total() >= limits_.table_bytes) {
+    frees_keys_ = true;
+  }
+  const std::shared_ptr<InternedKey> interned = make_key(words);
+  Key& key = interned->key;
+  if (frees_keys_) {
+    key.self = HeldKey(interned, &key);
+  }
+  by_id_.emplace(key.id, interned);
+  by_words_.emplace(text_of(interned->words), &key);
+  growth_.add(bytes_of(key));
+  return hold(key);
 }
 
-const Key* KeyRegistry::intern(Words words, Pool pool) {
-  Shelf& shelf = shelves_[static_cast<std::size_t>(pool)];
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (!shelf.full.load(std::memory_order_acquire)) {
-    lock.lock();
-  }
-  if (const auto found = shelf.by_bytes.find(bytes_of(words)); found != shelf.by_bytes.end()) {
-    return found->second;
-  }
-  if (shelf.keys_left == 0 || shelf.words_left == 0) {
-    return nullptr;
-  }
-
-  Key key = KeyWords::decode(words, type_names_);
-  key.id = static_cast<std::uint32_t>(keys_.size());
-  const KeyContext context = KeyContext::unpack(words);
-  key.phase = phase_label(context);
-  key.layer = layers_->name_of(context.owner.layer);
-  if (context.owner.range != 0) {
-    const Key& range = keys_[context.owner.range - 1].key;
-    key.ranges = range.ranges;
-    key.ranges.push_back(range.name);
-  }
-  if (const auto caller = KeyWords::caller_id(words)) {
-    key.caller = &keys_[*caller].key;
-  }
-  const InternedKey& interned =
-      keys_.emplace_back(InternedKey{.key = std::move(key), .words = {words.begin(), words.end()}});
-  shelf.by_bytes.emplace(bytes_of(interned.words), &interned.key);
-  shelf.keys_left -= 1;
-  shelf.words_left -= std::min(shelf.words_left, words.size());
-  shelf.full.store(shelf.keys_left == 0 || shelf.words_left == 0, std::memory_order_release);
-  return &interned.key;
-}
-
-const Key* KeyRegistry::with_stage(const Key& key, Stage stage) {
+HeldKey KeyRegistry::with_stage(const Key& key, Stage stage) {
   std::unique_lock lock(mutex_);
-  std::vector<std::uint64_t> words = keys_[key.id].words;
+  std::vector<std::uint64_t> words = by_id_.at(key.id)->words;
   lock.unlock();
   KeyContext context = KeyContext::unpack(words);
   context.stage = stage;
   words[0] = context.pack();
-  return intern(words, Pool::rows);
+  return intern(words);
 }
 
 KeyContext KeyRegistry::context_of(const Key& key) {
   const std::scoped_lock lock(mutex_);
-  return KeyContext::unpack(keys_[key.id].words);
+  return KeyContext::unpack(by_id_.at(key.id)->words);
 }
 
-std::string KeyRegistry::phase_label(const KeyContext& context) const {
-  if (context.phase == 0) {
-    return std::string(context.in_validation ? kValidationName : name_of(context.stage));
+void KeyRegistry::free_unused() {
+  const std::scoped_lock lock(mutex_);
+  // Events may hold far more keys than came since the last time, and each costs a cache miss here.
+  if (by_id_.size() < keys_in_use_ + (keys_in_use_ / 8)) {
+    return;
   }
-  const Key& phase = keys_[context.phase - 1].key;
-  return phase.span_name();
+  // Only `intern` gives out a key that nothing holds, so a count of 1 cannot rise meanwhile.
+  std::erase_if(by_id_, [this](const auto& entry) {
+    const std::shared_ptr<InternedKey>& interned = entry.second;
+    const bool is_unused = interned->key.self.use_count() == 1;
+    if (is_unused) {
+      by_words_.erase(text_of(interned->words));
+    }
+    return is_unused;
+  });
+  keys_in_use_ = by_id_.size();
+}
+
+std::size_t KeyRegistry::size() const {
+  const std::scoped_lock lock(mutex_);
+  return by_id_.size();
+}
+
+std::shared_ptr<KeyRegistry::InternedKey> KeyRegistry::make_key(Words words) {
+  auto interned = std::make_shared<InternedKey>(InternedKey{
+      .key = KeyWords::decode(words, type_names_), .words = {words.begin(), words.end()}});
+  const KeyContext context = KeyContext::unpack(words);
+  const std::optional<std::size_t> caller = KeyWords::caller_id(words);
+  interned->phase = context.phase != 0 ? key_with_id(context.phase - 1) : nullptr;
+  interned->range = context.owner.range != 0 ? key_with_id(context.owner.range - 1) : nullptr;
+  interned->caller = caller ? key_with_id(static_cast<std::uint32_t>(*caller)) : nullptr;
+
+  Key& key = interned->key;
+  key.id = take_id();
+  key.layer = layers_->name_of(context.owner.layer);
+  key.caller = interned->caller.get();
+  if (interned->phase) {
+    key.phase = interned->phase->span_name();
+  } else {
+    key.phase = context.in_validation ? kValidationName : name_of(context.stage);
+  }
+  if (interned->range) {
+    key.ranges = interned->range->ranges;
+    key.ranges.push_back(interned->range->name);
+  } else if (context.owner.range != 0) {
+    key.ranges.emplace_back(kOverflowName);  // Backward came after its forward's range was folded.
+  }
+  return interned;
+}
+
+HeldKey KeyRegistry::key_with_id(std::uint32_t id) const {
+  const auto found = by_id_.find(id);
+  return found != by_id_.end() ? hold(found->second->key) : nullptr;
+}
+
+/// An id comes round again only after two billion keys, so one that has outlived its key, as in the
+/// origin table, does not name another.
+std::uint32_t KeyRegistry::take_id() {
+  constexpr std::uint32_t kIds = std::uint32_t{1} << 31U;
+  std::uint32_t id = next_id_;
+  while (by_id_.contains(id)) {
+    id = (id + 1) % kIds;
+  }
+  next_id_ = (id + 1) % kIds;
+  return id;
 }
 
 }  // namespace stepscope::detail

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,58 +9,65 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/recorder/key_limits.h"
 #include "capture/recorder/key_words.h"
 #include "profile/key.h"
 
 namespace stepscope::detail {
 
+/// About what an interned key takes on the heap.
+std::size_t bytes_of(const Key& key);
+
 /// A capture's keys, shared by its threads. A thread comes here only for a key it has not met.
+///
+/// The first keys, up to `max_keys`, last as long as the registry, so most runs never pay for
+/// counting references. Later keys last while a row, an event or a snapshot holds them.
 class KeyRegistry {
  public:
-  /// Each has its own cap, so that running out of one leaves the others working.
-  enum class Pool : std::uint8_t {
-    rows,       ///< Operators and user ranges: `max_keys`.
-    layer_ops,  ///< Operators with their layer but no inputs, once `rows` is full.
-    op_names,   ///< Operators by name alone, after that.
-    spans,      ///< Phases, validation passes and hooks.
-    frames,     ///< Python frames, one for each path of calls.
-    device,     ///< Kernels, copies and runtime calls.
-    fixed,      ///< The step and the overflow labels: a handful.
-  };
-
   KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
               std::shared_ptr<const LayerNames> layers);
 
-  /// Null if the key is new and its pool is full. Keys never move.
-  const Key* intern(Words words, Pool pool);
-  /// A key of `Pool::rows` that has no phase, with this one. Null if the pool is full.
-  const Key* with_stage(const Key& key, Stage stage);
-
+  HeldKey intern(Words words);
+  /// A key that has no phase, with this one.
+  HeldKey with_stage(const Key& key, Stage stage);
   KeyContext context_of(const Key& key);
 
+  /// False while every key is one that lasts as long as the registry.
+  [[nodiscard]] bool frees_keys() const { return frees_keys_; }
+  /// Frees the keys that nothing holds.
+  void free_unused();
+  [[nodiscard]] std::size_t size() const;
+
+  [[nodiscard]] const KeyLimits& limits() const { return limits_; }
+  TableGrowth& growth() { return growth_; }
   [[nodiscard]] const LayerNames& layers() const { return *layers_; }
 
  private:
   struct InternedKey {
     Key key;
     std::vector<std::uint64_t> words;
+    /// The keys whose ids are in its words. Holding them keeps those ids in use.
+    HeldKey phase{};
+    HeldKey range{};
+    HeldKey caller{};
   };
 
-  struct Shelf {
-    std::unordered_map<std::string_view, const Key*> by_bytes;
-    std::size_t keys_left = 0;
-    std::size_t words_left = 0;
-    /// A full shelf never changes again, so it is read without the lock.
-    std::atomic<bool> full{false};
-  };
+  std::shared_ptr<InternedKey> make_key(Words words);
+  /// Null if the key has been freed.
+  [[nodiscard]] HeldKey key_with_id(std::uint32_t id) const;
+  std::uint32_t take_id();
 
-  [[nodiscard]] std::string phase_label(const KeyContext& context) const;
-
+  KeyLimits limits_;
+  TableGrowth growth_{limits_};
   std::vector<std::string> type_names_;
   std::shared_ptr<const LayerNames> layers_;
-  std::mutex mutex_;
-  std::deque<InternedKey> keys_;
-  std::array<Shelf, 7> shelves_;
+  std::atomic<bool> frees_keys_{false};
+
+  mutable std::mutex mutex_;
+  std::unordered_map<std::uint32_t, std::shared_ptr<InternedKey>> by_id_;
+  std::unordered_map<std::string_view, const Key*> by_words_;
+  std::uint32_t next_id_ = 0;
+  std::size_t keys_in_use_ = 0;  ///< When the unused ones were last freed.
 };
 
 }  // namespace stepscope::detail

@@ -5,6 +5,7 @@
 #include <deque>
 #include <string_view>
 #include <type_traits>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,7 @@
 
 namespace stepscope::detail {
 
-/// One thread's statistics by key, open-addressed.
+/// One thread's statistics by key since the last flush, open-addressed.
 class KeyTable {
  public:
   /// All that an operator needs, so that finding its key touches one cache line.
@@ -29,8 +30,8 @@ class KeyTable {
 
   struct alignas(64) Row {
     Statistics statistics{};
-    const Key* key = nullptr;
-    Statistics* earlier_cycles = nullptr;     ///< Only where cycles are kept apart.
+    HeldKey key{};
+    std::uint64_t added_at = 0;               ///< `TableGrowth::total` at the time.
     std::array<Statistics*, 2> with_stage{};  ///< Forward, and the optimizer.
   };
 
@@ -57,25 +58,45 @@ class KeyTable {
     return words_;
   }
 
-  /// Past the cap, it gives a coarser key, marked as overflow. Null for a name that is left out.
+  /// Null for a name that is left out.
   const Slot* add(std::uint64_t hash, std::string_view name, KeyContext context);
 
-  /// For one of our own labels, which no cap refuses.
-  const Slot* label(std::string_view name, KeyContext context) {
-    return find_or_add_name(name, context, KeyRegistry::Pool::fixed);
-  }
+  /// For a key that has no inputs.
+  const Slot* label(std::string_view name, KeyContext context);
 
   /// The row for the same calls in a phase that was inferred after they had ended.
   Statistics& with_stage(Statistics& undecided, Stage stage) {
     Row& row = row_of(undecided);
     Statistics*& decided = row.with_stage[stage == Stage::forward ? 0 : 1];
     if (decided == nullptr) [[unlikely]] {
-      decided = &add_row(row, stage).statistics;
+      decided = &add_row(registry_->with_stage(*row.key, stage)).statistics;
     }
     return *decided;
   }
 
   std::deque<Row>& rows() { return rows_; }
+  static Row& row_of(Statistics& statistics) {
+    static_assert(std::is_standard_layout_v<Row>);
+    return reinterpret_cast<Row&>(statistics);
+  }
+
+  /// Frees every row, whose statistics must have been taken. `for_each_use` must pass each pointer
+  /// to a row that is still needed to the function that it is given, which points it to a new row.
+  void clear(const auto& for_each_use) {
+    const std::deque<Row> old_rows = std::exchange(rows_, {});
+    slots_ = std::vector<Slot>(kFirstSlots);
+    mask_ = kFirstSlots - 1;
+    last_index_ = 0;
+    std::unordered_map<const Statistics*, Statistics*> moved;
+    for_each_use([&](Statistics*& statistics) {
+      Statistics*& renewed = moved[statistics];
+      if (renewed == nullptr) {
+        const Row& old = row_of(*statistics);
+        renewed = &rows_.emplace_back(Row{.key = old.key, .added_at = old.added_at}).statistics;
+      }
+      statistics = renewed;
+    });
+  }
 
  private:
   static constexpr std::size_t kFirstSlots = 64;
@@ -89,14 +110,8 @@ class KeyTable {
     return index;
   }
 
-  static Row& row_of(Statistics& statistics) {
-    static_assert(std::is_standard_layout_v<Row>);
-    return reinterpret_cast<Row&>(statistics);
-  }
-
-  Row& add_row(Row& undecided, Stage stage);
-  const Slot* add_words(std::uint64_t hash, KeyRegistry::Pool pool);
-  const Slot* find_or_add_name(std::string_view name, KeyContext context, KeyRegistry::Pool pool);
+  Row& add_row(HeldKey key);
+  const Slot* add_words(std::uint64_t hash);
 
   std::size_t mask_ = kFirstSlots - 1;
   std::uint32_t last_index_ = 0;

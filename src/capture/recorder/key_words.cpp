@@ -53,7 +53,6 @@ Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
       .kind = context.kind,
       .in_validation = context.in_validation,
       .top_level = context.top_level,
-      .overflow = context.overflow,
       .name = std::string(reinterpret_cast<const char*>(&words[kNameStart]), words[kNameLength]),
       .inferred = context.inferred,
       .in_backward = context.in_backward,

@@ -31,7 +31,6 @@ struct KeyContext {
   RangeKind kind = RangeKind::op;
   bool in_validation = false;
   bool top_level = false;
-  bool overflow = false;
   std::uint32_t phase = 0;  ///< The phase's `Key::id` plus one; 0 for none.
   Stage stage = Stage::none;
   bool in_backward = false;
@@ -42,10 +41,10 @@ struct KeyContext {
 
   [[nodiscard]] std::uint64_t pack() const {
     return static_cast<std::uint64_t>(kind) | (std::uint64_t{in_validation} << 8U) |
-           (std::uint64_t{top_level} << 9U) | (std::uint64_t{overflow} << 10U) |
-           (std::uint64_t{counts_work} << 11U) | (std::uint64_t{off_host} << 12U) |
-           (std::uint64_t{inferred} << 13U) | (static_cast<std::uint64_t>(stage) << 16U) |
-           (std::uint64_t{in_backward} << 24U) | (std::uint64_t{phase} << 32U);
+           (std::uint64_t{top_level} << 9U) | (std::uint64_t{counts_work} << 11U) |
+           (std::uint64_t{off_host} << 12U) | (std::uint64_t{inferred} << 13U) |
+           (static_cast<std::uint64_t>(stage) << 16U) | (std::uint64_t{in_backward} << 24U) |
+           (std::uint64_t{phase} << 32U);
   }
 
   static KeyContext unpack(Words words) {
@@ -53,7 +52,6 @@ struct KeyContext {
     return {.kind = static_cast<RangeKind>(word & 0xFFU),
             .in_validation = ((word >> 8U) & 1U) != 0,
             .top_level = ((word >> 9U) & 1U) != 0,
-            .overflow = ((word >> 10U) & 1U) != 0,
             .phase = static_cast<std::uint32_t>(word >> 32U),
             .stage = static_cast<Stage>((word >> 16U) & 0xFFU),
             .in_backward = ((word >> 24U) & 1U) != 0,

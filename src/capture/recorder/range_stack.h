@@ -119,6 +119,19 @@ class RangeStack {
   /// the maker: the outermost ATen operator, or else the innermost range. Null at the top level.
   const Key* add_allocation(std::int64_t bytes);
 
+  /// As `KeyTable::clear` asks.
+  void for_each_row(const auto& visit) {
+    for (OpenRange* last : {innermost_, last_detached_}) {
+      for (OpenRange* range = last; range != nullptr; range = range->outer) {
+        for (Statistics** row : {&range->statistics, &range->twin, &range->lender}) {
+          if (*row != nullptr) {
+            visit(*row);
+          }
+        }
+      }
+    }
+  }
+
   /// Removes a range as if it had never begun. Its children go to its parent.
   void forget(OpenRange& range);
   /// Forgets the ranges that began in the present trial.

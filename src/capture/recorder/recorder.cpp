@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "capture/recorder/corrections.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -13,7 +15,6 @@ constexpr std::int64_t kShortestHookShownNs = 5000;
 void add_losses(Losses& losses, const Segment& segment) {
   losses.dropped_events += segment.dropped_events;
   losses.cut_ranges += segment.cut_ranges;
-  losses.unkeyed_calls += segment.unkeyed_calls;
 }
 
 void sort_allocations(Segment& segment) {
@@ -45,6 +46,7 @@ Recorder::~Recorder() {
   for (Span& span : spans_) {
     period_thread_->forget(span.range);
   }
+  threads_->close();
 }
 
 void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,
@@ -71,7 +73,7 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& ca
       break;
     case Mark::Type::collection_off:
     case Mark::Type::collection_on:
-      threads_.set_collecting(mark.type == Mark::Type::collection_on);
+      threads_->set_collecting(mark.type == Mark::Type::collection_on);
       if (device_) {
         device_->is_collecting = mark.type == Mark::Type::collection_on;
       }
@@ -83,7 +85,7 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadRecorder>& ca
 void Recorder::expect_device_records(bool keeps_events, bool bounds_waiting) {
   const auto release = [this](Segment segment, DeviceRecords own) {
     JoinedStep step = device_->events.join(std::move(segment), std::move(own));
-    device_->statistics.add(step);
+    threads_->add_entries(device_->statistics.add(step));
     if (device_->keeps_events) {
       publish(std::move(step.segment));
     }
@@ -108,19 +110,20 @@ void Recorder::prepare_for_owners() {
 ProfileData Recorder::end_cycle() {
   ProfileData cycle;
   copy_to(cycle, false, Cycles::open);
-  threads_.end_cycle();
+  threads_->end_cycle();
   splitter_.end_cycle();
-  if (device_) {
-    device_->statistics.end_cycle();
-  }
   return cycle;
 }
 
 void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
   auto unfinished = std::make_shared<Segment>(Segment{.step = step_, .cycle = cycle_});
-  threads_.copy_to(data, *unfinished, cycles);
+  RowStore rows = threads_->copy(*unfinished, cycles);
+  rows.fold();
+  data.losses = losses_;
+  data.key_storage = std::make_shared<std::pair<std::shared_ptr<const void>, std::vector<HeldKey>>>(
+      commons_.keys, std::move(rows).move_to(data));
+  apply_corrections(data.entries);
   sort_allocations(*unfinished);
-  data.key_storage = commons_.keys;
   data.layers = commons_.keys->layers().list();
   data.phases = splitter_.totals(cycles);
   if (data.run.has_memory) {
@@ -129,10 +132,9 @@ void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const
   }
   data.recorded_steps = recorded_steps_;
   data.observed_ranges = observed_ranges();
-  data.losses = losses_;
   add_losses(data.losses, *unfinished);
   if (device_) {
-    device_->statistics.add_to(data, cycles);
+    std::ranges::move(device_->statistics.memory(), std::back_inserter(data.memory));
     data.losses.dropped_device_records = device_->join.dropped_records();
     if (const std::int64_t steps = device_->join.waiting_steps(); steps > 0) {
       data.notices.push_back("the device figures and events of the last " + std::to_string(steps) +
@@ -151,8 +153,8 @@ void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const
 
 void Recorder::open_period(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,
                            std::int64_t now_ns) {
-  threads_.set_intake(mark.type == Mark::Type::open_trial_step ? Intake::on_trial : Intake::on,
-                      now_ns, nullptr);
+  threads_->set_intake(mark.type == Mark::Type::open_trial_step ? Intake::on_trial : Intake::on,
+                       now_ns, nullptr);
   if (period_thread_) {
     return;  // The trial step has become a real one.
   }
@@ -201,7 +203,7 @@ void Recorder::pause(std::int64_t now_ns) {
   }
   step_.reset();
   period_thread_.reset();
-  threads_.move_stretches_to(splitter_.stretches());
+  threads_->move_stretches_to(splitter_.stretches());
   splitter_.clear();
   end_memory_step(false);
   hand_over(Intake::off, std::nullopt, now_ns);
@@ -220,10 +222,11 @@ void Recorder::open_span(RangeKind kind, std::string_view name, std::int64_t now
   if (!period_thread_->begin(span.range, name, kNoInputs, [now_ns] { return now_ns; })) {
     return;
   }
+  span.key = period_thread_->key_of(span.range);
   span.ranges_before = period_thread_->ranges_begun();
   spans_.splice(spans_.end(), added);
   if (kind == RangeKind::validation) {
-    threads_.set_validation(true);
+    threads_->set_validation(true);
   }
   update_phase();
 }
@@ -246,18 +249,18 @@ void Recorder::close_span(Spans::iterator span, std::int64_t now_ns, bool keep) 
                        period_thread_->ranges_begun() == span->ranges_before;
   if (keep && !trivial) {
     period_thread_->end(range, now_ns, false);
-    splitter_.add_marked(*range.key, range.start_ns, now_ns);
+    splitter_.add_marked(span->key, range.start_ns, now_ns);
   } else {
     period_thread_->forget(range);
   }
   if (range.kind == RangeKind::validation) {
-    threads_.set_validation(false);
+    threads_->set_validation(false);
   }
   update_phase();
 }
 
 void Recorder::split_step(std::int64_t start_ns, std::int64_t end_ns, bool counts) {
-  if (!threads_.move_stretches_to(splitter_.stretches()) || !step_) {
+  if (!threads_->move_stretches_to(splitter_.stretches()) || !step_) {
     return;
   }
   for (const StepSplitter::Inferred& part : splitter_.split(start_ns, end_ns, counts)) {
@@ -272,12 +275,12 @@ void Recorder::end_memory_step(bool counts) {
 
 void Recorder::update_phase() {
   const bool in_phase = !spans_.empty() && spans_.back().range.kind != RangeKind::step;
-  period_thread_->set_phase(in_phase ? spans_.back().range.key : nullptr);
+  period_thread_->set_phase(in_phase ? spans_.back().key.get() : nullptr);
 }
 
 void Recorder::hand_over(Intake next, std::optional<std::int64_t> step, std::int64_t now_ns) {
   Segment segment{.step = step, .cycle = cycle_, .layers = commons_.keys->layers().list()};
-  threads_.set_intake(next, now_ns, &segment);
+  threads_->set_intake(next, now_ns, &segment);
   sort_allocations(segment);
   add_losses(losses_, segment);
   if (device_) {
@@ -286,6 +289,7 @@ void Recorder::hand_over(Intake next, std::optional<std::int64_t> step, std::int
   } else {
     publish(std::make_shared<const Segment>(std::move(segment)));
   }
+  threads_->make_room();
 }
 
 void Recorder::publish(std::shared_ptr<const Segment> segment) {

@@ -60,7 +60,7 @@ class Recorder {
   ~Recorder();
 
   std::shared_ptr<ThreadRecorder> add_thread(ThreadInfo thread) {
-    return threads_.add(std::move(thread));
+    return threads_->add(std::move(thread));
   }
 
   /// `caller` is the thread that made the mark. A period stays on the thread that opened it.
@@ -81,7 +81,9 @@ class Recorder {
   }
 
   [[nodiscard]] std::int64_t recorded_steps() const { return recorded_steps_; }
-  [[nodiscard]] std::int64_t observed_ranges() const { return threads_.ranges_begun(); }
+  [[nodiscard]] std::int64_t observed_ranges() const { return threads_->ranges_begun(); }
+  /// The keys in memory, whether for rows, events or snapshots.
+  [[nodiscard]] std::size_t keys_held() const { return commons_.keys->size(); }
   void copy_to(ProfileData& data, bool with_events, Cycles cycles = Cycles::all) const;
   /// Returns the open cycle's statistics and phases, and begins the next one's.
   ProfileData end_cycle();
@@ -90,6 +92,7 @@ class Recorder {
   struct Span {
     OpenRange range;
     std::string name;
+    HeldKey key;
     std::int64_t ranges_before = 0;  ///< On the period's thread, counting this one.
   };
   using Spans = std::list<Span>;
@@ -118,7 +121,7 @@ class Recorder {
   void update_windows(std::int64_t now_ns);
 
   Commons commons_;
-  ThreadSet threads_{commons_};
+  std::shared_ptr<ThreadSet> threads_ = std::make_shared<ThreadSet>(commons_);
   SegmentSink sink_;
   std::unique_ptr<Device> device_;
 

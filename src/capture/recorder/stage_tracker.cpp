@@ -111,11 +111,12 @@ void StageTracker::decide(Stage before_tail, Stage tail) {
 }
 
 void StageTracker::log_apart(const OpenRange& range, std::int64_t end_ns) {
-  const Stretch stretch{.activity = range.activity,
-                        .round = round_,
-                        .start_ns = range.start_ns,
-                        .end_ns = end_ns,
-                        .span = range.activity == Activity::compilation ? range.key : nullptr};
+  const Stretch stretch{
+      .activity = range.activity,
+      .round = round_,
+      .start_ns = range.start_ns,
+      .end_ns = end_ns,
+      .span = range.activity == Activity::compilation ? hold(*range.key) : nullptr};
   if (!is_of_operators(range.activity)) {
     append(ranges_, stretch);
     if (range.activity == Activity::optimizer_step && leads_) {

@@ -14,7 +14,7 @@ struct Stretch {
   std::uint32_t round = 0;
   std::int64_t start_ns = 0;
   std::int64_t end_ns = 0;
-  const Key* span = nullptr;  ///< If it was marked, and not inferred.
+  HeldKey span{};  ///< If it was marked, and not inferred.
 };
 
 /// Infers the phases of one thread's outermost operators, and logs the time that each took.

@@ -1,7 +1,9 @@
 #include "capture/recorder/step_splitter.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
+#include <utility>
 
 namespace stepscope::detail {
 namespace {
@@ -34,15 +36,15 @@ bool yields_to(const Stretch& left, const Stretch& right) {
 
 }  // namespace
 
-void StepSplitter::add_marked(const Key& span, std::int64_t start_ns, std::int64_t end_ns) {
+void StepSplitter::add_marked(HeldKey span, std::int64_t start_ns, std::int64_t end_ns) {
   constexpr std::size_t kMostSpans = std::size_t{1} << 17U;
   is_whole_ = is_whole_ && stretches_.size() < kMostSpans;
   if (is_whole_) {
     stretches_.push_back(
-        {.activity = span.kind == RangeKind::validation ? Activity::validation : Activity::marked,
+        {.activity = span->kind == RangeKind::validation ? Activity::validation : Activity::marked,
          .start_ns = start_ns,
          .end_ns = end_ns,
-         .span = &span});
+         .span = std::move(span)});
   }
 }
 
@@ -71,6 +73,7 @@ std::span<const StepSplitter::Inferred> StepSplitter::split(std::int64_t start_n
   }
   for (Totals& totals : totals_) {
     totals.steps += counts ? 1 : 0;
+    totals.fold_rare_phases();
   }
   return inferred_;
 }
@@ -90,19 +93,43 @@ PhaseTotals StepSplitter::totals(Cycles cycles) const {
       named.time_ns[std::string(name)] = totals.inferred_ns[stage];
     }
   }
-  for (const auto& [span, time_ns] : totals.marked_ns) {
-    named.time_ns[phase_name(*span)] += time_ns;
+  for (const auto& [name, use] : totals.marked) {
+    named.time_ns[name] += use.all.time_ns;
+  }
+  if (totals.folded_ns > 0) {
+    named.time_ns[std::string(kOverflowName)] += totals.folded_ns;
   }
   return named;
+}
+
+void StepSplitter::Totals::fold_rare_phases() {
+  constexpr std::size_t kMostPhases = 1024;
+  if (marked.size() <= kMostPhases) {
+    return;
+  }
+  const auto uses = std::views::values(marked);
+  const std::vector<bool> kept =
+      choose_rows_to_keep(std::vector(uses.begin(), uses.end()), kMostPhases / 4 * 3);
+  auto phase = marked.begin();
+  for (const bool is_kept : kept) {
+    phase->second.recent = {};
+    folded_ns += is_kept ? 0 : phase->second.all.time_ns;
+    phase = is_kept ? std::next(phase) : marked.erase(phase);
+  }
 }
 
 void StepSplitter::credit(const Stretch& winner, std::int64_t start_ns, std::int64_t end_ns,
                           bool counts) {
   const Stage stage = stage_of(winner.activity);
+  const std::string marked = winner.span ? phase_name(*winner.span) : std::string();
   for (Totals& totals : std::span(totals_).first(counts ? totals_.size() : 0)) {
-    (winner.span != nullptr ? totals.marked_ns[winner.span]
-                            : totals.inferred_ns[static_cast<std::size_t>(stage)]) +=
-        end_ns - start_ns;
+    if (winner.span) {
+      RowUse& use = totals.marked[marked];
+      use.add({.calls = 1, .time_ns = end_ns - start_ns});
+      use.added_at = static_cast<std::uint64_t>(totals.steps);
+    } else {
+      totals.inferred_ns[static_cast<std::size_t>(stage)] += end_ns - start_ns;
+    }
   }
   if (stage == Stage::none) {
     return;

@@ -3,9 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "capture/recorder/row_ranking.h"
 #include "capture/recorder/stage_tracker.h"
 #include "capture/recorder/thread_results.h"
 #include "profile/profile_data.h"
@@ -23,7 +25,7 @@ class StepSplitter {
 
   /// The open step's, in any order.
   std::vector<Stretch>& stretches() { return stretches_; }
-  void add_marked(const Key& span, std::int64_t start_ns, std::int64_t end_ns);
+  void add_marked(HeldKey span, std::int64_t start_ns, std::int64_t end_ns);
 
   /// Returns the parts that nobody marked, in order. They are valid until the next call.
   std::span<const Inferred> split(std::int64_t start_ns, std::int64_t end_ns, bool counts);
@@ -37,7 +39,10 @@ class StepSplitter {
   struct Totals {
     std::int64_t steps = 0;
     std::array<std::int64_t, kStageCount> inferred_ns{};
-    std::unordered_map<const Key*, std::int64_t> marked_ns{};
+    std::unordered_map<std::string, RowUse> marked{};
+    std::int64_t folded_ns = 0;  ///< In marked phases whose names made room for others.
+
+    void fold_rare_phases();
   };
 
   void credit(const Stretch& winner, std::int64_t start_ns, std::int64_t end_ns, bool counts);

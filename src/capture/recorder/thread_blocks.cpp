@@ -9,10 +9,11 @@ void ThreadRecorder::add_block(std::int64_t address, std::int64_t bytes, const B
   if (!results_) {
     return;
   }
-  const Key* maker = accepting_ || accepts(RangeKind::op) ? charge_block(bytes) : nullptr;
+  const bool is_recorded = accepting_ || accepts(RangeKind::op);
+  const Key* maker = is_recorded ? charge_block(bytes) : nullptr;
   const std::scoped_lock ledger_lock(commons_->memory_lock);
   commons_->memory.allocate(address, bytes, maker);
-  if (accepting_) {
+  if (is_recorded) {
     note_block(address, bytes, now);
   }
 }

@@ -2,13 +2,17 @@
 
 #include <utility>
 
+#include "capture/recorder/thread_set.h"
+
 namespace stepscope::detail {
 
-ThreadRecorder::ThreadRecorder(Commons& commons, std::shared_ptr<const ThreadInfo> thread)
+ThreadRecorder::ThreadRecorder(Commons& commons, std::weak_ptr<ThreadSet> set,
+                               std::shared_ptr<const ThreadInfo> thread)
     : thread_id_(thread->id),
       torch_id_(short_thread_id(thread->torch_id)),
       commons_(&commons),
-      results_(std::make_unique<ThreadResults>(*commons.keys, commons.store, std::move(thread))) {}
+      results_(std::make_unique<ThreadResults>(*commons.keys, commons.store, std::move(thread))),
+      set_(std::move(set)) {}
 
 void ThreadRecorder::forget(OpenRange& range) {
   std::shared_ptr<ThreadRecorder> last_owner;
@@ -19,7 +23,12 @@ void ThreadRecorder::forget(OpenRange& range) {
   }
 }
 
-const Key* ThreadRecorder::frame_key(std::string_view name, const Key* caller) {
+HeldKey ThreadRecorder::key_of(const OpenRange& range) const {
+  const std::scoped_lock lock(lock_);
+  return range.open ? hold(*range.key) : nullptr;
+}
+
+HeldKey ThreadRecorder::frame_key(std::string_view name, const Key* caller) {
   const auto add_caller = [caller](auto& key) {
     if (caller != nullptr) {
       key.add_caller(*caller);
@@ -31,11 +40,15 @@ const Key* ThreadRecorder::frame_key(std::string_view name, const Key* caller) {
   const std::uint64_t hash = hasher.finish(context);
   const std::scoped_lock lock(lock_);
   const KeyTable::Slot* slot = results_->table().find(hash);
-  return (slot != nullptr ? slot : add_key(hash, name, context, add_caller))->key;
+  return hold(*(slot != nullptr ? slot : add_key(hash, name, context, add_caller))->key);
 }
 
 void ThreadRecorder::add_bare_event(const Key& key, std::int64_t start_ns, std::int64_t end_ns) {
   const std::scoped_lock lock(lock_);
+  log_bare_event(key, start_ns, end_ns);
+}
+
+void ThreadRecorder::log_bare_event(const Key& key, std::int64_t start_ns, std::int64_t end_ns) {
   if (results_->keeps_events()) {
     results_->add_event(results_->trial(), {.key = &key,
                                             .start_ns = start_ns,
@@ -59,10 +72,8 @@ bool ThreadRecorder::move_stretches_to(std::vector<Stretch>& stretches) {
 
 void ThreadRecorder::add_inferred(Stage stage, std::int64_t start_ns, std::int64_t end_ns) {
   const KeyContext context{.kind = RangeKind::phase, .inferred = true};
-  std::unique_lock lock(lock_);
-  const Key& key = *results_->table().label(name_of(stage), context)->key;
-  lock.unlock();
-  add_bare_event(key, start_ns, end_ns);
+  const std::scoped_lock lock(lock_);
+  log_bare_event(*results_->table().label(name_of(stage), context)->key, start_ns, end_ns);
 }
 
 bool ThreadRecorder::takes_operators() {
@@ -122,16 +133,32 @@ std::int64_t ThreadRecorder::ranges_begun() const {
   return ranges_begun_;
 }
 
-void ThreadRecorder::copy_to(std::vector<StatisticsEntry>& entries, Segment& segment,
-                             Cycles cycles) const {
+void ThreadRecorder::copy_to(RowStore& rows, Segment& segment) const {
   const std::scoped_lock lock(lock_);
-  results_->copy_statistics_to(entries, cycles);
+  results_->copy_statistics_to(rows);
   results_->copy_events_to(segment);
 }
 
-void ThreadRecorder::end_cycle() {
+void ThreadRecorder::end_cycle(RowStore& rows) {
   const std::scoped_lock lock(lock_);
-  results_->end_cycle();
+  results_->decide(Stage::none, Stage::none);
+  results_->move_statistics_to(rows);
+}
+
+void ThreadRecorder::retire(RowStore& rows, std::shared_ptr<const ThreadInfo> heir) {
+  std::unique_lock lock(lock_);
+  results_->credit_to(std::move(heir));
+  lock.unlock();
+  end_cycle(rows);
+}
+
+void ThreadRecorder::flush(RowStore& rows, RowStore& trial_rows) {
+  const std::scoped_lock lock(lock_);
+  results_->flush(rows, trial_rows);
+  results_->table().clear([this](const auto& renew) {
+    stack_.for_each_row(renew);
+    results_->undecided().for_each_row(renew);
+  });
 }
 
 bool ThreadRecorder::is_spent() const {
@@ -148,8 +175,22 @@ void ThreadRecorder::close() {
 }
 
 bool ThreadRecorder::accepts(RangeKind kind) {
-  accepting_ = taking_ && collecting_ && !stack_.in_compilation();
-  return accepting_ || (taking_ && kind > RangeKind::user);
+  const bool takes_all = taking_ && collecting_ && !stack_.in_compilation();
+  accepting_ = takes_all && !commons_->keys->growth().is_full();
+  return takes_all || (taking_ && kind > RangeKind::user);
+}
+
+bool ThreadRecorder::get_ready_for(RangeKind kind) {
+  if (taking_ && commons_->keys->growth().is_full()) {
+    // The set's lock comes before any thread's. The capture may end while we hold neither.
+    lock_.unlock();
+    const std::unique_ptr<SpinLock, void (*)(SpinLock*)> relock(
+        &lock_, [](SpinLock* lock) { lock->lock(); });
+    if (const std::shared_ptr<ThreadSet> set = set_.lock()) {
+      set->make_room();
+    }
+  }
+  return accepts(kind);
 }
 
 const KeyTable::Slot* ThreadRecorder::begin_compilation(OpenRange& range) {

@@ -17,6 +17,8 @@
 
 namespace stepscope::detail {
 
+class ThreadSet;
+
 /// What is being done with the ranges that a thread begins.
 enum class Intake : std::uint8_t { off, on_trial, on };
 
@@ -31,7 +33,8 @@ inline constexpr auto kNoInputs = [](auto& /*key*/) {};
 /// that returned true has had its `end` or `forget`.
 class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
  public:
-  ThreadRecorder(Commons& commons, std::shared_ptr<const ThreadInfo> thread);
+  ThreadRecorder(Commons& commons, std::weak_ptr<ThreadSet> set,
+                 std::shared_ptr<const ThreadInfo> thread);
 
   /// False if the range is not to be recorded. `add_inputs` is given a `KeyHasher` and, for a new
   /// key, a `KeyWords`. `now` is called last, to leave our own work out. Without `facts`, it has no
@@ -44,7 +47,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
     add_inputs(hasher);
 
     const std::scoped_lock lock(lock_);
-    if (!accepting_ && !accepts(range.kind)) [[unlikely]] {
+    if (!accepting_ && !get_ready_for(range.kind)) [[unlikely]] {
       return false;
     }
     const bool off_host = facts != nullptr && facts->off_host;
@@ -97,8 +100,12 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   /// Ends a range without counting it.
   void forget(OpenRange& range);
 
-  // Python frames have keys and events, but no statistics, and are nobody's parent.
-  const Key* frame_key(std::string_view name, const Key* caller);
+  /// Null unless the range is open.
+  [[nodiscard]] HeldKey key_of(const OpenRange& range) const;
+
+  // Python frames have keys and events, but no statistics, and are nobody's parent. No other thread
+  // may record meanwhile, since the flush that it might start could miss an event's key.
+  HeldKey frame_key(std::string_view name, const Key* caller);
   void add_bare_event(const Key& key, std::int64_t start_ns, std::int64_t end_ns);
 
   /// Follows a block whether or not operators are being recorded. If they are, the open ranges are
@@ -128,8 +135,14 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   void set_phase(const Key* phase);
 
   [[nodiscard]] std::int64_t ranges_begun() const;
-  void copy_to(std::vector<StatisticsEntry>& entries, Segment& segment, Cycles cycles) const;
-  void end_cycle();
+  /// The statistics since the last flush, and the events since the last segment.
+  void copy_to(RowStore& rows, Segment& segment) const;
+  /// Decides what is undecided, and moves the statistics to `rows`.
+  void end_cycle(RowStore& rows);
+  /// As `end_cycle`, for a thread that records no more, with the rows credited to `heir`.
+  void retire(RowStore& rows, std::shared_ptr<const ThreadInfo> heir);
+  /// Moves the statistics out and frees the table, at any point in a step.
+  void flush(RowStore& rows, RowStore& trial_rows);
 
   void note_thread_exit() { exited_ = true; }
   /// True once the thread has gone and left no range open.
@@ -159,6 +172,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
 
   /// True if the call updates a watched parameter.
   bool find_owner(OpenRange& range, std::string_view name, const CallFacts& facts);
+  void log_bare_event(const Key& key, std::int64_t start_ns, std::int64_t end_ns);
   /// Returns the maker.
   const Key* charge_block(std::int64_t bytes);
   void note_block(std::int64_t address, std::int64_t bytes, const BlockTime& now);
@@ -170,14 +184,18 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
                                                              const AddInputs& add_inputs) {
     add_inputs(results_->table().start_key(name, context));
     const KeyTable::Slot* slot = results_->table().add(hash, name, context);
-    if (slot != nullptr && slot->key->overflow) {
-      results_->count_unkeyed_call();
+    if (slot != nullptr) {
+      results_->charge_for(*slot->key);
     }
+    // The next range then takes the slow way in, so no other range has to check.
+    accepting_ = accepting_ && !commons_->keys->growth().is_full();
     return slot;
   }
 
   /// Brings `accepting_` up to date, and says whether a range of this kind may begin.
   bool accepts(RangeKind kind);
+  /// As `accepts`, but if the tables are full it first lets go of the lock and has them flushed.
+  bool get_ready_for(RangeKind kind);
   /// Its name is filed under another kind than it begins with, so `begin` never finds it: an
   /// operator pays nothing for this case.
   [[gnu::cold]] const KeyTable::Slot* begin_compilation(OpenRange& range);
@@ -189,7 +207,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   }
 
   mutable SpinLock lock_;
-  bool accepting_ = false;  ///< True only if every kind is taken; otherwise `accepts` decides.
+  bool accepting_ = false;  ///< True only if any range may begin at once.
   bool taking_ = false;
   bool collecting_ = true;
   bool in_validation_ = false;
@@ -204,6 +222,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
   RangeStack stack_{*results_};
   StageTracker stages_{*results_, commons_->passes};
   std::atomic<bool> exited_{false};
+  std::weak_ptr<ThreadSet> set_;
 };
 
 }  // namespace stepscope::detail

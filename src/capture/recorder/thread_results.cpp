@@ -12,7 +12,11 @@ constexpr std::size_t kLongestHeldList = 4096;
 
 ThreadResults::ThreadResults(KeyRegistry& keys, EventStore& store,
                              std::shared_ptr<const ThreadInfo> thread)
-    : log_(store, thread), table_(keys), thread_(std::move(thread)), store_(&store) {}
+    : log_(store, keys, thread),
+      table_(keys),
+      thread_(std::move(thread)),
+      store_(&store),
+      keys_(&keys) {}
 
 void ThreadResults::begin_trial() {
   if (trial_ == 0) {
@@ -54,7 +58,6 @@ void ThreadResults::copy_events_to(Segment& segment) const {
   log_.copy_to(segment);
   segment.allocations.insert(segment.allocations.end(), allocations_.begin(), allocations_.end());
   segment.dropped_events += dropped_allocations_;
-  segment.unkeyed_calls += unkeyed_calls_;
   segment.cut_ranges += cut_ranges_;
 }
 
@@ -64,11 +67,10 @@ void ThreadResults::move_events_to(Segment& segment) {
   allocations_.clear();
   allocations_before_trial_ = 0;
   segment.dropped_events += std::exchange(dropped_allocations_, 0);
-  segment.unkeyed_calls += std::exchange(unkeyed_calls_, 0);
   segment.cut_ranges += std::exchange(cut_ranges_, 0);
 }
 
-void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cycles cycles) {
+void ThreadResults::copy_statistics_to(RowStore& rows) {
   count_late_bucket();
   std::unordered_map<const Statistics*, Statistics> waiting;
   undecided_.add_to(
@@ -78,23 +80,37 @@ void ThreadResults::copy_statistics_to(std::vector<StatisticsEntry>& entries, Cy
     if (const auto more = waiting.find(&row.statistics); more != waiting.end()) {
       statistics.merge(more->second);
     }
-    if (cycles == Cycles::all && row.earlier_cycles != nullptr) {
-      statistics.merge(*row.earlier_cycles);
-    }
-    if (statistics.count > 0) {
-      entries.push_back({.key = row.key, .thread = thread_, .statistics = std::move(statistics)});
+    add_to(rows, row, std::move(statistics));
+  }
+}
+
+void ThreadResults::move_statistics_to(RowStore& rows) {
+  count_late_bucket();
+  for (KeyTable::Row& row : table_.rows()) {
+    add_to(rows, row, std::exchange(row.statistics, {}));
+  }
+}
+
+void ThreadResults::flush(RowStore& rows, RowStore& trial_rows) {
+  log_.finish_run();
+  flushed_keys_ = hold_keys_of(held_events_);
+  move_statistics_to(rows);
+  for (const Sample& sample : std::exchange(held_samples_, {})) {
+    spill().statistics[sample.statistics].add(sample.duration_ns, sample.self_ns);
+  }
+  if (spill_) {
+    spill_->log.finish_run();
+    for (auto& [target, statistics] : std::exchange(spill_->statistics, {})) {
+      add_to(trial_rows, KeyTable::row_of(*target), std::move(statistics));
     }
   }
 }
 
-void ThreadResults::end_cycle() {
-  decide(Stage::none, Stage::none);
-  for (KeyTable::Row& row : table_.rows()) {
-    if (row.earlier_cycles != nullptr) {
-      row.earlier_cycles->merge(std::exchange(row.statistics, {}));
-    } else if (row.statistics.count > 0) {
-      row.earlier_cycles = &earlier_cycles_.emplace_back(std::exchange(row.statistics, {}));
-    }
+void ThreadResults::add_to(RowStore& rows, const KeyTable::Row& row, Statistics statistics) const {
+  // A step's row may be given back self time after its call has been moved on.
+  if (statistics.count > 0 || statistics.self_ns != 0) {
+    rows.add({.key = row.key.get(), .thread = thread_, .statistics = std::move(statistics)},
+             row.added_at);
   }
 }
 
@@ -107,6 +123,10 @@ void ThreadResults::add_bytes(Trial trial, Statistics& statistics, const MemoryF
   } else {
     (is_on(trial) ? spill().statistics[&statistics] : statistics).memory += figures;
   }
+}
+
+void ThreadResults::charge_for(const Key& key) {
+  (held_events_.size() < kLongestHeldList ? log_ : spill().log).charge_for(key);
 }
 
 void ThreadResults::add_allocation(const AllocationRecord& allocation) {
@@ -144,7 +164,8 @@ void ThreadResults::hold(const EventRecord& event) {
 }
 
 ThreadResults::Spill& ThreadResults::spill() {
-  return spill_ ? *spill_ : spill_.emplace(Spill{.statistics = {}, .log = {*store_, thread_}});
+  return spill_ ? *spill_
+                : spill_.emplace(Spill{.statistics = {}, .log = {*store_, *keys_, thread_}});
 }
 
 }  // namespace stepscope::detail

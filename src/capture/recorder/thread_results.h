@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -10,6 +9,7 @@
 
 #include "capture/recorder/event_log.h"
 #include "capture/recorder/key_table.h"
+#include "capture/recorder/row_store.h"
 #include "capture/recorder/undecided_samples.h"
 #include "profile/profile_data.h"
 
@@ -65,7 +65,8 @@ class ThreadResults {
     }
   }
 
-  void count_unkeyed_call() { ++unkeyed_calls_; }
+  /// For the key of a new row.
+  void charge_for(const Key& key);
   void count_cut_range() { ++cut_ranges_; }
 
   [[nodiscard]] Trial trial() const { return trial_; }
@@ -78,9 +79,13 @@ class ThreadResults {
   void copy_events_to(Segment& segment) const;
   void move_events_to(Segment& segment);
   void release_block() { log_.release_block(); }
-  void copy_statistics_to(std::vector<StatisticsEntry>& entries, Cycles cycles);
-  /// Sets the open cycle's statistics aside, and begins the next one's.
-  void end_cycle();
+
+  void credit_to(std::shared_ptr<const ThreadInfo> thread) { thread_ = std::move(thread); }
+  void copy_statistics_to(RowStore& rows);
+  /// Leaves out what is undecided or on trial.
+  void move_statistics_to(RowStore& rows);
+  /// Leaves the table's rows of no use to anything but open ranges and undecided samples.
+  void flush(RowStore& rows, RowStore& trial_rows);
 
  private:
   struct Sample {
@@ -97,15 +102,14 @@ class ThreadResults {
 
   void hold(Statistics& statistics, std::int64_t duration_ns, std::int64_t self_ns);
   void hold(const EventRecord& event);
+  void add_to(RowStore& rows, const KeyTable::Row& row, Statistics statistics) const;
 
   Trial trial_ = 0;
   std::uint64_t* late_bucket_ = nullptr;
   EventLog log_;
   KeyTable table_;
   std::shared_ptr<const ThreadInfo> thread_;
-  std::int64_t unkeyed_calls_ = 0;
   std::int64_t cut_ranges_ = 0;
-  std::deque<Statistics> earlier_cycles_;  ///< The rows point into it.
   UndecidedSamples undecided_;
   std::vector<AllocationRecord> allocations_;
   std::size_t allocations_before_trial_ = 0;
@@ -114,6 +118,7 @@ class ThreadResults {
   Trial last_trial_ = 0;
   std::vector<Sample> held_samples_;
   std::vector<EventRecord> held_events_;
+  std::vector<HeldKey> flushed_keys_;  ///< Of the events that were on trial at the last flush.
 
   /// What does not fit the two lists, in forms whose memory is bounded.
   struct Spill {
@@ -123,6 +128,7 @@ class ThreadResults {
   Spill& spill();
 
   EventStore* store_;
+  const KeyRegistry* keys_;
   std::optional<Spill> spill_;
 };
 

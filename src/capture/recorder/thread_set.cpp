@@ -13,21 +13,21 @@ void append(Segment& segment, const Segment& more) {
                              more.allocations.end());
   segment.dropped_events += more.dropped_events;
   segment.cut_ranges += more.cut_ranges;
-  segment.unkeyed_calls += more.unkeyed_calls;
 }
 
 }  // namespace
 
-ThreadSet::~ThreadSet() {
-  for (const auto& thread : threads_) {
+void ThreadSet::close() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& thread : std::exchange(threads_, {})) {
     thread->set_intake(Intake::off, 0, nullptr);
     thread->close();
   }
 }
 
 std::shared_ptr<ThreadRecorder> ThreadSet::add(ThreadInfo thread) {
-  auto recorder =
-      std::make_shared<ThreadRecorder>(*commons_, std::make_shared<ThreadInfo>(std::move(thread)));
+  auto recorder = std::make_shared<ThreadRecorder>(*commons_, weak_from_this(),
+                                                   std::make_shared<ThreadInfo>(std::move(thread)));
   const std::scoped_lock lock(mutex_);
   if (threads_.size() >= kThreadsKeptApart) {
     retire_spent_threads();
@@ -42,6 +42,12 @@ std::shared_ptr<ThreadRecorder> ThreadSet::add(ThreadInfo thread) {
 void ThreadSet::set_intake(Intake intake, std::int64_t now_ns, Segment* segment) {
   const std::scoped_lock lock(mutex_);
   intake_ = intake;
+  if (intake != Intake::on_trial && on_trial_.row_count() > 0) {
+    RowStore tried = std::exchange(on_trial_, RowStore(limits_));
+    if (intake == Intake::on) {
+      open_cycle_.add(std::move(tried));
+    }
+  }
   if (segment != nullptr) {
     append(*segment, std::exchange(retired_events_, {}));
   }
@@ -84,25 +90,51 @@ std::int64_t ThreadSet::ranges_begun() const {
   return ranges;
 }
 
-void ThreadSet::copy_to(ProfileData& data, Segment& segment, Cycles cycles) const {
+void ThreadSet::add_entries(std::vector<StatisticsEntry> entries) {
   const std::scoped_lock lock(mutex_);
-  if (const auto retired = retired_statistics_.find(cycles); retired != retired_statistics_.end()) {
-    for (const auto& [key_id, entry] : retired->second) {
-      data.entries.push_back(entry);
-    }
+  TableGrowth& growth = commons_->keys->growth();
+  const std::size_t rows_before = open_cycle_.row_count();
+  for (StatisticsEntry& entry : entries) {
+    open_cycle_.add(std::move(entry), growth.total());
   }
+  growth.add((open_cycle_.row_count() - rows_before) * kRowBytes);
+}
+
+RowStore ThreadSet::copy(Segment& segment, Cycles cycles) const {
+  const std::scoped_lock lock(mutex_);
+  RowStore rows = cycles == Cycles::all ? earlier_cycles_ : RowStore(limits_);
+  rows.add(open_cycle_);
   append(segment, retired_events_);
   for (const auto& thread : threads_) {
-    thread->copy_to(data.entries, segment, cycles);
+    thread->copy_to(rows, segment);
   }
+  return rows;
 }
 
 void ThreadSet::end_cycle() {
   const std::scoped_lock lock(mutex_);
-  retired_statistics_.erase(Cycles::open);
+  earlier_cycles_.add(std::exchange(open_cycle_, RowStore(limits_)));
   for (const auto& thread : threads_) {
-    thread->end_cycle();
+    thread->end_cycle(earlier_cycles_);
   }
+}
+
+void ThreadSet::make_room() {
+  const std::scoped_lock lock(mutex_);
+  if (threads_.empty() || !commons_->keys->growth().is_nearly_full()) {
+    return;
+  }
+  KeyRegistry& keys = *commons_->keys;
+  const std::uint64_t total_before = keys.growth().total();
+  for (const auto& thread : threads_) {
+    thread->flush(open_cycle_, on_trial_);
+  }
+  for (RowStore* rows : {&open_cycle_, &earlier_cycles_, &on_trial_}) {
+    rows->fold();
+  }
+  keys.free_unused();
+  // Last, so that threads which fill their tables meanwhile wait here, and add no more.
+  keys.growth().note_flush(total_before);
 }
 
 void ThreadSet::retire_spent_threads() {
@@ -112,17 +144,7 @@ void ThreadSet::retire_spent_threads() {
       return false;
     }
     thread->set_intake(Intake::on, 0, &retired_events_);
-    for (const Cycles cycles : {Cycles::all, Cycles::open}) {
-      std::vector<StatisticsEntry> entries;
-      Segment none_left;
-      thread->copy_to(entries, none_left, cycles);
-      for (const StatisticsEntry& entry : entries) {
-        const StatisticsEntry fresh{.key = entry.key, .thread = all_retired};
-        retired_statistics_[cycles]
-            .try_emplace(entry.key->id, fresh)
-            .first->second.statistics.merge(entry.statistics);
-      }
-    }
+    thread->retire(open_cycle_, all_retired);
     if (auto& kept = retired_events_.allocations;
         kept.size() > commons_->store.most_allocations()) {
       retired_events_.dropped_events +=

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -10,13 +9,14 @@
 
 namespace stepscope::detail {
 
-/// The threads of a capture, switched on and off together. Safe to call from any thread.
-class ThreadSet {
+/// The threads of a capture, switched on and off together, and the statistics that have left their
+/// tables. Safe to call from any thread.
+class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
  public:
-  explicit ThreadSet(Commons& commons) : commons_(&commons) {}
-  ThreadSet(const ThreadSet&) = delete;
-  ThreadSet& operator=(const ThreadSet&) = delete;
-  ~ThreadSet();
+  explicit ThreadSet(Commons& commons) : commons_(&commons), limits_(commons.keys->limits()) {}
+
+  /// Must be called before `commons` is destroyed. Only `make_room` may follow, and does nothing.
+  void close();
 
   /// The new thread starts in the same state as the others.
   std::shared_ptr<ThreadRecorder> add(ThreadInfo thread);
@@ -30,14 +30,21 @@ class ThreadSet {
   bool move_stretches_to(std::vector<Stretch>& stretches);
 
   [[nodiscard]] std::int64_t ranges_begun() const;
-  /// The statistics, and the events that have not moved to a segment yet.
-  void copy_to(ProfileData& data, Segment& segment, Cycles cycles) const;
+  /// The open cycle's figures that no thread counted, as `RowStore::add` takes them.
+  void add_entries(std::vector<StatisticsEntry> entries);
+  /// The statistics, not yet folded. The events that are in no segment yet are added to `segment`.
+  [[nodiscard]] RowStore copy(Segment& segment, Cycles cycles) const;
   void end_cycle();
+
+  /// If the tables are nearly full, flushes them all, folds the rows, and frees unused keys. A
+  /// flush of only some tables would make a key look colder than it is.
+  void make_room();
 
  private:
   void retire_spent_threads();
 
   Commons* commons_;
+  KeyLimits limits_;
 
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<ThreadRecorder>> threads_;
@@ -45,8 +52,11 @@ class ThreadSet {
   bool collecting_ = true;
   bool in_validation_ = false;
 
-  // A program that keeps starting threads would otherwise keep a table for each.
-  std::map<Cycles, std::map<std::uint32_t, StatisticsEntry>> retired_statistics_;
+  RowStore open_cycle_{limits_};
+  RowStore earlier_cycles_{limits_};
+  RowStore on_trial_{limits_};
+
+  // A program that keeps starting threads would otherwise keep a recorder for each.
   Segment retired_events_;
   std::int64_t retired_ranges_ = 0;
 };

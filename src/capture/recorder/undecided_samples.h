@@ -45,6 +45,16 @@ class UndecidedSamples {
     }
   }
 
+  /// As `KeyTable::clear` asks.
+  void for_each_row(const auto& visit) {
+    for (Time& time : times_) {
+      visit(time.row);
+    }
+    for (Memory& memory : memory_) {
+      visit(memory.row);
+    }
+  }
+
   void clear() {
     times_.clear();
     memory_.clear();

@@ -1,7 +1,9 @@
 #include "files/trace_layout.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <queue>
 #include <ranges>
 #include <unordered_set>
 #include <utility>
@@ -99,14 +101,26 @@ Events take_inferred(Events& events) {
   return inferred;
 }
 
-/// Spreads events over as few lanes as keep them disjoint.
+template <class T>
+using SmallestFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+/// Spreads events over as few lanes as keep them disjoint. Each takes the first lane that is free.
 std::vector<Events> into_lanes(Events events) {
   std::ranges::stable_sort(events, {}, &EventRecord::start_ns);
   std::vector<Events> lanes;
+  SmallestFirst<std::pair<std::int64_t, std::size_t>> busy_until;
+  SmallestFirst<std::size_t> free_lanes;
   for (const EventRecord* event : events) {
-    const auto free_lane = std::ranges::find_if(
-        lanes, [&](const Events& lane) { return lane.back()->end_ns <= event->start_ns; });
-    (free_lane == lanes.end() ? lanes.emplace_back() : *free_lane).push_back(event);
+    for (; !busy_until.empty() && busy_until.top().first <= event->start_ns; busy_until.pop()) {
+      free_lanes.push(busy_until.top().second);
+    }
+    if (free_lanes.empty()) {
+      free_lanes.push(lanes.size());
+      lanes.emplace_back();
+    }
+    lanes[free_lanes.top()].push_back(event);
+    busy_until.emplace(event->end_ns, free_lanes.top());
+    free_lanes.pop();
   }
   return lanes;
 }

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <random>
 
+#include <stepscope/load.h>
+
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include "support/checks.h"
@@ -134,4 +136,30 @@ TEST_CASE("Exports are equal, make folders, follow links and name what failed") 
   CHECK_THROWS_WITH(save("a.json/c.json"), ContainsSubstring("a.json: Not a directory"));
   CHECK_THROWS_WITH(save("new"), ContainsSubstring("new: Is a directory"));
   CHECK(names_in(folder.path()) == Names{"a.json", "a.json.gz", "b.json.gz", "link.json", "new"});
+}
+
+TEST_CASE("Crossing ranges take the first extra track that is free") {
+  const ScratchFolder folder;
+  Json events = Json::array();
+  constexpr int kRanges = 300;
+  constexpr int kOpenAtOnce = 20;
+  for (int index = 0; index < kRanges; ++index) {
+    events.push_back({{"ph", "X"},
+                      {"cat", "user_annotation"},
+                      {"name", "request"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", index},
+                      {"dur", kOpenAtOnce}});
+  }
+  std::ofstream(folder / "in.json") << Json{{"traceEvents", events}};
+  export_chrome_trace(load(folder / "in.json"), folder / "out.json");
+  const Json trace = read_json(folder / "out.json");
+  std::set<std::int64_t> tracks;
+  for (const Json& slice : slices_named(trace, "request")) {
+    tracks.insert(slice["tid"].get<std::int64_t>());
+  }
+  CHECK(slices_nest(trace));
+  CHECK(tracks.size() == kOpenAtOnce);
+  CHECK(load(folder / "out.json").key_averages()[0].count == kRanges);
 }

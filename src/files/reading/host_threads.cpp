@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
 
 #include "files/json_fields.h"
@@ -17,6 +18,10 @@ constexpr std::string_view kThreadWord = "thread ";
 
 /// Our extra tracks hold a thread's ranges that do not nest, and are named after it.
 void rejoin_extra_tracks(std::vector<RawTrack>& tracks) {
+  std::map<std::pair<std::string_view, std::string_view>, RawTrack*> by_id;
+  for (RawTrack& track : tracks) {
+    by_id.try_emplace({track.pid, track.tid}, &track);
+  }
   for (RawTrack& extra : tracks) {
     const std::string_view suffix =
         extra.name.ends_with(kInferredTrackSuffix) ? kInferredTrackSuffix : kExtraTrackSuffix;
@@ -26,11 +31,10 @@ void rejoin_extra_tracks(std::vector<RawTrack>& tracks) {
     extra.name.resize(extra.name.size() - suffix.size());
     const std::string rest = extra.name.substr(std::min(kThreadWord.size(), extra.name.size()));
     const std::string tid = rest.substr(0, rest.find(' '));
-    const auto own = std::ranges::find_if(tracks, [&](const RawTrack& track) {
-      return track.pid == extra.pid && track.tid == tid && &track != &extra;
-    });
-    if (own != tracks.end()) {
-      own->slices.insert(own->slices.end(), extra.slices.begin(), extra.slices.end());
+    if (const auto own = by_id.find({extra.pid, tid});
+        own != by_id.end() && own->second != &extra) {
+      std::vector<RawSlice>& slices = own->second->slices;
+      slices.insert(slices.end(), extra.slices.begin(), extra.slices.end());
       extra.slices.clear();
     }
   }

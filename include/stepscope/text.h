@@ -21,6 +21,7 @@ STEPSCOPE_API std::string printable(std::string_view text);
 STEPSCOPE_API std::string shortened(std::string_view text, std::size_t width);
 
 /// Quoted where CSV needs it, and with an apostrophe before what a spreadsheet would run.
+/// Control characters other than line ends and tabs are spelled out, as by `printable`.
 STEPSCOPE_API std::string csv_field(std::string_view text);
 
 /// With `digits` significant digits or, for 0, as many as it takes to read back the same number.

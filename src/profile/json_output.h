@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "profile/text.h"
+
 namespace stepscope::detail {
 
 using Json = nlohmann::ordered_json;
@@ -30,9 +32,10 @@ Json array_of(const auto& rows, const auto& json_of) {
   return array;
 }
 
-/// On one line, with invalid UTF-8 replaced.
+/// On one line, with invalid UTF-8 replaced, and nothing that would steer a terminal.
 inline std::string json_text(const Json& document) {
-  return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+  return with_json_escapes(
+      document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
 }
 
 }  // namespace stepscope::detail

@@ -73,9 +73,9 @@ std::size_t width_of(char32_t code) {
   return within(code, kWide) ? 2 : 1;
 }
 
-std::string spelled_out(char32_t code) {
+std::string spelled_out(char32_t code, bool for_json = false) {
   std::array<char, 16> text{};
-  std::snprintf(text.data(), text.size(), code < 0x100 ? "\\x%02x" : "\\u%04x",
+  std::snprintf(text.data(), text.size(), code < 0x100 && !for_json ? "\\x%02x" : "\\u%04x",
                 static_cast<unsigned>(code));
   return text.data();
 }
@@ -123,12 +123,17 @@ std::string shortened(std::string_view text, std::size_t width) {
 }
 
 std::string csv_field(std::string_view text) {
-  constexpr std::string_view kFormulaStarts = "=+-@\t\r";
+  constexpr std::string_view kFormulaStarts = "=+-@\t";
   std::string field = text.find_first_of(kFormulaStarts) == 0 ? "'" : "";
-  for (const char character : valid_utf8(text)) {
-    field.append(character == '"' ? 2 : 1, character);
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    if (code != '\n' && code != '\t' && within(code, kControls)) {
+      field += spelled_out(code);
+    } else {
+      field.append(bytes).append(code == '"' ? "\"" : "");
+    }
   }
-  return field.find_first_of(",;\"\t\r\n") == std::string::npos ? field : '"' + field + '"';
+  return field.find_first_of(",;\"\t\n") == std::string::npos ? field : '"' + field + '"';
 }
 
 std::string format_duration(std::chrono::duration<double> time) {
@@ -162,6 +167,18 @@ std::size_t display_width(std::string_view text) {
     width += width_of(take_character(text).code);
   }
   return width;
+}
+
+std::string with_json_escapes(std::string json) {
+  if (std::ranges::all_of(json, [](unsigned char byte) { return byte < 0x7F; })) {
+    return json;
+  }
+  std::string escaped;
+  for (std::string_view rest = json; !rest.empty();) {
+    const auto [code, bytes] = take_character(rest);
+    escaped += within(code, kControls) ? spelled_out(code, true) : std::string(bytes);
+  }
+  return escaped;
 }
 
 std::string shortened_at_start(std::string_view text, std::size_t width) {

@@ -15,6 +15,9 @@ namespace stepscope::detail {
 /// Terminal columns taken by printable text.
 std::size_t display_width(std::string_view text);
 
+/// For JSON on one line: escapes the control characters that JSON itself lets through.
+std::string with_json_escapes(std::string json);
+
 /// As `shortened`, but it is the start that is cut.
 std::string shortened_at_start(std::string_view text, std::size_t width);
 

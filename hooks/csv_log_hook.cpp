@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <istream>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -65,7 +64,6 @@ void CsvLogHook::write(const MetricRecord& record) {
 
 void CsvLogHook::add_columns(const MetricRecord& record) {
   std::string titles;
-  std::string padding;
   for (const auto& [metric, value] : record.metrics) {
     if (columns_.contains(metric)) {
       continue;
@@ -73,27 +71,20 @@ void CsvLogHook::add_columns(const MetricRecord& record) {
     if (columns_.size() < kMostColumns) {
       columns_.emplace(metric, columns_.size());
       titles += ',' + title_of(metric);
-      padding += ',';
     } else {
       options_.console.say_once("columns", "CsvLogHook has " + std::to_string(kMostColumns) +
                                                " metrics, so it leaves out \"" + metric +
                                                "\" and later new ones");
     }
   }
-  const auto old_size = std::ssize(header_);
-  if (old_size > 0 && titles.empty()) {
+  if (!header_.empty() && titles.empty()) {
     return;
   }
-  header_.append(old_size == 0 ? kFixedTitles : "").append(titles);
-  if (old_size == 0 || file_.is_stream()) {
-    file_.append(header_ + '\n');
-    return;
-  }
-  file_.rewrite([&](std::istream& old, const Console::Write& put) {
-    put(header_ + '\n');
-    old.ignore(old_size + 1);  // Only a title can hold a line end.
-    for (std::string row; std::getline(old, row);) {
-      put(row.append(padding) + '\n');
+  header_.append(header_.empty() ? kFixedTitles : "").append(titles);
+  const auto commas = std::ranges::count(kFixedTitles, ',') + std::ssize(columns_);
+  file_.set_header(header_ + '\n', [commas](std::string& row) {
+    for (auto count = std::ranges::count(row, ','); count < commas; ++count) {
+      row += ',';
     }
   });
 }

@@ -82,7 +82,7 @@ void TensorBoardHook::on_run_begin(Context& context) {
   file_.open(log_dir_ / ("events.out.tfevents." + std::to_string(microseconds / 1'000'000) + '.' +
                          std::to_string(1'000'000 + microseconds % 1'000'000).substr(1) + '.' +
                          std::to_string(::getpid()) + ".stepscope"));
-  file_.append(event_record(sized_field(kEventFileVersion, "brain.Event:2")));
+  file_.set_header(event_record(sized_field(kEventFileVersion, "brain.Event:2")));
 }
 
 void TensorBoardHook::on_run_end(Context& context) {

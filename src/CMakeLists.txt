@@ -77,6 +77,7 @@ add_library(stepscope_core_objects OBJECT
   analysis/timeline.cpp
   analysis/usage_grids.cpp
   analysis/work.cpp
+  files/append_file.cpp
   files/background_thread.cpp
   files/chrome_trace.cpp
   files/device_trace.cpp

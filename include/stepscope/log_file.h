@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -14,11 +15,15 @@ namespace stepscope {
 
 /// A file that a hook appends whole records to, unbuffered, so they outlive a killed process.
 ///
-/// A failure is not thrown: it is said on the console and closes the file, and a closed file takes
-/// nothing. A forked child writes nothing.
+/// A failure is not thrown: it is said on the console and pauses the log. Records then wait in
+/// memory, up to 4 MiB, and each new one tries again. A file that someone deletes, replaces or cuts
+/// short is made again. The last 5% of a disk is never taken. A forked child writes nothing.
 class STEPSCOPE_API LogFile {
  public:
-  /// `owner` names the hook in the message.
+  /// Fits a line, without its line end, that was made for an earlier header to the new one.
+  using FitLine = std::function<void(std::string& line)>;
+
+  /// `owner` names the hook in messages.
   LogFile(std::string owner, Console console);
   LogFile(const LogFile&) = delete;
   LogFile& operator=(const LogFile&) = delete;
@@ -26,31 +31,29 @@ class STEPSCOPE_API LogFile {
 
   /// Makes the folders. If `log.csv` has content or is in use, it takes `log-2.csv`, and so on.
   void open(const std::filesystem::path& path);
+  /// Sets what the file begins with, each time that it is made. Changing the header rewrites the
+  /// file, whose records must then be lines, through `fit`; a stream gets the new header instead.
+  void set_header(std::string header, FitLine fit = {});
   void append(std::string_view record);
-  /// Replaces the file, all at once, with what `edit` writes. Not for a stream.
+  /// Replaces the file, all at once, with what `edit` writes. Not for a stream. A rewrite that
+  /// fails is not tried again.
   void rewrite(const std::function<void(std::istream& old, const Console::Write& write)>& edit);
+  /// Tries once more to write the records that wait, and says how many were lost.
   void close();
 
+  /// True from `open` to `close`, also while the log is paused.
   [[nodiscard]] bool is_open() const;
   /// A pipe or a device.
-  [[nodiscard]] bool is_stream() const { return is_stream_; }
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  /// Empty unless writing failed.
-  [[nodiscard]] const std::string& error() const { return error_; }
+  [[nodiscard]] bool is_stream() const;
+  [[nodiscard]] const std::filesystem::path& path() const;
+  /// Empty unless the last try to write failed.
+  [[nodiscard]] const std::string& error() const;
+  /// Records that did not fit in memory during a pause, or were still unwritten at `close`.
+  [[nodiscard]] std::int64_t lost_records() const;
 
  private:
-  bool claim();
-  void attempt(const std::function<void()>& action);
-  void check(bool succeeded) const;
-
-  std::string owner_;
-  Console console_;
-  std::filesystem::path path_;
-  std::string error_;
-  int descriptor_ = -1;
-  std::int64_t process_ = 0;
-  std::uint64_t size_ = 0;
-  bool is_stream_ = false;
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace stepscope

@@ -1,168 +1,262 @@
 #include <stepscope/log_file.h>
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <fstream>
+#include <deque>
+#include <istream>
 #include <optional>
 #include <system_error>
-#include <tuple>
 #include <utility>
 
-#include "files/output_file.h"
-#include "files/run_layout.h"
-#include "host/sigpipe_shield.h"
+#include "files/append_file.h"
+#include "profile/text.h"
 
 namespace stepscope {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kRewriteChunk = std::size_t{1} << 16U;
-
-/// Standard output or error, if `path` leads to the same place.
-std::optional<int> standard_stream_at(const fs::path& path) {
-  struct stat named{};
-  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (struct stat open{}; ::stat(path.c_str(), &named) == 0 && ::fstat(descriptor, &open) == 0 &&
-                            named.st_dev == open.st_dev && named.st_ino == open.st_ino) {
-      return descriptor;
+/// Records that are not yet written, in bounded memory. The oldest make way for new ones.
+class Backlog {
+ public:
+  void push(std::string record) {
+    bytes_ += cost_of(records_.emplace_back(std::move(record)));
+    while (bytes_ > kMostBytes && records_.size() > 1) {
+      pop();
+      ++dropped_;
     }
   }
-  return std::nullopt;
-}
 
-bool has_content(const fs::path& path) {
-  std::error_code error;
-  return fs::file_size(path, error) > 0 && !error;
-}
+  void pop() {
+    bytes_ -= cost_of(records_.front());
+    records_.pop_front();
+  }
+
+  void fit_lines(const LogFile::FitLine& fit) {
+    bytes_ = 0;
+    for (std::string& record : std::exchange(records_, {})) {
+      record.resize(record.size() - (record.ends_with('\n') ? 1 : 0));
+      fit(record);
+      push(record + '\n');
+    }
+  }
+
+  void drop_all() {
+    dropped_ += std::ssize(std::exchange(records_, {}));
+    bytes_ = 0;
+  }
+
+  [[nodiscard]] bool empty() const { return records_.empty(); }
+  [[nodiscard]] const std::string& front() const { return records_.front(); }
+  [[nodiscard]] std::int64_t dropped() const { return dropped_; }
+
+ private:
+  static constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
+
+  static std::size_t cost_of(const std::string& record) { return sizeof record + record.size(); }
+
+  std::deque<std::string> records_;
+  std::size_t bytes_ = 0;
+  std::int64_t dropped_ = 0;
+};
 
 }  // namespace
 
-LogFile::LogFile(std::string owner, Console console)
-    : owner_(std::move(owner)), console_(std::move(console)) {}
+class LogFile::State {
+ public:
+  State(std::string owner, Console console)
+      : owner_(std::move(owner)), console_(std::move(console)) {}
 
-LogFile::~LogFile() {
-  if (descriptor_ >= 0) {
-    ::close(descriptor_);
+  void open(const fs::path& path) {
+    console_.open();
+    file_.reset();
+    std::error_code unknown;
+    // Absolute, since the program may change its folder.
+    wanted_ = path_ = fs::current_path(unknown) / path;
+    header_.clear();
+    error_.clear();
+    backlog_ = {};
+    process_ = ::getpid();
+    catch_up();
   }
-}
+
+  void set_header(std::string header, FitLine fit) {
+    header_ = std::move(header);
+    fit_ = std::move(fit);
+    if (fit_) {
+      backlog_.fit_lines(fit_);
+    }
+    catch_up();
+  }
+
+  void append(std::string_view record) {
+    backlog_.push(std::string(record));
+    catch_up();
+  }
+
+  void rewrite(const detail::AppendFile::Edit& edit) {
+    attempt([&] { write_backlog().rewrite(edit); });
+  }
+
+  void close() {
+    if (!error_.empty()) {
+      catch_up();
+    }
+    if (file_) {
+      attempt([&] { file_->close(); });
+      file_.reset();
+    }
+    process_ = 0;
+    backlog_.drop_all();
+    if (backlog_.dropped() > 0) {
+      console_.say(owner_ + " lost " + detail::counted(backlog_.dropped(), "record") +
+                   " that it could not write to " + path_.string());
+    }
+  }
+
+ private:
+  friend LogFile;
+
+  void catch_up() {
+    const auto write = [&] { write_backlog(); };
+    if (attempt(write) && !std::exchange(error_, {}).empty()) {
+      const std::int64_t gap = backlog_.dropped();
+      console_.say_once("resumed", owner_ + " writes " + path_.string() + " again, and has lost " +
+                                       (gap > 0 ? detail::counted(gap, "record") : "nothing"));
+    }
+  }
+
+  detail::AppendFile& write_backlog() {
+    detail::AppendFile& file = usable_file();
+    if (written_header_ != header_) {
+      write_header(file);
+    }
+    for (; !backlog_.empty(); backlog_.pop()) {
+      file.append(backlog_.front());
+      ++records_in_file_;
+    }
+    return file;
+  }
+
+  detail::AppendFile& usable_file() {
+    if (file_ && file_->was_disturbed()) {
+      console_.say(owner_ + " finds " + path_.string() + " deleted or changed after " +
+                   detail::counted(records_in_file_, "record") + ", and starts a new file");
+      attempt([&] { file_->close(); });
+      file_.reset();
+    }
+    if (!file_) {
+      file_.emplace(wanted_);
+      path_ = file_->path();
+      is_stream_ = file_->is_stream();
+      written_header_.clear();
+      records_in_file_ = 0;
+    }
+    return *file_;
+  }
+
+  void write_header(detail::AppendFile& file) {
+    if (file.is_stream() || file.is_empty()) {
+      file.append(header_);
+    } else {
+      file.rewrite([&](std::istream& old, const Console::Write& write) {
+        write(header_);
+        old.ignore(std::ssize(written_header_));
+        for (std::string line; std::getline(old, line);) {
+          if (fit_) {
+            fit_(line);
+          }
+          write(line + '\n');
+        }
+      });
+    }
+    written_header_ = header_;
+  }
+
+  bool attempt(const std::function<void()>& action) {
+    try {
+      action();
+      return true;
+    } catch (const std::system_error& error) {
+      // A pipe's next reader needs the header, and a lost descriptor never comes back.
+      if (is_stream_ || error.code() == std::errc::bad_file_descriptor ||
+          error.code().value() == ESTALE) {
+        file_.reset();
+      }
+      error_ = "cannot write " + path_.string() + ": " + error.code().message();
+      console_.say_once(error_, owner_ + ' ' + error_ + "; training goes on, and it tries again");
+      return false;
+    }
+  }
+
+  std::string owner_;
+  Console console_;
+  std::int64_t process_ = 0;  ///< The one that opened the log, or 0 while it is closed.
+  fs::path wanted_;
+  fs::path path_;
+  std::optional<detail::AppendFile> file_;
+  bool is_stream_ = false;
+  std::int64_t records_in_file_ = 0;
+  std::string header_;
+  std::string written_header_;
+  FitLine fit_;
+  Backlog backlog_;
+  std::string error_;
+};
+
+LogFile::LogFile(std::string owner, Console console)
+    : state_(std::make_unique<State>(std::move(owner), std::move(console))) {}
+
+LogFile::~LogFile() = default;
 
 void LogFile::open(const fs::path& path) {
   close();
-  path_ = path;
-  error_.clear();
-  console_.open();
-  size_ = 0;
-  process_ = ::getpid();
-  attempt([&] {
-    const fs::path wanted = path_ = fs::absolute(path);  // The program may change its folder.
-    if (const std::optional<int> standard = standard_stream_at(wanted)) {
-      // Opened anew, it would have an offset of its own, and the program's prints would overwrite
-      // ours.
-      is_stream_ = true;
-      descriptor_ = ::fcntl(*standard, F_DUPFD_CLOEXEC, 0);
-      check(descriptor_ >= 0);
-      return;
-    }
-    std::error_code absent;
-    is_stream_ = fs::is_other(wanted, absent);
-    detail::make_folder(wanted.parent_path());
-    for (int number = 2; !claim(); ++number) {
-      path_.replace_filename(detail::numbered_name(wanted.stem(), number) +
-                             wanted.extension().string());
-    }
-  });
+  state_->open(path);
 }
 
-bool LogFile::claim() {
-  if (!is_stream_ && has_content(path_)) {
-    return false;
+void LogFile::set_header(std::string header, FitLine fit) {
+  if (is_open()) {
+    state_->set_header(std::move(header), std::move(fit));
   }
-  // A pipe with no reader would hold up `open` for ever.
-  descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-  check(descriptor_ >= 0 && ::fcntl(descriptor_, F_SETFL, O_APPEND) == 0);
-  // Ranks that start together all find the file empty.
-  if (!is_stream_ && ((::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-                      has_content(path_))) {
-    ::close(std::exchange(descriptor_, -1));
-  }
-  return descriptor_ >= 0;
 }
 
 void LogFile::append(std::string_view record) {
-  if (!is_open()) {
-    return;
+  if (is_open()) {
+    state_->append(record);
   }
-  attempt([&] {
-    std::optional<detail::SigpipeShield> shield;
-    if (is_stream_) {
-      shield.emplace();
-    }
-    if (const int error = detail::write_all(descriptor_, record); error != 0) {
-      if (!is_stream_) {
-        std::ignore = ::ftruncate(descriptor_, static_cast<off_t>(size_));  // No half record.
-      }
-      detail::throw_write_error(path_, {error, std::generic_category()});
-    }
-    size_ += record.size();
-  });
 }
 
 void LogFile::rewrite(const std::function<void(std::istream&, const Console::Write&)>& edit) {
-  if (!is_open()) {
-    return;
+  if (is_open()) {
+    state_->rewrite(edit);
   }
-  attempt([&] {
-    std::ifstream old(path_, std::ios::binary);
-    check(old.is_open());
-    old.exceptions(std::ios::badbit);
-    detail::OutputFile file(fs::canonical(path_), {});
-    std::string pending;
-    edit(old, [&](std::string_view text) {
-      if (pending.append(text).size() >= kRewriteChunk) {
-        file.write(std::exchange(pending, {}));
-      }
-    });
-    file.write(pending);
-    const fs::perms permissions = fs::status(path_).permissions();
-    size_ = file.commit();
-    ::close(descriptor_);
-    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-    check(descriptor_ >= 0);
-    ::fchmod(descriptor_, static_cast<mode_t>(permissions));
-  });
 }
 
 void LogFile::close() {
   if (is_open()) {
-    attempt([&] { check(::close(std::exchange(descriptor_, -1)) == 0); });
+    state_->close();
   }
 }
 
 bool LogFile::is_open() const {
-  return descriptor_ >= 0 && process_ == ::getpid();
+  return state_->process_ == ::getpid();
 }
 
-void LogFile::attempt(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const std::system_error& error) {
-    if (descriptor_ >= 0) {
-      ::close(std::exchange(descriptor_, -1));
-    }
-    error_ = "cannot write " + path_.string() + ": " + error.code().message();
-    console_.say(owner_ + ' ' + error_ + "; training goes on without it");
-  }
+bool LogFile::is_stream() const {
+  return state_->is_stream_;
 }
 
-void LogFile::check(bool succeeded) const {
-  if (!succeeded) {
-    detail::throw_write_error(path_, {errno, std::generic_category()});
-  }
+const fs::path& LogFile::path() const {
+  return state_->path_;
+}
+
+const std::string& LogFile::error() const {
+  return state_->error_;
+}
+
+std::int64_t LogFile::lost_records() const {
+  return state_->backlog_.dropped();
 }
 
 }  // namespace stepscope

@@ -13,7 +13,28 @@
 namespace stepscope {
 namespace {
 
-constexpr std::size_t kStepDigits = 8;  // So that names sort by step.
+using Entry = detail::CheckpointIndex::Entry;
+
+detail::CheckpointSeries series_of(const CheckpointOptions& options) {
+  detail::CheckpointSeries series{
+      .prefix = options.prefix, .extension = options.extension, .keep = options.keep};
+  if (const std::optional<MetricGoal>& goal = options.goal) {
+    series.goal = std::string(goal->better == Better::lower ? "lower " : "higher ") +
+                  (goal->source == MetricSource::training ? "training " : "validation ") +
+                  goal->metric;
+  }
+  return series;
+}
+
+/// An epoch that was stopped in its last step never found its range empty, but is over.
+LoopPosition position_of(const Context& context) {
+  const LoopPosition position = context.position();
+  if (!context.in_step() && position.batches_done > 0 &&
+      context.epoch_length() == position.batches_done) {
+    return {.steps_done = position.steps_done, .epoch = position.epoch + 1};
+  }
+  return position;
+}
 
 }  // namespace
 
@@ -38,8 +59,15 @@ void CheckpointHook::on_run_begin(Context& context) {
   std::erase(never_logged_, "loss");  // The default, which a run need not log.
   steps_when_saved_ = context.steps_done();
   process_ = ::getpid();
-  folder_ = std::filesystem::current_path() / options_.output_dir;
-  const StagedPath trial(folder_, options_.prefix, options_.extension);  // Fail before the work.
+  index_ = {.folder = std::filesystem::current_path() / options_.output_dir,
+            .series = series_of(options_),
+            .training_id = context.training_id(),
+            .steps_done = context.steps_done()};
+  // Fail before the work.
+  const StagedPath trial(index_.folder, options_.prefix, options_.extension);
+  if (context.steps_done() > 0 || context.has_inherited_id()) {
+    update_index([&] { index_.take_over_earlier(context.has_inherited_id()); });
+  }
 }
 
 void CheckpointHook::on_step_end(Context& context) {
@@ -55,6 +83,7 @@ void CheckpointHook::on_epoch_end(Context& context) {
   if (!context.has_trigger()) {
     save_latest(context);
   }
+  note_progress(context);
 }
 
 void CheckpointHook::on_run_end(Context& context) {
@@ -63,6 +92,7 @@ void CheckpointHook::on_run_end(Context& context) {
   if (options_.save_at_end) {
     save_latest(context);
   }
+  note_progress(context);
 }
 
 void CheckpointHook::judge(Context& context, const MetricGoal& goal, double value) {
@@ -98,8 +128,15 @@ void CheckpointHook::save_latest(const Context& context) {
 
 void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
                           std::optional<double> value) {
+  // Either may have left the weights half updated.
+  if (context.step_outcome() == StepOutcome::interrupted) {
+    console().say_once("interrupted", name() + " does not save after step " +
+                                          std::to_string(context.steps_done() - 1) +
+                                          ", which may not have finished");
+    return;
+  }
   if (context.failing()) {
-    skip("an exception is passing");  // It may have left the weights half updated.
+    skip("an exception is passing");
     return;
   }
   for (const std::string& metric : options_.require_finite) {
@@ -112,35 +149,78 @@ void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
     console().say_once(metric, name() + " has not seen \"" + metric + "\" of require_finite");
   }
   if (process_ == ::getpid()) {
-    write({.steps_done = context.steps_done(), .value = value, .is_finite = not_finite_.empty()},
+    const LoopPosition position = position_of(context);
+    // A pass has measured the very weights that are saved, however the step before it ended.
+    const bool after_break =
+        context.step_outcome() == StepOutcome::left_early && !context.in_validation();
+    write({.steps_done = position.steps_done,
+           .value = value,
+           .is_finite = not_finite_.empty(),
+           .epoch = position.epoch,
+           .batches_done = position.batches_done,
+           .training_id = context.training_id(),
+           .after_break = after_break},
           place);
   }
 }
 
 void CheckpointHook::write(const Checkpoint& checkpoint, std::ptrdiff_t place) {
-  std::string number = std::to_string(checkpoint.steps_done);
-  number.insert(0, kStepDigits - std::min(kStepDigits, number.size()), '0');
-  StagedPath staged(folder_, options_.prefix + '-' + number, options_.extension);
+  StagedPath staged(index_.folder, detail::checkpoint_stem(options_.prefix, checkpoint.steps_done),
+                    options_.extension);
   options_.save(staged.path());
-  std::filesystem::path path = staged.commit();
-  kept_.insert(kept_.begin() + place, checkpoint)->path = std::move(path);
-  steps_when_saved_ = checkpoint.steps_done;
+  Checkpoint saved = checkpoint;
+  saved.path = staged.commit();
+  index_.entries.insert(index_.entries.begin() + place, Entry::of(std::move(saved)));
+  index_.steps_done = steps_when_saved_ = checkpoint.steps_done;
+  // Listed before any is deleted, so that a kill in between leaves none that a resumed run misses.
+  update_index([&] { index_.write(); });
   delete_surplus();
 }
 
 void CheckpointHook::delete_surplus() {
-  // A NaN gradient ruins the weights while the loss is still finite, so one sound checkpoint stays.
-  const auto sound = std::ranges::find(kept_, true, &Checkpoint::is_finite) - kept_.begin();
-  for (auto index = std::ssize(kept_) - 1; options_.keep && index >= *options_.keep; --index) {
-    if (index == sound) {
+  // A NaN gradient ruins the weights while the loss is still finite, and a `break` may come between
+  // two updates. So the first checkpoint that is free of each doubt stays.
+  const auto first = [&](auto predicate) {
+    return std::ranges::find_if(kept_, predicate) - kept_.begin();
+  };
+  const auto finite = first(&Checkpoint::is_finite);
+  const auto whole = first([](const auto& kept) { return kept.is_finite && !kept.after_break; });
+  for (auto place = std::ssize(kept_) - 1; options_.keep && place >= *options_.keep; --place) {
+    if (place == finite || place == whole) {
       continue;
     }
-    const auto surplus = kept_.begin() + index;
-    const std::filesystem::path path = surplus->path;
-    kept_.erase(surplus);
+    const auto surplus = index_.entries.begin() + place;
+    const std::filesystem::path path = surplus->checkpoint.path;
+    index_.entries.erase(surplus);
     if (const std::error_code error = discard(path)) {
       console().say(name() + " cannot delete " + path.string() + ": " + error.message());
     }
+  }
+  if (index_.entries.size() != kept_.size()) {
+    update_index([&] { index_.write(); });
+  }
+}
+
+/// The best checkpoints are seldom the last, so a run that resumes by its step alone needs this to
+/// recognise them.
+void CheckpointHook::note_progress(const Context& context) {
+  if (options_.goal && !kept_.empty() && process_ == ::getpid() &&
+      std::exchange(index_.steps_done, context.steps_done()) != context.steps_done()) {
+    update_index([&] { index_.write(); });
+  }
+}
+
+void CheckpointHook::update_index(const std::function<void()>& change) {
+  try {
+    change();
+  } catch (const std::system_error& error) {
+    console().say_once("index", name() + " cannot write its index in " + index_.folder.string() +
+                                    ": " + error.code().message() +
+                                    "; it tries again with the next checkpoint");
+  }
+  kept_.clear();
+  for (const Entry& entry : index_.entries) {
+    kept_.push_back(entry.checkpoint);
   }
 }
 

@@ -115,6 +115,9 @@ void FlightRecorderHook::on_validation(Context& context) {
 }
 
 void FlightRecorderHook::on_exception(Context& context) {
+  if (!context.in_step() && context.phase() != kDataPhase) {
+    recorder_.cancel_step();  // A hook that ends after this one may have thrown in `on_fetch_end`.
+  }
   if (watch_.exceptions.admits(context.run_duration())) {
     const std::exception_ptr exception = context.exception();
     recorder_.report(IncidentKind::exception,

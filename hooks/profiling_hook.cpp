@@ -65,6 +65,12 @@ void ProfilingHook::on_epoch_end(Context& /*context*/) {
   driver_.end_epoch();
 }
 
+void ProfilingHook::on_exception(Context& context) {
+  if (!context.in_step() && context.phase() != kDataPhase) {
+    driver_.pause();  // A hook that ends after this one may have thrown in `on_fetch_end`.
+  }
+}
+
 void ProfilingHook::on_run_end(Context& /*context*/) {
   driver_.stop();
 }

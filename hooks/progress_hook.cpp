@@ -70,7 +70,7 @@ void ProgressHook::on_epoch_begin(Context& context) {
   const auto length = options_.steps_per_epoch ? options_.steps_per_epoch : context.epoch_length();
   begin_bar(context, {.label = label,
                       .length = length ? length : previous_epoch_length_,
-                      .steps_before = context.step()});
+                      .steps_before = context.step() - context.position().batches_done});
 }
 
 void ProgressHook::on_step_end(Context& context) {

@@ -79,6 +79,8 @@ add_library(stepscope_core_objects OBJECT
   analysis/work.cpp
   files/append_file.cpp
   files/background_thread.cpp
+  files/checkpoint.cpp
+  files/checkpoint_index.cpp
   files/chrome_trace.cpp
   files/device_trace.cpp
   files/disk_reserve.cpp

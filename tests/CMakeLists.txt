@@ -60,6 +60,7 @@ stepscope_test(core_tests
   files/run_output_test.cpp
   files/trace_test.cpp
   hooks/checkpoint_hook_test.cpp
+  hooks/checkpoint_resume_test.cpp
   hooks/log_hooks_test.cpp
   hooks/stopping_hooks_test.cpp
   hooks/watching_hooks_test.cpp
@@ -109,7 +110,8 @@ stepscope_test(torch_tests
   capture/memory_test.cpp
   capture/threads_test.cpp
   hooks/flight_recorder_hook_test.cpp
-  hooks/profiling_hook_test.cpp)
+  hooks/profiling_hook_test.cpp
+  loop/trainer_tensor_test.cpp)
 target_link_libraries(torch_tests PRIVATE test_workloads)
 target_include_directories(torch_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 

@@ -31,6 +31,21 @@ struct StepTimes {
   Duration other{};
 };
 
+/// How a step ended.
+enum class StepOutcome : std::uint8_t {
+  completed,   ///< Its guard ended, or the loop asked for the next batch.
+  left_early,  ///< By `break` or `return`, which may have come before the step's last update.
+  interrupted  ///< By an exception, or in a way that may hide one.
+};
+
+/// Where a resumed run would go on. An epoch that ended before its range did still has batches to
+/// come, so `epoch` stays at that epoch.
+struct LoopPosition {
+  std::int64_t steps_done = 0;
+  std::int64_t epoch = 0;
+  std::int64_t batches_done = 0;  ///< Of that epoch.
+};
+
 /// A hook's view of the loop.
 class STEPSCOPE_API Context {
  public:
@@ -46,6 +61,12 @@ class STEPSCOPE_API Context {
   [[nodiscard]] std::int64_t epoch() const;
   /// The open epoch's number of batches, if its range has a `size()`. Only this call asks for it.
   [[nodiscard]] std::optional<std::int64_t> epoch_length() const;
+  /// The open step counts as done.
+  [[nodiscard]] LoopPosition position() const;
+  /// Shared by a run and the runs that resume it from its checkpoints.
+  [[nodiscard]] const std::string& training_id() const;
+  /// Whether `training_id()` was given in `LoopOptions`, as `resume_from` does.
+  [[nodiscard]] bool has_inherited_id() const;
   /// The innermost open phase: "data" during a fetch, empty if there is none.
   [[nodiscard]] std::string phase() const;
   /// True from `on_step_begin` to `on_step_end`.
@@ -73,8 +94,10 @@ class STEPSCOPE_API Context {
   /// The exception that is passing. Null if there is none, and also if only a guard's destructor
   /// noticed it, since that cannot reach the exception.
   [[nodiscard]] std::exception_ptr exception() const;
-  /// Whether an exception is passing, within reach or not, or a hook has just thrown one.
+  /// Whether an exception is passing or may be, within reach or not, or a hook has just thrown one.
   [[nodiscard]] bool failing() const;
+  /// From `on_step_end` until the next step begins, how the step ended. Otherwise `completed`.
+  [[nodiscard]] StepOutcome step_outcome() const;
 
   /// Ends the epoch after this step and empties all later ones.
   void request_stop();

@@ -3,6 +3,7 @@
 // Everything that needs no LibTorch: link stepscope::core.
 
 #include <stepscope/analysis.h>
+#include <stepscope/checkpoint.h>
 #include <stepscope/context.h>
 #include <stepscope/diff.h>
 #include <stepscope/events.h>

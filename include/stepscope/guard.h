@@ -27,7 +27,10 @@ class [[nodiscard]] STEPSCOPE_API Guard {
 
  private:
   friend class detail::Run;
+  friend class LoopDriver;
   Guard(std::shared_ptr<detail::Run> run, std::uint64_t frame);
+
+  [[nodiscard]] bool is_open() const { return run_ != nullptr; }
 
   std::shared_ptr<detail::Run> run_;
   std::uint64_t frame_ = 0;

@@ -13,6 +13,8 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -23,7 +25,16 @@ struct LoopOptions {
   std::int64_t first_epoch = 0;
   /// The source of the context's durations, for testing hooks. Unset: the steady clock.
   std::function<std::chrono::nanoseconds()> clock{};
+  /// How many batches of `first_epoch` are done already; the first epoch reads and skips them.
+  /// Unset: none, except that a `Trainer` works the number out from `first_step`.
+  std::optional<std::int64_t> first_batch{};
+  /// That of the run being resumed. Empty: the loop makes a new one.
+  std::string training_id{};
 };
+
+namespace detail {
+class TrainerPlan;
+}
 
 /// Drives hooks from inside a training loop that the user owns. Use it from one thread at a time.
 ///
@@ -85,6 +96,10 @@ class STEPSCOPE_API Loop {
   /// Tells hooks of an exception that the caller has caught and will pass on.
   void report_exception(std::exception_ptr exception) noexcept;
 
+  /// Says that the open step or pass is being left for an unknown reason, which may be an
+  /// exception. Hooks see `failing()`, but get no `on_exception`.
+  void report_interruption() noexcept;
+
   /// Says that the last exception was handled. The next step, phase or pass implies it.
   void report_recovery() noexcept;
 
@@ -99,6 +114,7 @@ class STEPSCOPE_API Loop {
 
  private:
   friend class LoopDriver;
+  friend class detail::TrainerPlan;
 
   void add_hook(std::shared_ptr<Hook> hook, HookOptions options);
 

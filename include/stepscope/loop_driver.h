@@ -19,6 +19,10 @@ namespace stepscope {
 class STEPSCOPE_API LoopDriver {
  public:
   explicit LoopDriver(Loop& loop) : run_(loop.run_) {}
+  LoopDriver(LoopDriver&&) noexcept = default;
+  LoopDriver& operator=(LoopDriver&&) noexcept = default;
+  /// A step or pass that is still open ends as an interrupted one.
+  ~LoopDriver();
 
   void begin_epoch();
   void end_epoch();

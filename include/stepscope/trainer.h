@@ -25,7 +25,39 @@ struct FitOptions {
 
 namespace detail {
 
-/// Calls a step or validation function in whichever form it takes, and logs a returned number.
+/// `torch::Tensor`, recognised by its methods, since this header does not include LibTorch.
+template <class T>
+concept TensorLike = requires(const T& tensor) {
+  { tensor.numel() } -> std::convertible_to<std::int64_t>;
+  tensor.template item<double>();
+};
+
+/// False for a tensor that is undefined, complex, or has a shape but no data.
+bool has_real_values(const TensorLike auto& tensor) {
+  if constexpr (requires { tensor.defined() && tensor.is_meta() && tensor.is_complex(); }) {
+    return tensor.defined() && !tensor.is_meta() && !tensor.is_complex();
+  } else {
+    return true;
+  }
+}
+
+/// The loss in what a step or validation function returned, if there is one.
+template <class Result>
+std::optional<double> loss_in(const Result& result) {
+  if constexpr (std::is_arithmetic_v<Result>) {
+    return static_cast<double>(result);
+  } else if constexpr (TensorLike<Result>) {
+    return has_real_values(result) && result.numel() == 1
+               ? std::optional<double>(result.template item<double>())
+               : std::nullopt;
+  } else if constexpr (requires { result.has_value() ? &*result : nullptr; }) {
+    return result.has_value() ? loss_in(*result) : std::nullopt;
+  } else {
+    return std::nullopt;
+  }
+}
+
+/// Calls a step or validation function in whichever form it takes, and logs a returned loss.
 template <class Function, class Batch>
 void call_with_batch(Function& function, Batch& batch, Loop& loop) {
   const auto call = [&]() -> decltype(auto) {
@@ -40,10 +72,10 @@ void call_with_batch(Function& function, Batch& batch, Loop& loop) {
     }
   };
   try {
-    if constexpr (std::is_arithmetic_v<std::remove_cvref_t<decltype(call())>>) {
-      loop.log("loss", static_cast<double>(call()));
-    } else {
+    if constexpr (std::is_void_v<decltype(call())>) {
       call();
+    } else if (const std::optional<double> loss = loss_in(call())) {
+      loop.log("loss", *loss);
     }
   } catch (...) {
     loop.report_exception(std::current_exception());
@@ -54,23 +86,36 @@ void call_with_batch(Function& function, Batch& batch, Loop& loop) {
 /// The part of `Trainer` that does not depend on the user's types.
 class STEPSCOPE_API TrainerPlan {
  public:
+  /// The calls of a `BatchSource`.
+  struct Batches {
+    std::function<void()> rewind;
+    std::function<bool()> fetch;
+    std::function<void()> put_back;
+    EpochLength length;
+  };
+
   void add_validation(std::function<void()> pass, Trigger trigger);
-  /// Runs the passes that are due inside the open step; false if that step is the last.
-  bool after_step(Loop& loop, const FitOptions& options);
-  void fit(Loop& loop, const FitOptions& options, const std::function<void()>& run_epoch);
+  /// `train` runs the step function on the batch that was fetched last.
+  void fit(Loop& loop, const FitOptions& options, const Batches& batches,
+           const std::function<void()>& train);
 
  private:
   struct Validation {
     std::function<void()> pass;
     Trigger trigger;
   };
+
+  void validate_in_step(const Loop& loop) const;
+  void validate_after_epoch() const;
+
   std::vector<Validation> validations_;
 };
 
 }  // namespace detail
 
 /// The loop written for you. The step function takes `(batch)`, `(batch, Loop&)` or
-/// `(batch, Context&)`; if it returns a number, that is logged as "loss".
+/// `(batch, Context&)`; if it returns a number or a tensor of one element, that is logged as
+/// "loss", which waits for the tensor's device.
 template <class StepFunction>
 class Trainer {
  public:
@@ -111,14 +156,13 @@ class Trainer {
   /// Trains, then finishes the loop.
   template <detail::BatchRange Range>
   void fit(Range&& range, const FitOptions& options = {}) {
-    plan_.fit(loop_, options, [&] {
-      for (auto& batch : loop_.epoch(range)) {
-        detail::call_with_batch(step_, batch, loop_);
-        if (!plan_.after_step(loop_, options)) {
-          break;
-        }
-      }
-    });
+    detail::BatchSource<Range&> source(range);
+    plan_.fit(loop_, options,
+              {.rewind = [&] { source.rewind(); },
+               .fetch = [&] { return source.fetch(); },
+               .put_back = [&] { source.put_back(); },
+               .length = [&] { return source.length(); }},
+              [&] { detail::call_with_batch(step_, source.batch(), loop_); });
   }
 
   [[nodiscard]] Loop& loop() { return loop_; }

@@ -22,6 +22,20 @@ std::optional<std::int64_t> Context::epoch_length() const {
   return run_->epoch_length_ ? run_->epoch_length_() : std::nullopt;
 }
 
+LoopPosition Context::position() const {
+  return {.steps_done = steps_done(),
+          .epoch = run_->resume_epoch_,
+          .batches_done = run_->batches_done_};
+}
+
+const std::string& Context::training_id() const {
+  return run_->training_id_;
+}
+
+bool Context::has_inherited_id() const {
+  return run_->has_inherited_id_;
+}
+
 std::string Context::phase() const {
   const Run::Frame* part = run_->innermost_part();
   return part != nullptr ? part->name : std::string();
@@ -32,7 +46,7 @@ bool Context::in_step() const {
 }
 
 bool Context::has_batch() const {
-  return run_->has_batch_;
+  return run_->has_batch_ && !run_->hooks_.has_error();
 }
 
 bool Context::in_validation() const {
@@ -78,7 +92,11 @@ std::exception_ptr Context::exception() const {
 }
 
 bool Context::failing() const {
-  return run_->exception_announced_ || run_->hooks_.has_error();
+  return run_->exception_announced_ || run_->interrupted_ || run_->hooks_.has_error();
+}
+
+StepOutcome Context::step_outcome() const {
+  return run_->step_outcome_;
 }
 
 void Context::request_stop() {

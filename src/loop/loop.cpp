@@ -47,6 +47,10 @@ void Loop::report_exception(std::exception_ptr exception) noexcept {
   run_->report_exception(std::move(exception));
 }
 
+void Loop::report_interruption() noexcept {
+  run_->report_interruption();
+}
+
 void Loop::report_recovery() noexcept {
   run_->recover();
 }

@@ -6,6 +6,12 @@
 
 namespace stepscope {
 
+LoopDriver::~LoopDriver() {
+  if (run_ && (step_.is_open() || pass_.is_open())) {
+    run_->report_interruption();
+  }
+}
+
 void LoopDriver::begin_epoch() {
   end_epoch();
   epoch_ = run_->begin_epoch({}, false);
@@ -13,6 +19,9 @@ void LoopDriver::begin_epoch() {
 
 void LoopDriver::end_epoch() {
   end_step();
+  if (epoch_.is_open() && !run_->context().stop_requested()) {
+    run_->complete_epoch();
+  }
   epoch_.end();
   run_->rethrow_hook_error();
 }

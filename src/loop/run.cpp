@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 #include <ranges>
 #include <stdexcept>
 #include <utility>
@@ -27,12 +28,25 @@ constexpr std::array<CallbackPair, 6> kCallbacks{{
     {.begin = &Hook::on_validation_begin, .end = &Hook::on_validation},
 }};
 
+std::string random_id() {
+  std::random_device source;
+  return std::to_string(std::uniform_int_distribution<std::uint64_t>()(source));
+}
+
 }  // namespace
 
 Run::Run(LoopOptions options)
-    : ledger_(std::move(options.clock)), step_(options.first_step), epoch_(options.first_epoch) {
+    : ledger_(std::move(options.clock)),
+      step_(options.first_step),
+      epoch_(options.first_epoch),
+      resume_epoch_(epoch_),
+      batches_done_(options.first_batch.value_or(0)),
+      lacks_first_batch_(step_ > 0 && !options.first_batch),
+      has_inherited_id_(!options.training_id.empty()),
+      training_id_(has_inherited_id_ ? std::move(options.training_id) : random_id()) {
   require_at_least("LoopOptions::first_step", step_, 0);
   require_at_least("LoopOptions::first_epoch", epoch_, 0);
+  require_at_least("LoopOptions::first_batch", batches_done_, 0);
 }
 
 void Run::add(std::shared_ptr<Hook> hook, HookOptions options) {
@@ -57,6 +71,9 @@ Guard Run::begin_epoch(EpochLength length, bool obeys_stop) {
     return {};
   }
   epoch_length_ = std::move(length);
+  if (resume_epoch_ != epoch_) {
+    resume_at(epoch_, 0);  // The rest of the epoch before will never come.
+  }
   return open(Kind::epoch, Audience::all);
 }
 
@@ -77,6 +94,9 @@ bool Run::begin_fetched_step(const std::function<bool()>& fetch, Guard& step) {
   } catch (...) {
     report_exception(std::current_exception());
     throw;
+  }
+  if (!has_batch) {
+    complete_epoch();
   }
   step = end_fetch(fetching, has_batch);
   return has_batch;
@@ -118,12 +138,56 @@ void Run::end(std::uint64_t frame_id, bool unwinding) noexcept {
   if (frame == frames_.end()) {
     return;
   }
+  const bool is_step = frame->kind == Kind::step;
+  if (is_step && !frame->outcome) {
+    const bool in_catch_block = std::current_exception() != handled_at_step_begin_;
+    frame->outcome = in_catch_block ? StepOutcome::interrupted : StepOutcome::completed;
+  }
+  const bool ends_normally =
+      is_step ? frame->outcome == StepOutcome::completed : frame->kind == Kind::validation;
   if (unwinding) {
     announce_exception();
-  } else if (!exception_ && (frame->kind == Kind::step || frame->kind == Kind::validation)) {
+  } else if (ends_normally && !exception_ && !interrupted_) {
     recover();  // One that was reported may yet be passed on; one that only unwound was caught.
   }
   close(frame_id);
+}
+
+void Run::complete_step() noexcept {
+  interrupted_ = false;
+  set_outcome_of_step(StepOutcome::completed);
+}
+
+void Run::complete_epoch() noexcept {
+  if (innermost(Kind::epoch) != nullptr) {
+    resume_epoch_ = epoch_ + 1;
+    batches_done_ = 0;
+  }
+}
+
+std::uint64_t Run::iterated_frame() const {
+  const Frame* frame = innermost(Kind::validation);
+  frame = frame != nullptr ? frame : innermost(Kind::epoch);
+  return frame != nullptr ? frame->id : 0;
+}
+
+void Run::leave_iteration(std::uint64_t frame_id, bool unwinding) noexcept {
+  const auto frame = std::ranges::find(frames_, frame_id, &Frame::id);
+  if (frame == frames_.end()) {
+    return;
+  }
+  if (unwinding) {
+    report_interruption();
+    announce_exception();
+  } else if (frame->kind == Kind::epoch) {
+    set_outcome_of_step(StepOutcome::left_early);
+  }
+}
+
+void Run::resume_at(std::int64_t epoch, std::int64_t batches_done) {
+  epoch_ = resume_epoch_ = epoch;
+  batches_done_ = batches_done;
+  lacks_first_batch_ = false;
 }
 
 void Run::finish() noexcept {
@@ -145,7 +209,7 @@ void Run::report_exception(std::exception_ptr exception) noexcept {
 void Run::recover() noexcept {
   if (std::uncaught_exceptions() == 0 && !inside_hook()) {
     exception_ = nullptr;
-    exception_announced_ = false;
+    exception_announced_ = interrupted_ = false;
   }
 }
 
@@ -193,6 +257,9 @@ void Run::prepare_step() {
 
 Guard Run::open_step() {
   stepped_ = true;
+  step_outcome_ = StepOutcome::completed;
+  handled_at_step_begin_ = std::current_exception();
+  batches_done_ += innermost(Kind::epoch) != nullptr ? 1 : 0;
   step_metrics_.begin(step_);
   return open(Kind::step, Audience::due);
 }
@@ -233,9 +300,17 @@ void Run::close(std::uint64_t frame_id) noexcept {
   if (kind == Kind::phase) {
     std::rotate(find(), find() + 1, frames_.end());  // So that Context::phase() names this one.
   }
+  if (kind == Kind::step) {
+    step_outcome_ = context_.failing() ? StepOutcome::interrupted
+                                       : find()->outcome.value_or(StepOutcome::interrupted);
+    handled_at_step_begin_ = nullptr;
+  }
   hooks_.end(kCallbacks[static_cast<std::size_t>(kind)].end, audience);
 
   if (kind == Kind::step) {
+    if (hooks_.has_error()) {
+      step_outcome_ = StepOutcome::interrupted;  // The hook may have been updating weights.
+    }
     ledger_.close(true);
     hooks_.end_unmeasured(&Hook::on_step_timed, audience);
     ++step_;
@@ -249,6 +324,13 @@ void Run::close(std::uint64_t frame_id) noexcept {
   }
   frames_.erase(find());
   resume_charging();
+}
+
+void Run::set_outcome_of_step(StepOutcome outcome) noexcept {
+  if (const auto step = std::ranges::find(frames_, Kind::step, &Frame::kind);
+      step != frames_.end()) {
+    step->outcome = outcome;
+  }
 }
 
 void Run::announce_exception() noexcept {

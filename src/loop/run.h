@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,7 +39,21 @@ class Run : public std::enable_shared_from_this<Run> {
   /// Leaves any hook's exception for `rethrow_hook_error`.
   void finish() noexcept;
 
+  /// Says that the open step has run to its end, and any exception in it was handled.
+  void complete_step() noexcept;
+  /// Says that the open epoch has no more batches.
+  void complete_epoch() noexcept;
+  /// The open pass or else the open epoch, or 0.
+  [[nodiscard]] std::uint64_t iterated_frame() const;
+  /// The `for` over that pass or epoch has been left. Does nothing if the frame has ended already.
+  void leave_iteration(std::uint64_t frame_id, bool unwinding) noexcept;
+
+  /// Whether the run was resumed without saying where in its epoch, and has not yet trained.
+  [[nodiscard]] bool lacks_first_batch() const { return lacks_first_batch_ && !stepped_; }
+  void resume_at(std::int64_t epoch, std::int64_t batches_done);
+
   void report_exception(std::exception_ptr exception) noexcept;
+  void report_interruption() noexcept { interrupted_ = true; }
   /// Training goes on, so the last exception was handled.
   void recover() noexcept;
   void rethrow_hook_error();
@@ -60,6 +75,8 @@ class Run : public std::enable_shared_from_this<Run> {
     StepLedger::Nanoseconds began{};
     std::string name;
     bool ending = false;
+    /// For a step. Unset if nothing has said how it ended, as when `finish` finds it open.
+    std::optional<StepOutcome> outcome{};
   };
 
   /// Checks that `call` may be made now, and begins the run if it is the first.
@@ -70,6 +87,7 @@ class Run : public std::enable_shared_from_this<Run> {
   Guard open(Kind kind, Audience audience, std::string_view name = {});
   std::uint64_t push(Kind kind, Audience audience, std::string_view name = {});
   void close(std::uint64_t frame_id) noexcept;
+  void set_outcome_of_step(StepOutcome outcome) noexcept;
   void announce_exception() noexcept;
   void resume_charging() noexcept;
 
@@ -85,6 +103,12 @@ class Run : public std::enable_shared_from_this<Run> {
 
   std::int64_t step_;
   std::int64_t epoch_;
+  /// `LoopPosition`'s epoch and batches. They lag `epoch_` after an epoch that ended early.
+  std::int64_t resume_epoch_;
+  std::int64_t batches_done_;
+  bool lacks_first_batch_;
+  bool has_inherited_id_;
+  std::string training_id_;
   EpochLength epoch_length_;
   std::int64_t passes_ = 0;
   Metrics step_metrics_;
@@ -92,6 +116,10 @@ class Run : public std::enable_shared_from_this<Run> {
 
   std::exception_ptr exception_;
   bool exception_announced_ = false;
+  bool interrupted_ = false;
+  StepOutcome step_outcome_ = StepOutcome::completed;
+  /// What a `catch` block round the whole step is handling, if the step began in one.
+  std::exception_ptr handled_at_step_begin_;
   int exceptions_at_creation_ = std::uncaught_exceptions();
   bool has_batch_ = false;
   bool stepped_ = false;

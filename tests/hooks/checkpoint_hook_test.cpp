@@ -18,7 +18,11 @@ struct Saving {
             .keep = keep,
             .console = run.console};
   }
-  [[nodiscard]] Names files() const { return names_in(folder.path()); }
+  [[nodiscard]] Names files() const {
+    Names names = names_in(folder.path());
+    names.erase(".stepscope");
+    return names;
+  }
 
   ScratchFolder folder;
   int saves = 0;
@@ -175,5 +179,86 @@ TEST_CASE_METHOD(Saving, "a framework that trains on after a stop request still 
   driver.begin_epoch();
   driver.begin_step();
   driver.end_epoch();
+  CHECK(files() == Names{"step-00000001.pt"});
+}
+
+TEST_CASE_METHOD(Saving, "a step that may not have finished is never saved") {
+  run.loop.add<CheckpointHook>(options(1));
+  run.epoch({1, 1});
+  const std::vector batches{1, 2, 3};
+  const auto fail_in = [](auto& epoch) {
+    for ([[maybe_unused]] const int batch : epoch) {
+      throw std::runtime_error("half updated");
+    }
+  };
+  SECTION("a range that outlives the exception") {
+    auto epoch = run.loop.epoch(batches);
+    CHECK_THROWS(fail_in(epoch));
+  }
+  SECTION("an iterator that outlives it, until the run ends") {
+    auto epoch = run.loop.epoch(batches);
+    const auto position = epoch.begin();
+    run.loop.finish();
+  }
+  SECTION("a pass after the exception was caught") {
+    CHECK_THROWS([&] {
+      auto epoch = run.loop.epoch(batches);
+      fail_in(epoch);
+    }());
+    run.validate({{"loss", 1}});
+  }
+  SECTION("a break after an exception that left a phase") {
+    for ([[maybe_unused]] const int batch : run.loop.epoch(batches)) {
+      CHECK_THROWS([&] {
+        const auto phase = run.loop.phase("optimizer");
+        throw std::runtime_error("half updated");
+      }());
+      break;
+    }
+  }
+  SECTION("a guard that is ended in a catch block") {
+    auto step = run.loop.step();
+    try {
+      throw std::runtime_error("half updated");
+    } catch (const std::runtime_error&) {
+      step.end();
+    }
+  }
+  SECTION("a driver that is dropped in a step") {
+    LoopDriver driver(run.loop);
+    driver.begin_epoch();
+    driver.begin_step();
+  }
+  run.loop.finish();
+  CHECK(files() == Names{"step-00000002.pt"});
+  CHECK(run.console.str() ==
+        "stepscope: CheckpointHook does not save after step 2, which may not have finished\n");
+}
+
+TEST_CASE_METHOD(Saving, "a break is saved, but deletes no checkpoint of a completed step") {
+  const auto& hook = run.loop.add<CheckpointHook>(options(1));
+  run.epoch({1, 1});
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    for ([[maybe_unused]] const int batch : run.loop.epoch(std::vector{1, 2})) {
+      break;
+    }
+  }
+  CHECK(files() == Names{"step-00000002.pt", "step-00000005.pt"});
+  CHECK(hook.checkpoints().at(0).after_break);
+  run.epoch({1});
+  CHECK(files() == Names{"step-00000006.pt"});
+}
+
+TEST_CASE_METHOD(Saving, "half-updated weights that validate well do not replace the best") {
+  CheckpointOptions best = options(1);
+  best.goal = MetricGoal{};
+  run.loop.add<CheckpointHook>(best);
+  run.step();
+  run.validate({{"loss", 2}});
+  CHECK_THROWS([&] {
+    const auto step = run.loop.step();
+    throw std::runtime_error("half updated");
+  }());
+  run.validate({{"loss", 1}});
   CHECK(files() == Names{"step-00000001.pt"});
 }

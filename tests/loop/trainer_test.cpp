@@ -1,8 +1,12 @@
 #include <stepscope/core.h>
 
+#include <forward_list>
 #include <memory>
+#include <optional>
+#include <ranges>
 #include <stdexcept>
 
+#include <catch2/generators/catch_generators.hpp>
 #include "support/checks.h"
 #include "support/journal.h"
 
@@ -65,4 +69,57 @@ TEST_CASE("Trainer shows hooks the step function's exception") {
   CHECK_THROWS_WITH(trainer.fit(Numbers(2)), "diverged");
   CHECK(has_exception);
   CHECK(journal.ends_with("step( exception )step )epoch "));
+}
+
+TEST_CASE("A resumed Trainer goes on with the batch and epoch that came next") {
+  const LoopOptions start =
+      GENERATE(LoopOptions{.first_step = 15}, LoopOptions{.first_step = 15, .first_epoch = 1},
+               LoopOptions{.first_step = 15, .first_epoch = 2},
+               LoopOptions{.first_step = 15, .first_epoch = 1, .first_batch = 5},
+               LoopOptions{.first_step = 5}, LoopOptions{.first_step = 5, .first_epoch = 1},
+               LoopOptions{.first_step = 10}, LoopOptions{.first_step = 20, .first_epoch = 1},
+               LoopOptions{.first_step = 20, .first_epoch = 2},
+               LoopOptions{.first_step = 20, .first_epoch = 1, .first_batch = 10},
+               LoopOptions{.first_step = 30});
+  const FitOptions limit = GENERATE(FitOptions{.epochs = 3}, FitOptions{.max_steps = 30});
+  CAPTURE(start.first_step, start.first_epoch);
+  const auto check = [&](const auto& range) {
+    std::int64_t next = start.first_step;
+    Trainer trainer(
+        [&](int batch, Context& context) {
+          CHECK(batch == next % 10);
+          CHECK(context.epoch() == next / 10);
+          CHECK(context.step() == next++);
+        },
+        start);
+    trainer.fit(range, limit);
+    CHECK(next == 30);
+  };
+  check(std::views::iota(0, 10));
+  check(std::forward_list{0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
+}
+
+TEST_CASE("A resumed Trainer reads an endless range once, and skips nothing if told so") {
+  const auto batches_from = [](const LoopOptions& start) {
+    Numbers seen;
+    Trainer([&](int batch) { seen.push_back(batch); }, start)
+        .fit(std::views::iota(0), {.max_steps = 7});
+    return seen;
+  };
+  CHECK(batches_from({.first_step = 5}) == Numbers{5, 6});
+  CHECK(batches_from({.first_step = 5, .first_batch = 0}) == Numbers{0, 1});
+}
+
+TEST_CASE("A Loop skips first_batch batches, outside any step") {
+  std::string journal;
+  Loop loop({.first_step = 2, .first_batch = 2});
+  loop.add<JournalHook>(journal);
+  Numbers seen;
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    for (const std::int64_t batch : loop.epoch(Numbers{7, 8, 9})) {
+      seen.push_back(batch);
+    }
+  }
+  CHECK(seen == Numbers{9, 7, 8, 9});
+  CHECK(journal.starts_with("run( epoch( fetch( )fetch step( )step fetch( )fetch )epoch "));
 }

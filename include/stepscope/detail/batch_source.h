@@ -80,10 +80,19 @@ class BatchSource {
     }
   }
 
-  void rewind() { cursor_.reset(); }
+  void rewind() {
+    cursor_.reset();
+    repeats_ = false;
+  }
+
+  /// Makes the next `fetch()` give the current batch again.
+  void put_back() { repeats_ = true; }
 
   /// Moves to the next batch; false at the end of the range.
   bool fetch() {
+    if (std::exchange(repeats_, false)) {
+      return true;
+    }
     if (cursor_) {
       ++cursor_->position;
     } else {
@@ -113,13 +122,17 @@ class BatchSource {
   Range range_;
   std::optional<Cursor> cursor_;
   std::conditional_t<kByReference, Batch*, std::optional<Batch>> batch_{};
+  bool repeats_ = false;
 };
+
+class IterationWatch;
 
 /// The iterator of a range with `advance()`, `finished()` and `batch()`.
 template <class Owner>
 class BatchIterator {
  public:
-  explicit BatchIterator(Owner& owner) : owner_(&owner) {}
+  BatchIterator(Owner& owner, std::shared_ptr<IterationWatch> watch)
+      : owner_(&owner), watch_(std::move(watch)) {}
 
   auto& operator*() const { return owner_->batch(); }
   auto* operator->() const { return std::addressof(owner_->batch()); }
@@ -131,6 +144,7 @@ class BatchIterator {
 
  private:
   Owner* owner_;
+  std::shared_ptr<IterationWatch> watch_;
 };
 
 }  // namespace stepscope::detail

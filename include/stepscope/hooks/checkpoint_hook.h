@@ -1,6 +1,8 @@
 #pragma once
 
+#include <stepscope/checkpoint.h>
 #include <stepscope/console.h>
+#include <stepscope/detail/checkpoint_index.h>
 #include <stepscope/export.h>
 #include <stepscope/metric_goal.h>
 
@@ -23,19 +25,12 @@ struct CheckpointOptions {
   /// Unset: it saves after each epoch, or where its trigger fires, and when the run ends, and keeps
   /// the last. Set: it saves when the goal is judged, and keeps the best.
   std::optional<MetricGoal> goal{};
-  std::string prefix = "step";
-  std::string extension = ".pt";
+  std::string prefix = detail::kDefaultCheckpointPrefix;
+  std::string extension = detail::kDefaultCheckpointExtension;
   /// While the latest value of one of these is NaN or infinite, nothing is saved.
   std::vector<std::string> require_finite = {"loss"};
   bool save_at_end = true;  ///< With no goal: the steps since the last checkpoint.
   Console console{};
-};
-
-struct Checkpoint {
-  std::filesystem::path path{};
-  std::int64_t steps_done = 0;    ///< The `first_step` to resume with.
-  std::optional<double> value{};  ///< Of the goal's metric.
-  bool is_finite = true;          ///< False if some training metric was NaN or infinite.
 };
 
 /// Saves whole checkpoints or none, and deletes one only after a newer or better one is on disk.
@@ -44,7 +39,7 @@ class STEPSCOPE_API CheckpointHook : public GoalHook {
  public:
   explicit CheckpointHook(CheckpointOptions options);
 
-  /// Those of this run that are kept, the newest or best first.
+  /// Those that are kept, of this run and the runs that it resumes, the newest or best first.
   [[nodiscard]] const std::vector<Checkpoint>& checkpoints() const { return kept_; }
 
   void on_run_begin(Context& context) override;
@@ -61,12 +56,14 @@ class STEPSCOPE_API CheckpointHook : public GoalHook {
   void note_health(const Context& context);
   void skip(const std::string& reason);
   void delete_surplus();
+  void update_index(const std::function<void()>& change);
+  void note_progress(const Context& context);
   void save_latest(const Context& context);
   void save(const Context& context, std::ptrdiff_t place, std::optional<double> value);
 
   CheckpointOptions options_;
-  std::filesystem::path folder_;
-  std::vector<Checkpoint> kept_;
+  detail::CheckpointIndex index_;
+  std::vector<Checkpoint> kept_;  ///< Those of `index_`.
   std::set<std::string> not_finite_;
   std::vector<std::string> never_logged_;
   std::int64_t steps_when_saved_ = 0;

@@ -54,6 +54,7 @@ class STEPSCOPE_API ProfilingHook : public Hook {
   void on_validation_begin(Context& context) override;
   void on_validation(Context& context) override;
   void on_epoch_end(Context& context) override;
+  void on_exception(Context& context) override;
   void on_run_end(Context& context) override;
 
   [[nodiscard]] bool encloses_other_hooks() const override { return true; }

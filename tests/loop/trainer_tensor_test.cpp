@@ -1,0 +1,48 @@
+#include <stepscope/core.h>
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/full.h>
+
+#include <cmath>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#undef CHECK  // LibTorch has one of its own.
+
+#include "support/checks.h"
+#include "support/journal.h"
+#include "support/trace_files.h"
+
+using namespace stepscope;
+using namespace test;
+
+TEST_CASE("A loss that is returned as a tensor is logged, so NaN is not saved") {
+  const ScratchFolder folder;
+  std::ostringstream console;
+  Trainer trainer([](double loss) { return at::full({}, loss); });
+  const auto& saver =
+      trainer.add(std::make_shared<CheckpointHook>(CheckpointOptions{
+                      .output_dir = folder.path(),
+                      .save = [](const fs::path& path) { std::ofstream(path) << "weights"; },
+                      .keep = 1,
+                      .console = console}),
+                  {.trigger = every(1)});
+  trainer.fit(std::vector{1.0, std::nan("")});
+  CHECK(saver.checkpoints().at(0).steps_done == 1);
+}
+
+TEST_CASE("Only a tensor that holds one real number is a loss") {
+  using Losses = std::vector<std::optional<double>>;
+  std::string journal;
+  Losses losses;
+  Trainer trainer([](std::optional<at::Tensor>& result) { return result; });
+  trainer.add<JournalHook>(journal).actions[")step"] = [&](Context& context) {
+    losses.push_back(context.metric("loss"));
+  };
+  trainer.fit(std::vector<std::optional<at::Tensor>>{at::full({1}, 2, at::kBFloat16),
+                                                     at::full({2}, 1), at::Tensor(), std::nullopt,
+                                                     at::empty({}, at::kMeta)});
+  CHECK(losses == Losses{2.0, {}, {}, {}, {}});
+}

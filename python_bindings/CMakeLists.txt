@@ -27,6 +27,7 @@ pybind11_add_module(stepscope_python NO_EXTRAS
   src/python_loop.cpp
   src/results.cpp
   src/rows.cpp
+  src/step_exit.cpp
   src/trainer.cpp
   src/triggers.cpp
   src/values.cpp)

@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "step_exit.h"
+
 namespace stepscope::python {
 namespace {
 
@@ -27,14 +29,15 @@ class BatchCursor {
       : loop_(std::move(loop)), range_(make_range()) {}
   BatchCursor(const BatchCursor&) = delete;
   BatchCursor& operator=(const BatchCursor&) = delete;
-  ~BatchCursor() {  // NOLINT(bugprone-exception-escape): only if memory has run out.
+  ~BatchCursor() {
     if (in_body_) {
-      loop_->report_exception(leaving_exception);
+      report_leaving(*loop_, leaving_exception, for_loop_);
     }
   }
 
   py::object next() {
     if (!std::exchange(begun_, true)) {
+      for_loop_ = current_place();
       position_.emplace(range_.begin());
     } else if (std::exchange(in_body_, false) && position_) {
       loop_->loop().report_recovery();
@@ -54,6 +57,7 @@ class BatchCursor {
   std::shared_ptr<PythonLoop> loop_;
   Range range_;
   std::optional<detail::BatchIterator<Range>> position_;
+  py::object for_loop_;
   bool begun_ = false;
   bool in_body_ = false;
 };

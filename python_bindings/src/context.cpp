@@ -1,12 +1,17 @@
 #include "context.h"
 
+#include <array>
 #include <stdexcept>
+#include <string_view>
 
 #include "errors.h"
 #include "values.h"
 
 namespace stepscope::python {
 namespace {
+
+constexpr auto kOutcomeNames =
+    std::to_array<std::string_view>({"completed", "left_early", "interrupted"});
 
 Context& live(const ContextView& view) {
   if (view.context == nullptr) {
@@ -50,25 +55,31 @@ void bind_context(py::module_& module) {
       .def_property_readonly("hooks", parts<&StepTimes::hooks>)
       .def_property_readonly("other", part<&StepTimes::other>);
 
+  public_class<LoopPosition>(module, "LoopPosition")
+      .def_readonly("steps_done", &LoopPosition::steps_done)
+      .def_readonly("epoch", &LoopPosition::epoch)
+      .def_readonly("batches_done", &LoopPosition::batches_done);
+
   public_class<ContextView>(module, "Context")
       .def("step", call<&Context::step>)
       .def("steps_done", call<&Context::steps_done>)
       .def("epoch", call<&Context::epoch>)
       .def("epoch_length", call<&Context::epoch_length>)
+      .def("position", call<&Context::position>)
       .def("phase", call<&Context::phase>)
       .def("in_step", call<&Context::in_step>)
       .def("has_batch", call<&Context::has_batch>)
       .def("in_validation", call<&Context::in_validation>)
       .def(
           "metric",
-          [](const ContextView& view, std::string_view name) { return live(view).metric(name); },
+          [](const ContextView& view, const Name& name) { return live(view).metric(name.text); },
           "name"_a)
       .def("metrics", call<&Context::metrics>)
       .def("waiting_metrics", call<&Context::waiting_metrics>)
       .def(
           "log",
-          [](const ContextView& view, std::string_view name, const py::object& value) {
-            live(view).log(name, metric_value(name, value));
+          [](const ContextView& view, const Name& name, const py::object& value) {
+            live(view).log(name.text, metric_value(name.text, value));
           },
           "name"_a, "value"_a)
       .def("run_duration", seconds<&Context::run_duration>)
@@ -77,6 +88,10 @@ void bind_context(py::module_& module) {
       .def("exception",
            [](const ContextView& view) { return exception_object(live(view).exception()); })
       .def("failing", call<&Context::failing>)
+      .def("step_outcome",
+           [](const ContextView& view) {
+             return kOutcomeNames.at(static_cast<std::size_t>(live(view).step_outcome()));
+           })
       .def("request_stop", call<&Context::request_stop>)
       .def("stop_requested", call<&Context::stop_requested>)
       .def("has_trigger", call<&Context::has_trigger>);

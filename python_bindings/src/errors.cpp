@@ -25,7 +25,7 @@ struct PassingException : std::runtime_error {
 std::string message_of(py::handle exception) {
   std::string type = Py_TYPE(exception.ptr())->tp_name;
   try {
-    const std::string message = py::str(exception);
+    const std::string message = utf8(py::str(exception));
     return message.empty() ? type : type + ": " + message;
   } catch (const std::exception&) {  // Its own `__str__` failed.
     return type;

@@ -46,7 +46,10 @@ void bind_flight_recorder(py::module_& module) {
   py::class_<FlightRecorderHook, Hook, std::shared_ptr<FlightRecorderHook>>(module,
                                                                             "FlightRecorderHook")
       .def(py::init(&make_hook))
-      .def("save", &FlightRecorderHook::save, unlocked)
+      .def(
+          "save",
+          [](FlightRecorderHook& self, const Name& reason) { return self.save(reason.text); },
+          unlocked)
       .def("incidents", &FlightRecorderHook::incidents, unlocked)
       .def("skipped_incidents", &FlightRecorderHook::skipped_incidents);
 }

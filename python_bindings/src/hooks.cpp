@@ -15,14 +15,14 @@ namespace {
 
 namespace fs = std::filesystem;
 using Count = std::optional<std::int64_t>;
-using Names = std::vector<std::string>;
+using Names = std::vector<Name>;
 
 constexpr auto kBetterNames = std::to_array<std::string_view>({"lower", "higher"});
 constexpr auto kSourceNames = std::to_array<std::string_view>({"validation", "training"});
 constexpr auto kActionNames = std::to_array<std::string_view>({"raise", "stop", "warn"});
 
 MetricGoal to_goal(const py::object& goal) {
-  return {.metric = goal.attr("metric").cast<std::string>(),
+  return {.metric = utf8(goal.attr("metric")),
           .better = to_enum<Better>("better", goal.attr("better"), kBetterNames),
           .source = to_enum<MetricSource>("source", goal.attr("source"), kSourceNames)};
 }
@@ -88,9 +88,28 @@ void bind_results_of_hooks(py::module_& module) {
       .def_readonly("path", &Checkpoint::path)
       .def_readonly("steps_done", &Checkpoint::steps_done)
       .def_readonly("value", &Checkpoint::value)
-      .def_readonly("is_finite", &Checkpoint::is_finite);
+      .def_readonly("is_finite", &Checkpoint::is_finite)
+      .def_readonly("epoch", &Checkpoint::epoch)
+      .def_readonly("batches_done", &Checkpoint::batches_done)
+      .def_readonly("after_break", &Checkpoint::after_break)
+      .def("__repr__", [](const Checkpoint& self) {
+        return py::str("<Checkpoint {!r}: steps_done={}, epoch={}, batches_done={}>")
+            .format(text(self.path.string()), self.steps_done, self.epoch, self.batches_done);
+      });
+  module.def(
+      "latest_checkpoint",
+      [](const fs::path& folder, const std::optional<Name>& prefix,
+         const std::optional<Name>& extension) {
+        const auto text_of = [](const std::optional<Name>& name) {
+          return name ? std::optional(name->text) : std::nullopt;
+        };
+        return latest_checkpoint(folder,
+                                 {.prefix = text_of(prefix), .extension = text_of(extension)});
+      },
+      "folder"_a, py::kw_only(), "prefix"_a = py::none(), "extension"_a = py::none());
   public_class<LogFile>(module, "LogFile")
       .def("path", &LogFile::path)
+      .def("lost_records", &LogFile::lost_records)
       .def("error", [](const LogFile& file) { return text(file.error()); });
 }
 
@@ -119,7 +138,7 @@ void bind_watchers(py::module_& module) {
                              return std::make_shared<ProgressHook>(
                                  ProgressOptions{.total_steps = total,
                                                  .steps_per_epoch = per_epoch,
-                                                 .metrics = metrics,
+                                                 .metrics = texts_of(metrics),
                                                  .interval = std::optional<Duration>(interval),
                                                  .console = to_console(console)});
                            });
@@ -149,7 +168,7 @@ void bind_guards(py::module_& module) {
                            [](const Names& metrics, const py::str& action, std::int64_t patience,
                               const py::object& console) {
                              return std::make_shared<NanGuardHook>(NanGuardOptions{
-                                 .metrics = metrics,
+                                 .metrics = texts_of(metrics),
                                  .action = to_enum<NanAction>("action", action, kActionNames),
                                  .patience = patience,
                                  .console = to_console(console)});
@@ -158,8 +177,8 @@ void bind_guards(py::module_& module) {
   hook_class<UnlockedCheckpointHook>(
       module, "CheckpointHook",
       [](const fs::path& output_dir, const py::function& save, Count keep, const py::object& goal,
-         const std::string& prefix, const std::string& extension, const Names& require_finite,
-         bool save_at_end, const py::object& console) {
+         const Name& prefix, const Name& extension, const Names& require_finite, bool save_at_end,
+         const py::object& console) {
         return std::make_shared<UnlockedCheckpointHook>(
             CheckpointOptions{.output_dir = output_dir,
                               .save =
@@ -169,9 +188,9 @@ void bind_guards(py::module_& module) {
                                   },
                               .keep = keep,
                               .goal = goal.is_none() ? std::nullopt : std::optional(to_goal(goal)),
-                              .prefix = prefix,
-                              .extension = extension,
-                              .require_finite = require_finite,
+                              .prefix = prefix.text,
+                              .extension = extension.text,
+                              .require_finite = texts_of(require_finite),
                               .save_at_end = save_at_end,
                               .console = to_console(console)});
       })

@@ -34,10 +34,10 @@ void bind_layers(py::module_& module) {
       .def("__len__", [](const LayerTree& self) { return self.rows.size(); })
       .def("__iter__", [](const py::object& self) { return py::iter(self.attr("rows")); })
       .def("__getitem__",
-           [](const LayerTree& self, const std::string& name) {
-             const auto found = std::ranges::find(self.rows, name, &LayerRow::name);
+           [](const LayerTree& self, const Name& name) {
+             const auto found = std::ranges::find(self.rows, name.text, &LayerRow::name);
              if (found == self.rows.end()) {
-               throw py::key_error("stepscope: no row is named " + describe(text(name)));
+               throw py::key_error("stepscope: no row is named " + describe(text(name.text)));
              }
              return *found;
            })

@@ -3,7 +3,6 @@
 #include <stepscope/scope.h>
 
 #include <memory>
-#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -45,7 +44,7 @@ class AnnouncingHook final : public ProfilingHook {
 
 /// A path, a type, and the `_cdata` of the parameters and of the buffers.
 using Addresses = std::vector<std::uintptr_t>;
-using PythonLayer = std::tuple<std::string, std::string, Addresses, Addresses>;
+using PythonLayer = std::tuple<Name, Name, Addresses, Addresses>;
 
 std::vector<c10::TensorImpl*> tensors_at(const Addresses& addresses) {
   std::vector<c10::TensorImpl*> tensors;
@@ -57,12 +56,12 @@ std::vector<c10::TensorImpl*> tensors_at(const Addresses& addresses) {
   return tensors;
 }
 
-std::vector<std::uint32_t> watch(Profiler& profiler, const std::string& name,
+std::vector<std::uint32_t> watch(Profiler& profiler, const Name& name,
                                  const std::vector<PythonLayer>& layers) {
-  ModelOutline model{.name = name};
+  ModelOutline model{.name = name.text};
   for (const auto& [path, type, parameters, buffers] : layers) {
-    model.layers.push_back({.path = path,
-                            .type = type,
+    model.layers.push_back({.path = path.text,
+                            .type = type.text,
                             .parameters = tensors_at(parameters),
                             .buffers = tensors_at(buffers)});
   }
@@ -87,7 +86,12 @@ void bind_profiler(py::module_& module) {
       .def("layers", &Profiler::layers, unlocked)
       .def("ranges", &Profiler::ranges, unlocked)
       .def("toggle_collection", &Profiler::toggle_collection, unlocked)
-      .def("add_metadata_json", &Profiler::add_metadata_json, unlocked)
+      .def(
+          "add_metadata_json",
+          [](Profiler& self, const Name& key, const Name& value) {
+            self.add_metadata_json(key.text, value.text);
+          },
+          unlocked)
       .def("running", &Profiler::running)
       .def("step_num", &Profiler::step_num)
       .def("recorded_steps", &Profiler::recorded_steps, unlocked)
@@ -107,7 +111,7 @@ void bind_profiler(py::module_& module) {
            py::return_value_policy::reference_internal);
   module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")
-      .def(py::init<std::string_view>())
+      .def(py::init([](const Name& name) { return std::make_unique<Scope>(name.text); }))
       .def_static("compilation", &Scope::compilation)
       .def("end", &Scope::end);
 }

@@ -14,7 +14,7 @@ class PythonHook final : public Hook {
       : hook_(std::move(hook)),
         context_(std::move(context)),
         overridden_(hook_->attr("_overridden_callbacks")().cast<Names>()),
-        name_(hook_->attr("_label")().cast<std::string>()),
+        name_(utf8(hook_->attr("_label")())),
         encloses_(py::bool_(hook_->attr("encloses_other_hooks")())) {}
 
   void on_run_begin(Context& /*context*/) override { call("on_run_begin"); }

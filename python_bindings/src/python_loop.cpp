@@ -97,8 +97,17 @@ void PythonLoop::release() {
 }
 
 LoopOptions to_loop_options(std::int64_t first_step, std::int64_t first_epoch,
+                            std::optional<std::int64_t> first_batch,
+                            const std::optional<Checkpoint>& checkpoint,
                             const std::optional<py::function>& clock) {
-  LoopOptions options{.first_step = first_step, .first_epoch = first_epoch};
+  if (checkpoint && (first_step != 0 || first_epoch != 0 || first_batch)) {
+    throw py::value_error(
+        "stepscope: resume_from sets first_step, first_epoch and first_batch; leave them out");
+  }
+  LoopOptions options = checkpoint ? resume_from(checkpoint)
+                                   : LoopOptions{.first_step = first_step,
+                                                 .first_epoch = first_epoch,
+                                                 .first_batch = first_batch};
   if (clock) {
     options.clock = [function = hold(*clock)] {
       const py::gil_scoped_acquire lock;

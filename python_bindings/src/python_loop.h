@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stepscope/checkpoint.h>
 #include <stepscope/loop.h>
 
 #include <cstdint>
@@ -43,6 +44,8 @@ class PythonLoop : public std::enable_shared_from_this<PythonLoop> {
 };
 
 LoopOptions to_loop_options(std::int64_t first_step, std::int64_t first_epoch,
+                            std::optional<std::int64_t> first_batch,
+                            const std::optional<Checkpoint>& checkpoint,
                             const std::optional<py::function>& clock);
 
 }  // namespace stepscope::python

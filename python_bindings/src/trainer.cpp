@@ -26,6 +26,15 @@ bool needs_two_arguments(const py::function& function) {
   }
 }
 
+std::optional<double> loss_in(const py::object& result) {
+  if (result.is_none()) {
+    return std::nullopt;
+  }
+  return py::module_::import("stepscope._numbers")
+      .attr("loss_in")(result)
+      .cast<std::optional<double>>();
+}
+
 void refuse_iterator(const py::object& batches) {
   if (PyIter_Check(batches.ptr()) != 0) {
     throw py::value_error("stepscope: " + describe(batches) +
@@ -36,10 +45,12 @@ void refuse_iterator(const py::object& batches) {
 class PythonTrainer {
  public:
   PythonTrainer(const py::function& step, std::int64_t first_step, std::int64_t first_epoch,
+                std::optional<std::int64_t> first_batch,
+                const std::optional<Checkpoint>& checkpoint,
                 const std::optional<py::function>& clock)
       : trainer_(std::make_shared<Trainer<BatchFunction>>(
             [this](py::object& batch) { step_(batch); },
-            to_loop_options(first_step, first_epoch, clock))),
+            to_loop_options(first_step, first_epoch, first_batch, checkpoint, clock))),
         loop_(std::make_shared<PythonLoop>(std::shared_ptr<Loop>(trainer_, &trainer_->loop()))),
         step_(to_batch_function(step)) {}
   PythonTrainer(const PythonTrainer&) = delete;
@@ -88,7 +99,7 @@ class PythonTrainer {
     return [this, held = loop_->hold_until_finished(function),
             takes_loop = needs_two_arguments(function)](py::object& batch) {
       const py::object result = takes_loop ? (*held)(batch, loop_) : (*held)(batch);
-      if (const std::optional<double> loss = result.is_none() ? std::nullopt : as_number(result)) {
+      if (const std::optional<double> loss = loss_in(result)) {
         loop_->loop().log("loss", *loss);
       }
     };
@@ -104,10 +115,10 @@ class PythonTrainer {
 
 void bind_trainer(py::module_& module) {
   public_class<PythonTrainer>(module, "Trainer")
-      .def(py::init<const py::function&, std::int64_t, std::int64_t,
-                    const std::optional<py::function>&>(),
+      .def(py::init<const py::function&, std::int64_t, std::int64_t, std::optional<std::int64_t>,
+                    const std::optional<Checkpoint>&, const std::optional<py::function>&>(),
            "step_function"_a, py::kw_only(), "first_step"_a = 0, "first_epoch"_a = 0,
-           "clock"_a = py::none())
+           "first_batch"_a = py::none(), "resume_from"_a = py::none(), "clock"_a = py::none())
       .def("add", &PythonTrainer::add, "hook"_a, py::kw_only(), "priority"_a = 0,
            "trigger"_a = py::none())
       .def("validate", &PythonTrainer::validate, "batches"_a, "function"_a,

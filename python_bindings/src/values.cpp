@@ -1,5 +1,7 @@
 #include "values.h"
 
+#include <stepscope/text.h>
+
 #include <utility>
 
 namespace stepscope::python {
@@ -23,22 +25,40 @@ py::str text(std::string_view bytes) {
   return py::reinterpret_steal<py::str>(decoded);
 }
 
-std::string describe(py::handle value) {
-  return py::module_::import("reprlib").attr("repr")(value).cast<std::string>();
+std::string utf8(py::handle text) {
+  if (PyBytes_Check(text.ptr())) {
+    return valid_utf8(text.cast<std::string_view>());
+  }
+  Py_ssize_t size = 0;
+  if (const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size)) {
+    return {bytes, static_cast<std::size_t>(size)};
+  }
+  PyErr_Clear();
+  return py::module_::import("re")
+      .attr("sub")(R"([\ud800-\udfff])", "\xEF\xBF\xBD", text)
+      .cast<std::string>();
 }
 
-std::optional<double> as_number(py::handle value) {
-  if (py::isinstance<py::float_>(value)) {
-    return value.cast<double>();
+std::vector<std::string> texts_of(const std::vector<Name>& names) {
+  std::vector<std::string> texts;
+  texts.reserve(names.size());
+  for (const Name& name : names) {
+    texts.push_back(name.text);
   }
-  return py::module_::import("stepscope._numbers")
-      .attr("as_number")(value)
-      .cast<std::optional<double>>();
+  return texts;
+}
+
+std::string describe(py::handle value) {
+  return utf8(py::module_::import("reprlib").attr("repr")(value));
 }
 
 double metric_value(std::string_view name, py::handle value) {
-  if (const std::optional<double> number = as_number(value)) {
-    return *number;
+  if (py::isinstance<py::float_>(value)) {
+    return value.cast<double>();
+  }
+  if (const py::object number = py::module_::import("stepscope._numbers").attr("as_number")(value);
+      !number.is_none()) {
+    return number.cast<double>();
   }
   throw py::type_error("stepscope: the metric " + describe(text(name)) + " is a " +
                        Py_TYPE(value.ptr())->tp_name +

@@ -12,11 +12,14 @@ from typing_extensions import Unpack
 
 from . import _C
 from ._hook import Hook
+from ._hooks import CheckpointHook, CsvLogHook, EarlyStoppingHook, NanGuardHook, TensorBoardHook
 from ._numbers import as_number
 from ._options import ProfilingOptions
 from ._profiling_hook import ProfilingHook
 
 AnyHook = TypeVar("AnyHook", bound=Hook)
+# Without the metrics that are on a device, these would miss a NaN or write an empty log.
+_NEED_EVERY_METRIC = (CheckpointHook, CsvLogHook, EarlyStoppingHook, NanGuardHook, TensorBoardHook)
 
 
 class Run:
@@ -74,11 +77,12 @@ class Run:
 
 class Adapter:
     def __init__(
-        self, *hooks: Hook, sync_metrics: bool = False, **options: Unpack[ProfilingOptions]
+        self, *hooks: Hook, sync_metrics: bool | None = None, **options: Unpack[ProfilingOptions]
     ) -> None:
         """Carries `hooks`. Given profiling options, or no hooks, it adds a `ProfilingHook`.
 
         Metrics on a device reach hooks only with `sync_metrics`, since reading one waits for it.
+        By default it is on if a built-in hook stores metrics or acts on them.
         """
         self._hooks: list[tuple[Hook, dict[str, Any]]] = []
         self._sync_metrics = sync_metrics
@@ -138,7 +142,10 @@ class Adapter:
         for hook, options in self._hooks:
             loop.add(hook, **options)
         wants_metrics = len(self._hooks) > len(self._profiling_hooks())
-        self._run = Run(loop, wants_metrics, self._sync_metrics)
+        sync_metrics = self._sync_metrics
+        if sync_metrics is None:
+            sync_metrics = any(isinstance(hook, _NEED_EVERY_METRIC) for hook, _ in self._hooks)
+        self._run = Run(loop, wants_metrics, sync_metrics)
         return self._run
 
     def _end_run(self, exception: BaseException | None = None) -> None:

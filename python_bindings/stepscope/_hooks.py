@@ -227,7 +227,7 @@ class CheckpointHook(NativeHook[_C.CheckpointHook]):
         )
 
     def checkpoints(self) -> list[_C.Checkpoint]:
-        """Those of this run that are kept, the newest or best first."""
+        """Those kept of this run and the runs that it resumes, the newest or best first."""
         return self._native.checkpoints()
 
     def _arguments(self) -> dict[str, object]:

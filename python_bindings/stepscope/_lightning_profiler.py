@@ -1,8 +1,11 @@
 """Hooks for `Trainer(profiler=...)`, which hears of the run only through the names of actions."""
 
+import atexit
 import contextlib
+import os
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,7 +54,7 @@ class StepscopeProfiler(Adapter, Profiler):
         self._table()  # So that a bad argument raises now, and not after training.
 
     def setup(self, stage: str, local_rank: int | None = None, log_dir: str | None = None) -> None:
-        self._end_run()
+        self._end_unfinished_stage()
         self._has_results = False
         super().setup(stage, local_rank, log_dir)
 
@@ -63,7 +66,7 @@ class StepscopeProfiler(Adapter, Profiler):
             yield action_name
         except BaseException as exception:
             if self._depth == 1:  # Nothing is left that could catch it.
-                self._end_run(exception)
+                self._end_unfinished_stage(exception)
             raise
         finally:
             self._depth -= 1
@@ -74,7 +77,11 @@ class StepscopeProfiler(Adapter, Profiler):
         is_fetch = _FETCH.fullmatch(action_name) is not None
         if self._run is None and (action_name == _EPOCH if fits else is_fetch):
             self._has_results = True
-            self._begin_run().at_finish.callback(self._open.clear)
+            at_finish = self._begin_run(*self._first_step_and_epoch()).at_finish
+            at_finish.callback(self._open.clear)
+            # Lightning tells a profiler of no exception that comes between two actions.
+            atexit.register(self._end_at_exit, os.getpid())
+            at_finish.callback(atexit.unregister, self._end_at_exit)
         if (run := self._run) is None:
             return
         method = _method_of(action_name)
@@ -83,7 +90,7 @@ class StepscopeProfiler(Adapter, Profiler):
         elif is_fetch and run.is_between_steps():
             run.driver.begin_fetch()
         elif method == "on_exception":
-            self._end_run(sys.exc_info()[1])
+            self._end_unfinished_stage(sys.exc_info()[1])
         else:
             self._begin_part(run, method, fits)
             self._begin_range(run, action_name, method)
@@ -111,6 +118,25 @@ class StepscopeProfiler(Adapter, Profiler):
     def describe(self) -> None:
         self._end_run()
         super().describe()
+
+    def _first_step_and_epoch(self) -> tuple[int, int]:
+        module = getattr(self, "_lightning_module", None)  # The trainer sets it before `setup`.
+        if self._stage != "fit" or module is None:
+            return 0, 0
+        return module.trainer.fit_loop.total_batch_idx + 1, module.trainer.current_epoch
+
+    def _end_unfinished_stage(self, exception: BaseException | None = None) -> None:
+        """Lightning asks for the report only of a stage that ends normally."""
+        if self._run is not None:
+            self._end_run(exception)
+            try:
+                self.describe()
+            except OSError as error:  # It must not take the place of the user's exception.
+                traceback.print_exception(error, chain=False)
+
+    def _end_at_exit(self, process: int) -> None:
+        if process == os.getpid():
+            self._end_unfinished_stage()
 
     def _table(self) -> str:
         if not self._profiling_hooks():

@@ -1,6 +1,7 @@
-"""Reads metrics without waiting for a device."""
+"""Reads metrics, without waiting for a device unless asked to."""
 
 import numbers
+from collections.abc import Mapping
 
 import torch
 
@@ -19,3 +20,9 @@ def as_number(value: object, wait_for_device: bool = False) -> float | None:
         return float(value.item())
     finally:
         torch._C._autograd._enable_record_function(True)
+
+
+def loss_in(result: object) -> float | None:
+    """The loss in what a `Trainer`'s function returned. Returning one asks for the wait."""
+    loss = result.get("loss") if isinstance(result, Mapping) else result
+    return as_number(loss, wait_for_device=True)

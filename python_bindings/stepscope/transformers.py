@@ -122,6 +122,8 @@ class StepscopeCallback(Adapter, TrainerCallback):
             self._go_on(run, state, control, may_fetch=False)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
+        if run := self._run:
+            run.driver.end_step()  # The last one may still be waiting for its loss.
         self._end_run()
 
     def _go_on(

@@ -34,6 +34,10 @@ def steps_of(files):
     return [int(path.name.split(".")[-4]) for path in files]
 
 
+def checkpoint_names(folder="checkpoints"):
+    return sorted(path.name for path in Path(folder).iterdir() if path.name != ".stepscope")
+
+
 def write_script(source):
     Path("script.py").write_text(textwrap.dedent(source))
     return [sys.executable, "script.py"]

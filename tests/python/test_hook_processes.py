@@ -7,6 +7,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import struct
 import subprocess
@@ -15,8 +16,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import built_library, run_script, write_script
-from programs import BUILD, run_with_viewers
+from helpers import built_library, checkpoint_names, run_script, write_script
+from programs import BUILD, run, run_with_viewers
 
 HERE = Path(__file__).parent
 
@@ -56,7 +57,7 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_logs_and_the_previous_checkpo
     assert logged_steps() == (list(range(5)), list(range(5)))
 
 
-def test_a_disk_that_fills_stops_the_logs_but_makes_the_checkpoint_raise():
+def test_a_disk_that_fills_pauses_the_logs_but_makes_the_checkpoint_raise():
     result = run_script(
         """
         import resource, stepscope, torch
@@ -78,10 +79,55 @@ def test_a_disk_that_fills_stops_the_logs_but_makes_the_checkpoint_raise():
     )
     assert result.stdout == "100 2000.0\n"
     assert result.stderr.count("File too large; training goes on") == 2
-    assert os.listdir("checkpoints") == ["step-00000002.pt"]
+    assert checkpoint_names() == ["step-00000002.pt"]
     for steps in logged_steps():
         assert 10 < len(steps) < 100
         assert steps == list(range(len(steps)))
+
+
+def test_logs_leave_a_disks_last_part_and_catch_up_once_there_is_room():
+    Path("disk").mkdir()
+    on_small_disk = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=2m none disk && "$@"',
+        "-",
+    ]
+    if not shutil.which("unshare") or run(*on_small_disk, "true", status=None).returncode != 0:
+        pytest.skip("this system does not let a user mount a small disk")
+    script = write_script(
+        """
+        import pathlib, shutil, stepscope
+
+        def train(steps):
+            for _ in loop.epoch(range(steps)):
+                loop.log("loss", 0.125)
+
+        with stepscope.Loop() as loop:
+            loop.add(stepscope.CsvLogHook("disk/metrics.csv"))
+            loop.add(stepscope.TensorBoardHook("disk/runs"))
+            loop.add(stepscope.CheckpointHook("disk", save=lambda at: at.write_text("w" * 9000)))
+            train(10)
+            room = shutil.disk_usage("disk").free
+            pathlib.Path("disk/filler").write_bytes(bytes(room - 130_000))
+            for _ in range(2000):
+                with loop.step():
+                    loop.log("loss", 0.125)
+            disk = shutil.disk_usage("disk")
+            assert 0.05 <= disk.free / disk.total < 0.06
+            train(1)
+            assert stepscope.latest_checkpoint("disk").steps_done == 2011
+            pathlib.Path("disk/filler").unlink()
+            train(1)
+        shutil.copytree("disk", ".", dirs_exist_ok=True)
+        """
+    )
+    errors = run(*on_small_disk, *script).stderr
+    assert errors.count("its last 5% is left") == errors.count("has lost nothing") == 2
+    assert len(Path("metrics.csv").read_text().splitlines()) == 1 + 2012
+    assert logged_steps() == (list(range(2012)), list(range(2012)))
 
 
 def test_a_forked_child_that_ends_the_run_writes_nothing():
@@ -103,7 +149,7 @@ def test_a_forked_child_that_ends_the_run_writes_nothing():
         """
     )
     assert logged_steps() == ([0, 1, 2], [0, 1, 2])
-    assert os.listdir("checkpoints") == ["step-00000003.pt"]
+    assert checkpoint_names() == ["step-00000003.pt"]
     assert result.stderr.count("processing") == 1
 
 

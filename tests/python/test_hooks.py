@@ -65,8 +65,9 @@ def test_pandas_reads_the_log_with_its_names_and_exact_numbers():
         for name in loop.epoch(HARD_NAMES):
             loop.log(name, 1 / 3)
     frame = pandas.read_csv(hook.file().path(), float_precision="round_trip")
-    assert list(frame.columns) == ["step", "epoch", "split", "seconds", *HARD_NAMES]
-    assert [frame[name].dropna().to_dict() for name in HARD_NAMES] == [
+    titles = [name.replace("\x1b", r"\x1b") for name in HARD_NAMES]
+    assert list(frame.columns) == ["step", "epoch", "split", "seconds", *titles]
+    assert [frame[name].dropna().to_dict() for name in titles] == [
         {step: 1 / 3} for step in range(len(HARD_NAMES))
     ]
     assert hook.file().error() == ""
@@ -106,7 +107,7 @@ def test_training_stops_and_resumes_from_the_best_checkpoint():
     (best,) = saver.checkpoints()
     assert (stopper.stopped(), stopper.best(), stopper.best_steps_done()) == (True, 0.8, 10)
     assert (best.value, best.steps_done) == (0.8, 10)
-    assert list(Path("saved").absolute().iterdir()) == [best.path]
+    assert list(Path("saved").absolute().glob("[!.]*")) == [best.path]
     assert torch.load(best.path)["bias"].item() == 9
 
 

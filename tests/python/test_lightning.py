@@ -148,7 +148,7 @@ def test_the_callback_stops_and_resumes():
     assert (first.steps, second.steps, second.epochs) == ([0, 1, 2], [3], [1])
 
 
-def test_resuming_in_the_middle_of_an_epoch():
+def test_resuming_in_the_middle_of_an_epoch(make):
     class Notes(Model):
         def on_train_batch_start(self, batch, index):
             epochs.append(self.current_epoch)
@@ -156,7 +156,7 @@ def test_resuming_in_the_middle_of_an_epoch():
     saver = lightning.pytorch.callbacks.ModelCheckpoint("saved", "x", every_n_train_steps=2)
     lightning.Trainer(accelerator="cpu", max_steps=2, callbacks=[saver]).fit(Model(), LOADER)
     journal, epochs = Journal(), []
-    trainer_with(StepscopeCallback(journal)).fit(Notes(), LOADER, ckpt_path="saved/x.ckpt")
+    trainer_with(make(journal)).fit(Notes(), LOADER, ckpt_path="saved/x.ckpt")
     assert (journal.steps, journal.epochs) == ([2, 3, 4, 5], epochs)
 
 

@@ -38,7 +38,9 @@ class Batches(torch.utils.data.IterableDataset):
 
 trainer = lightning.Trainer(
     accelerator="cpu", max_epochs=3, limit_train_batches=4, limit_val_batches=0,
-    profiler=StepscopeProfiler(saver, dirpath="out", filename="report", row_limit=-1),
+    profiler=StepscopeProfiler(
+        saver, output_dir="out", dirpath="out", filename="report", row_limit=-1
+    ),
     logger=False, enable_checkpointing=False, enable_progress_bar=False, enable_model_summary=False,
 )
 trainer.{call}

@@ -54,7 +54,9 @@ class Backlog {
  private:
   static constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
 
-  static std::size_t cost_of(const std::string& record) { return sizeof record + record.size(); }
+  static std::size_t cost_of(const std::string& record) {
+    return sizeof(std::string) + record.size();
+  }
 
   std::deque<std::string> records_;
   std::size_t bytes_ = 0;

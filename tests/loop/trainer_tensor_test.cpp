@@ -34,15 +34,15 @@ TEST_CASE("A loss that is returned as a tensor is logged, so NaN is not saved") 
 }
 
 TEST_CASE("Only a tensor that holds one real number is a loss") {
-  using Losses = std::vector<std::optional<double>>;
+  constexpr double kNone = -1;
   std::string journal;
-  Losses losses;
+  std::vector<double> losses;
   Trainer trainer([](std::optional<at::Tensor>& result) { return result; });
   trainer.add<JournalHook>(journal).actions[")step"] = [&](Context& context) {
-    losses.push_back(context.metric("loss"));
+    losses.push_back(context.metric("loss").value_or(kNone));
   };
   trainer.fit(std::vector<std::optional<at::Tensor>>{at::full({1}, 2, at::kBFloat16),
                                                      at::full({2}, 1), at::Tensor(), std::nullopt,
                                                      at::empty({}, at::kMeta)});
-  CHECK(losses == Losses{2.0, {}, {}, {}, {}});
+  CHECK(losses == std::vector{2.0, kNone, kNone, kNone, kNone});
 }

@@ -1,3 +1,5 @@
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
 #include <malloc.h>
 #include <stepscope/stepscope.h>
 #include <unistd.h>
@@ -5,6 +7,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
 
 #include "bench.h"
 
@@ -62,9 +67,55 @@ void watch_growth(const Workload& workload, std::int64_t steps, stepscope::Loop&
               verdict(ratio < 1.01));
 }
 
+/// The most that was resident since the last call.
+double take_peak_mb() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kilobytes = 0;
+  status >> kilobytes;
+  std::ofstream("/proc/self/clear_refs") << "5";
+  return kilobytes * 1024 / 1e6;
+}
+
+void watch_many_threads(bool share_shapes, std::size_t max_event_bytes) {
+  constexpr std::int64_t kThreads = 80;
+  constexpr std::int64_t kShapes = 10'000;
+  malloc_trim(0);
+  take_peak_mb();
+  const double before_mb = measure_usage().resident_mb;
+  stepscope::Profiler profiler({.max_event_bytes = max_event_bytes});
+  profiler.start();
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (std::int64_t thread = 0; thread < kThreads; ++thread) {
+    threads.emplace_back([=] {
+      for (std::int64_t length = 0; length < kShapes; ++length) {
+        at::empty({0, length, share_shapes ? 0 : thread}).is_same_size(at::empty({0}));
+      }
+    });
+  }
+  threads.clear();
+  const double recording_mb = take_peak_mb() - before_mb;
+  const stepscope::KeyAverages rows = profiler.key_averages();
+  profiler.stop();
+  const auto row = std::ranges::find(rows, "aten::is_same_size", &stepscope::KeyAverage::key);
+  std::printf("  %s shapes, %3zu MiB for events: %4.0f MB, and %4.0f MB with a table; counts: %s\n",
+              share_shapes ? "the same " : "their own", max_event_bytes >> 20U, recording_mb,
+              take_peak_mb() - before_mb,
+              verdict(row != rows.end() && row->count == kThreads * kShapes));
+}
+
 }  // namespace
 
 void report_memory(const Workload& workload, std::int64_t steps) {
+  std::printf("\nPeak memory added by 80 threads with 10,000 shapes each\n");
+  for (const bool share_shapes : {true, false}) {
+    watch_many_threads(share_shapes, 0);
+    watch_many_threads(share_shapes, stepscope::ProfilingOptions().max_event_bytes);
+  }
+
   const Scratch scratch;
   std::printf("\nMemory with max_event_bytes = 0, recording every step. %s\n",
               workload.title.c_str());

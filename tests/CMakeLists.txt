@@ -50,6 +50,8 @@ stepscope_test(core_tests
   analysis/ranks_test.cpp
   analysis/steps_test.cpp
   capture/flight_ring_test.cpp
+  capture/folding_test.cpp
+  capture/folding_totals_test.cpp
   capture/overhead_budget_test.cpp
   capture/phases_test.cpp
   capture/recorder_limits_test.cpp

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cstring>
 #include <random>
+#include <ranges>
 #include <thread>
 
 #include "analysis/incident/slowdown.h"
@@ -107,18 +108,55 @@ TEST_CASE("threads past the limit are counted, and one that ends makes room") {
   CHECK(flight.join(999) != nullptr);
 }
 
-TEST_CASE("when shapes have filled the names, operators keep theirs") {
+TEST_CASE("a ring has the latest shapes and names, however many came before") {
+  ScriptedFlight flight(std::size_t{4} << 20U);  // Its records outlast the room for their names.
+  const auto waiter = flight.join(2);
+  waiter->end(flight.begin(*waiter, Kind::op, "early", 3), flight.now_ns, false);
+  flight.begin(*waiter, Kind::op, "stuck", 7);
+  const auto name_for = [](std::int64_t length) {
+    return std::string(static_cast<std::size_t>(300 + (length % 97)), 'n') + std::to_string(length);
+  };
+  std::int64_t length = 0;
+  for (int step = 0; step < 400; ++step) {
+    flight.step([&] {
+      flight.op("steady", 1, 5);
+      for (int call = 0; call < 100; ++call) {
+        ++length;
+        flight.op(name_for(length), 1, length);
+      }
+    });
+  }
+  const FlightLog log = flight.read({.steps = 400});
+  CHECK(log.warnings.empty());
+  CHECK(log.steps.size() > 40);
+  CHECK(count_of(log, "steady") == std::ssize(log.steps));
+  CHECK(count_of(log, "stuck") == 1);
+  std::vector<std::string> names;
+  for (const auto& event : log.threads.at(1).events) {
+    if (event.key->name.starts_with('n')) {
+      names.push_back(event.key->name);
+    }
+  }
+  REQUIRE(names.size() == 100 * log.steps.size());
+  CHECK(std::ranges::equal(names, std::views::iota(length + 1 - std::ssize(names), length + 1), {},
+                           {}, name_for));
+
+  waiter->end(flight.begin(*waiter, Kind::op, "early", 3), flight.now_ns, false);
+  CHECK(count_of(flight.read(), "early") == 1);
+}
+
+TEST_CASE("when running ranges have filled the names, operators keep theirs") {
   ScriptedFlight flight;
-  const std::string name(200, 'n');
-  for (std::int64_t length = 1; length < 20'000; ++length) {
-    flight.op(name, 1, length);
+  const std::string name(std::size_t{64} << 10U, 'n');
+  for (std::int64_t length = 1; length < 62; ++length) {
+    flight.begin(*flight.main, Kind::op, name, length);
   }
   flight.step([&] {
-    flight.op("late", 1, 5);
-    flight.span(Kind::user, "request 1", [] {});
+    flight.op(name, 1, 100);
+    flight.span(Kind::user, name + " 1", [] {});
   });
   const FlightLog log = flight.read({.steps = 1});
-  CHECK(count_of(log, "late") == 1);
+  CHECK(count_of(log, name) == 62);
   CHECK(count_of(log, "(overflow: too many names)") == 1);
   CHECK_THAT(log.warnings.at(0), ContainsSubstring("names were full"));
 }

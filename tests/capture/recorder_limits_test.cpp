@@ -10,8 +10,6 @@ using namespace test;
 
 namespace {
 
-constexpr std::int64_t kSteps = 100'000;
-
 void run_steps(ScriptedRun& run, std::int64_t steps, const auto& body) {
   for (std::int64_t step = 0; step < steps; ++step) {
     run.open_step(step, step * 3000);
@@ -21,35 +19,6 @@ void run_steps(ScriptedRun& run, std::int64_t steps, const auto& body) {
 }
 
 }  // namespace
-
-TEST_CASE("A new shape on every step fills one overflow row, and totals stay exact") {
-  ScriptedRun run({.max_keys = 100, .max_event_bytes = 0});
-  run_steps(run, kSteps, [&](std::int64_t step, std::int64_t now) {
-    run.op("add", now, now + 2000, {.shapes = {{step}}});
-  });
-  const KeyAverages by_shape = run.rows({.group_by_input_shape = true});
-  CHECK(by_shape.size() == 102);
-  CHECK(only_row(by_shape, "(overflow: past max_keys)").count == kSteps - 100);
-  CHECK(by_shape.self_cpu_time_total() == 3 * kSteps);
-  CHECK_THAT(by_shape.table(), ContainsSubstring("99900 calls came past max_keys"));
-  CHECK(only_row(run.rows(), "add").count == kSteps);
-}
-
-TEST_CASE("A new range and phase name on every step does too") {
-  ScriptedRun run({.max_keys = 100, .max_event_bytes = 0});
-  run_steps(run, kSteps, [&](std::int64_t step, std::int64_t now) {
-    const std::string name = "batch " + std::to_string(step);
-    run.open_span(RangeKind::phase, name, now);
-    run.op(name, now, now + 2000, {.kind = RangeKind::user});
-    run.close_span(RangeKind::phase, name, now + 2000);
-  });
-  const KeyAverages rows = run.rows();
-  CHECK(rows.size() == 102);
-  CHECK(only_row(rows, "(overflow: past max_keys)").count == kSteps - 100);
-  CHECK(only_row(rows, "ProfilerStep*").count == kSteps);
-  CHECK(rows.self_cpu_time_total() == 3 * kSteps);
-  CHECK(run.profile().data().entries.size() < 1200);
-}
 
 TEST_CASE("A full event buffer keeps the newest steps whole") {
   constexpr std::size_t kBytes = 64'000;

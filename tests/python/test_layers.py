@@ -177,7 +177,7 @@ def test_layers_keep_their_time_past_max_keys():
     head = [event.self_cpu_time_total for event in profiler.events() if event.layer == "Net.head"]
     assert len(head) % 49 == 0
     assert profiler.layers()["Net.head"].forward_us == pytest.approx(sum(head))
-    assert "FLOPs: at least" in profiler.key_averages().table()
+    assert profiler.layers()["Net.head"].forward_flops == 2 * 8 * 8 * sum(range(1, 50))
 
 
 def test_the_model_is_left_as_it_was():

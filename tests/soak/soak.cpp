@@ -103,6 +103,9 @@ void run_round(std::int64_t round, Workers& workers) {
   if (is_scheduled) {
     options.schedule = Schedule{.wait = 1, .active = 2};
   }
+  if (round % 23 < 8) {
+    options.max_keys = 50;
+  }
   Loop loop;
   const auto& profiler = loop.add<ProfilingHook>(options);
   if (round % 17 < 4) {

@@ -19,6 +19,8 @@ using stepscope::detail::RangeKind;
 struct ScriptLimits {
   std::size_t max_keys = 1000;
   std::size_t max_event_bytes = std::size_t{1} << 24U;
+  std::shared_ptr<stepscope::detail::LayerNames> layers =
+      std::make_shared<stepscope::detail::LayerNames>();
 };
 
 struct RangeDetails {
@@ -30,6 +32,7 @@ struct RangeDetails {
   std::uint16_t forward_thread = 0;
   std::size_t thread = 0;
   bool async = false;
+  const stepscope::detail::CallFacts* facts = nullptr;
 };
 
 /// Drives the real recorder with made-up nanoseconds, on two made-up threads.
@@ -48,10 +51,11 @@ class ScriptedRun {
     }
   };
 
-  explicit ScriptedRun(ScriptLimits limits = {})
-      : recorder_(limits.max_keys, limits.max_event_bytes,
-                  {"", "Scalar", "ScalarList", "TensorList", "float", "double"},
-                  [this](auto segment) { last_segment_ = std::move(segment); }) {
+  explicit ScriptedRun(const ScriptLimits& limits = {})
+      : recorder_(
+            limits.max_keys, limits.max_event_bytes,
+            {"", "Scalar", "ScalarList", "TensorList", "float", "double"},
+            [this](auto segment) { last_segment_ = std::move(segment); }, limits.layers) {
     add_thread("main");
     add_thread("worker");
   }
@@ -63,6 +67,7 @@ class ScriptedRun {
                                              .name = std::move(name)}));
     return index;
   }
+  Thread& thread(std::size_t index) { return *threads_[index]; }
   void exit_thread(std::size_t index) { threads_[index]->note_thread_exit(); }
 
   void mark(const Mark& mark, std::int64_t time) { recorder_.apply(mark, threads_[0], time); }
@@ -96,7 +101,7 @@ class ScriptedRun {
       }
     };
     Thread& thread = *threads_[details.thread];
-    const bool begun = thread.begin(*state, name, inputs, [time] { return time; });
+    const bool begun = thread.begin(*state, name, inputs, [time] { return time; }, details.facts);
     return {.state = std::move(state), .thread = begun ? &thread : nullptr};
   }
 

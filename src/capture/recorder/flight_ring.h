@@ -43,12 +43,15 @@ class FlightRing {
 
  private:
   [[nodiscard]] FlightHeader& header() const { return *file_.at<FlightHeader>(0); }
+  /// As `FlightNames::DropRecords`.
+  std::vector<bool> drop_records_before(std::uint64_t generation);
 
   FlightFile file_;
   FlightNames names_;
   std::mutex mutex_;
   std::bitset<kFlightSlots> slot_is_taken_;
   std::vector<bool> chunk_is_open_;
+  std::vector<std::uint64_t> chunk_closed_in_;  ///< A generation of the names.
   std::uint64_t tickets_ = 0;
 };
 

@@ -17,6 +17,7 @@ FlightThread::FlightThread(std::shared_ptr<FlightRing> ring, const FlightThreadN
                            std::size_t slot)
     : slot_(&ring->slot(slot)),
       slot_index_(static_cast<std::uint32_t>(slot)),
+      generation_(&ring->names().generation()),
       ring_(std::move(ring)),
       name_(name) {}
 
@@ -32,6 +33,9 @@ std::uint32_t FlightThread::meet(std::uint64_t hash, RangeKind kind, std::string
                                  const Spelling& inputs) {
   const auto address = static_cast<std::int64_t>(hash);
   labels_.take(address);
+  if (const std::uint64_t now = *generation_; std::exchange(labels_generation_, now) != now) {
+    labels_ = {};
+  }
   const auto no_inputs = [](KeyWords& /*words*/) {};
   const auto by_name = [&](std::string_view shared_name) {
     return shared_label(KeyHasher(shared_name).finish({.kind = kind}), kind, shared_name, no_inputs)
@@ -61,9 +65,6 @@ std::optional<std::uint32_t> FlightThread::shared_label(std::uint64_t hash, Rang
   const FlightNames::Room room = has_inputs || named == RangeKind::user || is_on_device(named)
                                      ? FlightNames::Room::shared
                                      : FlightNames::Room::reserved;
-  if (names.is_full(room)) {
-    return std::nullopt;
-  }
   words_.reset(name, {.kind = named});
   inputs(words_);
   return names.add(hash, words_.words(), room);

@@ -42,7 +42,8 @@ class FlightThread {
     inputs(hasher);
     const std::uint64_t hash = hasher.finish({.kind = kind});
     const std::uint32_t known = labels_[static_cast<std::int64_t>(hash)].label;
-    if (known != kUnknown) [[likely]] {
+    if (known != kUnknown && labels_generation_ == generation_->load(std::memory_order_relaxed))
+        [[likely]] {
       return known;
     }
     return meet(hash, kind, name, [&](KeyWords& words) { inputs(words); });
@@ -55,7 +56,7 @@ class FlightThread {
   [[gnu::always_inline]] FlightRange begin(std::uint64_t label, std::int64_t now_ns) {
     const std::uint32_t place = depth_ < FlightSlot::kDeepest ? depth_++ : free_place();
     if (place < FlightSlot::kDeepest) [[likely]] {
-      slot_->open[place].label = label;
+      publish(slot_->open[place].label, label);
       publish(slot_->open[place].start_ns, now_ns);
       publish(slot_->depth, std::uint64_t{depth_});
     }
@@ -131,6 +132,8 @@ class FlightThread {
   std::uint32_t depth_ = 0;
   std::uint32_t slot_index_;
   AddressMap<Known> labels_;  ///< By hash.
+  std::uint64_t labels_generation_ = 0;
+  const std::atomic<std::uint64_t>* generation_;  ///< Of the ring's names.
 
   std::shared_ptr<FlightRing> ring_;
   FlightThreadName name_;

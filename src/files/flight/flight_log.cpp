@@ -202,7 +202,7 @@ class Decoder {
     warn(last_step_is_partial_, "the ring no longer held the start of step " +
                                     std::to_string(log_.last_step()) + "; raise ring_bytes");
     warn(header.names_are_full != 0,
-         "the flight file's names were full, so later shapes and range names are missing");
+         "the flight file's names were full, so some shapes and range names are missing");
     warn(header.unseen_threads > 0,
          counted(header.unseen_threads, "thread") +
              " not recorded: a ring takes 256 at a time, or one for each 6 KiB of ring_bytes");

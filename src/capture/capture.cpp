@@ -443,6 +443,8 @@ ProfileData Capture::collect_latest_cycle(SnapshotOptions options) const {
   const bool shows_ended_cycle = cycle_ > 0 && data.recorded_steps == 0;
   if (shows_ended_cycle) {
     data.entries = ended_cycle_.entries;
+    data.key_storage = ended_cycle_.key_storage;
+    data.losses.unkeyed_calls = ended_cycle_.losses.unkeyed_calls;
     data.phases = ended_cycle_.phases;
     data.recorded_steps = ended_cycle_steps_;
   }

@@ -14,8 +14,8 @@ std::vector<std::string> describe_losses(const Losses& losses) {
     }
   };
   describe(losses.unkeyed_calls, "call",
-           " with rare shapes or names folded to stay under max_keys: they count in the totals, "
-           "but under \"(other shapes)\", so a rare shape's row may be short; raise max_keys");
+           " with rare shapes or names folded into \"(other shapes)\" rows to stay under max_keys: "
+           "totals are exact, but a shape's own row may lack its earlier calls; raise max_keys");
   describe(losses.cut_ranges, "range", " cut short: still open when recording stopped");
   describe(losses.dropped_events, "event",
            " dropped from traces and events(), not from statistics; raise max_event_bytes");

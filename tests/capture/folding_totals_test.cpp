@@ -45,7 +45,9 @@ class RandomCalls {
         cycles.push_back(with_all_groupings(std::move(cycle)));
       }
     }
-    cycles.push_back(with_all_groupings(run_.profile().data()));
+    ProfileData all{.run = {.has_events = true, .has_memory = true}};
+    run_.recorder().copy_to(all, true);
+    cycles.push_back(with_all_groupings(std::move(all)));
   }
 
   std::vector<Profile> cycles;  ///< The last is the whole run.
@@ -143,6 +145,14 @@ auto events_of(const Profile& profile) {
   return events;
 }
 
+auto held_at_peak(const Profile& profile) {
+  std::vector<std::tuple<std::string, std::vector<Shape>, std::int64_t>> blocks;
+  for (const HeldMemory& held : profile.data().memory.at(0).alive_at_peak) {
+    blocks.emplace_back(held.op, held.input_shapes, held.bytes);
+  }
+  return blocks;
+}
+
 TEST_CASE("Folding changes no total and no event") {
   const unsigned seed = GENERATE(range(0U, 6U));
   CAPTURE(seed);
@@ -158,8 +168,7 @@ TEST_CASE("Folding changes no total and no event") {
   CHECK(inferred_phases_of(few) == inferred_phases_of(all));
   CHECK((events_of(few) == events_of(all)));
   CHECK(few.layers().rows.at(0).forward_flops == all.layers().rows.at(0).forward_flops);
-  CHECK(few.data().memory.at(0).alive_at_peak.size() ==
-        all.data().memory.at(0).alive_at_peak.size());
+  CHECK(held_at_peak(few) == held_at_peak(all));
 
   const ScratchFolder folder;
   OutputFile file(folder / "w.summary.json", {});

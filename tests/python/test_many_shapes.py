@@ -50,7 +50,9 @@ def test_a_length_that_comes_last_has_all_its_calls(tmp_path):
     unlimited = train(lengths, max_keys=10**7, max_event_bytes=0)
     assert unlimited.profile().losses().unkeyed_calls == 0
     hot = calls_of_hot_shapes(unlimited)
-    assert hot["aten::addmm", str([[32], [HOT_LENGTH, WIDTH], [WIDTH, 32], [], []])] == 4 * HOT_STEPS
+    assert (
+        hot["aten::addmm", str([[32], [HOT_LENGTH, WIDTH], [WIDTH, 32], [], []])] == 4 * HOT_STEPS
+    )
 
     for profile in profiler.profile(), stepscope.load(tmp_path):
         assert profile.losses().unkeyed_calls > 0

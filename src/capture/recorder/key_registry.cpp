@@ -1,5 +1,7 @@
 #include "capture/recorder/key_registry.h"
 
+#include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace stepscope::detail {
@@ -72,19 +74,30 @@ KeyContext KeyRegistry::context_of(const Key& key) {
 
 void KeyRegistry::free_unused() {
   const std::scoped_lock lock(mutex_);
+  // Growing the maps takes milliseconds, which would otherwise land in some operator's time.
+  if (const std::size_t most = by_id_.size() + (limits_.table_bytes / kRowBytes);
+      most > by_id_.bucket_count()) {
+    by_id_.reserve(most + (most / 2));
+    by_words_.reserve(most + (most / 2));
+  }
   // Events may hold far more keys than came since the last time, and each costs a cache miss here.
   if (by_id_.size() < keys_in_use_ + (keys_in_use_ / 8)) {
     return;
   }
-  // Only `intern` gives out a key that nothing holds, so a count of 1 cannot rise meanwhile.
-  std::erase_if(by_id_, [this](const auto& entry) {
-    const std::shared_ptr<InternedKey>& interned = entry.second;
-    const bool is_unused = interned->key.self.use_count() == 1;
-    if (is_unused) {
+  std::vector<std::pair<std::uint32_t, const InternedKey*>> keys;
+  keys.reserve(by_id_.size());
+  for (const auto& [id, interned] : by_id_) {
+    keys.emplace_back(id, interned.get());
+  }
+  // Newest first, since a key holds older ones. Freeing in order also keeps the heap in one piece.
+  std::ranges::sort(keys, std::greater{});
+  for (const auto& [id, interned] : keys) {
+    // Only `intern` gives out a key that nothing holds, so a count of 1 cannot rise meanwhile.
+    if (interned->key.self.use_count() == 1) {
       by_words_.erase(text_of(interned->words));
+      by_id_.erase(id);
     }
-    return is_unused;
-  });
+  }
   keys_in_use_ = by_id_.size();
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
+#include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
@@ -101,10 +102,14 @@ void watch_many_threads(bool share_shapes, std::size_t max_event_bytes) {
   const stepscope::KeyAverages rows = profiler.key_averages();
   profiler.stop();
   const auto row = std::ranges::find(rows, "aten::is_same_size", &stepscope::KeyAverage::key);
-  std::printf("  %s shapes, %3zu MiB for events: %4.0f MB, and %4.0f MB with a table; counts: %s\n",
-              share_shapes ? "the same " : "their own", max_event_bytes >> 20U, recording_mb,
-              take_peak_mb() - before_mb,
-              verdict(row != rows.end() && row->count == kThreads * kShapes));
+  if (row == rows.end() || row->count != kThreads * kShapes) {
+    throw std::runtime_error("the table does not have every thread's calls");
+  }
+  const double target_mb = 400 + (static_cast<double>(max_event_bytes) / 1e6);
+  std::printf(
+      "  %s shapes, %3zu MiB for events: %4.0f MB (target: %.0f): %s; %4.0f MB with a table\n",
+      share_shapes ? " the same" : "their own", max_event_bytes >> 20U, recording_mb, target_mb,
+      verdict(recording_mb <= target_mb), take_peak_mb() - before_mb);
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ void KeyRegistry::free_unused() {
   for (const auto& [id, interned] : by_id_) {
     keys.emplace_back(id, interned.get());
   }
-  // Newest first, since a key holds older ones. Freeing in order also keeps the heap in one piece.
+  // Newest first, since a key holds older ones.
   std::ranges::sort(keys, std::greater{});
   for (const auto& [id, interned] : keys) {
     // Only `intern` gives out a key that nothing holds, so a count of 1 cannot rise meanwhile.

@@ -164,17 +164,12 @@ void RowStore::keep_within(const std::vector<Group*>& groups, std::size_t room) 
     return;
   }
   const std::vector<bool> kept = choose_rows_to_keep(uses, room);
-  std::vector<std::pair<std::uint64_t, Group*>> by_age;
   for (std::size_t index = 0; index < groups.size(); ++index) {
     if (kept[index]) {
       groups[index]->use.recent = {};
     } else {
-      by_age.emplace_back(uses[index].added_at, groups[index]);
+      fold_group(*groups[index]);
     }
-  }
-  std::ranges::sort(by_age);  // Near their order in memory, which spares cache misses.
-  for (const auto& [added_at, group] : by_age) {
-    fold_group(*group);
   }
 }
 

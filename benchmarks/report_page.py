@@ -19,7 +19,7 @@ EVENTS = 1_000_000
 
 def record(folder: Path) -> int:
     train = make_training()
-    with stepscope.Profiler(output_dir=folder) as profiler:
+    with stepscope.Profiler(output_dir=folder, thin_traces=False) as profiler:
         while (events := sum(row.count for row in profiler.key_averages())) < EVENTS:
             for _ in range(10):
                 train(1)

@@ -71,7 +71,10 @@ void ProfilingHook::on_exception(Context& context) {
   }
 }
 
-void ProfilingHook::on_run_end(Context& /*context*/) {
+void ProfilingHook::on_run_end(Context& context) {
+  if (context.exception()) {
+    profiler_.report_exception();
+  }
   driver_.stop();
 }
 

@@ -56,10 +56,12 @@ stepscope_test(core_tests
   capture/phases_test.cpp
   capture/recorder_limits_test.cpp
   capture/recorder_test.cpp
+  capture/summary_schedule_test.cpp
   files/mailbox_test.cpp
   files/reading_test.cpp
   files/round_trip_test.cpp
   files/run_output_test.cpp
+  files/thinning_test.cpp
   files/trace_test.cpp
   hooks/checkpoint_hook_test.cpp
   hooks/checkpoint_resume_test.cpp

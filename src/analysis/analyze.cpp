@@ -20,7 +20,9 @@ namespace {
 
 void add_means(RankAnalysis& rank, const Timeline& timeline) {
   const ProfileData& data = *timeline.data;
-  StepAnalysis mean = mean_of_steps(rank.steps, timeline.step_weights);
+  const bool has_stub = ends_in_stub(data, timeline.tree, timeline.steps);
+  StepAnalysis mean = mean_of_steps(
+      std::span(rank.steps).first(rank.steps.size() - (has_stub ? 1 : 0)), timeline.step_weights);
   rank.mean_step_us = mean.parts_us;
   const bool summary_knows_more = data.is_thinned && data.phases.steps > std::ssize(rank.steps);
   rank.mean_phases = summary_knows_more ? mean_phases(data.phases) : std::move(mean.phases);
@@ -131,7 +133,9 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
          " with no step marks added to no step");
   }
   if (ends_in_stub(data, timeline.tree, timeline.steps)) {
-    note("the last step is nearly empty, as when a loop ends after step(), and lowers the means");
+    note(
+        "the last step is nearly empty, as when a loop ends after step(), so the means leave it "
+        "out");
   }
   if (!rank.device) {
     note("there is no device work, so the device analyses do not apply");

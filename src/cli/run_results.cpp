@@ -96,11 +96,11 @@ void mark_empty_run(const fs::path& folder, const Injection& injection, Ending e
   const std::string worker = "empty_" + injection.command().id;
   const std::int64_t now_ns =
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  const detail::ProfileData empty{
-      .run = {.engine = "native", .start_ns = now_ns, .command_id = injection.command().id},
-      .why_empty = "nothing was recorded: " + why_nothing_was_recorded(injection, ending),
-      .status = {.state = ending.status == 0 ? RunState::finished : RunState::died},
-      .as_of_ns = now_ns};
+  detail::ProfileData empty;
+  empty.run = {.engine = "native", .start_ns = now_ns, .command_id = injection.command().id};
+  empty.as_of_ns = now_ns;
+  empty.why_empty = "nothing was recorded: " + why_nothing_was_recorded(injection, ending);
+  empty.status.state = ending.status == 0 ? RunState::finished : RunState::died;
   detail::save_summary(folder / detail::summary_name(worker), empty, worker);
 }
 

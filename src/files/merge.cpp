@@ -85,7 +85,8 @@ class Merger {
     notices.insert(notices.begin(), found.status.headlines.begin(), found.status.headlines.end());
     std::ranges::move(found.notices, std::back_inserter(notices));
     ranks_.front().totals.unfit = std::move(found.unfit);
-    ProfileData all{.status = found.status};
+    ProfileData all;
+    all.status = found.status;
     for (const RankTraces& traces : ranks_) {
       append(all, traces.totals);
     }

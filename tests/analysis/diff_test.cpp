@@ -90,13 +90,24 @@ TEST_CASE("the empty step that torch adds after a loop is no sample") {
   CHECK(result.slower_by_more_than(0.05));
   CHECK_THAT(result.warnings.at(0), ContainsSubstring("last step is left out"));
   CHECK(analyze(trace.profile()).ranks[0].step_count == 5);
+  CHECK(analyze(trace.profile()).ranks[0].mean_step_us->total == 110);
 }
 
 TEST_CASE("too few steps are never significant, and it says so") {
   const auto result = diff(run_of({100, 100}), {run_of({200, 200})});
   CHECK(result.comparisons[0].step_change == 1);
-  CHECK_FALSE(result.slower_by_more_than(0));
+  CHECK_THROWS_WITH(result.slower_by_more_than(0), ContainsSubstring("cannot judge base: too few"));
   CHECK_THAT(result.warnings.at(0), ContainsSubstring("too few steps"));
+}
+
+TEST_CASE("a run that seems slower does not pass the gate for being uneven") {
+  const Profile base = run_of({100, 101, 99, 100, 100, 100});
+  for (const Numbers& uneven :
+       {Numbers{400, 400, 400, 90'000, 400, 400}, Numbers{100, 100, 100, 90'000, 100, 100}}) {
+    CHECK_THROWS_WITH(diff(base, {run_of(uneven)}).slower_by_more_than(0.05),
+                      ContainsSubstring("vary too much"));
+  }
+  CHECK_FALSE(diff(base, {run_of({100, 100, 100, 160, 100, 100})}).slower_by_more_than(0.05));
 }
 
 TEST_CASE("runs are ranked by step time and by cost") {
@@ -115,8 +126,9 @@ TEST_CASE("in simulation, the gate trips on at most 5% of equal pairs and catche
   const Noise noise = GENERATE(from_range(kNoises));
   CAPTURE(noise.name);
   GateSimulation simulation(noise, 50);
-  CHECK(simulation.trip_rate(0, 0, 600) <= 0.05);
-  CHECK(simulation.trip_rate(0.1, 0.05, 200) >= 0.95);
+  const GateSimulation::Rates equal = simulation.rates(0, 0, 600);
+  CHECK(equal.tripped + equal.unjudged <= 0.05);
+  CHECK(simulation.rates(0.1, 0.05, 200).tripped >= 0.95);
 }
 
 }  // namespace

@@ -13,8 +13,8 @@ from made_up import BASE_NS, SUMMARY, cpu_events, event, gpu_events, save, trace
 from programs import BUILD, run
 
 
-def steps_by_rank(path):
-    analysis = data("analyze", path)
+def steps_by_rank(path, *options):
+    analysis = data("analyze", path, *options)
     steps = {rank["rank"]: rank["step_count"] for rank in analysis["ranks"]}
     return steps, " ".join(analysis["warnings"])
 
@@ -48,7 +48,9 @@ def test_processes_with_one_rank_are_joined_only_if_they_ran_in_turn():
     save("logs/a.json", trace_of(cpu_events(pid=1), rank=None))
     save("logs/b.json", trace_of(cpu_events(pid=2), rank=None))
     save("logs/c.json", trace_of(cpu_events(pid=3, first=10), rank=None))
-    steps, warnings = steps_by_rank("logs")
+    assert steps_by_rank("logs")[0] == {0: 3}
+    assert steps_by_rank("logs", "--run", 1)[0] == {0: 3, 1: 3}
+    steps, warnings = steps_by_rank("logs", "--run", "all")
     assert steps == {0: 6, 1: 3}
     assert "b.json is shown as rank 1" in warnings
     assert "rank 0 joins 2 runs" in warnings
@@ -59,7 +61,8 @@ def test_one_pid_does_not_make_one_run():
     save("logs/a.json", trace_of(cpu_events(), rank=None))
     save("logs/b.json", trace_of(late, rank=None))
     save("logs/c.json", trace_of(cpu_events(), rank=None, base=BASE_NS + 10**12))
-    steps, warnings = steps_by_rank("logs")
+    assert steps_by_rank("logs")[0] == {0: 3}
+    steps, warnings = steps_by_rank("logs", "--run", "all")
     assert steps == {0: 6, 1: 3}
     assert "rank 0 joins 2 runs" in warnings
 

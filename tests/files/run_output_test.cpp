@@ -1,8 +1,13 @@
 #include "files/run_output.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
+#include <cstdio>
+#include <fstream>
+#include <set>
 
 #include "support/checks.h"
 #include "support/scripted_run.h"
@@ -161,12 +166,71 @@ TEST_CASE_METHOD(Fixture, "A trace that is skipped at first and written later is
   CHECK(summary()["losses"]["unwritten_traces"] == 0);
 }
 
-TEST_CASE_METHOD(Fixture, "A folder that disappears is reported at the end, not during the run") {
+TEST_CASE_METHOD(Fixture, "A folder that is deleted is made again, and its traces are counted") {
   RunOutput output = open();
-  fs::remove(options.folder / "traces");
+  add_steps(output, 2);
+  REQUIRE(output.trace_paths().size() == 2);
+  fs::remove_all(options.folder / GENERATE("", "traces"));
   add_steps(output, 3);
-  CHECK_THROWS_WITH(output.close(3, data()),
-                    ContainsSubstring("w.0.pt.trace.json: No such file or directory"));
-  CHECK(summary()["losses"]["unwritten_traces"] == 3);
-  CHECK(names_in(options.folder) == Names{"w.summary.json"});
+  output.close(5, data());
+  CHECK(traces() == Names{"w.2.pt.trace.json", "w.3.pt.trace.json", "w.4.pt.trace.json"});
+  CHECK(output.trace_paths().size() == 3);
+  CHECK(summary()["losses"]["unwritten_traces"] == 2);
+  CHECK(summary()["notices"].empty());
+}
+
+TEST_CASE_METHOD(Fixture, "A run whose folder was deleted leaves its name to a run that took it") {
+  RunOutput first = open();
+  fs::create_directory(folder / "other");
+  std::ofstream(folder / "other/w.summary.json") << "theirs";
+  REQUIRE(renameat2(AT_FDCWD, (folder / "other").c_str(), AT_FDCWD, options.folder.c_str(),
+                    RENAME_EXCHANGE) == 0);
+  first.close(0, data());
+  CHECK(names_in(options.folder) == Names{"traces", "w-2.summary.json", "w.summary.json"});
+  CHECK(fs::file_size(options.folder / "w.summary.json") == 6);
+}
+
+TEST_CASE_METHOD(Fixture, "Closing throws only for what is still unwritten") {
+  std::ofstream(options.folder) << "a file is in the folder's place";
+  options.max_queued_bytes = 2000;
+  RunOutput output = open();
+  add_steps(output, 50);
+  REQUIRE(output.trace_paths().empty());
+  SECTION("the disk stays broken") {
+    CHECK_THROWS_WITH(output.close(50, data()), ContainsSubstring("cannot write"));
+  }
+  SECTION("the disk comes back") {
+    fs::remove(options.folder);
+    output.close(50, data());
+    CHECK(traces().contains("w.0.pt.trace.json"));
+    CHECK(traces().contains("w.49.pt.trace.json"));
+    CHECK(summary()["losses"]["unwritten_traces"] == 50 - traces().size());
+  }
+}
+
+TEST_CASE_METHOD(Fixture, "Thinning keeps the last step, and a step that validation follows") {
+  options.thins_traces = true;
+  options.trace_per_cycle = GENERATE(false, true);
+  options.max_queued_bytes = options.max_disk_bytes = 1'000'000'000;
+  RunOutput output = open();
+  add_steps(output, 1000);
+  add_passes(output, 1);
+  add_steps(output, 1000);
+  output.close(next_step, data());
+  std::set<std::string> steps;
+  std::size_t passes = 0;
+  for (const fs::path& path : output.trace_paths()) {
+    const Json trace = read_json(path);
+    passes += slices_named(trace, "mul").size();
+    for (const Json& event : trace["traceEvents"]) {
+      if (const std::string name = event["name"]; name.starts_with("ProfilerStep#")) {
+        steps.insert(name);
+      }
+    }
+  }
+  CHECK(passes == 1);
+  CHECK((steps.contains("ProfilerStep#99") && steps.contains("ProfilerStep#2000")));
+  CHECK(steps.size() < 260);
+  CHECK(summary()["thinned"] == true);
+  CHECK(summary()["warnings"].empty());
 }

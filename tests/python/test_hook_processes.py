@@ -7,7 +7,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import struct
 import subprocess
@@ -17,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from helpers import built_library, checkpoint_names, run_script, write_script
+from jobs import on_a_small_disk
 from programs import BUILD, run, run_with_viewers
 
 HERE = Path(__file__).parent
@@ -86,17 +86,6 @@ def test_a_disk_that_fills_pauses_the_logs_but_makes_the_checkpoint_raise():
 
 
 def test_logs_leave_a_disks_last_part_and_catch_up_once_there_is_room():
-    Path("disk").mkdir()
-    on_small_disk = [
-        "unshare",
-        "-rm",
-        "sh",
-        "-c",
-        'mount -t tmpfs -o size=2m none disk && "$@"',
-        "-",
-    ]
-    if not shutil.which("unshare") or run(*on_small_disk, "true", status=None).returncode != 0:
-        pytest.skip("this system does not let a user mount a small disk")
     script = write_script(
         """
         import pathlib, shutil, stepscope
@@ -124,7 +113,7 @@ def test_logs_leave_a_disks_last_part_and_catch_up_once_there_is_room():
         shutil.copytree("disk", ".", dirs_exist_ok=True)
         """
     )
-    errors = run(*on_small_disk, *script).stderr
+    errors = run(*on_a_small_disk("2m"), *script).stderr
     assert errors.count("its last 5% is left") == errors.count("has lost nothing") == 2
     assert len(Path("metrics.csv").read_text().splitlines()) == 1 + 2012
     assert logged_steps() == (list(range(2012)), list(range(2012)))

@@ -61,6 +61,31 @@ def tutorial(tmp_path_factory):
     return folder
 
 
+def test_every_view_says_which_run_it_is_and_that_it_did_not_finish(open_page):
+    for number, state in enumerate(["finished", "running"]):
+        start = {"start_unix_ns": SUMMARY.get("start_unix_ns", 0) + number * 10**12}
+        save(f"reused/{number}.summary.json", SUMMARY | start | {"state": state})
+    page = open_page(report_of("reused"))
+    assert "anything to fix" not in page.locator("main").inner_text()
+    for view in ("Operators", "Overview"):
+        go(page, view)
+        which, unfinished = page.locator(".headline").all_inner_texts()
+        assert which.startswith("This is run 2 of 2")
+        assert unfinished.startswith("The run did not finish")
+
+
+def test_a_report_has_only_its_own_runs_incidents(open_page):
+    for bad_step in (3, 7):
+        with stepscope.Loop() as loop:
+            loop.add(stepscope.FlightRecorderHook("reused"))
+            loop.add(stepscope.ProfilingHook(output_dir="reused"))
+            for step in loop.epoch(range(9)):
+                loop.log("loss", float("nan") if step == bad_step else 1)
+    for options, shown in [([], ["7"]), (["--run", 1], ["3"]), (["--run", "all"], ["3", "7"])]:
+        text = open_page(report_of("reused", *options)).locator("main").inner_text()
+        assert re.findall(r"\.(\d+)\.pt\.trace", text) == shown
+
+
 def test_the_tutorial_goes_from_a_report_to_a_diff(tutorial, open_page):
     page = open_page(tutorial / "before.html")
     assert findings(page)[0] == "data-loader"

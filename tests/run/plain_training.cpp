@@ -92,8 +92,16 @@ void infer() {
   }
 }
 
+void train_219() {
+  const Model model;
+  torch::optim::SGD optimizer({model.weight}, 0.1);
+  for (int step = 0; step < 219; ++step) {
+    update(model, optimizer);
+  }
+}
+
 void train_and_wait() {
-  train_with<torch::optim::SGD>();
+  train_219();
   std::cout << "waiting\n" << std::flush;
   std::this_thread::sleep_for(std::chrono::minutes(1));
 }
@@ -113,6 +121,7 @@ extern "C" [[gnu::visibility("default")]] int train(int count, char** arguments)
       {"one-after-another", train_one_after_another},
       {"on-a-thread", [] { std::thread(train_with<torch::optim::SGD>).join(); }},
       {"infer", infer},
+      {"219", train_219},
       {"wait", train_and_wait}};
   if (count != 2) {
     return EXIT_FAILURE;

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from command import PROGRAM, data, refusal, rows, stepscope
-from jobs import running
+from jobs import on_a_small_disk, running
 from programs import BUILD, run
 
 TRAINER = BUILD / "tests" / "run" / "plain_trainer"
@@ -145,14 +145,70 @@ def test_a_python_without_torch_keeps_its_own_sitecustomize():
 @pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_is_passed_on_and_so_is_death_by_it(fatal):
     with running(PROGRAM, "run", "--", TRAINER, "wait", until="waiting") as command:
-        while not any(
-            json.loads(path.read_text())["recorded_steps"]
-            for path in Path("profile").glob("*.summary.json")
-        ):
-            assert command.poll() is None
         command.send_signal(fatal)
-        assert b"aten::mse_loss" in command.stdout.read()
+        output = command.stdout.read().decode()
         assert command.wait() == -fatal
+    assert output.startswith("The run did not finish: it died after 219 steps.")
+    assert "Recorded steps: 219 of 219" in output
+    assert counts()["aten::mse_loss"] == data("analyze", "profile")["ranks"][0]["step_count"] == 219
+
+
+def test_traces_are_thinned_unless_every_step_is_asked_for():
+    stepscope("run", "--", TRAINER, "219")
+    traced = {int(path.name.split(".")[-4]) for path in Path("profile/traces").iterdir()}
+    assert traced > {*range(100), 218}
+    assert len(traced) < 160
+    assert counts()["aten::mse_loss"] == 219
+    stepscope("run", "-o", "all", "--every-step", "--", TRAINER, "219")
+    assert len(list(Path("all/traces").iterdir())) == 219
+
+
+def test_the_table_is_printed_when_the_folder_is_gone():
+    result = stepscope("run", "--", "sh", "-c", f"{TRAINER} 219; rm -r profile")
+    assert "Recorded steps: 219 of 219" in result.stdout
+    assert "could not be kept in profile" in result.stderr
+
+
+def test_the_table_is_printed_when_the_only_disk_is_full():
+    fill = 'cat /dev/zero > disk/filler; TMPDIR=$PWD/disk "$@"'
+    result = run(
+        *on_a_small_disk("4m"),
+        "sh",
+        "-c",
+        fill,
+        "-",
+        PROGRAM,
+        "run",
+        "-o",
+        "disk/p",
+        "--",
+        TRAINER,
+        "219",
+    )
+    assert "Recorded steps: 219 of 219" in result.stdout
+    assert "cannot write" in result.stderr
+
+
+def test_each_command_is_one_run_whatever_it_starts():
+    stepscope("run", "--", "sh", "-c", f"{TRAINER} sgd; {TRAINER} adam")
+    assert counts()["ProfilerStep*"] == 2 * STEPS
+    assert "Recorded steps: 7 of 7" in stepscope("run", "--", TRAINER, "sgd").stdout
+    assert data("table", "profile")["run"]["count"] == 2
+    assert counts()["ProfilerStep*"] == STEPS
+
+
+def test_a_command_that_records_nothing_is_not_passed_off_as_the_run_before():
+    stepscope("run", "--", TRAINER, "219")
+    stepscope("run", "--", TRAINER, "no such scenario", status=-signal.SIGABRT)
+    assert counts() == {}
+    assert "has 0 steps" in refusal("diff", "profile", "profile", "--fail-above", "5%")
+
+
+def test_a_python_program_that_raises_did_not_finish():
+    write_script()
+    Path("train.py").write_text(Path("train.py").read_text() + "raise KeyError")
+    output = stepscope("run", "--", sys.executable, "train.py", status=1).stdout
+    assert output.startswith("The run did not finish: it was ended by an exception after 7 steps.")
 
 
 def test_another_release_of_libtorch_gets_a_message_and_an_unharmed_run():
@@ -181,6 +237,7 @@ def test_mistakes_show_before_the_command_starts():
     touch = ["--", "touch", "ran"]
     assert "no command to run" in refusal("run")
     assert "such as 1%" in refusal("run", "--budget", "1", *touch)
+    assert "keep only one" in refusal("run", "--budget", "1%", "--every-step", *touch)
     assert "self_cpu_time_total" in refusal("run", "--sort-by", "speed", *touch)
     assert "cannot write" in refusal("run", "-o", "/dev/null/profile", *touch)
     assert not Path("ran").exists()

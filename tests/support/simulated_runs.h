@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <stdexcept>
 
 #include "support/made_up_trace.h"
 
@@ -31,14 +32,26 @@ class GateSimulation {
  public:
   GateSimulation(Noise noise, int steps) : noise_(noise), steps_(steps) {}
 
-  /// The share of pairs that trip the gate, when the second is slower by `slowdown`.
-  double trip_rate(double slowdown, double gate, int pairs) {
-    int trips = 0;
+  /// Shares of the pairs.
+  struct Rates {
+    double tripped = 0;
+    double unjudged = 0;
+  };
+
+  /// The second run of each pair is slower by `slowdown`.
+  Rates rates(double slowdown, double gate, int pairs) {
+    int tripped = 0;
+    int unjudged = 0;
     for (int pair = 0; pair < pairs; ++pair) {
       const stepscope::Profile base = run(1);
-      trips += diff(base, {run(1 + slowdown)}).slower_by_more_than(gate) ? 1 : 0;
+      const stepscope::Diff result = diff(base, {run(1 + slowdown)});
+      try {
+        tripped += result.slower_by_more_than(gate) ? 1 : 0;
+      } catch (const std::invalid_argument&) {
+        ++unjudged;
+      }
     }
-    return static_cast<double>(trips) / pairs;
+    return {.tripped = 1.0 * tripped / pairs, .unjudged = 1.0 * unjudged / pairs};
   }
 
  private:

@@ -1,6 +1,7 @@
 // Runs with a flight recorder that stall, die, hang or fork. Usage: always_on NAME FOLDER
 
 #include <stepscope/stepscope.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -129,18 +130,60 @@ void fill_the_disk(Job& job) {
   job.with_recorder().train(30, [](int) {});
 }
 
+void wait_after_219_steps(Job& job) {
+  job.with_profiler({}).train(kEndless, [](int step) {
+    if (step == 219) {
+      std::cout << "waiting\n" << std::flush;
+      std::this_thread::sleep_for(5min);
+    }
+  });
+}
+
+/// A file named "nan" in the working folder makes one incident. Its threads block every signal, as
+/// those of a program do that leaves signals to one thread.
+void record_with_signals_blocked(Job& job) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  job.with_recorder().train(kEndless, [&](int step) {
+    job.log(std::filesystem::remove("nan") ? NAN : 1);
+    std::thread([] { test::run_muls(1); }).join();
+    pace(step);
+  });
+}
+
+void touch_own_truncated_file() {
+  const int file = memfd_create("empty", 0);
+  *static_cast<volatile char*>(mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, file, 0)) = 1;
+}
+
+void handle_own_bus_error(Job& job) {
+  std::signal(SIGBUS, [](int) { _exit(7); });
+  job.with_recorder().train(9, in_step(5, touch_own_truncated_file));
+}
+
 void run(const std::string& name, Job& job) {
   const std::map<std::string, Body> bodies{
       {"steady", [](int) {}},
       {"stall", in_step(321, [] { std::this_thread::sleep_for(1s); })},
       {"segfault", in_step(42, [] { raise(SIGSEGV); })},
       {"abort", in_step(42, [] { std::abort(); })},
+      {"bus-error", in_step(42, touch_own_truncated_file)},
       {"hang", in_step(12, hang)}};
   const std::map<std::string, std::function<void(Job&)>> jobs{
       {"writing", write_all_the_time},
       {"forks", fork_then_die},
       {"fork-and-carry-on", fork_and_carry_on},
       {"full", fill_the_disk},
+      {"219", wait_after_219_steps},
+      {"signals-blocked", record_with_signals_blocked},
+      {"own-handler", handle_own_bus_error},
+      {"throw",
+       [](Job& failing) {
+         failing.with_profiler({}).train(kEndless,
+                                         in_step(30, [] { throw std::runtime_error("no"); }));
+       }},
+      {"paced-profiler", [](Job& paced) { paced.with_profiler({}).train(kEndless, pace); }},
       {"paced-recorder", [](Job& paced) { paced.with_recorder().train(kEndless, pace); }},
       {"paced-budget", [](Job& paced) {
          paced.with_profiler({.trace_per = TracePer::none, .overhead_budget = 0.01})

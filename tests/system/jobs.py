@@ -1,9 +1,14 @@
-"""Starts the runs of always_on.cpp."""
+"""Starts the runs of always_on.cpp, and others that are watched while they run."""
 
 import contextlib
+import shutil
 import subprocess
+import time
+from pathlib import Path
 
-from programs import BUILD
+import pytest
+
+from programs import BUILD, run
 
 ALWAYS_ON = BUILD / "tests" / "always_on"
 
@@ -17,3 +22,20 @@ def running(*command, until="training"):
             yield child
         finally:
             child.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def on_a_small_disk(size):
+    """Goes before a command, which then has a disk of its own in the folder "disk"."""
+    Path("disk").mkdir(exist_ok=True)
+    prefix = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o size={size} none disk && "$@"', "-"]
+    if not shutil.which("unshare") or run(*prefix, "true", status=None).returncode != 0:
+        pytest.skip("this system does not let a user mount a small disk")
+    return prefix

@@ -1,15 +1,18 @@
 """The flight recorder and `stepscope recover`, on processes that stall, die or hang."""
 
 import json
+import os
 import random
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from command import refusal, rows, stepscope
-from jobs import ALWAYS_ON, running
+from jobs import ALWAYS_ON, running, wait_until
 from programs import run
 from trace_rules import checked_trace, slice_names
 
@@ -102,9 +105,69 @@ def test_forked_children_leave_the_ring_alone(scenario, tmp_path):
 
 def test_a_full_disk_is_reported_and_training_goes_on(tmp_path):
     result = run(ALWAYS_ON, "full", tmp_path, status=2)
-    assert "training goes on without the flight recorder" in result.stderr
+    assert "File too large; training goes on" in result.stderr
     assert result.stdout == "training\n"
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda ring: ring.write_bytes(b""),
+        lambda ring: os.truncate(ring, 5_000_000),
+        lambda ring: ring.write_bytes(random.Random(0).randbytes(ring.stat().st_size)),
+        lambda ring: ring.unlink(),
+        lambda ring: shutil.rmtree(ring.parent),
+    ],
+    ids=["emptied", "cut", "overwritten", "deleted", "folder deleted"],
+)
+def test_training_and_recording_go_on_when_the_flight_file_is_harmed(harm):
+    ring = Path("run/w.flight")
+
+    def has_new_steps():
+        assert child.poll() is None
+        result = stepscope("recover", ring, "-o", "recovered", status=None)
+        return "Wrote 11 steps" in result.stdout and not result.stderr
+
+    with running(ALWAYS_ON, "signals-blocked", "run") as child:
+        harm(ring)
+        wait_until(has_new_steps)
+        Path("nan").touch()
+        (incident,) = wait_until(lambda: list(Path("run").glob("incidents/w.*")))
+        assert rows(incident)["aten::add"]["count"] == 11 * 50
+        Path("run/stop").touch()
+        assert child.wait() == 0
+    assert not ring.exists()
+
+
+def test_a_bus_error_of_the_programs_own_is_still_its_own(tmp_path):
+    run(ALWAYS_ON, "bus-error", tmp_path / "default", status=-signal.SIGBUS)
+    run(ALWAYS_ON, "own-handler", tmp_path / "handled", status=7)
+
+
+def test_an_incident_waits_until_it_can_be_written():
+    with running(ALWAYS_ON, "signals-blocked", "run") as child:
+        Path("run/incidents").touch()
+        Path("nan").touch()
+        wait_until(lambda: not Path("nan").exists())
+        time.sleep(0.3)
+        Path("run/incidents").unlink()
+        wait_until(lambda: list(Path("run").glob("incidents/w.*")))
+        Path("run/stop").touch()
+        assert child.wait() == 0
+    assert only_incident(Path("run"))[1]["kind"] == "non_finite_metric"
+
+
+def test_recover_takes_the_latest_run(tmp_path):
+    run(ALWAYS_ON, "abort", tmp_path, status=-signal.SIGABRT)
+    run(ALWAYS_ON, "forks", tmp_path, status=-signal.SIGABRT)
+    latest = stepscope("recover", tmp_path).stdout
+    assert latest.startswith("This is run 2 of 2 in the folder, the latest")
+    assert ("in step 8." in latest, "in step 42." in latest) == (True, False)
+    assert "in step 42." in stepscope("recover", tmp_path, "--run", 1).stdout
+    assert stepscope("recover", tmp_path, "--run", "all").stdout.count("died in step") == 2
+    run(ALWAYS_ON, "throw", tmp_path, status=2)
+    assert "run 3 of 3" in refusal("recover", tmp_path)
 
 
 def test_one_damaged_file_does_not_stop_the_others(tmp_path):

@@ -68,12 +68,12 @@ def test_a_killed_run_leaves_only_whole_files(fatal, traces_first, tmp_path):
     assert summary(tmp_path)["recorded_steps"] >= 1
 
 
-def test_a_full_disk_is_reported_and_training_goes_on(tmp_path):
+def test_a_trace_that_cannot_be_written_is_reported_and_holds_up_no_other(tmp_path):
     result = run(SCENARIOS, "full", "native", tmp_path)
     assert f"finish() threw: stepscope: cannot write {tmp_path}/traces/w.2." in result.stderr
     assert adds_in_table(result) == 1005
-    assert adds_in_traces(tmp_path) == [1, 1]
-    assert summary(tmp_path)["losses"]["unwritten_traces"] == 3
+    assert adds_in_traces(tmp_path) == [1, 1, 1, 1]
+    assert summary(tmp_path)["losses"]["unwritten_traces"] == 1
     assert {path.name for path in tmp_path.iterdir()} == {"traces", "w.summary.json"}
 
 

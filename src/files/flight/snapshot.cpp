@@ -62,7 +62,7 @@ class SnapshotTaker {
                          std::min<std::size_t>(snapshot_.header.name_bytes, kFlightNameBytes));
     snapshot_.names.assign(names.begin(), names.end());
     // The writer may have dropped records meanwhile, and given their names' places to others.
-    snapshot_.header.lost_until_ns = read_header(*read_).lost_until_ns;
+    snapshot_.header.lost_until_ns = read_flight_header(*read_).lost_until_ns;
     if (is_time(snapshot_.header.heartbeat_ns)) {
       latest_ns_ = std::max(latest_ns_, snapshot_.header.heartbeat_ns);
     }

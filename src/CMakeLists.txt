@@ -265,6 +265,7 @@ add_library(stepscope_recorder OBJECT
   capture/recorder/range_stack.cpp
   capture/recorder/recorder.cpp
   capture/recorder/row_ranking.cpp
+  capture/recorder/row_snapshot.cpp
   capture/recorder/row_store.cpp
   capture/recorder/stage_tracker.cpp
   capture/recorder/step_splitter.cpp

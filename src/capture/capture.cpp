@@ -34,6 +34,10 @@ void keep_only_events_of(ProfileData& data, std::int64_t cycle) {
   std::erase_if(data.segments, [&](const auto& segment) { return segment->cycle != cycle; });
 }
 
+void say_not_refreshed(const std::exception& error) {
+  std::fprintf(stderr, "stepscope: the summary was not refreshed: %s\n", error.what());
+}
+
 }  // namespace
 
 Capture::Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
@@ -75,13 +79,17 @@ Capture::Capture(const ProfilingOptions& options, const std::shared_ptr<Watchlis
   summaries_.note_taken(meter_.now(), 0, progress());
   spending_.add_start(Clock::steady_now() - start_ns_);
   if (output_ || job_) {
+    const std::scoped_lock lock(mutex_);  // Its first tick must find it in place.
     // A signal waits for the answer to a request, so requests are looked for more often.
     watcher_.emplace([this] { refresh_overdue_summary(); },
                      std::chrono::milliseconds(is_injected_ ? 100 : 250));
   }
 }
 
-Capture::~Capture() = default;
+Capture::~Capture() {
+  const std::scoped_lock lock(mutex_);
+  running_ = false;  // So that the watcher posts nothing more to itself while it ends.
+}
 
 bool Capture::is_inherited() const {
   return fork_generation_ != fork_generation();
@@ -142,7 +150,7 @@ bool Capture::end_step(bool next_follows) {
   }
   const bool cycle_ends = advance(next_action, end_ns, next_follows);
   if (watcher_ && summaries_.is_due(end_ns, last_step_ns_, recording_.recorded_steps())) {
-    refresh_summary();
+    watcher_->post(take_summary());
   }
   if (schedule_error) {
     std::rethrow_exception(schedule_error);
@@ -421,7 +429,7 @@ void Capture::tell_output(void (RunOutput::*action)()) {
 
 WritingCost Capture::writing_cost() const {
   WritingCost cost = output_ ? output_->cost() : WritingCost{};
-  cost.total_ns += job_ ? job_->background_ns() : 0;
+  cost.total_ns += watcher_cpu_ns_ + (job_ ? job_->background_ns() : 0);
   return cost;
 }
 
@@ -432,19 +440,32 @@ Progress Capture::progress() const {
           .output_revision = output_ ? output_->revision() : 0};
 }
 
-void Capture::refresh_summary() {
+std::function<void()> Capture::take_summary() {
   const std::int64_t start_ns = meter_.now();
   const Progress covered = progress();  // First, since other threads go on.
-  const auto data = std::make_shared<const ProfileData>(summary(RunState::running));
+  const auto data = std::make_shared<ProfileData>();
+  const auto rows = std::make_shared<RowSnapshot>(collect_all_but_rows(*data, false, Cycles::all));
+  data->status.state = RunState::running;
   if (output_) {
-    output_->refresh_summary(data);
-  }
-  if (job_) {
-    job_->offer(data);
+    output_->report_to(*data);
   }
   const std::int64_t copying_ns = meter_.now() - start_ns;
   spending_.add_summary(copying_ns);
   summaries_.note_taken(start_ns, copying_ns, covered);
+  return [this, data, rows] {
+    try {
+      std::move(*rows).move_to(*data);
+      if (output_) {
+        output_->refresh_summary(data);
+      }
+      if (job_) {
+        job_->offer(data);
+      }
+    } catch (const std::exception& error) {
+      say_not_refreshed(error);
+    }
+    watcher_cpu_ns_ = thread_cpu_ns();
+  };
 }
 
 void Capture::refresh_overdue_summary() noexcept try {
@@ -454,23 +475,28 @@ void Capture::refresh_overdue_summary() noexcept try {
   while (running_ && !lock.try_lock()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  if (!running_) {
+  if (!running_ || !watcher_) {
     return;
   }
   const bool is_helper = is_injected_ && plan_.steps_done() == 0;
   if (!is_helper && (is_asked || summaries_.is_overdue(meter_.now(), progress()))) {
-    refresh_summary();
+    watcher_->post(take_summary());  // Behind any older one that a step's end has posted.
     if (output_) {
       output_->flush_last_trace();
     }
   }
-  lock.unlock();
-  if (is_asked && output_ && save_requests_) {
+  if (is_asked) {
+    watcher_->post([this] { answer_save_request(); });
+  }
+} catch (const std::exception& error) {
+  say_not_refreshed(error);
+}
+
+void Capture::answer_save_request() {
+  if (output_ && save_requests_) {
     std::ignore = output_->trace_paths();  // It waits for the disk.
     save_requests_->answer();
   }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "stepscope: the summary was not refreshed: %s\n", error.what());
 }
 
 ProfileData Capture::summary(RunState state) const {
@@ -484,7 +510,13 @@ ProfileData Capture::summary(RunState state) const {
 
 ProfileData Capture::collect(bool with_events, Cycles cycles) const {
   ProfileData data;
-  recording_.copy_to(data, with_events, cycles);
+  collect_all_but_rows(data, with_events, cycles).move_to(data);
+  return data;
+}
+
+RowSnapshot Capture::collect_all_but_rows(ProfileData& data, bool with_events,
+                                          Cycles cycles) const {
+  RowSnapshot rows = recording_.copy_all_but_rows(data, with_events, cycles);
   data.metadata = metadata_;
   // Stopping in the middle of a step records one more than have ended.
   data.steps = plan_.steps_done() + (data.recorded_steps > whole_steps_recorded_ ? 1 : 0);
@@ -495,7 +527,7 @@ ProfileData Capture::collect(bool with_events, Cycles cycles) const {
   }
   data.why_empty = why_empty();
   data.as_of_ns = Clock::unix_now() - recording_.run().unix_offset_ns;
-  return data;
+  return rows;
 }
 
 ProfileData Capture::collect_latest_cycle(SnapshotOptions options) const {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -88,11 +89,15 @@ class Capture {
   void tell_output(void (RunOutput::*action)());
   [[nodiscard]] WritingCost writing_cost() const;
   [[nodiscard]] Progress progress() const;
-  void refresh_summary();
+  /// Takes a summary, and returns the slow part of saving it, which is for the watcher's thread.
+  [[nodiscard]] std::function<void()> take_summary();
   /// On the watcher's thread.
   void refresh_overdue_summary() noexcept;
+  void answer_save_request();
   [[nodiscard]] ProfileData summary(RunState state) const;
   [[nodiscard]] ProfileData collect(bool with_events, Cycles cycles = Cycles::all) const;
+  [[nodiscard]] RowSnapshot collect_all_but_rows(ProfileData& data, bool with_events,
+                                                 Cycles cycles) const;
   [[nodiscard]] ProfileData collect_latest_cycle(SnapshotOptions options) const;
   [[nodiscard]] std::string why_empty() const;
 
@@ -135,6 +140,7 @@ class Capture {
   std::int64_t ended_cycle_steps_ = 0;
 
   SummarySchedule summaries_;
+  std::atomic<std::int64_t> watcher_cpu_ns_{0};
   std::optional<SaveRequests> save_requests_;
   std::optional<BackgroundThread> watcher_;  // Last, so that it ends first.
 };

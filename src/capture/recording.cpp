@@ -143,9 +143,9 @@ void Recording::finish() {
   device_.close();
 }
 
-void Recording::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
+RowSnapshot Recording::copy_all_but_rows(ProfileData& data, bool with_events, Cycles cycles) const {
   data.run = run_;
-  recorder_.copy_to(data, with_events, cycles);
+  RowSnapshot rows = recorder_.copy_all_but_rows(data, with_events, cycles);
   data.cost_ns =
       boundary_cost_ns_ +
       static_cast<std::int64_t>(cost_per_range_ns_ * static_cast<double>(data.observed_ranges));
@@ -156,6 +156,7 @@ void Recording::copy_to(ProfileData& data, bool with_events, Cycles cycles) cons
   if (has_failed()) {
     data.notices.push_back(failure_);
   }
+  return rows;
 }
 
 void Recording::mark_collecting() {

@@ -49,7 +49,8 @@ class Recording {
   /// Lets go of the engine. The results stay.
   void finish();
 
-  void copy_to(ProfileData& data, bool with_events, Cycles cycles) const;
+  [[nodiscard]] RowSnapshot copy_all_but_rows(ProfileData& data, bool with_events,
+                                              Cycles cycles) const;
   ProfileData end_cycle() { return recorder_.end_cycle(); }
 
  private:

@@ -27,7 +27,7 @@ class Spending {
   /// True if the budget has `next_step` recorded. It fills in `step.ranges` itself.
   bool picks_next(OverheadBudget::Step step, std::int64_t next_step, const WritingCost& writing);
 
-  /// After `Recording::copy_to`, whose estimate a budget replaces with the measured cost.
+  /// After `Recording::copy_all_but_rows`, whose estimate a budget replaces with the measured cost.
   void report_to(ProfileData& data, const WritingCost& writing) const;
 
  private:

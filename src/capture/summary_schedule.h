@@ -41,7 +41,7 @@ class SummarySchedule {
     }
     // A second is most of a young run, so its summaries come sooner while they are cheap.
     const std::int64_t sooner_ns =
-        std::max((now_ns - first_step_ns_.value_or(now_ns)) / 4, 500 * copying_ns);
+        std::max((now_ns - first_step_ns_.value_or(now_ns)) / 4, 1000 * copying_ns);
     due_ns_ =
         now_ns + (has_budget_ || !first_step_ns_ ? kLongestNs
                                                  : std::clamp(sooner_ns, kShortestNs, kLongestNs));

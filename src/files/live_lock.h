@@ -1,12 +1,14 @@
 #pragma once
 
+#include <stepscope/export.h>
+
 #include <filesystem>
 
 namespace stepscope::detail {
 
 /// Tells other processes that a file's writer is alive. The kernel lets go of the lock however the
 /// writer dies, and unlike a process id it means the same in another container.
-class LiveLock {
+class STEPSCOPE_API LiveLock {
  public:
   /// Takes over a descriptor that is open for writing. A forked child closes its copy.
   explicit LiveLock(int descriptor);

@@ -4,8 +4,6 @@
 #include <iterator>
 #include <utility>
 
-#include "capture/recorder/corrections.h"
-
 namespace stepscope::detail {
 namespace {
 
@@ -115,14 +113,10 @@ ProfileData Recorder::end_cycle() {
   return cycle;
 }
 
-void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
+RowSnapshot Recorder::copy_all_but_rows(ProfileData& data, bool with_events, Cycles cycles) const {
   auto unfinished = std::make_shared<Segment>(Segment{.step = step_, .cycle = cycle_});
-  RowStore rows = threads_->copy(*unfinished, cycles);
-  rows.fold();
+  RowSnapshot rows = threads_->copy(*unfinished, cycles);
   data.losses = losses_;
-  data.key_storage = std::make_shared<std::pair<std::shared_ptr<const void>, std::vector<HeldKey>>>(
-      commons_.keys, std::move(rows).move_to(data));
-  apply_corrections(data.entries);
   sort_allocations(*unfinished);
   data.layers = commons_.keys->layers().list();
   data.phases = splitter_.totals(cycles);
@@ -149,6 +143,7 @@ void Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const
     std::ranges::transform(data.segments, data.segments.begin(), without_charge);
   }
   data.losses.evicted_events = commons_.store.evicted_events();
+  return rows;
 }
 
 void Recorder::open_period(const Mark& mark, const std::shared_ptr<ThreadRecorder>& caller,

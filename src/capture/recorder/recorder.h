@@ -84,7 +84,11 @@ class Recorder {
   [[nodiscard]] std::int64_t observed_ranges() const { return threads_->ranges_begun(); }
   /// The keys in memory, whether for rows, events or snapshots.
   [[nodiscard]] std::size_t keys_held() const { return commons_.keys->size(); }
-  void copy_to(ProfileData& data, bool with_events, Cycles cycles = Cycles::all) const;
+  void copy_to(ProfileData& data, bool with_events, Cycles cycles = Cycles::all) const {
+    copy_all_but_rows(data, with_events, cycles).move_to(data);
+  }
+  [[nodiscard]] RowSnapshot copy_all_but_rows(ProfileData& data, bool with_events,
+                                              Cycles cycles) const;
   /// Returns the open cycle's statistics and phases, and begins the next one's.
   ProfileData end_cycle();
 

@@ -133,7 +133,7 @@ std::int64_t ThreadRecorder::ranges_begun() const {
   return ranges_begun_;
 }
 
-void ThreadRecorder::copy_to(RowStore& rows, Segment& segment) const {
+void ThreadRecorder::copy_to(RowSnapshot& rows, Segment& segment) const {
   const std::scoped_lock lock(lock_);
   results_->copy_statistics_to(rows);
   results_->copy_events_to(segment);

@@ -136,7 +136,7 @@ class ThreadRecorder : public std::enable_shared_from_this<ThreadRecorder> {
 
   [[nodiscard]] std::int64_t ranges_begun() const;
   /// The statistics since the last flush, and the events since the last segment.
-  void copy_to(RowStore& rows, Segment& segment) const;
+  void copy_to(RowSnapshot& rows, Segment& segment) const;
   /// Decides what is undecided, and moves the statistics to `rows`.
   void end_cycle(RowStore& rows);
   /// As `end_cycle`, for a thread that records no more, with the rows credited to `heir`.

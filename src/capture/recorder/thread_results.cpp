@@ -70,7 +70,16 @@ void ThreadResults::move_events_to(Segment& segment) {
   segment.cut_ranges += std::exchange(cut_ranges_, 0);
 }
 
-void ThreadResults::copy_statistics_to(RowStore& rows) {
+template <class Rows>
+void ThreadResults::add_to(Rows& rows, const KeyTable::Row& row, Statistics statistics) const {
+  // A step's row may be given back self time after its call has been moved on.
+  if (statistics.count > 0 || statistics.self_ns != 0) {
+    rows.add({.key = row.key.get(), .thread = thread_, .statistics = std::move(statistics)},
+             row.added_at);
+  }
+}
+
+void ThreadResults::copy_statistics_to(RowSnapshot& rows) {
   count_late_bucket();
   std::unordered_map<const Statistics*, Statistics> waiting;
   undecided_.add_to(
@@ -103,14 +112,6 @@ void ThreadResults::flush(RowStore& rows, RowStore& trial_rows) {
     for (auto& [target, statistics] : std::exchange(spill_->statistics, {})) {
       add_to(trial_rows, KeyTable::row_of(*target), std::move(statistics));
     }
-  }
-}
-
-void ThreadResults::add_to(RowStore& rows, const KeyTable::Row& row, Statistics statistics) const {
-  // A step's row may be given back self time after its call has been moved on.
-  if (statistics.count > 0 || statistics.self_ns != 0) {
-    rows.add({.key = row.key.get(), .thread = thread_, .statistics = std::move(statistics)},
-             row.added_at);
   }
 }
 

@@ -9,7 +9,7 @@
 
 #include "capture/recorder/event_log.h"
 #include "capture/recorder/key_table.h"
-#include "capture/recorder/row_store.h"
+#include "capture/recorder/row_snapshot.h"
 #include "capture/recorder/undecided_samples.h"
 #include "profile/profile_data.h"
 
@@ -81,7 +81,7 @@ class ThreadResults {
   void release_block() { log_.release_block(); }
 
   void credit_to(std::shared_ptr<const ThreadInfo> thread) { thread_ = std::move(thread); }
-  void copy_statistics_to(RowStore& rows);
+  void copy_statistics_to(RowSnapshot& rows);
   /// Leaves out what is undecided or on trial.
   void move_statistics_to(RowStore& rows);
   /// Leaves the table's rows of no use to anything but open ranges and undecided samples.
@@ -102,7 +102,8 @@ class ThreadResults {
 
   void hold(Statistics& statistics, std::int64_t duration_ns, std::int64_t self_ns);
   void hold(const EventRecord& event);
-  void add_to(RowStore& rows, const KeyTable::Row& row, Statistics statistics) const;
+  template <class Rows>
+  void add_to(Rows& rows, const KeyTable::Row& row, Statistics statistics) const;
 
   Trial trial_ = 0;
   std::uint64_t* late_bucket_ = nullptr;

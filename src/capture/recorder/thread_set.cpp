@@ -45,7 +45,7 @@ void ThreadSet::set_intake(Intake intake, std::int64_t now_ns, Segment* segment)
   if (intake != Intake::on_trial && on_trial_.row_count() > 0) {
     RowStore tried = std::exchange(on_trial_, RowStore(limits_));
     if (intake == Intake::on) {
-      open_cycle_.add(std::move(tried));
+      open_cycle_.edit().add(std::move(tried));
     }
   }
   if (segment != nullptr) {
@@ -93,17 +93,21 @@ std::int64_t ThreadSet::ranges_begun() const {
 void ThreadSet::add_entries(std::vector<StatisticsEntry> entries) {
   const std::scoped_lock lock(mutex_);
   TableGrowth& growth = commons_->keys->growth();
-  const std::size_t rows_before = open_cycle_.row_count();
+  RowStore& rows = open_cycle_.edit();
+  const std::size_t rows_before = rows.row_count();
   for (StatisticsEntry& entry : entries) {
-    open_cycle_.add(std::move(entry), growth.total());
+    rows.add(std::move(entry), growth.total());
   }
-  growth.add((open_cycle_.row_count() - rows_before) * kRowBytes);
+  growth.add((rows.row_count() - rows_before) * kRowBytes);
 }
 
-RowStore ThreadSet::copy(Segment& segment, Cycles cycles) const {
+RowSnapshot ThreadSet::copy(Segment& segment, Cycles cycles) const {
   const std::scoped_lock lock(mutex_);
-  RowStore rows = cycles == Cycles::all ? earlier_cycles_ : RowStore(limits_);
-  rows.add(open_cycle_);
+  RowSnapshot rows(limits_, commons_->keys);
+  if (cycles == Cycles::all) {
+    rows.share(earlier_cycles_.share());
+  }
+  rows.share(open_cycle_.share());
   append(segment, retired_events_);
   for (const auto& thread : threads_) {
     thread->copy_to(rows, segment);
@@ -113,9 +117,10 @@ RowStore ThreadSet::copy(Segment& segment, Cycles cycles) const {
 
 void ThreadSet::end_cycle() {
   const std::scoped_lock lock(mutex_);
-  earlier_cycles_.add(std::exchange(open_cycle_, RowStore(limits_)));
+  RowStore& earlier = earlier_cycles_.edit();
+  earlier.add(std::exchange(open_cycle_.edit(), RowStore(limits_)));
   for (const auto& thread : threads_) {
-    thread->end_cycle(earlier_cycles_);
+    thread->end_cycle(earlier);
   }
 }
 
@@ -127,9 +132,9 @@ void ThreadSet::make_room() {
   KeyRegistry& keys = *commons_->keys;
   const std::uint64_t total_before = keys.growth().total();
   for (const auto& thread : threads_) {
-    thread->flush(open_cycle_, on_trial_);
+    thread->flush(open_cycle_.edit(), on_trial_);
   }
-  for (RowStore* rows : {&open_cycle_, &earlier_cycles_, &on_trial_}) {
+  for (RowStore* rows : {&open_cycle_.edit(), &earlier_cycles_.edit(), &on_trial_}) {
     rows->fold();
   }
   keys.free_unused();
@@ -144,7 +149,7 @@ void ThreadSet::retire_spent_threads() {
       return false;
     }
     thread->set_intake(Intake::on, 0, &retired_events_);
-    thread->retire(open_cycle_, all_retired);
+    thread->retire(open_cycle_.edit(), all_retired);
     if (auto& kept = retired_events_.allocations;
         kept.size() > commons_->store.most_allocations()) {
       retired_events_.dropped_events +=

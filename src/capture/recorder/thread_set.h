@@ -32,8 +32,8 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   [[nodiscard]] std::int64_t ranges_begun() const;
   /// The open cycle's figures that no thread counted, as `RowStore::add` takes them.
   void add_entries(std::vector<StatisticsEntry> entries);
-  /// The statistics, not yet folded. The events that are in no segment yet are added to `segment`.
-  [[nodiscard]] RowStore copy(Segment& segment, Cycles cycles) const;
+  /// The events that are in no segment yet are added to `segment`.
+  [[nodiscard]] RowSnapshot copy(Segment& segment, Cycles cycles) const;
   void end_cycle();
 
   /// If the tables are nearly full, flushes them all, folds the rows, and frees unused keys. A
@@ -52,8 +52,8 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   bool collecting_ = true;
   bool in_validation_ = false;
 
-  RowStore open_cycle_{limits_};
-  RowStore earlier_cycles_{limits_};
+  SharedRowStore open_cycle_{limits_};
+  SharedRowStore earlier_cycles_{limits_};
   RowStore on_trial_{limits_};
 
   // A program that keeps starting threads would otherwise keep a recorder for each.

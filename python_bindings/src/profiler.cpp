@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "errors.h"
 #include "profiling_options.h"
 #include "table_methods.h"
 #include "values.h"
@@ -27,15 +28,17 @@ class AnnouncingHook final : public ProfilingHook {
   }
 
   void on_run_end(Context& context) override {
-    announce(false);
-    ProfilingHook::on_run_end(context);
+    announce(false, context.exception());  // Python knows which exceptions are clean exits.
+    if (profiler().running()) {
+      profiler().stop();
+    }
   }
 
  private:
-  void announce(bool running) const {
+  void announce(bool running, const std::exception_ptr& exception = nullptr) const {
     if (Py_IsInitialized() != 0) {
       const py::gil_scoped_acquire locked;
-      (*set_running_)(running);
+      (*set_running_)(running, exception_object(exception));
     }
   }
 

@@ -65,6 +65,7 @@ from ._hooks import (
 )
 from ._profiling_hook import ProfilingHook
 from ._ranges import Scope
+from ._recording import report_uncaught_exception as _report_uncaught_exception
 from ._standalone import Profiler
 from .profiler import (
     ProfilerAction,
@@ -147,3 +148,4 @@ __all__ = [
 
 # Hooks must get their ends while Python can still run them.
 atexit.register(_finish_all_loops)
+atexit.register(_report_uncaught_exception)  # It runs first.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,19 @@ from ._job import address_of, distributed_info, find_store
 from ._layer_tracker import LayerTracker
 from ._models import Watchlist
 from ._options import checked_options
+
+_running: "weakref.WeakSet[Recording]" = weakref.WeakSet()
+
+
+def running_recordings() -> list["Recording"]:
+    return list(_running)
+
+
+def report_uncaught_exception() -> None:
+    """For when Python exits. An interactive prompt has outlived its last exception."""
+    if not hasattr(sys, "ps1"):
+        for recording in running_recordings():
+            recording._report_exception(getattr(sys, "last_value", None))
 
 
 class _Callbacks:
@@ -32,11 +46,14 @@ class _Callbacks:
         if (owner := self.owner()) is not None:
             owner._trace_ready()
 
-    def set_running(self, running: bool) -> None:
+    def set_running(self, running: bool, exception: BaseException | None = None) -> None:
+        if (owner := self.owner()) is not None:
+            owner._report_exception(exception)
+            (_running.add if running else _running.discard)(owner)
         if self.tracker is not None:
             self.tracker.remove()
             self.tracker = None
-        if running and (owner := self.owner()) is not None:
+        if running and owner is not None:
             finds_models = bool(owner._options.get("with_modules"))
             if owner._models or finds_models:
                 owner._models.describe_all(owner._recorder)
@@ -66,6 +83,12 @@ class Recording:
         self._callbacks = _Callbacks(self)
         self._models = Watchlist()
         self._build()
+
+    def _report_exception(self, exception: BaseException | None) -> None:
+        """The summary then says that the run did not finish, unless this is a `sys.exit()`."""
+        is_clean_exit = type(exception) is SystemExit and not exception.code
+        if exception is not None and not is_clean_exit:
+            self._recorder.report_exception()
 
     def watch(self, model: nn.Module, name: str | None = None) -> None:
         """Credits operators to the model's layers from now on. `name` is the root of the tree."""

@@ -8,9 +8,7 @@ import weakref
 from typing_extensions import Self, Unpack
 
 from ._options import ProfilingOptions
-from ._recording import Recording
-
-_started: "weakref.WeakSet[Standalone]" = weakref.WeakSet()
+from ._recording import Recording, running_recordings
 
 
 class Standalone(Recording):
@@ -20,7 +18,6 @@ class Standalone(Recording):
     def start(self, first_step: int = 0) -> None:
         """Begins afresh. Raises if this or another profiler is running."""
         self._learn_rank()
-        _started.add(self)
         self._callbacks.set_running(True)  # First, so that the first step does not pay for it.
         try:
             self._recorder.start(first_step)
@@ -47,8 +44,7 @@ class Standalone(Recording):
 
     def __exit__(self, kind: object, exception: BaseException | None, trace: object) -> None:
         if exception is not None:
-            if not isinstance(exception, SystemExit):
-                self._recorder.report_exception()
+            self._report_exception(exception)
             self._stop_quietly()
         elif self.running():
             self.stop()
@@ -84,5 +80,6 @@ class Profiler(Standalone):
 
 @atexit.register
 def _stop_all() -> None:
-    for profiler in list(_started):
-        profiler._stop_quietly()
+    for profiler in running_recordings():
+        if isinstance(profiler, Standalone):
+            profiler._stop_quietly()

@@ -178,7 +178,7 @@ class AnalysisText {
       section("FLOPs, over all steps", work_grid(*rank.work, listing_));
     }
     if (rank.critical_path) {
-      print_critical_path(*rank.critical_path);
+      print_critical_path(*rank.critical_path, std::ssize(rank.steps) < rank.step_count);
     }
     if (rank.device) {
       print_device(*rank.device);
@@ -190,16 +190,17 @@ class AnalysisText {
     }
   }
 
-  void print_critical_path(const CriticalPath& path) {
-    print_shares("Critical path, over all steps",
-                 {{"host", path.host_us},
-                  {"data loading", path.data_loading_us},
-                  {"compute", path.compute_us},
-                  {"communication", path.communication_us},
-                  {"launch delay", path.launch_delay_us},
-                  {"gaps between kernels", path.kernel_gaps_us},
-                  {"total", path.total_us}},
-                 path.total_us);
+  void print_critical_path(const CriticalPath& path, bool lacks_steps) {
+    print_shares(
+        lacks_steps ? "Critical path, over the traced steps" : "Critical path, over all steps",
+        {{"host", path.host_us},
+         {"data loading", path.data_loading_us},
+         {"compute", path.compute_us},
+         {"communication", path.communication_us},
+         {"launch delay", path.launch_delay_us},
+         {"gaps between kernels", path.kernel_gaps_us},
+         {"total", path.total_us}},
+        path.total_us);
     const auto longest = listing_.first(path.contributors);
     print_shares("Longest on the critical path", {longest.begin(), longest.end()}, path.total_us,
                  listing_.omission(path.contributors.size()));

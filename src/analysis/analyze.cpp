@@ -9,6 +9,7 @@
 #include "analysis/rank_spread.h"
 #include "analysis/rank_totals.h"
 #include "analysis/step_means.h"
+#include "analysis/step_weights.h"
 #include "profile/parallel.h"
 #include "profile/roles.h"
 #include "profile/table.h"
@@ -24,8 +25,8 @@ void add_means(RankAnalysis& rank, const Timeline& timeline) {
   StepAnalysis mean = mean_of_steps(
       std::span(rank.steps).first(rank.steps.size() - (has_stub ? 1 : 0)), timeline.step_weights);
   rank.mean_step_us = mean.parts_us;
-  const bool summary_knows_more = data.is_thinned && data.phases.steps > std::ssize(rank.steps);
-  rank.mean_phases = summary_knows_more ? mean_phases(data.phases) : std::move(mean.phases);
+  rank.mean_phases =
+      summary_knows_more(data, timeline.steps) ? mean_phases(data.phases) : std::move(mean.phases);
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
 }
 

@@ -9,6 +9,11 @@ namespace stepscope::detail {
 /// Of every recorded step, with or without its events. It leaves out `Step::aside_ns`.
 Statistics step_statistics(const ProfileData& data);
 
+/// True if the traces are thinned, so that the summary's phases cover more steps than they do.
+inline bool summary_knows_more(const ProfileData& data, const std::vector<Step>& steps) {
+  return data.is_thinned && data.phases.steps > std::ssize(steps);
+}
+
 /// How many recorded steps each of `steps` stands for: 1, if all have their events.
 ///
 /// Thinned traces favour the first steps and the slowest, so their plain mean is too high. The

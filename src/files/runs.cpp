@@ -47,8 +47,11 @@ struct Run {
     }
     const auto [first, last] = parts_by_rank.equal_range(part.run.rank);
     return first == last || std::any_of(first, last, [&](const auto& entry) {
-             return part.source == RunPart::Source::loose_traces &&
-                    entry.second->source == part.source && part.start_ns < entry.second->end_ns;
+             const RunPart& other = *entry.second;
+             const bool is_copy = other.run.pid == part.run.pid && other.start_ns == part.start_ns;
+             return other.source == part.source &&
+                    (is_copy || (part.source == RunPart::Source::loose_traces &&
+                                 part.start_ns < other.end_ns));
            });
   }
 

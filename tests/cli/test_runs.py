@@ -149,6 +149,9 @@ def test_a_folder_that_the_first_release_reused_has_its_runs():
     trace["baseTimeNanoseconds"] += 60 * SECOND
     save("logs/traces/w-2.1.pt.trace.json", trace)
     for path in ("logs", "logs/traces"):
-        alone = data("analyze", stored.parent / path.replace("logs", "run"))["ranks"]
+        alone = stored.parent / path.replace("logs", "run")
         assert data("analyze", path)["run"]["count"] == 2
-        assert data("analyze", path, "--run", 1)["ranks"] == data("analyze", path)["ranks"] == alone
+        for run in (1, 2):
+            assert rows(path, "--run", run) == rows(alone)
+            (only,) = data("analyze", path, "--run", run)["ranks"]
+            assert only["steps"] == data("analyze", alone)["ranks"][0]["steps"]

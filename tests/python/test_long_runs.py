@@ -7,7 +7,7 @@ import pytest
 
 import stepscope
 from command import data
-from helpers import add, counts, steps_of
+from helpers import add, counts, run_script, steps_of
 
 
 def train(folder, steps, pause_in=lambda step: 0, **options):
@@ -52,7 +52,8 @@ def test_means_of_a_thinned_run_are_those_of_all_its_steps():
     assert rank.mean_step_us.total == pytest.approx(mean_us, rel=0.1)
     assert sum(phase.time_us for phase in rank.mean_phases) == pytest.approx(mean_us, rel=0.1)
     (finding,) = [each for each in stepscope.analyze("run").findings if each.id == "data-loader"]
-    assert finding.estimated_saving_us < 1.1 * mean_us
+    (data_phase,) = [phase for phase in rank.mean_phases if phase.name == "data"]
+    assert finding.estimated_saving_us == pytest.approx(data_phase.time_us, rel=0.01)
     run = stepscope.diff("run", "run", warmup_steps=0).runs[0]
     assert (run.steps, run.mean_step_us) == (2000, pytest.approx(mean_us, rel=0.1))
 
@@ -89,3 +90,24 @@ def test_ctrl_c_leaves_a_run_that_did_not_finish():
         press_ctrl_c(0)
     for folder in ("hook", "profiler"):
         assert stepscope.load(folder).run_status().state == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"),
+    [
+        ("(kept := stepscope.Profiler(**options)).start(); 1 / 0", "interrupted"),
+        ("list(hooked().epoch(range(3))); 1 / 0", "interrupted"),
+        ("with hooked(): loop.step().end(); raise SystemExit(3)", "interrupted"),
+        ("with hooked(): loop.step().end(); raise SystemExit", "finished"),
+    ],
+)
+def test_the_summary_says_how_python_ended(ending, state):
+    script = """
+        import stepscope
+        options, loop = {"output_dir": "run"}, stepscope.Loop()
+        def hooked():
+            loop.add(stepscope.ProfilingHook(**options))
+            return loop
+        """
+    run_script(script + ending, status=None)
+    assert stepscope.load("run").run_status().state == state

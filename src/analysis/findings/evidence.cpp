@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "analysis/step_means.h"
+#include "analysis/step_weights.h"
 #include "profile/roles.h"
 #include "profile/text.h"
 
@@ -25,6 +26,22 @@ std::vector<const StepAnalysis*> usual_steps(const Timeline& timeline, const Ran
   return steps;
 }
 
+/// The summary's means, without a step that would distort them.
+std::map<std::string, double, std::less<>> phases_less(const PhaseTotals& totals,
+                                                       const StepAnalysis* first) {
+  std::map<std::string, double, std::less<>> means;
+  const auto count = static_cast<double>(totals.steps - (first != nullptr ? 1 : 0));
+  for (const auto& [name, time_ns] : totals.time_ns) {
+    means[name] = to_microseconds(time_ns) / count;
+  }
+  if (first != nullptr) {
+    for (const NamedTime& phase : first->phases) {
+      means[phase.name] = std::max(means[phase.name] - (phase.time_us / count), 0.0);
+    }
+  }
+  return means;
+}
+
 }  // namespace
 
 Evidence::Evidence(const Timeline& events, const RankAnalysis& analysed)
@@ -43,6 +60,10 @@ Evidence::Evidence(const Timeline& events, const RankAnalysis& analysed)
   parts = mean.parts_us;
   for (const NamedTime& phase : mean.phases) {
     phases[phase.name] = phase.time_us;
+  }
+  if (!steps.empty() && summary_knows_more(*data, events.steps)) {
+    const bool skips_first = steps.front() != rank->steps.data();
+    phases = phases_less(data->phases, skips_first ? &rank->steps.front() : nullptr);
   }
   step_us = steps.empty() ? total_us(mean.phases) : parts.total;
   if (!steps.empty()) {

@@ -50,7 +50,8 @@ class _Follower:
     def _finish(self) -> None:
         # Python keeps the exception that it printed, or is still handling it in a forked worker.
         exception = getattr(sys, "last_value", None) or sys.exc_info()[1]
-        if exception is not None and not isinstance(exception, SystemExit):
+        is_prompt = hasattr(sys, "ps1")  # It has outlived its last exception.
+        if exception is not None and not isinstance(exception, SystemExit) and not is_prompt:
             self._profiler.stepscope_injected_report_exception()
         self._profiler.stepscope_injected_finish()
 

@@ -100,7 +100,7 @@ void RunFolder::end_run() noexcept {
 
 void RunFolder::write_summary(const ProfileData& data) {
   save_summary(summary_path(), data, worker_);
-  summary_written_ = fs::last_write_time(summary_path());
+  summary_written_ = summary_stamp();
 }
 
 bool RunFolder::has_lost_summary() const {
@@ -168,6 +168,10 @@ fs::path RunFolder::trace_path(std::int64_t step) const {
   return traces_folder_ / trace_name(worker_, step, options_.gzip);
 }
 
+RunFolder::Stamp RunFolder::summary_stamp() const {
+  return {fs::last_write_time(summary_path()), fs::file_size(summary_path())};
+}
+
 bool RunFolder::is_marked_live() const {
   return live_lock_ && live_lock_->is_at(mailbox().live_path());
 }
@@ -175,7 +179,7 @@ bool RunFolder::is_marked_live() const {
 /// Another run may have taken it since the folder was deleted.
 bool RunFolder::still_has_its_name() const {
   return !worker_.empty() && !is_live(mailbox().live_path()) &&
-         (!fs::exists(summary_path()) || fs::last_write_time(summary_path()) == summary_written_);
+         (!fs::exists(summary_path()) || summary_stamp() == summary_written_);
 }
 
 void RunFolder::take_name() {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "files/chrome_trace.h"
@@ -44,6 +45,10 @@ class RunFolder {
   [[nodiscard]] std::int64_t lost_traces() const { return lost_traces_; }
 
  private:
+  /// Tells our summary from another run's of the same name.
+  using Stamp = std::pair<std::filesystem::file_time_type, std::uintmax_t>;
+
+  [[nodiscard]] Stamp summary_stamp() const;
   [[nodiscard]] std::filesystem::path summary_path() const;
   [[nodiscard]] std::filesystem::path trace_path(std::int64_t step) const;
   [[nodiscard]] bool is_marked_live() const;
@@ -58,7 +63,7 @@ class RunFolder {
   std::filesystem::path scratch_folder_;  ///< Empty until there is a traces folder.
   std::string worker_;
   std::optional<LiveLock> live_lock_;
-  std::optional<std::filesystem::file_time_type> summary_written_;
+  std::optional<Stamp> summary_written_;
   RunInfo run_;
   std::optional<ChromeTraceWriter> trace_writer_;
   KeptTraces traces_;

@@ -93,6 +93,10 @@ void RunWriter::report_to(ProfileData& data) const {
   data.losses.unwritten_traces = skipped_traces + lost_traces_;
   data.losses.deleted_traces = deleted_traces_;
   data.is_thinned = data.is_thinned || has_thinned_;
+  if (const std::int64_t lost = lost_traces_; lost > 0) {
+    data.notices.push_back("the traces not written include " + std::to_string(lost) +
+                           " that vanished when the folder was deleted");
+  }
   if (std::optional<std::string> cause = pause_.cause()) {
     data.notices.push_back(*std::move(cause));
   }

@@ -24,7 +24,7 @@ std::vector<std::string> describe_losses(const Losses& losses) {
            " dropped from events() and exports, not from statistics or trace files; raise "
            "max_event_bytes");
   describe(losses.unwritten_traces, "trace",
-           " missing: the disk failed or was slower than training, or their folder was deleted");
+           " not written: the disk failed or was slower than training");
   describe(losses.deleted_traces, "old trace",
            " deleted to stay under max_disk_bytes and 100,000 files");
   describe(losses.dropped_device_records, "device record",

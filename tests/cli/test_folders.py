@@ -111,6 +111,8 @@ def test_a_run_folder_has_its_summarys_totals_and_its_traces_events():
 def two_ranks():
     """They ran at the same time with different bases, and every file reuses the same ids."""
     later = [{**each, "ts": each["ts"] + 5000} for each in gpu_events(2)]
+    for each in later:
+        each["name"] = each["name"].replace("Step#", "Step#1")
     earlier_base = [{**each, "ts": each["ts"] + 10**6} for each in gpu_events(2)]
     save("logs/0a.json", trace_of(gpu_events(2), 0, deviceProperties=[{"name": "H100"}]))
     save("logs/0b.json", json.dumps(trace_of(later, 0)).replace('"stream"', '"x": inf, "stream"'))

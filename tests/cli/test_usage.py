@@ -16,7 +16,7 @@ import time
 import pytest
 
 from command import PROGRAM, data, refusal, stepscope
-from made_up import cpu_events, event, gpu_events, save, trace_of
+from made_up import BASE_NS, cpu_events, event, gpu_events, save, trace_of
 
 HARD_NAMES = ["=1+1", "\x1b[31mred", 'a,"b"', "</script>|*x*", "two\nlines", "é" * 200]
 
@@ -33,6 +33,7 @@ def test_the_examples_in_the_help_run(command):
     assert len(examples) >= 2
     for name in ["profile", "logs", "before", "after", "main", "branch", "a100", "h100", "mi300"]:
         save(f"{name}/t.json", trace_of(gpu_events(), rank=3))
+    save("profile/later.json", trace_of(gpu_events(), rank=3, base=BASE_NS + 10**12))
     save("trace.json.gz", trace_of(gpu_events()))
     for example in examples:
         result = stepscope(*shlex.split(example))

@@ -176,7 +176,8 @@ TEST_CASE_METHOD(Fixture, "A folder that is deleted is made again, and its trace
   CHECK(traces() == Names{"w.2.pt.trace.json", "w.3.pt.trace.json", "w.4.pt.trace.json"});
   CHECK(output.trace_paths().size() == 3);
   CHECK(summary()["losses"]["unwritten_traces"] == 2);
-  CHECK(summary()["notices"].empty());
+  CHECK(summary()["notices"] ==
+        Json{"the traces not written include 2 that vanished when the folder was deleted"});
 }
 
 TEST_CASE_METHOD(Fixture, "A run whose folder was deleted leaves its name to a run that took it") {

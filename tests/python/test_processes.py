@@ -158,7 +158,7 @@ def test_a_disk_that_fills():
     """)
     error, count = result.stdout.splitlines()
     assert "File too large" in error
-    assert (count, saved_steps()) == ("5002", [0])
+    assert (count, saved_steps()) == ("5002", [0, 2])
 
 
 def test_a_read_only_folder():
@@ -183,7 +183,8 @@ def test_a_disk_slower_than_training_loses_counted_traces_and_no_figures():
     script = """
         import torch, stepscope
 
-        with stepscope.Profiler(output_dir="out", max_event_bytes=200_000) as prof:
+        options = {"max_event_bytes": 200_000, "thin_traces": False}
+        with stepscope.Profiler(output_dir="out", **options) as prof:
             for _ in range(300):
                 for _ in range(200):
                     torch.empty(1)

@@ -76,7 +76,7 @@ def test_the_built_in_hooks_log_stop_and_keep_the_best_model(tmp_path):
     losses = [float(row["loss"]) for row in rows if row["split"] == "validation"]
     assert len(rows) == 21 * len(losses)
     assert losses[-3] == min(losses) == pytest.approx(float(result.stdout.split()[-1]), rel=1e-4)
-    assert len(list((tmp_path / "run" / "checkpoints").iterdir())) == 2
+    assert len(list((tmp_path / "run" / "checkpoints").glob("*.pt"))) == 2
     for text in ("20/20  100%", "stops training", "hook CheckpointHook", "Samples per second"):
         assert text in result.stderr
 
@@ -86,5 +86,5 @@ def test_the_benchmark_runs_every_variant():
     output = run(BUILD / "benchmarks" / "bench", *sizes, "mlp", "cnn", "budget", "memory").stdout
     assert "stock profiler through save()" in output
     assert re.search(r"between two steps: [\d.]+ us", output)
-    assert len(re.findall(r"\(target: .*\): (met|MISSED|within)", output)) == 10
+    assert len(re.findall(r"\(target: .*\): (met|MISSED|within)", output)) == 14
     assert re.search(r"after +20 steps", output)

@@ -1,11 +1,13 @@
 #include <stepscope/detail/checkpoint_index.h>
 #include <stepscope/staged_path.h>
+#include <stepscope/text.h>
 
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <cstdio>
 #include <fstream>
 #include <set>
 #include <stdexcept>
@@ -144,8 +146,11 @@ std::vector<CheckpointIndex> CheckpointIndex::read_all(const fs::path& folder) {
       if (file.extension() == ".json" && fs::is_regular_file(file)) {
         indexes.push_back(read_index(folder, file));
       }
-    } catch (const std::exception&) {
-      continue;  // Its checkpoints are still found by their names, and are never deleted.
+    } catch (const std::exception& error) {
+      std::fprintf(stderr,
+                   "stepscope: cannot read %s: %s; its checkpoints are known only by their names, "
+                   "and are not deleted\n",
+                   printable(file.string()).c_str(), printable(error.what()).c_str());
     }
   }
   return indexes;

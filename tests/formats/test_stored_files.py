@@ -6,12 +6,14 @@ written. Never change them. For a new version, add a folder.
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from command import data, refusal, stepscope
 from made_up import save
+from stepscope import latest_checkpoint
 
 HERE = Path(__file__).parent
 GROUPINGS = ["--group-by-input-shape", "--group-by-phase", "--include-validation"]
@@ -41,6 +43,15 @@ def trimmed(found, expected):
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_file_gives_the_figures_that_it_gave(name):
     assert trimmed(results_of(HERE / name), STORED[name]) == STORED[name]
+
+
+def test_a_stored_checkpoint_index_gives_its_epoch_and_a_damaged_one_is_named(capfd):
+    latest = latest_checkpoint(HERE / "checkpoints_v1")
+    assert (latest.steps_done, latest.epoch, latest.batches_done) == (3, 1, 0)
+    (index,) = shutil.copytree(HERE / "checkpoints_v1", Path("damaged")).glob(".stepscope/*")
+    index.write_text("{")
+    assert latest_checkpoint("damaged").steps_done == 3
+    assert f"{index}: " in capfd.readouterr().err
 
 
 def test_later_additions_and_wording_change_nothing():

@@ -478,15 +478,16 @@ void Capture::refresh_overdue_summary() noexcept try {
   if (!running_ || !watcher_) {
     return;
   }
+  BackgroundThread& watcher = *watcher_;
   const bool is_helper = is_injected_ && plan_.steps_done() == 0;
   if (!is_helper && (is_asked || summaries_.is_overdue(meter_.now(), progress()))) {
-    watcher_->post(take_summary());  // Behind any older one that a step's end has posted.
+    watcher.post(take_summary());  // Behind any older one that a step's end has posted.
     if (output_) {
       output_->flush_last_trace();
     }
   }
   if (is_asked) {
-    watcher_->post([this] { answer_save_request(); });
+    watcher.post([this] { answer_save_request(); });
   }
 } catch (const std::exception& error) {
   say_not_refreshed(error);

@@ -82,6 +82,14 @@ std::vector<std::size_t> fitted_widths(const Grid& grid, std::size_t width) {
   return widths;
 }
 
+std::string wrapped_lines(const std::vector<std::string>& lines, std::size_t width) {
+  std::string text;
+  for (const std::string& line : lines) {
+    text += wrapped(line, width);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string wrapped(std::string_view line, std::size_t width) {
@@ -129,10 +137,7 @@ std::string text_of(Grid grid, std::size_t width) {
     rule += gap + std::string(widths[index], '-');
   }
 
-  std::string text;
-  for (const std::string& line : grid.headlines) {
-    text += wrapped(line, width);
-  }
+  std::string text = wrapped_lines(grid.headlines, width);
   if (!grid.header.empty()) {
     text += std::string(rule.size(), '=') + '\n' + wrapped(grid.header, width);
   }
@@ -142,10 +147,7 @@ std::string text_of(Grid grid, std::size_t width) {
   for (const std::string& row : rows) {
     text.append(row, 0, row.find_last_not_of(' ') + 1) += '\n';
   }
-  for (const std::string& line : grid.footer) {
-    text += wrapped(line, width);
-  }
-  return text;
+  return text + wrapped_lines(grid.footer, width);
 }
 
 }  // namespace stepscope::detail

@@ -90,7 +90,8 @@ TEST_CASE("the empty step that torch adds after a loop is no sample") {
   CHECK(result.slower_by_more_than(0.05));
   CHECK_THAT(result.warnings.at(0), ContainsSubstring("last step is left out"));
   CHECK(analyze(trace.profile()).ranks[0].step_count == 5);
-  CHECK(analyze(trace.profile()).ranks[0].mean_step_us->total == 110);
+  CHECK(analyze(trace.profile()).ranks[0].mean_step_us.value_or(stepscope::StepParts()).total ==
+        110);
 }
 
 TEST_CASE("too few steps are never significant, and it says so") {

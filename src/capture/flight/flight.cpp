@@ -224,11 +224,12 @@ Incident Flight::save(IncidentKind kind, std::string cause) {
   if (!saver_) {
     throw std::logic_error("stepscope: the flight recorder has stopped, so it has nothing to save");
   }
+  IncidentSaver& saver = *saver_;
   const IncidentRequest request = request_for(kind, std::move(cause));
   if (const std::exception_ptr failure = keeper_.failure(); failure && !request.read_ring) {
     std::rethrow_exception(failure);
   }
-  return saver_->save(request);
+  return saver.save(request);
 }
 
 std::vector<Incident> Flight::incidents() {

@@ -74,8 +74,9 @@ template <class Rows>
 void ThreadResults::add_to(Rows& rows, const KeyTable::Row& row, Statistics statistics) const {
   // A step's row may be given back self time after its call has been moved on.
   if (statistics.count > 0 || statistics.self_ns != 0) {
-    rows.add({.key = row.key.get(), .thread = thread_, .statistics = std::move(statistics)},
-             row.added_at);
+    StatisticsEntry entry{
+        .key = row.key.get(), .thread = thread_, .statistics = std::move(statistics)};
+    rows.add(std::move(entry), row.added_at);
   }
 }
 

@@ -10,8 +10,9 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <functional>
+#include <cstdint>
 #include <stdexcept>
+#include <utility>
 
 namespace stepscope::detail {
 
@@ -25,13 +26,15 @@ struct GuardedMapping {
   [[nodiscard]] bool is_in_use() const { return process == ::getpid() && start != nullptr; }
 
   [[nodiscard]] bool holds(const void* address) const {
-    return std::less_equal<const void*>()(start, address) &&
-           std::less<const void*>()(address, start + size);
+    // An address before the start wraps round to a large offset.
+    return reinterpret_cast<std::uintptr_t>(address) -
+               reinterpret_cast<std::uintptr_t>(start.load()) <
+           size;
   }
 
   [[nodiscard]] bool is_truncated() const {
     struct stat status{};
-    return ::fstat(descriptor, &status) == 0 && static_cast<std::size_t>(status.st_size) < size;
+    return ::fstat(descriptor, &status) == 0 && std::cmp_less(status.st_size, size.load());
   }
 
   bool detach() {

@@ -145,6 +145,7 @@ class InputReader {
   void choose_run() {
     drop_merged_beside_others(input_.files, input_.notices);
     std::vector<const RecordedFile*> files;
+    files.reserve(input_.files.size());
     for (const RecordedFile& file : input_.files) {
       files.push_back(&file);
     }

@@ -79,8 +79,8 @@ stepscope_test(core_tests
   profile/step_log_test.cpp
   profile/tables_test.cpp)
 target_link_libraries(core_tests PRIVATE stepscope_recorder stepscope_core_objects stepscope_hooks)
-set_source_files_properties(files/round_trip_test.cpp PROPERTIES COMPILE_DEFINITIONS
-                            STEPSCOPE_SEEDS=${seeds})
+set_source_files_properties(capture/folding_totals_test.cpp files/round_trip_test.cpp
+                            PROPERTIES COMPILE_DEFINITIONS STEPSCOPE_SEEDS=${seeds})
 
 # Compiled in every build, so that it cannot fall behind.
 add_library(reader_fuzz_target OBJECT fuzz/reader_fuzzer.cpp)

@@ -85,7 +85,7 @@ TEST_CASE("Nothing is folded within max_keys, however many threads share the key
   CHECK(run.rows({.group_by_input_shape = true, .group_by_thread = true}).size() == 7981);
 }
 
-TEST_CASE("A shape that becomes hot has all its calls, whenever that is") {
+TEST_CASE("A shape that becomes hot has all its calls, whenever that is", "[simulation]") {
   // The tables are flushed about every 800 keys, so this tries each point between two flushes.
   for (int before = 2000; before < 3000; before += 37) {
     Steps run;

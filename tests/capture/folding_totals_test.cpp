@@ -154,7 +154,7 @@ auto held_at_peak(const Profile& profile) {
 }
 
 TEST_CASE("Folding changes no total and no event") {
-  const unsigned seed = GENERATE(range(0U, 6U));
+  const unsigned seed = GENERATE(range(0U, STEPSCOPE_SEEDS / 8));
   CAPTURE(seed);
   const RandomCalls whole(seed, 1'000'000);
   const RandomCalls folded(seed, seed % 2 == 0 ? 40 : 1);

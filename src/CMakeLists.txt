@@ -299,6 +299,7 @@ endif()
 add_library(stepscope SHARED
   capture/active_capture.cpp
   capture/capture.cpp
+  capture/capture_summaries.cpp
   capture/device/accelerator.cpp
   capture/device/device_blocks.cpp
   capture/device/device_source.cpp

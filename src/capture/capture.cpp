@@ -1,11 +1,8 @@
 #include "capture/capture.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <exception>
 #include <stdexcept>
-#include <thread>
-#include <tuple>
 #include <utility>
 
 #include "capture/options.h"
@@ -32,10 +29,6 @@ RunOutputOptions output_options(const ProfilingOptions& options, const RunInfo& 
 
 void keep_only_events_of(ProfileData& data, std::int64_t cycle) {
   std::erase_if(data.segments, [&](const auto& segment) { return segment->cycle != cycle; });
-}
-
-void say_not_refreshed(const std::exception& error) {
-  std::fprintf(stderr, "stepscope: the summary was not refreshed: %s\n", error.what());
 }
 
 }  // namespace
@@ -431,82 +424,6 @@ WritingCost Capture::writing_cost() const {
   WritingCost cost = output_ ? output_->cost() : WritingCost{};
   cost.total_ns += watcher_cpu_ns_ + (job_ ? job_->background_ns() : 0);
   return cost;
-}
-
-Progress Capture::progress() const {
-  return {.steps = plan_.steps_done(),
-          .recorded_steps = recording_.recorded_steps(),
-          .ranges = recording_.observed_ranges(),
-          .output_revision = output_ ? output_->revision() : 0};
-}
-
-std::function<void()> Capture::take_summary() {
-  const std::int64_t start_ns = meter_.now();
-  const Progress covered = progress();  // First, since other threads go on.
-  const auto data = std::make_shared<ProfileData>();
-  const auto rows = std::make_shared<RowSnapshot>(collect_all_but_rows(*data, false, Cycles::all));
-  data->status.state = RunState::running;
-  if (output_) {
-    output_->report_to(*data);
-  }
-  const std::int64_t copying_ns = meter_.now() - start_ns;
-  spending_.add_summary(copying_ns);
-  summaries_.note_taken(start_ns, copying_ns, covered);
-  return [this, data, rows] {
-    try {
-      std::move(*rows).move_to(*data);
-      if (output_) {
-        output_->refresh_summary(data);
-      }
-      if (job_) {
-        job_->offer(data);
-      }
-    } catch (const std::exception& error) {
-      say_not_refreshed(error);
-    }
-    watcher_cpu_ns_ = thread_cpu_ns();
-  };
-}
-
-void Capture::refresh_overdue_summary() noexcept try {
-  const bool is_asked = save_requests_ && save_requests_->is_asked();
-  // `close_files` holds the lock while it waits for this thread, so we must not block on it.
-  std::unique_lock lock(mutex_, std::defer_lock);
-  while (running_ && !lock.try_lock()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  if (!running_ || !watcher_) {
-    return;
-  }
-  BackgroundThread& watcher = *watcher_;
-  const bool is_helper = is_injected_ && plan_.steps_done() == 0;
-  if (!is_helper && (is_asked || summaries_.is_overdue(meter_.now(), progress()))) {
-    watcher.post(take_summary());  // Behind any older one that a step's end has posted.
-    if (output_) {
-      output_->flush_last_trace();
-    }
-  }
-  if (is_asked) {
-    watcher.post([this] { answer_save_request(); });
-  }
-} catch (const std::exception& error) {
-  say_not_refreshed(error);
-}
-
-void Capture::answer_save_request() {
-  if (output_ && save_requests_) {
-    std::ignore = output_->trace_paths();  // It waits for the disk.
-    save_requests_->answer();
-  }
-}
-
-ProfileData Capture::summary(RunState state) const {
-  ProfileData data = collect(false);
-  data.status.state = state;
-  if (output_) {
-    output_->report_to(data);
-  }
-  return data;
 }
 
 ProfileData Capture::collect(bool with_events, Cycles cycles) const {

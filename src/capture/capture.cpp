@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <exception>
+#include <future>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -141,9 +143,14 @@ bool Capture::end_step(bool next_follows) {
   if (!running_) {
     return false;
   }
+  // Readers count steps by the summary, so the first trace must not reach the disk before it.
+  std::optional<std::promise<void>> hold;
+  if (output_ && period_ == Period::step && !summaries_.has_recorded_step()) {
+    hold = output_->hold_queue();
+  }
   const bool cycle_ends = advance(next_action, end_ns, next_follows);
   if (watcher_ && summaries_.is_due(end_ns, last_step_ns_, recording_.recorded_steps())) {
-    watcher_->post(take_summary());
+    refresh_summary();
   }
   if (schedule_error) {
     std::rethrow_exception(schedule_error);

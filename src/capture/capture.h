@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -89,8 +88,8 @@ class Capture {
   void tell_output(void (RunOutput::*action)());
   [[nodiscard]] WritingCost writing_cost() const;
   [[nodiscard]] Progress progress() const;
-  /// Takes a summary, and returns the slow part of saving it, which is for the watcher's thread.
-  [[nodiscard]] std::function<void()> take_summary();
+  /// Takes a summary, and leaves the slow part of saving it to other threads.
+  void refresh_summary();
   /// On the watcher's thread.
   void refresh_overdue_summary() noexcept;
   void answer_save_request();

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdio>
 #include <exception>
+#include <future>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -16,6 +17,14 @@ void say_not_refreshed(const std::exception& error) {
   std::fprintf(stderr, "stepscope: the summary was not refreshed: %s\n", error.what());
 }
 
+std::shared_ptr<const ProfileData> with_rows(ProfileData data, RowSnapshot rows) noexcept try {
+  std::move(rows).move_to(data);
+  return std::make_shared<const ProfileData>(std::move(data));
+} catch (const std::exception& error) {
+  say_not_refreshed(error);
+  return nullptr;
+}
+
 }  // namespace
 
 Progress Capture::progress() const {
@@ -25,32 +34,32 @@ Progress Capture::progress() const {
           .output_revision = output_ ? output_->revision() : 0};
 }
 
-std::function<void()> Capture::take_summary() {
+void Capture::refresh_summary() {
   const std::int64_t start_ns = meter_.now();
   const Progress covered = progress();  // First, since other threads go on.
-  const auto data = std::make_shared<ProfileData>();
-  const auto rows = std::make_shared<RowSnapshot>(collect_all_but_rows(*data, false, Cycles::all));
-  data->status.state = RunState::running;
+  ProfileData data;
+  RowSnapshot rows = collect_all_but_rows(data, false, Cycles::all);
+  data.status.state = RunState::running;
   if (output_) {
-    output_->report_to(*data);
+    output_->report_to(data);
   }
   const std::int64_t copying_ns = meter_.now() - start_ns;
   spending_.add_summary(copying_ns);
   summaries_.note_taken(start_ns, copying_ns, covered);
-  return [this, data, rows] {
-    try {
-      std::move(*rows).move_to(*data);
-      if (output_) {
-        output_->refresh_summary(data);
+  const PendingSummary summary =
+      std::async(std::launch::deferred, with_rows, std::move(data), std::move(rows));
+  if (output_) {
+    output_->refresh_summary(summary);
+  }
+  // The writer may be busy with a large trace, or stuck on its disk.
+  if (watcher_) {
+    watcher_->post([this, summary] {
+      if (summary.get() && job_) {
+        job_->offer(summary.get());
       }
-      if (job_) {
-        job_->offer(data);
-      }
-    } catch (const std::exception& error) {
-      say_not_refreshed(error);
-    }
-    watcher_cpu_ns_ = thread_cpu_ns();
-  };
+      watcher_cpu_ns_ = thread_cpu_ns();
+    });
+  }
 }
 
 void Capture::refresh_overdue_summary() noexcept try {
@@ -66,7 +75,7 @@ void Capture::refresh_overdue_summary() noexcept try {
   BackgroundThread& watcher = *watcher_;
   const bool is_helper = is_injected_ && plan_.steps_done() == 0;
   if (!is_helper && (is_asked || summaries_.is_overdue(meter_.now(), progress()))) {
-    watcher.post(take_summary());  // Behind any older one that a step's end has posted.
+    refresh_summary();
     if (output_) {
       output_->flush_last_trace();
     }

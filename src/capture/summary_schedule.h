@@ -28,8 +28,11 @@ class SummarySchedule {
   [[nodiscard]] bool is_due(std::int64_t now_ns, std::int64_t step_ns,
                             std::int64_t recorded_steps) const {
     // The first rows do not wait, so that even a run that dies young has a table.
-    return now_ns + step_ns >= due_ns_ || (recorded_steps > 0 && saved_.recorded_steps == 0);
+    return now_ns + step_ns >= due_ns_ || (recorded_steps > 0 && !has_recorded_step());
   }
+
+  /// Whether a summary has been taken since the first recorded step ended.
+  [[nodiscard]] bool has_recorded_step() const { return saved_.recorded_steps > 0; }
 
   [[nodiscard]] bool is_overdue(std::int64_t now_ns, const Progress& progress) const {
     return now_ns >= due_ns_ + kGraceNs && progress != saved_;

@@ -26,12 +26,13 @@ RunOutput::RunOutput(RunOutputOptions options, const RunInfo& run,
     options_.folder = std::move(folder);
   }
   writer_ = std::make_unique<RunWriter>(options_, run);
-  writer_->set_summary(std::move(first_summary));
   background_ = std::make_unique<BackgroundThread>([this] { writer_->tick(); },
                                                    std::chrono::milliseconds(500));
   background_->run_and_wait([&] {
     writer_->tick();
-    writer_->write_summary();
+    if (first_summary) {
+      writer_->write_summary(std::move(first_summary));
+    }
     worker_ = writer_->folder().worker().empty() ? options_.worker : writer_->folder().worker();
   });
 }
@@ -170,9 +171,15 @@ WritingCost RunOutput::cost() const {
   return writer_->cost();
 }
 
-void RunOutput::refresh_summary(std::shared_ptr<const ProfileData> data) {
-  writer_->set_summary(std::move(data));
-  background_->post([this] { writer_->write_summary(); });
+void RunOutput::refresh_summary(PendingSummary summary) {
+  writer_->set_summary(std::move(summary));
+  background_->post([this] { writer_->write_new_summary(); });
+}
+
+std::promise<void> RunOutput::hold_queue() {
+  std::promise<void> hold;
+  background_->post([released = hold.get_future().share()] { released.wait(); });
+  return hold;
 }
 
 void RunOutput::report_to(ProfileData& data) const {

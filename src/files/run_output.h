@@ -6,6 +6,7 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -36,6 +37,10 @@ struct RunOutputOptions {
   std::function<std::int64_t()> clock_offset{};
   std::shared_ptr<const RunCommand> command{};
 };
+
+/// A summary whose rows may still have to be added up. The first thread to ask for it does that.
+/// It is null if that failed.
+using PendingSummary = std::shared_future<std::shared_ptr<const ProfileData>>;
 
 /// The background thread's processor time.
 struct WritingCost {
@@ -94,7 +99,11 @@ class STEPSCOPE_API RunOutput {
 
   [[nodiscard]] WritingCost cost() const;
 
-  void refresh_summary(std::shared_ptr<const ProfileData> data);
+  /// It is written before any trace that is still waiting.
+  void refresh_summary(PendingSummary summary);
+  /// What is queued from now on waits until the result is destroyed, so that a summary that is
+  /// given in the meantime is written first. Do not wait for the disk while holding the result.
+  [[nodiscard]] std::promise<void> hold_queue();
   /// Adds what has gone wrong so far.
   void report_to(ProfileData& data) const;
   /// Changes when the summary on disk needs refreshing for the sake of `report_to`, or is gone.

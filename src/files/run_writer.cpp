@@ -24,13 +24,16 @@ void RunWriter::tick() {
   other_cpu_ns_ = thread_cpu_ns() - traces_cpu_ns_;
 }
 
-void RunWriter::write_summary() {
+void RunWriter::write_new_summary() {
   std::unique_lock lock(summary_mutex_);
-  std::shared_ptr<const ProfileData> summary = std::exchange(new_summary_, nullptr);
+  const PendingSummary pending = std::exchange(new_summary_, {});
   lock.unlock();
-  if (!summary) {
-    return;
+  if (pending.valid() && pending.get()) {
+    write_summary(pending.get());
   }
+}
+
+void RunWriter::write_summary(std::shared_ptr<const ProfileData> summary) {
   copy_for_command(*summary);
   // Tried even while paused, since it may be only a trace that cannot be written.
   const bool is_written = attempt([&] {
@@ -42,7 +45,7 @@ void RunWriter::write_summary() {
 }
 
 void RunWriter::write_trace(PendingTrace trace) {
-  write_summary();
+  write_new_summary();
   // A step's trace comes again when validation has joined it, and the older must not replace it.
   const auto older = std::ranges::find(unwritten_traces_, trace.step, &PendingTrace::step);
   if (older != unwritten_traces_.end()) {
@@ -75,8 +78,7 @@ std::exception_ptr RunWriter::close(std::optional<ProfileData> summary) {
   const bool has_all_traces = std::exchange(unwritten_traces_, {}).empty();
   if (summary) {
     report_to(*summary);
-    set_summary(std::make_shared<const ProfileData>(*std::move(summary)));
-    write_summary();
+    write_summary(std::make_shared<const ProfileData>(*std::move(summary)));
   }
   folder_.end_run();
   is_closed_ = true;
@@ -84,9 +86,9 @@ std::exception_ptr RunWriter::close(std::optional<ProfileData> summary) {
   return has_all_traces && has_summary ? nullptr : pause_.failure();
 }
 
-void RunWriter::set_summary(std::shared_ptr<const ProfileData> summary) {
+void RunWriter::set_summary(PendingSummary summary) {
   const std::scoped_lock lock(summary_mutex_);
-  new_summary_.swap(summary);
+  std::swap(new_summary_, summary);
 }
 
 void RunWriter::report_to(ProfileData& data) const {
@@ -124,7 +126,7 @@ void RunWriter::write_waiting() {
     unwritten_summary_.reset();
   }
   while (!unwritten_traces_.empty() && write_first_trace()) {
-    write_summary();  // A long backlog must not hold it up.
+    write_new_summary();  // A long backlog must not hold it up.
   }
   send_answer();
   if (pause_.is_paused() && !unwritten_summary_ && unwritten_traces_.empty() && !unsent_answer_) {

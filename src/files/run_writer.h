@@ -25,7 +25,9 @@ class RunWriter {
 
   /// Call it at the start, and then twice a second.
   void tick();
-  void write_summary();
+  void write_summary(std::shared_ptr<const ProfileData> summary);
+  /// Writes the summary that `set_summary` left, if there is one.
+  void write_new_summary();
   void write_trace(PendingTrace trace);
   /// Tells `stepscope capture` of the traces from `first_step` on.
   void answer(std::int64_t first_step, std::string problem);
@@ -36,7 +38,7 @@ class RunWriter {
   // For any thread.
 
   /// It replaces one that is still waiting, and is written before any trace that is.
-  void set_summary(std::shared_ptr<const ProfileData> summary);
+  void set_summary(PendingSummary summary);
   void report_to(ProfileData& data) const;
   /// Changes when a new summary would say more than the last, or when the last has been deleted.
   [[nodiscard]] std::int64_t revision() const;
@@ -72,7 +74,7 @@ class RunWriter {
   bool is_closed_ = false;
 
   std::mutex summary_mutex_;
-  std::shared_ptr<const ProfileData> new_summary_;
+  PendingSummary new_summary_;
 
   std::atomic<std::int64_t> lost_traces_{0};
   std::atomic<std::int64_t> deleted_traces_{0};

@@ -5,9 +5,13 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <fstream>
+#include <future>
+#include <optional>
 #include <set>
+#include <thread>
 
 #include "support/checks.h"
 #include "support/scripted_run.h"
@@ -53,6 +57,24 @@ struct Fixture {
 };
 
 }  // namespace
+
+TEST_CASE_METHOD(Fixture, "A summary given while the queue is held is written before its traces") {
+  RunOutput output = open();
+  std::optional<bool> trace_came_first;
+  const auto add_up_rows = [&] {
+    trace_came_first = exists(options.folder / "traces" / "w.0.pt.trace.json");
+    return std::make_shared<const detail::ProfileData>(data());
+  };
+  {
+    const std::promise<void> hold = output.hold_queue();
+    add_steps(output, 1);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));  // Time enough to write it.
+    output.refresh_summary(std::async(std::launch::deferred, add_up_rows));
+  }
+  CHECK(output.trace_paths().size() == 1);
+  CHECK(trace_came_first == false);
+  CHECK(summary()["recorded_steps"] == 1);
+}
 
 TEST_CASE_METHOD(Fixture, "A run writes a trace for each step and a summary, and nothing else") {
   RunOutput output = open();

@@ -53,7 +53,7 @@ def test_main_returns_while_recording(scenario, engine, tmp_path):
 
 
 @pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV])
-@pytest.mark.parametrize("traces_first", [2, 11, 37])
+@pytest.mark.parametrize("traces_first", [1, 2, 37])
 def test_a_killed_run_leaves_only_whole_files(fatal, traces_first, tmp_path):
     with subprocess.Popen([SCENARIOS, "endless", "native", tmp_path], cwd=tmp_path) as child:
         try:

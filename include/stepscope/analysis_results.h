@@ -160,6 +160,7 @@ struct MemoryAnalysis {
 struct OperatorWork {
   std::string op{};
   std::vector<Shape> input_shapes{};
+  bool other_shapes = false;  ///< As in `KeyAverage`.
   std::int64_t calls = 0;
   double flops = 0;
   std::optional<double> bytes_moved{};

@@ -143,6 +143,7 @@ class AnalysisJson {
   Json operator()(const OperatorWork& row) const {
     return {{"op", row.op},
             {"input_shapes", row.input_shapes},
+            {"other_shapes", row.other_shapes},
             {"calls", row.calls},
             {"flops", count_json(row.flops)},
             {"bytes_moved", count_json(row.bytes_moved)},

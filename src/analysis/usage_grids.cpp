@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/grid_builder.h"
+#include "profile/key.h"
 
 namespace stepscope::detail {
 namespace {
@@ -63,7 +64,10 @@ Grid work_grid(const WorkAnalysis& work, const Listing& listing) {
       footer.back() += "; bytes a second: " + format_large(*work.peak_bytes_per_second);
     }
   }
-  return grid.text("Input shapes", kShapes, 2).finish(std::move(footer));
+  const auto shapes = [](const Row& row) {
+    return row.other_shapes ? std::string(kOtherShapesName) : kShapes(row);
+  };
+  return grid.text("Input shapes", shapes, 2).finish(std::move(footer));
 }
 
 }  // namespace stepscope::detail

@@ -1,4 +1,5 @@
 #include <map>
+#include <tuple>
 
 #include "analysis/analyses.h"
 #include "profile/table.h"
@@ -17,10 +18,10 @@ std::string bound_of(std::optional<double> intensity, const Peak& peak) {
 }  // namespace
 
 std::optional<WorkAnalysis> analyze_work(const ProfileData& data) {
-  std::map<std::pair<std::string_view, std::vector<Shape>>, WorkTally> tallies;
+  std::map<std::tuple<std::string_view, std::vector<Shape>, bool>, WorkTally> tallies;
   for (const StatisticsEntry& entry : data.entries) {
     if (const Key& key = *entry.key; key.work && is_in_tables(key, data.run, false)) {
-      tallies[{key.name, key.input_shapes()}].add(entry);
+      tallies[{key.name, key.input_shapes(), key.overflow && data.run.has_shapes}].add(entry);
     }
   }
   if (tallies.empty()) {
@@ -35,8 +36,10 @@ std::optional<WorkAnalysis> analyze_work(const ProfileData& data) {
                     .peak_flops_per_second = if_known(peak.flops_per_second),
                     .peak_bytes_per_second = if_known(peak.bytes_per_second)};
   for (const auto& [identity, tally] : tallies) {
-    work.operators.push_back({.op = std::string(identity.first),
-                              .input_shapes = identity.second,
+    const auto& [name, shapes, is_folded] = identity;
+    work.operators.push_back({.op = std::string(name),
+                              .input_shapes = shapes,
+                              .other_shapes = is_folded,
                               .calls = tally.calls(),
                               .flops = tally.flops().value_or(0),
                               .bytes_moved = tally.bytes(),

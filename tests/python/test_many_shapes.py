@@ -69,6 +69,10 @@ def test_a_length_that_comes_last_has_all_its_calls(tmp_path):
         assert re.search(r"aten::addmm .* \(other shapes\)", table)
         assert "at least" not in next(line for line in table.splitlines() if "FLOPs:" in line)
 
+    [rank] = stepscope.analyze(tmp_path).to_dict()["ranks"]
+    unshaped = [row for row in rank["work"]["operators"] if not row["input_shapes"]]
+    assert {row["other_shapes"] for row in unshaped} == {True}
+
 
 def test_traces_have_every_shape_and_add_up_to_the_table(tmp_path, engine):
     lengths = range(8, 20)

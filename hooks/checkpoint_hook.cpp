@@ -16,14 +16,10 @@ namespace {
 using Entry = detail::CheckpointIndex::Entry;
 
 detail::CheckpointSeries series_of(const CheckpointOptions& options) {
-  detail::CheckpointSeries series{
-      .prefix = options.prefix, .extension = options.extension, .keep = options.keep};
-  if (const std::optional<MetricGoal>& goal = options.goal) {
-    series.goal = std::string(goal->better == Better::lower ? "lower " : "higher ") +
-                  (goal->source == MetricSource::training ? "training " : "validation ") +
-                  goal->metric;
-  }
-  return series;
+  return {.prefix = options.prefix,
+          .extension = options.extension,
+          .goal = options.goal ? options.goal->description() : "",
+          .keep = options.keep};
 }
 
 /// An epoch that was stopped in its last step never found its range empty, but is over.
@@ -68,6 +64,7 @@ void CheckpointHook::on_run_begin(Context& context) {
   if (context.steps_done() > 0 || context.has_inherited_id()) {
     update_index([&] { index_.take_over_earlier(context.has_inherited_id()); });
   }
+  context.listen_to_hook_state([this, &context] { note_hook_state(context); });
 }
 
 void CheckpointHook::on_step_end(Context& context) {
@@ -159,7 +156,8 @@ void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
            .epoch = position.epoch,
            .batches_done = position.batches_done,
            .training_id = context.training_id(),
-           .after_break = after_break},
+           .after_break = after_break,
+           .hook_state = context.hook_state()},
           place);
   }
 }
@@ -206,6 +204,19 @@ void CheckpointHook::delete_surplus() {
 void CheckpointHook::note_progress(const Context& context) {
   if (options_.goal && !kept_.empty() && process_ == ::getpid() &&
       std::exchange(index_.steps_done, context.steps_done()) != context.steps_done()) {
+    update_index([&] { index_.write(); });
+  }
+}
+
+/// Weights are often judged after they were saved, as by the validation that follows an epoch. A
+/// run that resumes from them would otherwise miss that check.
+void CheckpointHook::note_hook_state(const Context& context) {
+  if (context.steps_done() != steps_when_saved_ || process_ != ::getpid()) {
+    return;
+  }
+  const auto latest = std::ranges::max_element(index_.entries, {}, &Entry::saved_ns);
+  if (latest != index_.entries.end() && latest->checkpoint.steps_done == steps_when_saved_) {
+    latest->checkpoint.hook_state = context.hook_state();
     update_index([&] { index_.write(); });
   }
 }

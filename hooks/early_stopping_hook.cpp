@@ -2,13 +2,18 @@
 #include <stepscope/require.h>
 #include <stepscope/text.h>
 
+#include <cmath>
 #include <string>
 #include <utility>
 
 namespace stepscope {
 
 EarlyStoppingHook::EarlyStoppingHook(EarlyStoppingOptions options)
-    : GoalHook(std::move(options.goal), std::move(options.console)),
+    : GoalHook(options.goal, std::move(options.console)),
+      metric_(options.goal.metric),
+      // Not the patience, so that a run that has stopped can be resumed with more of it.
+      state_owner_("checks for " + options.goal.description() + ", by over " +
+                   format_number(options.min_delta, 6)),
       patience_(options.patience),
       min_delta_(options.min_delta) {
   require_at_least("EarlyStoppingOptions::patience", patience_, 1);
@@ -17,9 +22,12 @@ EarlyStoppingHook::EarlyStoppingHook(EarlyStoppingOptions options)
 
 void EarlyStoppingHook::on_run_begin(Context& context) {
   GoalHook::on_run_begin(context);
-  best_.reset();
-  best_steps_done_ = checks_since_best_ = 0;
+  auto state = context.hook_state(state_owner_);
+  best_ = state.contains("best") ? std::optional(state["best"]) : std::nullopt;
+  best_steps_done_ = std::llround(state["best_steps_done"]);
+  checks_since_best_ = std::llround(state["checks_since_best"]);
   stopped_ = false;
+  stop_if_out_of_patience(context);
 }
 
 void EarlyStoppingHook::judge(Context& context, const MetricGoal& goal, double value) {
@@ -27,10 +35,23 @@ void EarlyStoppingHook::judge(Context& context, const MetricGoal& goal, double v
     best_ = value;
     best_steps_done_ = context.steps_done();
     checks_since_best_ = 0;
-  } else if (++checks_since_best_ >= patience_ && !std::exchange(stopped_, true)) {
+  } else {
+    ++checks_since_best_;
+  }
+  HookState::mapped_type state{{"best_steps_done", static_cast<double>(best_steps_done_)},
+                               {"checks_since_best", static_cast<double>(checks_since_best_)}};
+  if (best_) {
+    state["best"] = *best_;
+  }
+  context.set_hook_state(state_owner_, std::move(state));
+  stop_if_out_of_patience(context);
+}
+
+void EarlyStoppingHook::stop_if_out_of_patience(Context& context) {
+  if (checks_since_best_ >= patience_ && !std::exchange(stopped_, true)) {
     context.request_stop();
     console().say(name() + " stops training at " + std::to_string(context.steps_done()) +
-                  " steps: " + goal.metric +
+                  " steps: " + metric_ +
                   (best_ ? " has not improved on " + format_number(*best_, 6) + ", reached at " +
                                std::to_string(best_steps_done_) + " steps"
                          : " has never been finite"));

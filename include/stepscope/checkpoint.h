@@ -20,6 +20,7 @@ struct Checkpoint {
   std::optional<std::int64_t> batches_done{};
   std::string training_id{};
   bool after_break = false;  ///< Its last step was left by `break` or `return`.
+  HookState hook_state{};
 };
 
 /// Which of a folder's checkpoints to look at. Unset: any that the folder's index lists.

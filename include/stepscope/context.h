@@ -46,6 +46,9 @@ struct LoopPosition {
   std::int64_t batches_done = 0;  ///< Of that epoch.
 };
 
+/// The numbers that hooks carry over into a resumed run, by owner and then by name.
+using HookState = std::map<std::string, std::map<std::string, double>>;
+
 /// A hook's view of the loop.
 class STEPSCOPE_API Context {
  public:
@@ -67,6 +70,14 @@ class STEPSCOPE_API Context {
   [[nodiscard]] const std::string& training_id() const;
   /// Whether `training_id()` was given in `LoopOptions`, as `resume_from` does.
   [[nodiscard]] bool has_inherited_id() const;
+  /// It starts as `LoopOptions::hook_state`, and is saved with each checkpoint.
+  [[nodiscard]] const HookState& hook_state() const;
+  /// Empty if `owner` has none.
+  [[nodiscard]] HookState::mapped_type hook_state(const std::string& owner) const;
+  /// Replaces `owner`'s numbers, and then calls the listeners.
+  void set_hook_state(const std::string& owner, HookState::mapped_type numbers);
+  /// The loop keeps `listener` for as long as it keeps its hooks.
+  void listen_to_hook_state(std::function<void()> listener);
   /// The innermost open phase: "data" during a fetch, empty if there is none.
   [[nodiscard]] std::string phase() const;
   /// True from `on_step_begin` to `on_step_end`.

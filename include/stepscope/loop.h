@@ -30,6 +30,8 @@ struct LoopOptions {
   std::optional<std::int64_t> first_batch{};
   /// That of the run being resumed. Empty: the loop makes a new one.
   std::string training_id{};
+  /// What the hooks of the run being resumed had counted, such as checks with no improvement.
+  HookState hook_state{};
 };
 
 namespace detail {

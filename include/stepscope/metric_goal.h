@@ -23,6 +23,8 @@ struct MetricGoal {
   /// False for a value that is not finite.
   [[nodiscard]] STEPSCOPE_API bool improves(double value, std::optional<double> best,
                                             double margin = 0) const;
+  /// As in "lower validation loss".
+  [[nodiscard]] STEPSCOPE_API std::string description() const;
 };
 
 /// The base of a hook that acts on a goal. It says so if the metric never came.
@@ -46,12 +48,16 @@ class STEPSCOPE_API GoalHook : public Hook {
 
  private:
   void take(Context& context, const MetricGoal& goal, std::optional<double> value);
+  void keep_state(Context& context) const;
 
   std::optional<MetricGoal> goal_;
   Console console_;
   double epoch_total_ = 0;
   double epoch_count_ = 0;
   std::optional<std::int64_t> steps_when_judged_;
+  /// That of the run being resumed. A check that is made there again does not count twice.
+  std::optional<std::int64_t> steps_when_judged_earlier_;
+  std::string state_owner_;
 };
 
 }  // namespace stepscope

@@ -106,7 +106,7 @@ class STEPSCOPE_API TrainerPlan {
   };
 
   void validate_in_step(const Loop& loop) const;
-  void validate_after_epoch() const;
+  void validate_after_epoch(Context& context) const;
 
   std::vector<Validation> validations_;
 };

@@ -88,7 +88,8 @@ LoopOptions resume_from(const std::optional<Checkpoint>& checkpoint) {
   return {.first_step = checkpoint->steps_done,
           .first_epoch = checkpoint->epoch.value_or(0),
           .first_batch = checkpoint->batches_done,
-          .training_id = checkpoint->training_id};
+          .training_id = checkpoint->training_id,
+          .hook_state = checkpoint->hook_state};
 }
 
 }  // namespace stepscope

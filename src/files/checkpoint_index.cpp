@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdio>
 #include <fstream>
+#include <limits>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -42,9 +43,22 @@ Json entry_json(const Entry& entry) {
           {"value", or_null(checkpoint.value)},
           {"is_finite", checkpoint.is_finite},
           {"after_break", checkpoint.after_break},
+          {"hook_state", checkpoint.hook_state},
           {"saved_ns", entry.saved_ns},
           {"bytes", entry.bytes},
           {"modified_ns", entry.modified_ns}};
+}
+
+HookState parse_hook_state(const Json& json) {
+  HookState state;
+  for (const auto& [owner, numbers] : json.items()) {
+    for (const auto& [name, number] : numbers.items()) {
+      // JSON has only null for a number that is not finite.
+      state[owner][name] =
+          number.is_null() ? std::numeric_limits<double>::quiet_NaN() : number.get<double>();
+    }
+  }
+  return state;
 }
 
 Entry parse_entry(const Json& json, const CheckpointIndex& index) {
@@ -55,7 +69,8 @@ Entry parse_entry(const Json& json, const CheckpointIndex& index) {
                              .epoch = optional_at<std::int64_t>(json, "epoch"),
                              .batches_done = optional_at<std::int64_t>(json, "batches_done"),
                              .training_id = index.training_id,
-                             .after_break = json.at("after_break")},
+                             .after_break = json.at("after_break"),
+                             .hook_state = parse_hook_state(json.value("hook_state", Json()))},
               .saved_ns = json.at("saved_ns"),
               .bytes = json.at("bytes"),
               .modified_ns = json.at("modified_ns")};

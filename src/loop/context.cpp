@@ -1,5 +1,7 @@
 #include <stepscope/context.h>
 
+#include <utility>
+
 #include "loop/run.h"
 
 namespace stepscope {
@@ -34,6 +36,26 @@ const std::string& Context::training_id() const {
 
 bool Context::has_inherited_id() const {
   return run_->has_inherited_id_;
+}
+
+const HookState& Context::hook_state() const {
+  return run_->hook_state_;
+}
+
+HookState::mapped_type Context::hook_state(const std::string& owner) const {
+  const auto found = run_->hook_state_.find(owner);
+  return found != run_->hook_state_.end() ? found->second : HookState::mapped_type();
+}
+
+void Context::set_hook_state(const std::string& owner, HookState::mapped_type numbers) {
+  run_->hook_state_[owner] = std::move(numbers);
+  for (const std::function<void()>& listener : run_->hook_state_listeners_) {
+    listener();
+  }
+}
+
+void Context::listen_to_hook_state(std::function<void()> listener) {
+  run_->hook_state_listeners_.push_back(std::move(listener));
 }
 
 std::string Context::phase() const {

@@ -11,6 +11,11 @@ bool MetricGoal::improves(double value, std::optional<double> best, double margi
          (!best || (better == Better::lower ? *best - value : value - *best) > margin);
 }
 
+std::string MetricGoal::description() const {
+  return std::string(better == Better::lower ? "lower " : "higher ") +
+         (source == MetricSource::training ? "training " : "validation ") + metric;
+}
+
 GoalHook::GoalHook(std::optional<MetricGoal> goal, Console console)
     : goal_(std::move(goal)), console_(std::move(console)) {
   if (goal_ && goal_->metric.empty()) {
@@ -18,10 +23,17 @@ GoalHook::GoalHook(std::optional<MetricGoal> goal, Console console)
   }
 }
 
-void GoalHook::on_run_begin(Context& /*context*/) {
+void GoalHook::on_run_begin(Context& context) {
   console_.open();
+  state_owner_ = goal_ ? name() + ": " + goal_->description() : "";
+  auto state = context.hook_state(state_owner_);
+  epoch_total_ = state["epoch_total"];
+  epoch_count_ = state["epoch_count"];
   steps_when_judged_.reset();
-  epoch_total_ = epoch_count_ = 0;
+  if (state.contains("steps_when_judged")) {
+    steps_when_judged_ = std::llround(state["steps_when_judged"]);
+  }
+  steps_when_judged_earlier_ = steps_when_judged_;
 }
 
 void GoalHook::on_step_end(Context& context) {
@@ -34,6 +46,7 @@ void GoalHook::on_step_end(Context& context) {
   } else if (value) {
     epoch_total_ += *value;
     epoch_count_ += 1;
+    keep_state(context);
   }
 }
 
@@ -63,7 +76,7 @@ void GoalHook::on_run_end(Context& context) {
 }
 
 void GoalHook::take(Context& context, const MetricGoal& goal, std::optional<double> value) {
-  if (context.failing()) {
+  if (context.failing() || steps_when_judged_earlier_ == context.steps_done()) {
     return;
   }
   if (value) {
@@ -73,6 +86,7 @@ void GoalHook::take(Context& context, const MetricGoal& goal, std::optional<doub
                                      "pass's metric its own name");
     }
     judge(context, goal, *value);
+    keep_state(context);
   } else if (!steps_when_judged_) {
     std::string logged;
     for (const auto& metric : context.metrics()) {
@@ -82,6 +96,14 @@ void GoalHook::take(Context& context, const MetricGoal& goal, std::optional<doub
                       name() + " waits for the metric \"" + goal.metric + "\", which this " +
                           (context.in_validation() ? "pass" : "step") + " did not log" + logged);
   }
+}
+
+void GoalHook::keep_state(Context& context) const {
+  HookState::mapped_type state{{"epoch_total", epoch_total_}, {"epoch_count", epoch_count_}};
+  if (steps_when_judged_) {
+    state["steps_when_judged"] = static_cast<double>(*steps_when_judged_);
+  }
+  context.set_hook_state(state_owner_, std::move(state));
 }
 
 }  // namespace stepscope

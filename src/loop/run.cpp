@@ -43,7 +43,8 @@ Run::Run(LoopOptions options)
       batches_done_(options.first_batch.value_or(0)),
       lacks_first_batch_(step_ > 0 && !options.first_batch),
       has_inherited_id_(!options.training_id.empty()),
-      training_id_(has_inherited_id_ ? std::move(options.training_id) : random_id()) {
+      training_id_(has_inherited_id_ ? std::move(options.training_id) : random_id()),
+      hook_state_(std::move(options.hook_state)) {
   require_at_least("LoopOptions::first_step", step_, 0);
   require_at_least("LoopOptions::first_epoch", epoch_, 0);
   require_at_least("LoopOptions::first_batch", batches_done_, 0);

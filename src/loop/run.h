@@ -109,6 +109,8 @@ class Run : public std::enable_shared_from_this<Run> {
   bool lacks_first_batch_;
   bool has_inherited_id_;
   std::string training_id_;
+  HookState hook_state_;
+  std::vector<std::function<void()>> hook_state_listeners_;
   EpochLength epoch_length_;
   std::int64_t passes_ = 0;
   Metrics step_metrics_;

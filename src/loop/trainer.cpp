@@ -1,12 +1,21 @@
 #include <stepscope/require.h>
 #include <stepscope/trainer.h>
 
+#include <cmath>
 #include <utility>
 
 #include "loop/run.h"
 
 namespace stepscope::detail {
 namespace {
+
+/// Where the `HookState` says at what count of steps the last epoch's validation was finished.
+constexpr const char* kStateOwner = "Trainer";
+constexpr const char* kValidatedAt = "steps_when_validated";
+
+void note_validated(Context& context) {
+  context.set_hook_state(kStateOwner, {{kValidatedAt, static_cast<double>(context.step())}});
+}
 
 bool reached(const std::optional<std::int64_t>& limit, std::int64_t count) {
   return limit && count >= *limit;
@@ -51,7 +60,7 @@ void TrainerPlan::fit(Loop& loop, const FitOptions& options, const Batches& batc
                       const std::function<void()>& train) {
   require_at_least("FitOptions::epochs", options.epochs.value_or(0), 0);
   require_at_least("FitOptions::max_steps", options.max_steps.value_or(0), 0);
-  const Context& context = loop.context();
+  Context& context = loop.context();
   std::int64_t already_read = 0;
   if (loop.run_->lacks_first_batch() && !reached(options.max_steps, context.step())) {
     already_read = find_place_to_resume(*loop.run_, batches);
@@ -59,6 +68,14 @@ void TrainerPlan::fit(Loop& loop, const FitOptions& options, const Batches& batc
   std::optional<std::int64_t> epochs = options.epochs;
   if (!epochs && !options.max_steps) {
     epochs = context.epoch() + 1;
+  }
+
+  // An epoch's checkpoint comes before its validation, which the earlier run may not have finished.
+  if (auto state = context.hook_state(kStateOwner); state.empty()) {
+    note_validated(context);
+  } else if (context.position().batches_done == 0 &&
+             std::llround(state[kValidatedAt]) != context.step()) {
+    validate_after_epoch(context);
   }
 
   while (!loop.stop_requested() && !reached(epochs, context.epoch()) &&
@@ -74,7 +91,7 @@ void TrainerPlan::fit(Loop& loop, const FitOptions& options, const Batches& batc
     if (!epochs && context.step() == before.steps_done && before.batches_done == 0) {
       break;  // An empty range would never reach max_steps.
     }
-    validate_after_epoch();
+    validate_after_epoch(context);
   }
   loop.finish();
 }
@@ -87,12 +104,13 @@ void TrainerPlan::validate_in_step(const Loop& loop) const {
   }
 }
 
-void TrainerPlan::validate_after_epoch() const {
+void TrainerPlan::validate_after_epoch(Context& context) const {
   for (const Validation& validation : validations_) {
     if (!validation.trigger.is_set()) {
       validation.pass();
     }
   }
+  note_validated(context);
 }
 
 }  // namespace stepscope::detail

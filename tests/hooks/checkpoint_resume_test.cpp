@@ -50,7 +50,79 @@ struct Resuming {
   std::ostringstream console;
 };
 
+struct Killed : std::exception {};
+
+/// Epochs of four. The loss is lowest in the second epoch, so that a patience of 3 ends the fifth.
+struct StoppingEarly : Resuming {
+  struct Result {
+    std::int64_t steps_done = 0;
+    std::optional<double> best{};
+    std::int64_t best_steps_done = 0;
+
+    bool operator==(const Result&) const = default;
+  };
+
+  /// The training ends, as if it were killed, at that call of its step and validation functions.
+  Result fit(std::int64_t fatal_call = -1) {
+    const auto loss = [&](std::int64_t /*batch*/, Context& context) {
+      if (fatal_call-- == 0) {
+        throw Killed();
+      }
+      return 0.1 + std::abs(static_cast<double>(context.steps_done()) - 7);
+    };
+    Trainer trainer(loss, latest());
+    trainer.validate(Numbers{0}, loss, validation_trigger);
+    const auto stopper = std::make_shared<EarlyStoppingHook>(
+        EarlyStoppingOptions{.goal = goal, .patience = patience, .console = console});
+    trainer.add(stopper, {.priority = stopper_priority});
+    trainer.add(std::make_shared<CheckpointHook>(options()), {.trigger = saving_trigger});
+    trainer.fit(Numbers{0, 1, 2, 3}, {.epochs = 50});
+    return {.steps_done = trainer.loop().context().steps_done(),
+            .best = stopper->best(),
+            .best_steps_done = stopper->best_steps_done()};
+  }
+
+  MetricGoal goal;
+  std::int64_t patience = 3;
+  int stopper_priority = 0;
+  Trigger validation_trigger;
+  Trigger saving_trigger;
+};
+
 }  // namespace
+
+TEST_CASE_METHOD(StoppingEarly, "a resumed trainer stops early where the first run would have") {
+  goal.source = GENERATE(MetricSource::validation, MetricSource::training);
+  stopper_priority = GENERATE(-1, 1);
+  validation_trigger = GENERATE(Trigger(), every(4));
+  saving_trigger = GENERATE(Trigger(), every(2));
+  const Result whole = fit();
+  REQUIRE(whole.steps_done == 20);
+  REQUIRE(whole.best_steps_done == 8);
+  CHECK(fit() == whole);  // A run that has stopped stays so.
+  // In the best epoch, its validation, the next first step, and the last epoch's validation.
+  for (const std::int64_t fatal_call : {7, 9, 10, 18, 24}) {
+    CAPTURE(fatal_call);
+    fs::remove_all(folder.path());
+    CHECK_THROWS_AS(fit(fatal_call), Killed);
+    CHECK(fit() == whole);
+  }
+}
+
+TEST_CASE_METHOD(StoppingEarly, "a run that stopped early goes on with more patience") {
+  CHECK(fit().steps_done == 20);
+  patience = 5;
+  CHECK(fit().steps_done == 28);
+}
+
+TEST_CASE_METHOD(StoppingEarly, "a run resumed by its step alone counts its checks afresh") {
+  CHECK(fit().steps_done == 20);
+  Loop loop({.first_step = 20});
+  const auto& stopper = loop.add<EarlyStoppingHook>(EarlyStoppingOptions{.console = console});
+  loop.add<CheckpointHook>(options());
+  loop.step().end();
+  CHECK_FALSE(stopper.stopped());
+}
 
 TEST_CASE_METHOD(Resuming, "a trainer resumed from its latest checkpoint does each batch once") {
   const std::int64_t stop = GENERATE(1, 10, 15, 20, 29, 30);

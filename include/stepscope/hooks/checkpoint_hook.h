@@ -51,13 +51,15 @@ class STEPSCOPE_API CheckpointHook : public GoalHook {
   void judge(Context& context, const MetricGoal& goal, double value) override;
   /// The slow part: saving, flushing and deleting.
   virtual void write(const Checkpoint& checkpoint, std::ptrdiff_t place);
+  /// Says, once for each reason, why a checkpoint is not saved.
+  void skip(const std::string& reason);
 
  private:
   void note_health(const Context& context);
-  void skip(const std::string& reason);
   void delete_surplus();
   void update_index(const std::function<void()>& change);
   void note_progress(const Context& context);
+  void note_hook_state(const Context& context);
   void save_latest(const Context& context);
   void save(const Context& context, std::ptrdiff_t place, std::optional<double> value);
 

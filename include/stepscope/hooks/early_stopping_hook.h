@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace stepscope {
 
@@ -32,6 +33,10 @@ class STEPSCOPE_API EarlyStoppingHook : public GoalHook {
   void judge(Context& context, const MetricGoal& goal, double value) override;
 
  private:
+  void stop_if_out_of_patience(Context& context);
+
+  std::string metric_;
+  std::string state_owner_;
   std::int64_t patience_;
   double min_delta_;
   std::optional<double> best_;

@@ -3,9 +3,11 @@
 #include <stepscope/core.h>
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 #include "console.h"
 #include "enums.h"
@@ -27,19 +29,29 @@ MetricGoal to_goal(const py::object& goal) {
           .source = to_enum<MetricSource>("source", goal.attr("source"), kSourceNames)};
 }
 
-/// Flushing gigabytes to disk must not freeze Python's other threads.
-class UnlockedCheckpointHook final : public CheckpointHook {
+class PythonCheckpointHook final : public CheckpointHook {
  public:
-  using CheckpointHook::CheckpointHook;
+  /// `has_nan_weights` is for a framework that keeps a NaN loss from hooks.
+  PythonCheckpointHook(CheckpointOptions options, const py::function& has_nan_weights)
+      : CheckpointHook(std::move(options)),
+        has_nan_weights_([held = hold(has_nan_weights)] { return (*held)().cast<bool>(); }) {}
 
   [[nodiscard]] std::string name() const override { return "CheckpointHook"; }
 
  protected:
   void write(const Checkpoint& checkpoint, std::ptrdiff_t place) override {
     const py::gil_scoped_acquire whether_held_or_not;
+    if (has_nan_weights_()) {
+      skip("the model's weights hold NaN");
+      return;
+    }
+    // Flushing gigabytes to disk must not freeze Python's other threads.
     const py::gil_scoped_release unlocked;
     CheckpointHook::write(checkpoint, place);
   }
+
+ private:
+  std::function<bool()> has_nan_weights_;
 };
 
 template <class T>
@@ -174,12 +186,12 @@ void bind_guards(py::module_& module) {
                                  .console = to_console(console)});
                            })
       .def("tripped_step", &NanGuardHook::tripped_step);
-  hook_class<UnlockedCheckpointHook>(
+  hook_class<PythonCheckpointHook>(
       module, "CheckpointHook",
       [](const fs::path& output_dir, const py::function& save, Count keep, const py::object& goal,
          const Name& prefix, const Name& extension, const Names& require_finite, bool save_at_end,
-         const py::object& console) {
-        return std::make_shared<UnlockedCheckpointHook>(
+         const py::function& has_nan_weights, const py::object& console) {
+        return std::make_shared<PythonCheckpointHook>(
             CheckpointOptions{.output_dir = output_dir,
                               .save =
                                   [held = hold(save)](const fs::path& path) {
@@ -192,7 +204,8 @@ void bind_guards(py::module_& module) {
                               .extension = extension.text,
                               .require_finite = texts_of(require_finite),
                               .save_at_end = save_at_end,
-                              .console = to_console(console)});
+                              .console = to_console(console)},
+            has_nan_weights);
       })
       .def("checkpoints", &CheckpointHook::checkpoints, py::return_value_policy::copy);
 }

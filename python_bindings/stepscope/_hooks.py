@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Generic, Literal, TextIO, TypeVar
 
+from torch import nn
+
 from . import _C
 from ._console import Console
 from ._hook import BuiltInHook, Hook, check_callback_name
+from ._numbers import has_nan_weights
 
 _Native = TypeVar("_Native", bound=_C.BuiltInHook)
 _Path = str | os.PathLike[str]
@@ -197,6 +200,9 @@ class CheckpointHook(NativeHook[_C.CheckpointHook]):
     """Calls `save` with a hidden path, names the result once it is whole, and keeps the last or
     best `keep`. Unlike other hooks, it raises if it cannot write."""
 
+    # An adapter sets it during a run, if its framework keeps a NaN loss from hooks.
+    _checked_model: nn.Module | None = None
+
     def __init__(
         self,
         output_dir: _Path = "checkpoints",
@@ -233,7 +239,15 @@ class CheckpointHook(NativeHook[_C.CheckpointHook]):
     def _arguments(self) -> dict[str, object]:
         # The collector cannot see through C++, and `save` often leads back to this hook.
         hook = weakref.proxy(self)
-        return {**self._options, "save": lambda path: hook._save(path)}
+        return {
+            **self._options,
+            "save": lambda path: hook._save(path),
+            "has_nan_weights": lambda: hook._has_nan_weights(),
+        }
+
+    def _has_nan_weights(self) -> bool:
+        model = self._checked_model if self._options["require_finite"] else None
+        return model is not None and has_nan_weights(model)
 
 
 class LambdaHook(Hook):

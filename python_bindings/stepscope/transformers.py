@@ -3,10 +3,12 @@
 import weakref
 from typing import Any
 
+from torch import nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from typing_extensions import Self
 
 from ._adapter import Adapter, Run
+from ._hooks import CheckpointHook
 
 __all__ = ["StepscopeCallback"]
 
@@ -31,7 +33,12 @@ class StepscopeCallback(Adapter, TrainerCallback):
         self._end_run(exception)
 
     def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        model: nn.Module | None = None,
+        **_: Any,
     ) -> None:
         # Only one profiler can run, and a notebook keeps an interrupted one alive.
         for callback in list(_used):
@@ -42,6 +49,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
             ):
                 callback._abandon_run()
         self._begin_run(state.global_step, int(state.epoch or 0))
+        self._check_weights_of(model)
         self._last_logged_step = state.global_step
         self._state = state
         _used.add(self)
@@ -125,6 +133,18 @@ class StepscopeCallback(Adapter, TrainerCallback):
         if run := self._run:
             run.driver.end_step()  # The last one may still be waiting for its loss.
         self._end_run()
+
+    def _end_run(self, exception: BaseException | None = None) -> None:
+        try:
+            super()._end_run(exception)
+        finally:
+            self._check_weights_of(None)
+
+    def _check_weights_of(self, model: nn.Module | None) -> None:
+        """The trainer logs its loss seldom, and by default replaces a NaN with the mean so far."""
+        for hook, _ in self._hooks:
+            if isinstance(hook, CheckpointHook):
+                hook._checked_model = model
 
     def _go_on(
         self, run: Run, state: TrainerState, control: TrainerControl, may_fetch: bool = True

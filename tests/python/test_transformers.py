@@ -9,7 +9,7 @@ from transformers import (
 )
 
 from helpers import Journal, StopAt, counts, steps_of
-from stepscope import CheckpointHook
+from stepscope import CheckpointHook, every
 from stepscope.transformers import StepscopeCallback
 from trace_rules import checked_trace, slice_names
 
@@ -145,6 +145,23 @@ def test_training_again_saves_no_checkpoint_of_the_interrupted_run():
         trainer_with(callback, Fails()).train()
     trainer_with(callback).train()
     assert saved == ["step-00000003.pt", "step-00000006.pt"]
+
+
+@pytest.mark.parametrize("arguments", [{}, {"logging_steps": 1}])
+def test_a_nan_loss_that_the_trainer_hides_costs_no_good_checkpoint(arguments, capfd):
+    def diverge(module, inputs, logits):
+        return logits * float("nan") if trainer.state.global_step == 3 else logits
+
+    hook = CheckpointHook(save=lambda path: torch.save(trainer.model.state_dict(), path), keep=1)
+    callback = StepscopeCallback()
+    callback.add(hook, trigger=every(1))
+    trainer = trainer_with(callback, **arguments)
+    trainer.model.classifier.register_forward_hook(diverge)
+    trainer.train()
+    [kept] = hook.checkpoints()
+    assert kept.steps_done == 3
+    assert all(weights.isfinite().all() for weights in torch.load(kept.path).values())
+    assert "saves nothing while the model's weights hold NaN" in capfd.readouterr().err
 
 
 def test_training_again_after_an_interruption():

@@ -143,7 +143,7 @@ bool Capture::end_step(bool next_follows) {
   if (!running_) {
     return false;
   }
-  // Readers count steps by the summary, so the first trace must not reach the disk before it.
+  // The first trace waits for the summary, so that a killed run never has traces but no table.
   std::optional<std::promise<void>> hold;
   if (output_ && period_ == Period::step && !summaries_.has_recorded_step()) {
     hold = output_->hold_queue();

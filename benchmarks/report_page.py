@@ -1,6 +1,7 @@
 """Writes and opens the report of a real run of a million events."""
 
 import argparse
+import json
 import shutil
 import statistics
 import subprocess
@@ -27,6 +28,22 @@ def record(folder: Path) -> int:
     return events
 
 
+def seconds_to_write(source: Path, page: Path) -> float:
+    command = ["stepscope", "report", str(source), "-o", str(page)]
+    return statistics.median(
+        seconds_for(lambda: subprocess.run(command, check=True, capture_output=True))
+        for _ in range(3)
+    )
+
+
+def save_crossing_ranges(path: Path, count: int) -> Path:
+    """Each range starts inside all the earlier ones, and ends after them."""
+    common = {"ph": "X", "cat": "user_annotation", "name": "wait", "pid": 1, "tid": 1}
+    events = [{**common, "ts": start, "dur": count + 1} for start in range(count)]
+    path.write_text(json.dumps({"traceEvents": events}))
+    return path
+
+
 def seconds_to_open(chromium: str, page_file: Path, view: str) -> float:
     """Until the view is drawn, in a browser that is running."""
     with sync_playwright() as playwright:
@@ -44,18 +61,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, page = Path(scratch) / "run", Path(scratch) / "report.html"
         print(f"\nThe report of {record(folder):,} events, medians of 3")
-        command = ["stepscope", "report", str(folder), "-o", str(page)]
-        writing = [
-            seconds_for(lambda: subprocess.run(command, check=True, capture_output=True))
-            for _ in range(3)
-        ]
         figures = [
-            ("read and written, s", statistics.median(writing), 5),
+            ("read and written, s", seconds_to_write(folder, page), 5),
             ("size, MB", page.stat().st_size / 1e6, 10),
         ]
         for view in ("Overview", "Timeline"):
             opening = statistics.median(seconds_to_open(chromium, page, view) for _ in range(3))
             figures.append((f"{view.lower()} open, s", opening, 2))
+        few, many = (
+            seconds_to_write(save_crossing_ranges(Path(scratch) / "crossing.json", count), page)
+            for count in (10_000, 100_000)
+        )
+    print(f"100,000 crossing ranges take {many / few:.1f} times as long as 10,000; linear is 10")
     for name, figure, target in figures:
         verdict = "met" if figure < target else "MISSED"
         print(f"{name:22}{figure:8.2f}  the target of {target} is {verdict}")

@@ -1,9 +1,13 @@
+#include <catch2/generators/catch_generators.hpp>
+
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <csignal>
 #include <ranges>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 #include "support/profiling.h"
 #include "support/trace_files.h"
@@ -73,6 +77,27 @@ TEST_CASE("an exception is saved with the operator that threw") {
   REQUIRE(flight.incident_steps() == Numbers{6});
   CHECK_THAT(flight.hook->incidents()[0].reason,
              ContainsSubstring("An exception passed in step 6. The last operator was aten::m"));
+}
+
+TEST_CASE("a hook that throws at the end of a fetch leaves no step open") {
+  const int priority = GENERATE(-1, 1);
+  Flight flight;
+  bool throws = true;
+  const auto fail_once = [&](Context& context) {
+    if (context.step() == 3 && std::exchange(throws, false)) {
+      throw std::runtime_error("from the hook");
+    }
+  };
+  flight.loop.add(std::make_shared<LambdaHook>(LambdaOptions{.on_fetch_end = fail_once}),
+                  {.priority = priority});
+  CHECK_THROWS_WITH(flight.train(9, [](int) {}), "from the hook");
+  flight.loop.report_recovery();
+  const Json idle = read_json(flight.hook->save("idle").path)["stepscopeIncident"];
+  CHECK(idle["running"].empty());
+  flight.train(5, [](int) {});
+  flight.loop.finish();
+  CHECK(std::ranges::count(flight.hook->incidents(), IncidentKind::slow_step, &Incident::kind) ==
+        0);
 }
 
 TEST_CASE("incidents are limited in rate and in number") {

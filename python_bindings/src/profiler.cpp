@@ -1,3 +1,4 @@
+#include <stepscope/detail/process_exit.h>
 #include <stepscope/hooks/profiling_hook.h>
 #include <stepscope/profiler.h>
 #include <stepscope/scope.h>
@@ -113,6 +114,7 @@ void bind_profiler(py::module_& module) {
           }))
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
+  module.def("note_process_exit", &detail::note_process_exit);
   module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")
       .def(py::init([](const Name& name) { return std::make_unique<Scope>(name.text); }))

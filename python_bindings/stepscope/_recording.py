@@ -26,6 +26,7 @@ def running_recordings() -> list["Recording"]:
 
 def report_uncaught_exception() -> None:
     """For when Python exits. An interactive prompt has outlived its last exception."""
+    _C.note_process_exit()
     if not hasattr(sys, "ps1"):
         for recording in running_recordings():
             recording._report_exception(getattr(sys, "last_value", None))

@@ -1,9 +1,14 @@
 #include "capture/active_capture.h"
 
+#include <stepscope/detail/process_exit.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <future>
 #include <mutex>
 #include <stdexcept>
@@ -11,6 +16,7 @@
 #include <utility>
 
 #include "capture/process.h"
+#include "files/summary.h"
 
 namespace stepscope::detail {
 namespace {
@@ -51,7 +57,26 @@ void stop_unattended(const std::shared_ptr<Capture>& capture) noexcept {
   }
 }
 
+/// The summary of a run that the process's exit has cut short.
+struct EndedByExit {
+  std::filesystem::path summary;
+  pid_t pid;
+};
+
+constinit std::atomic<const EndedByExit*> ended_by_exit{nullptr};  // Outlives static objects.
+
+void apply_exit_status(int status, void* /*argument*/) noexcept try {
+  const EndedByExit* run = ended_by_exit;
+  if (status != 0 && run != nullptr && run->pid == ::getpid() && exists(run->summary)) {
+    mark_interrupted(run->summary);
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "stepscope: the summary does not say that the program failed: %s\n",
+               error.what());
+}
+
 void stop_at_thread_exit() {
+  note_process_exit();  // `exit` ends its own thread first.
   stop_unattended(active_capture(false));
 }
 
@@ -63,6 +88,7 @@ void stop_at_exit() {
     return;
   }
   try {
+    note_process_exit();
     std::packaged_task<void()> stop([capture] { end_active_capture(*capture); });
     std::future<void> stopped = stop.get_future();
     std::thread(std::move(stop)).detach();
@@ -101,6 +127,7 @@ std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options,
     std::shared_ptr<Capture> capture(
         new Capture(options, models, driven, first_step, stop_at_thread_exit),
         delete_unless_inherited);
+    [[maybe_unused]] static const int runs_after_stopping = ::on_exit(apply_exit_status, nullptr);
     [[maybe_unused]] static const int registered = std::atexit(stop_at_exit);
     const std::scoped_lock lock(fork_safe_mutex());
     slot().capture = capture;
@@ -108,6 +135,13 @@ std::shared_ptr<Capture> start_active_capture(const ProfilingOptions& options,
   } catch (...) {
     free_slot();
     throw;
+  }
+}
+
+void note_process_exit() {
+  if (const auto capture = active_capture(false); capture && capture->is_running()) {
+    delete ended_by_exit.exchange(
+        new EndedByExit{.summary = capture->summary_path(), .pid = ::getpid()});
   }
 }
 

@@ -75,6 +75,8 @@ class Capture {
   /// Needs a store, and rank 0.
   [[nodiscard]] Profile job_profile() const;
   [[nodiscard]] std::vector<std::filesystem::path> trace_files();
+  /// Empty if it writes no files. It takes no lock.
+  [[nodiscard]] std::filesystem::path summary_path() const;
 
  private:
   enum class Period : std::uint8_t { none, trial_step, step, pass };

@@ -94,6 +94,10 @@ void Capture::answer_save_request() {
   }
 }
 
+std::filesystem::path Capture::summary_path() const {
+  return output_ ? output_->summary_path() : std::filesystem::path();
+}
+
 ProfileData Capture::summary(RunState state) const {
   ProfileData data = collect(false);
   data.status.state = state;

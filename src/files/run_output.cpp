@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "files/background_thread.h"
+#include "files/run_layout.h"
 #include "files/run_writer.h"
 
 namespace stepscope::detail {
@@ -38,6 +39,10 @@ RunOutput::RunOutput(RunOutputOptions options, const RunInfo& run,
 }
 
 RunOutput::~RunOutput() = default;
+
+std::filesystem::path RunOutput::summary_path() const {
+  return options_.folder / summary_name(worker_);
+}
 
 void RunOutput::describe_step(const RecordedStep& step) {
   // No segment comes once recording has failed.

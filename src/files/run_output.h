@@ -75,6 +75,7 @@ class STEPSCOPE_API RunOutput {
 
   [[nodiscard]] const std::filesystem::path& folder() const { return options_.folder; }
   [[nodiscard]] const std::string& worker() const { return worker_; }
+  [[nodiscard]] std::filesystem::path summary_path() const;
 
   /// For thinning. Call it before the step's segment comes.
   void describe_step(const RecordedStep& step);

@@ -1,11 +1,14 @@
 #include "files/summary.h"
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <utility>
 
 #include "files/json_fields.h"
+#include "files/output_file.h"
 #include "files/text_buffer.h"
+#include "profile/json_output.h"
 #include "profile/memory_json.h"
 #include "profile/table.h"
 #include "profile/text.h"
@@ -204,6 +207,16 @@ void save_summary(const std::filesystem::path& path, const ProfileData& data,
   OutputFile file(path, {.keeps_disk_reserve = true});
   write_summary(sink_for(file), data, worker);
   file.commit();
+}
+
+void mark_interrupted(const std::filesystem::path& summary) {
+  Json json = Json::parse(std::ifstream(summary));
+  if (json["state"] == stepscope::name_of(RunState::finished)) {
+    json["state"] = stepscope::name_of(RunState::interrupted);
+    OutputFile file(summary, {});
+    file.write(json_text(json) + '\n');
+    file.commit();
+  }
 }
 
 }  // namespace stepscope::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stepscope/export.h>
+
 #include <filesystem>
 #include <string>
 
@@ -13,5 +15,8 @@ void write_summary(const TextSink& sink, const ProfileData& data, const std::str
 /// The same, to a file that is replaced only when the new one is whole.
 void save_summary(const std::filesystem::path& path, const ProfileData& data,
                   const std::string& worker);
+
+/// For a process that ended its summary as finished, and then exited with a failure status.
+STEPSCOPE_API void mark_interrupted(const std::filesystem::path& summary);
 
 }  // namespace stepscope::detail

@@ -96,6 +96,10 @@ def test_ctrl_c_leaves_a_run_that_did_not_finish():
     ("ending", "state"),
     [
         ("(kept := stepscope.Profiler(**options)).start(); 1 / 0", "interrupted"),
+        ("(kept := stepscope.Profiler(**options)).start(); raise SystemExit(3)", "interrupted"),
+        ("(kept := stepscope.Profiler(**options)).start(); raise SystemExit", "finished"),
+        ("list(hooked().epoch(range(3))); raise SystemExit(3)", "interrupted"),
+        ("list(hooked().epoch(range(3))); loop.finish(); raise SystemExit(3)", "finished"),
         ("list(hooked().epoch(range(3))); 1 / 0", "interrupted"),
         ("with hooked(): loop.step().end(); raise SystemExit(3)", "interrupted"),
         ("with hooked(): loop.step().end(); raise SystemExit", "finished"),

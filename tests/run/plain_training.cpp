@@ -120,6 +120,11 @@ extern "C" [[gnu::visibility("default")]] int train(int count, char** arguments)
       {"adam-and-sgd", train_two<torch::optim::SGD>},
       {"one-after-another", train_one_after_another},
       {"on-a-thread", [] { std::thread(train_with<torch::optim::SGD>).join(); }},
+      {"fail",
+       [] {
+         train_with<torch::optim::SGD>();
+         std::exit(3);
+       }},
       {"infer", infer},
       {"219", train_219},
       {"wait", train_and_wait}};

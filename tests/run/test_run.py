@@ -204,11 +204,20 @@ def test_a_command_that_records_nothing_is_not_passed_off_as_the_run_before():
     assert "has 0 steps" in refusal("diff", "profile", "profile", "--fail-above", "5%")
 
 
-def test_a_python_program_that_raises_did_not_finish():
+def test_a_cpp_program_that_exits_with_a_failure_did_not_finish():
+    output = stepscope("run", "--", TRAINER, "fail", status=3).stdout
+    assert output.startswith("The run did not finish: it was interrupted after 7 steps.")
+
+
+@pytest.mark.parametrize("failure", ["KeyError", "SystemExit(1)"])
+def test_a_python_program_that_raises_did_not_finish(failure):
     write_script()
-    Path("train.py").write_text(Path("train.py").read_text() + "raise KeyError")
+    Path("train.py").write_text(Path("train.py").read_text() + f"raise {failure}")
     output = stepscope("run", "--", sys.executable, "train.py", status=1).stdout
-    assert output.startswith("The run did not finish: it was ended by an exception after 7 steps.")
+    assert output.startswith("The run did not finish: it was interrupted after 7 steps.")
+    gate = stepscope("diff", "profile", "profile", "--fail-above", "5%", status=2)
+    assert "did not finish" in gate.stderr
+    assert counts()["ProfilerStep*"] == STEPS
 
 
 def test_another_release_of_libtorch_gets_a_message_and_an_unharmed_run():

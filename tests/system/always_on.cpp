@@ -184,6 +184,8 @@ void run(const std::string& name, Job& job) {
                                          in_step(30, [] { throw std::runtime_error("no"); }));
        }},
       {"paced-profiler", [](Job& paced) { paced.with_profiler({}).train(kEndless, pace); }},
+      {"paced-every-trace",
+       [](Job& paced) { paced.with_profiler({.thin_traces = false}).train(kEndless, pace); }},
       {"paced-recorder", [](Job& paced) { paced.with_recorder().train(kEndless, pace); }},
       {"paced-budget", [](Job& paced) {
          paced.with_profiler({.trace_per = TracePer::none, .overhead_budget = 0.01})

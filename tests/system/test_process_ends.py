@@ -36,6 +36,7 @@ def test_exit_in_a_step_closes_ranges_and_saves_the_steps(engine, tmp_path):
     assert adds_in_traces(tmp_path) == [1, 1, 1, 1]
     assert summary(tmp_path)["recorded_steps"] == 4
     assert summary(tmp_path)["losses"]["cut_ranges"] == 1
+    assert summary(tmp_path)["state"] == "interrupted"
 
 
 def test_exit_from_a_signal_that_interrupts_the_profiler_does_not_hang(tmp_path):
@@ -50,6 +51,7 @@ def test_main_returns_while_recording(scenario, engine, tmp_path):
     run(SCENARIOS, scenario, engine, tmp_path)
     assert adds_in_traces(tmp_path) == [1, 1, 1]
     assert summary(tmp_path)["recorded_steps"] == 3
+    assert summary(tmp_path)["state"] == "finished"
 
 
 @pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGKILL, signal.SIGSEGV])

@@ -54,17 +54,24 @@ def test_a_run_that_hangs_and_is_then_killed(fatal):
 
 
 def test_views_agree_on_a_run_that_is_killed_in_full_flow():
-    with running(ALWAYS_ON, "paced-profiler", "run"):
+    with running(ALWAYS_ON, "paced-every-trace", "run"):
         wait_until(Path("run/traces/w.30.pt.trace.json").exists)
     (steps,) = steps_in_each_view()
-    # On a busy machine the kill may come after thinning began. The count is then the summary's.
-    assert steps > 30 or Path("run/traces/w.99.pt.trace.json").exists()
+    assert steps > 30
+
+
+def test_the_traces_folder_alone_says_that_its_run_died():
+    with running(ALWAYS_ON, "paced-every-trace", "run"):
+        wait_until(Path("run/traces/w.30.pt.trace.json").exists)
+    assert data("table", "run/traces")["run"] == data("table", "run")["run"]
+    gate = stepscope("diff", "run/traces", "run/traces", "--fail-above", "5%", status=2)
+    assert "the run did not finish: it died after" in gate.stderr
 
 
 def test_a_run_that_an_exception_ends():
     run(ALWAYS_ON, "throw", "run", status=2)
     assert steps_in_each_view() == {31}
-    assert_each_view_starts_with("did not finish: it was ended by an exception after 31 steps")
+    assert_each_view_starts_with("did not finish: it was interrupted after 31 steps")
 
 
 def test_a_killed_run_whose_summary_names_no_state_has_all_of_its_traces():

@@ -1,5 +1,6 @@
 #include "preload/entry_points.h"
 
+#include <stepscope/detail/process_exit.h>
 #include <stepscope/scope.h>
 
 #include <atomic>
@@ -126,6 +127,7 @@ void stepscope_injected_start_as_rank(int rank, const char* info) {
 
 void stepscope_injected_finish() {
   attempt(own_process(), [](InjectedRun& run) {
+    stepscope::detail::note_process_exit();
     run.settle();
     run.stop();
   });

@@ -64,7 +64,8 @@ class InputReader {
     }
     add_summarised_traces();
     const std::size_t told = input_.status.headlines.size();
-    describe_state(input_.files, input_.status);
+    const std::vector<RecordedFile> beside = summaries_beside();
+    describe_state(beside.empty() ? input_.files : beside, input_.status);
     // Those about a run that did not finish.
     input_.unfit.insert(input_.unfit.end(),
                         input_.status.headlines.begin() + static_cast<std::ptrdiff_t>(told),
@@ -205,6 +206,30 @@ class InputReader {
     }
     std::ranges::move(overtaking, std::back_inserter(input_.files));
     std::ranges::move(read_traces(wanted), std::back_inserter(input_.files));
+  }
+
+  /// For a run's `traces/` that was named alone: only the summaries tell how the run ended.
+  std::vector<RecordedFile> summaries_beside() {
+    const fs::path folder = is_folder_ ? fs::canonical(path_) : fs::path();
+    std::map<fs::path, std::vector<RecordedFile>> traces_by_summary;
+    if (folder.filename() == kTracesFolder) {
+      for (const RecordedFile& trace : input_.files) {
+        traces_by_summary[folder.parent_path() / summary_name(worker_of_trace(trace.path))]
+            .push_back(trace);
+      }
+    }
+    std::vector<RecordedFile> summaries;
+    for (const auto& [path, traces] : traces_by_summary) {
+      std::vector<Outcome> read = read_all({path});
+      for (RecordedFile& summary : read.front().files) {
+        find_state(summary);
+        if (may_be_overtaken(summary, traces.size())) {
+          catch_up(summary, traces);
+        }
+        summaries.push_back(std::move(summary));
+      }
+    }
+    return summaries;
   }
 
   std::vector<RecordedFile> read_traces(const Paths& paths) {

@@ -36,7 +36,7 @@ std::string sentence_for(RunState state, const std::string& who, const std::stri
     return "the run has not finished: " + who + " still running, after " + steps;
   }
   return "the run did not finish: " + who +
-         (state == RunState::died ? " died after " : " ended by an exception after ") + steps;
+         (state == RunState::died ? " died after " : " interrupted after ") + steps;
 }
 
 }  // namespace

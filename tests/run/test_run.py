@@ -205,8 +205,8 @@ def test_a_command_that_records_nothing_is_not_passed_off_as_the_run_before():
 
 
 def test_a_cpp_program_that_exits_with_a_failure_did_not_finish():
-    output = stepscope("run", "--", TRAINER, "fail", status=3).stdout
-    assert output.startswith("The run did not finish: it was interrupted after 7 steps.")
+    _loss, first, *_ = stepscope("run", "--", TRAINER, "fail", status=3).stdout.splitlines()
+    assert first == "The run did not finish: it was interrupted after 7 steps."
 
 
 @pytest.mark.parametrize("failure", ["KeyError", "SystemExit(1)"])

@@ -2,6 +2,8 @@
 
 #include <cupti.h>
 
+#include <catch2/matchers/catch_matchers_container_properties.hpp>
+
 #include <chrono>
 #include <map>
 #include <thread>
@@ -142,6 +144,45 @@ TEST_CASE("CUPTI is switched off once queued work is in, but for the calls of a 
   CHECK(profiler.key_averages().self_device_time_total() == Approx(2e5));
   CHECK(stand_in::counts().enabled_kinds == 0);
   CHECK(stand_in::counts().clocks_given == 1);
+}
+
+TEST_CASE("work that is still queued when CUPTI is switched off is no recorded step's loss") {
+  Profiler profiler(on_device({.schedule = Schedule{.wait = 1, .warmup = 0, .active = 1}}));
+  profiler.start();
+  profiler.step();
+  run_kernel(50ms);
+  profiler.step();
+  // More than a buffer of them, so that the recorded kernel's comes back while the last one runs.
+  for (int launch = 0; launch < 1000; ++launch) {
+    run_kernel(1ns);
+  }
+  run_kernel(500ms);
+  stand_in::synchronize();
+  profiler.step();
+  run_kernel(1ms);
+  profiler.step();
+  profiler.stop();
+  CHECK(profiler.key_averages().self_device_time_total() == Approx(51'000));
+  CHECK_THAT(profiler.profile().warnings(), Catch::Matchers::IsEmpty());
+}
+
+TEST_CASE("work with no times is a loss to those who recorded its step, and to no one else") {
+  const ScratchFolder folder;
+  Loop loop;
+  const auto& profiling = loop.add<ProfilingHook>(
+      on_device({.schedule = Schedule{.wait = 2, .warmup = 0, .active = 1}}));
+  auto& flight = loop.add<FlightRecorderHook>(FlightRecorderOptions{
+      .output_dir = folder.path(), .min_extra_time = 1h, .activities = {ProfilerActivity::cuda}});
+  for (int step = 0; step < 6; ++step) {
+    const auto open = loop.step();
+    stand_in::launch_untimed("first");
+    run_kernel(1us);
+    stand_in::launch_untimed("last");
+  }
+  CHECK(load(flight.save().path).losses().dropped_device_records == 12);
+  loop.finish();
+  CHECK(profiling.profile().losses().dropped_device_records == 4);
+  CHECK(profiling.key_averages().self_device_time_total() == Approx(2));
 }
 
 TEST_CASE("records that find no buffer are counted") {

@@ -101,6 +101,16 @@ std::uint32_t emit_call(State& cupti, CUpti_CallbackId id, std::uint64_t start) 
   return cupti.correlation;
 }
 
+CuptiKernel emit_launch(State& cupti, const char* name) {
+  CuptiKernel kernel{};
+  kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  kernel.name = name;
+  kernel.streamId = 7;
+  kernel.correlationId =
+      emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, cupti.now());
+  return kernel;
+}
+
 void flush(State& cupti, bool is_forced) {
   cupti.counts.forced_flushes += is_forced ? 1 : 0;
   for (; !cupti.buffers.empty(); cupti.buffers.pop_front()) {
@@ -121,16 +131,15 @@ void flush(State& cupti, bool is_forced) {
 
 void stand_in::launch(const char* name, std::chrono::nanoseconds time) {
   change([&](State& cupti) {
-    CuptiKernel kernel{};
-    kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    kernel.name = name;
-    kernel.streamId = 7;
-    kernel.correlationId =
-        emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, cupti.now());
+    CuptiKernel kernel = emit_launch(cupti, name);
     kernel.start = std::max(cupti.busy_until, cupti.now());
     kernel.end = cupti.busy_until = kernel.start + static_cast<std::uint64_t>(time.count());
     emit(cupti, kernel);
   });
+}
+
+void stand_in::launch_untimed(const char* name) {
+  change([&](State& cupti) { emit(cupti, emit_launch(cupti, name)); });
 }
 
 void stand_in::capture_graph() {

@@ -323,7 +323,7 @@ TEST_CASE("CUPTI's records of a published trace give the reader's figures") {
   CHECK(work_by_step == replay.work_by_step());
 }
 
-TEST_CASE("the decoder demangles, counts unfinished work, and follows ids past 32 bits") {
+TEST_CASE("the decoder demangles, lists untimed work, and follows ids past 32 bits") {
   const CuptiApi api = real_cupti();
   CuptiDecoder decoder = decoder_for(api);
   const auto add = [&](const char* name, std::uint64_t start, std::uint32_t correlation) {
@@ -340,7 +340,7 @@ TEST_CASE("the decoder demangles, counts unfinished work, and follows ids past 3
   add(nullptr, 7, UINT32_MAX - 1);
   const DeviceRecords records = decoder.take();
   REQUIRE(records.work.size() == 3);
-  CHECK(records.dropped == 1);
+  CHECK(records.untimed_work == std::vector{records.work[1].correlation + 1});
   CHECK(records.work[0].name == "void at::native::fill<float>(float*)");
   CHECK(records.work[1].name == "f");
   CHECK(records.work[1].correlation == records.work[0].correlation + 2);

@@ -20,6 +20,8 @@ struct Counts {
 
 /// Returns at once. `name` must stay where it is.
 void launch(const char* name, std::chrono::nanoseconds time);
+/// As when the device has no room to note a kernel's times.
+void launch_untimed(const char* name);
 void capture_graph();
 void synchronize();
 void set_device_count(int count);

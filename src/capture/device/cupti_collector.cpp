@@ -34,6 +34,8 @@ class Inbox {
     }
     kept.calls.insert(kept.calls.end(), more.calls.begin(), more.calls.end());
     kept.work.insert(kept.work.end(), more.work.begin(), more.work.end());
+    kept.untimed_work.insert(kept.untimed_work.end(), more.untimed_work.begin(),
+                             more.untimed_work.end());
   }
 
   std::optional<DeviceRecords> take() {

@@ -60,9 +60,10 @@ const Record& as(const CUpti_Activity& record) {
 
 void CuptiDecoder::add_work(RangeKind kind, std::string_view name, const auto& record,
                             std::int64_t bytes) {
-  // CUPTI leaves the times at zero when it ran out of room on the device, or was flushed early.
+  // CUPTI leaves the times at zero when it ran out of room on the device, or was flushed or
+  // switched off before the work had run.
   if (record.start == 0 || record.end < record.start) {
-    ++records_.dropped;
+    records_.untimed_work.push_back(widen(record.correlationId));
     return;
   }
   records_.work.push_back({.kind = kind,

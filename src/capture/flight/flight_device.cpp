@@ -49,7 +49,7 @@ void FlightDevice::copy(DeviceRecords records) {
   for (const LaunchedWork& work : records.work) {
     write(track_of(work.stream), work.kind, work);
   }
-  dropped_ += records.dropped;
+  dropped_ += records.dropped + std::ssize(records.untimed_work);
   ring_->note_dropped_device_records(dropped_);
   complete_until_ns_ = records.complete_until_ns;
 }

@@ -70,14 +70,20 @@ void DeviceJoin::file(const DeviceRecords& records) {
     calls_by_start_.emplace_hint(calls_by_start_.end(), call.start_ns, call);
   }
   for (const LaunchedWork& work : records.work) {
-    const bool is_late =
-        work.correlation >= first_released_id_ && work.correlation <= last_released_id_;
-    dropped_records_ += is_late ? 1 : 0;
-    work_by_correlation_.emplace_hint(work_by_correlation_.end(), work.correlation, work);
+    file_work(work.correlation, work);
+  }
+  for (const std::int64_t correlation : records.untimed_work) {
+    file_work(correlation, std::nullopt);
   }
   for (const AllocationRecord& allocation : records.allocations) {
     allocations_by_time_.emplace_hint(allocations_by_time_.end(), allocation.time_ns, allocation);
   }
+}
+
+void DeviceJoin::file_work(std::int64_t correlation, const std::optional<LaunchedWork>& work) {
+  const bool is_late = correlation >= first_released_id_ && correlation <= last_released_id_;
+  dropped_records_ += is_late ? 1 : 0;
+  work_by_correlation_.emplace_hint(work_by_correlation_.end(), correlation, work);
 }
 
 bool DeviceJoin::is_complete(const Waiting& step) const {
@@ -139,8 +145,12 @@ void DeviceJoin::take_calls_and_work(const Waiting& step, DeviceRecords& own) {
   first_released_id_ = std::min(first_released_id_, first);
   last_released_id_ = last;
   const auto end = work_by_correlation_.upper_bound(last);
-  for (auto work = work_by_correlation_.lower_bound(first); work != end; ++work) {
-    own.work.push_back(work->second);
+  for (auto entry = work_by_correlation_.lower_bound(first); entry != end; ++entry) {
+    if (const std::optional<LaunchedWork>& work = entry->second) {
+      own.work.push_back(*work);
+    } else {
+      ++dropped_records_;
+    }
   }
   work_by_correlation_.erase(work_by_correlation_.begin(), end);
 }

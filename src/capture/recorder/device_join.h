@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "capture/recorder/device_records.h"
@@ -34,7 +35,7 @@ class DeviceJoin {
 
   [[nodiscard]] bool is_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] std::int64_t waiting_steps() const;
-  /// By the source, or because they came after their step was released.
+  /// By the source, or because they came with no times, or after their step was released.
   [[nodiscard]] std::int64_t dropped_records() const { return dropped_records_; }
 
  private:
@@ -49,6 +50,7 @@ class DeviceJoin {
   };
 
   void file(const DeviceRecords& records);
+  void file_work(std::int64_t correlation, const std::optional<LaunchedWork>& work);
   [[nodiscard]] bool is_complete(const Waiting& step) const;
   void release_first();
   void take_calls_and_work(const Waiting& step, DeviceRecords& own);
@@ -59,7 +61,8 @@ class DeviceJoin {
   std::size_t waiting_bytes_ = 0;
 
   std::multimap<std::int64_t, RuntimeCall> calls_by_start_;
-  std::multimap<std::int64_t, LaunchedWork> work_by_correlation_;
+  /// Work that came with no times has an empty value.
+  std::multimap<std::int64_t, std::optional<LaunchedWork>> work_by_correlation_;
   std::multimap<std::int64_t, AllocationRecord> allocations_by_time_;
   std::int64_t complete_until_ns_ = 0;
 

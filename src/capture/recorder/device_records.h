@@ -41,11 +41,16 @@ struct DeviceRecords {
   std::vector<RuntimeCall> calls{};
   std::vector<LaunchedWork> work{};
   std::vector<AllocationRecord> allocations{};
+  /// The correlation ids of work that came with no times: a loss only to the step that launched it.
+  std::vector<std::int64_t> untimed_work{};
+  /// Lost with no word of which step they belong to.
   std::int64_t dropped = 0;
   /// Every call before this has now been reported, with the work that it launched.
   std::int64_t complete_until_ns = 0;
 
-  [[nodiscard]] std::size_t size() const { return calls.size() + work.size() + allocations.size(); }
+  [[nodiscard]] std::size_t size() const {
+    return calls.size() + work.size() + allocations.size() + untimed_work.size();
+  }
 };
 
 /// Lets a container of strings be searched with a view.

@@ -112,6 +112,17 @@ def test_the_others_outlive_a_dead_rank_and_report_it():
     assert any("rank 1 fell silent" in warning for warning in stepscope.load("disk0").warnings())
 
 
+def test_ranks_that_die_just_before_rank_0_stops_are_not_called_late():
+    """Rank 0 reads their last heartbeats only after it has stopped."""
+    store = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    keys = [f"stepscope/v1/0/1/state/{rank}" for rank in range(1, 400)]
+    with stepscope.Profiler(store=store, rank=0, world_size=400, store_timeout=2) as profiler:
+        add()
+        store.multi_set(keys, ["1 0 0 1 w"] * len(keys))
+    (warning,) = profiler.profile().warnings()
+    assert warning.startswith("ranks 1-399 fell silent")
+
+
 def test_a_late_rank_and_one_that_never_profiles_are_reported():
     warnings = "\n".join(run_job(3, late=1, absent=2, timeout=2)["analysis"]["warnings"])
     assert "rank 1 had not stopped profiling" in warnings

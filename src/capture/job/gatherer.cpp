@@ -35,6 +35,9 @@ class Gatherer {
         for (auto each = awaited_.begin(); each != awaited_.end();) {
           each = listen_to(each->first, each->second) ? awaited_.erase(each) : std::next(each);
         }
+        if (stopped) {
+          backdate_once(*stopped);
+        }
         const std::size_t silent = report_silent(now);
         const bool is_last_round =
             stopped && (silent == awaited_.size() || now - *stopped > job_->timeout);
@@ -80,6 +83,16 @@ class Gatherer {
     }
     peer = {.last = beat, .heard = JobState::now()};
     return beat.is_last;
+  }
+
+  /// The first round after the stop may find a dead rank's last beat. Only a later beat shows that
+  /// a rank outlived the stop.
+  void backdate_once(JobState::Time stopped) {
+    if (!std::exchange(has_backdated_, true)) {
+      for (auto& [rank, peer] : awaited_) {
+        peer.heard = std::min(peer.heard, stopped);
+      }
+    }
   }
 
   void receive(SentSummary sent) {
@@ -153,6 +166,7 @@ class Gatherer {
   std::map<std::int64_t, Peer> awaited_;
   std::int64_t aligned_ranks_ = 0;
   std::set<std::int64_t> unsaved_;
+  bool has_backdated_ = false;
 };
 
 }  // namespace

@@ -111,7 +111,9 @@ def trainer(name, engine, at_step_3):
 
 @pytest.mark.parametrize("name", TRAINERS)
 def test_ctrl_c(name, engine):
-    source = trainer(name, engine, "print('ready', flush=True); time.sleep(600)")
+    # Python handles a signal that comes just before a sleep only once that sleep is over.
+    wait = "[time.sleep(0.05) for _ in range(10**4)]"
+    source = trainer(name, engine, f"print('ready', flush=True); {wait}")
     with subprocess.Popen(
         write_script(source), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as child:

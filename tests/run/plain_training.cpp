@@ -56,15 +56,6 @@ void train_two() {
   }
 }
 
-void train_one_after_another() {
-  const Model model;
-  torch::optim::SGD first({model.weight}, 0.1);
-  torch::optim::SGD second({model.weight}, 0.1);
-  for (int step = 0; step < 2 * kSteps; ++step) {
-    update(model, step < kSteps ? first : second);
-  }
-}
-
 void train_with_closure() {
   const Model model;
   torch::optim::LBFGS optimizer({model.weight}, torch::optim::LBFGSOptions().max_iter(1));
@@ -118,7 +109,6 @@ extern "C" [[gnu::visibility("default")]] int train(int count, char** arguments)
       {"lbfgs", train_with_closure},
       {"adam-and-adam", train_two<torch::optim::Adam>},
       {"adam-and-sgd", train_two<torch::optim::SGD>},
-      {"one-after-another", train_one_after_another},
       {"on-a-thread", [] { std::thread(train_with<torch::optim::SGD>).join(); }},
       {"fail",
        [] {

@@ -86,7 +86,7 @@ def test_with_no_step_the_table_is_of_the_whole_run():
 
 def test_options_reach_the_profiler():
     options = ["--budget", "1%", "--trace-per", "none", "--with-flops", "--profile-memory"]
-    output = stepscope("run", *options, "--", TRAINER, "one-after-another").stdout
+    output = stepscope("run", *options, "--", TRAINER, "219").stdout
     assert "under a budget of 1" in output
     assert not list(Path("profile").glob("traces/*"))
     assert rows("profile")["aten::mm"]["flops"] > 0

@@ -15,10 +15,14 @@ dependencies:
   - simdjson
   - cli11
   - zlib-ng
+  - fmt
+  - libutf8proc
+  - unordered_dense
   - pybind11
   - scikit-build-core
   - pytest
   - pytest-xdist
+  - pytest-timeout
   - ruff
   - mypy
   - clang-tools=22

@@ -66,6 +66,7 @@ inline const char* verdict(bool met) {
 
 struct RoundResult {
   double nanoseconds = 0;
+  double processor_ns = 0;       ///< Of all threads.
   double estimated_cost_ns = 0;  ///< What our footer says.
   std::int64_t ops = 0;          ///< Counted by the stock variant alone.
 };

@@ -112,9 +112,41 @@ void watch_many_threads(bool share_shapes, std::size_t max_event_bytes) {
       verdict(recording_mb <= target_mb), take_peak_mb() - before_mb);
 }
 
+/// The first fifth of the step fills the buffers.
+void watch_one_long_step(std::int64_t operators) {
+  malloc_trim(0);
+  stepscope::Profiler profiler({.max_event_bytes = 0});
+  const at::Tensor tensor = at::empty({1});
+  profiler.start();
+  const stepscope::Scope round_them_all("one range");
+  double early_mb = 0;
+  double latest_mb = 0;
+  take_peak_mb();
+  for (int fifth = 1; fifth <= 5; ++fifth) {
+    for (std::int64_t call = 0; call < operators / 5; ++call) {
+      tensor.is_same_size(tensor);
+    }
+    latest_mb = take_peak_mb();
+    early_mb = fifth == 1 ? latest_mb : early_mb;
+    std::printf("  up to %8lld operators: at most %7.2f MB resident\n",
+                static_cast<long long>(fifth * (operators / 5)), latest_mb);
+  }
+  profiler.step();
+  const stepscope::KeyAverages rows = profiler.key_averages();
+  const auto row = std::ranges::find(rows, "aten::is_same_size", &stepscope::KeyAverage::key);
+  if (row == rows.end() || row->count != operators / 5 * 5) {
+    throw std::runtime_error("the table does not have every call of the step");
+  }
+  std::printf("  resident memory: %.4f times (target: flat, under 1.01): %s\n", latest_mb / early_mb,
+              verdict(latest_mb / early_mb < 1.01));
+}
+
 }  // namespace
 
 void report_memory(const Workload& workload, std::int64_t steps) {
+  std::printf("\nMemory within one step, with max_event_bytes = 0\n");
+  watch_one_long_step(10 * steps);
+
   std::printf("\nPeak memory added by 80 threads with 10,000 shapes each\n");
   for (const bool share_shapes : {true, false}) {
     watch_many_threads(share_shapes, 0);

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 #include <stdexcept>
+#include <ctime>
 
 #include "bench.h"
 
@@ -20,8 +21,18 @@ class Stopwatch {
     return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start_)
         .count();
   }
+  [[nodiscard]] RoundResult read() const {
+    return {.nanoseconds = nanoseconds(), .processor_ns = processor_ns() - processor_start_ns_};
+  }
 
  private:
+  static double processor_ns() {
+    timespec time{};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (1e9 * static_cast<double>(time.tv_sec)) + static_cast<double>(time.tv_nsec);
+  }
+
+  double processor_start_ns_ = processor_ns();
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
@@ -30,7 +41,7 @@ RoundResult run_plain(const Workload& workload) {
   for (int step = 0; step < workload.steps_per_round; ++step) {
     workload.step();
   }
-  return {.nanoseconds = stopwatch.nanoseconds()};
+  return stopwatch.read();
 }
 
 /// The least that any observer of shapes can cost: LibTorch boxes the inputs, and nobody looks.
@@ -58,8 +69,9 @@ RoundResult run_stock(const Workload& workload, const fs::path& scratch) {
   const auto result = stock::disableProfiler();
   result->save(scratch / "stock.json");
   // Freeing its events takes it a while more, which is not counted.
-  return {.nanoseconds = stopwatch.nanoseconds(),
-          .ops = static_cast<std::int64_t>(result->events().size())};
+  RoundResult round = stopwatch.read();
+  round.ops = static_cast<std::int64_t>(result->events().size());
+  return round;
 }
 
 RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions& options) {
@@ -74,18 +86,18 @@ RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions
     workload.step();
   }
   loop.finish();
-  const double without_table = stopwatch.nanoseconds();
+  const RoundResult without_table = stopwatch.read();
   const std::string table =
       hook.key_averages({.group_by_input_shape = true}).table({.sort_by = "self_cpu_time_total"});
-  const double nanoseconds = options.output_dir.empty() ? without_table : stopwatch.nanoseconds();
+  RoundResult round = options.output_dir.empty() ? without_table : stopwatch.read();
 
   const stepscope::Losses losses = hook.profile().losses();
   const std::size_t traces_due = options.output_dir.empty() ? 0 : workload.steps_per_round;
   if (losses.dropped_events + losses.unkeyed_calls > 0 || hook.trace_files().size() != traces_due) {
     throw std::runtime_error("a round lost data, so its time means nothing:\n" + table);
   }
-  return {.nanoseconds = nanoseconds,
-          .estimated_cost_ns = 1000 * hook.profile().estimated_cost().value_or(0)};
+  round.estimated_cost_ns = 1000 * hook.profile().estimated_cost().value_or(0);
+  return round;
 }
 
 /// Making and removing the ring, which a run does once, is left out.
@@ -101,12 +113,12 @@ RoundResult run_flight_recorder(const Workload& workload, const fs::path& scratc
        loop.epoch(std::views::iota(0, workload.steps_per_round))) {
     workload.step();
   }
-  const double nanoseconds = stopwatch.nanoseconds();
+  const RoundResult round = stopwatch.read();
   if (stepscope::load(hook.save().path).key_averages().size() < 2) {
     throw std::runtime_error("the flight recorder saw no operator, so its time means nothing");
   }
   loop.finish();
-  return {.nanoseconds = nanoseconds};
+  return round;
 }
 
 }  // namespace

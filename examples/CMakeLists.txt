@@ -1,5 +1,5 @@
 foreach(name demo char_transformer gan custom_hook built_in_hooks many_ranks slow_trainer)
   add_executable(${name} ${name}.cpp)
-  stepscope_compile_options(${name})
+  stepscope_compile_options(${name} COLD)
   target_link_libraries(${name} PRIVATE stepscope::stepscope)
 endforeach()

@@ -15,9 +15,9 @@ inline torch::nn::Sequential conv_norm(std::int64_t inputs, std::int64_t outputs
 }
 
 /// Halves the image's sides, then adds a residual branch.
-class Stage : public torch::nn::Module {
+class Phase : public torch::nn::Module {
  public:
-  Stage(std::int64_t inputs, std::int64_t outputs)
+  Phase(std::int64_t inputs, std::int64_t outputs)
       : shrink_(register_module("shrink", conv_norm(inputs, outputs, 2))),
         first_(register_module("first", conv_norm(outputs, outputs))),
         second_(register_module("second", conv_norm(outputs, outputs))) {}
@@ -34,7 +34,7 @@ class Stage : public torch::nn::Module {
 /// Sorts 1x28x28 images into ten classes.
 inline torch::nn::Sequential small_resnet() {
   namespace nn = torch::nn;
-  return nn::Sequential(Stage(1, 16), Stage(16, 32), nn::Flatten(), nn::Linear(32 * 7 * 7, 10));
+  return nn::Sequential(Phase(1, 16), Phase(16, 32), nn::Flatten(), nn::Linear(32 * 7 * 7, 10));
 }
 
 }  // namespace example

@@ -10,6 +10,8 @@
 #include <system_error>
 #include <utility>
 
+#include "loop/checkpoint_index.h"
+
 namespace stepscope {
 namespace {
 
@@ -55,14 +57,15 @@ void CheckpointHook::on_run_begin(Context& context) {
   std::erase(never_logged_, "loss");  // The default, which a run need not log.
   steps_when_saved_ = context.steps_done();
   process_ = ::getpid();
-  index_ = {.folder = std::filesystem::current_path() / options_.output_dir,
-            .series = series_of(options_),
-            .training_id = context.training_id(),
-            .steps_done = context.steps_done()};
+  index_ = std::make_shared<detail::CheckpointIndex>(
+      detail::CheckpointIndex{.folder = std::filesystem::current_path() / options_.output_dir,
+                              .series = series_of(options_),
+                              .training_id = context.training_id(),
+                              .steps_done = context.steps_done()});
   // Fail before the work.
-  const StagedPath trial(index_.folder, options_.prefix, options_.extension);
+  const StagedPath trial(index_->folder, options_.prefix, options_.extension);
   if (context.steps_done() > 0 || context.has_inherited_id()) {
-    update_index([&] { index_.take_over_earlier(context.has_inherited_id()); });
+    update_index([&] { index_->take_over_earlier(context.has_inherited_id()); });
   }
   context.listen_to_hook_state([this, &context] { note_hook_state(context); });
 }
@@ -163,15 +166,15 @@ void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
 }
 
 void CheckpointHook::write(const Checkpoint& checkpoint, std::ptrdiff_t place) {
-  StagedPath staged(index_.folder, detail::checkpoint_stem(options_.prefix, checkpoint.steps_done),
+  StagedPath staged(index_->folder, detail::checkpoint_stem(options_.prefix, checkpoint.steps_done),
                     options_.extension);
   options_.save(staged.path());
   Checkpoint saved = checkpoint;
   saved.path = staged.commit();
-  index_.entries.insert(index_.entries.begin() + place, Entry::of(std::move(saved)));
-  index_.steps_done = steps_when_saved_ = checkpoint.steps_done;
+  index_->entries.insert(index_->entries.begin() + place, Entry::of(std::move(saved)));
+  index_->steps_done = steps_when_saved_ = checkpoint.steps_done;
   // Listed before any is deleted, so that a kill in between leaves none that a resumed run misses.
-  update_index([&] { index_.write(); });
+  update_index([&] { index_->write(); });
   delete_surplus();
 }
 
@@ -187,15 +190,15 @@ void CheckpointHook::delete_surplus() {
     if (place == finite || place == whole) {
       continue;
     }
-    const auto surplus = index_.entries.begin() + place;
+    const auto surplus = index_->entries.begin() + place;
     const std::filesystem::path path = surplus->checkpoint.path;
-    index_.entries.erase(surplus);
+    index_->entries.erase(surplus);
     if (const std::error_code error = discard(path)) {
       console().say(name() + " cannot delete " + path.string() + ": " + error.message());
     }
   }
-  if (index_.entries.size() != kept_.size()) {
-    update_index([&] { index_.write(); });
+  if (index_->entries.size() != kept_.size()) {
+    update_index([&] { index_->write(); });
   }
 }
 
@@ -203,8 +206,8 @@ void CheckpointHook::delete_surplus() {
 /// recognise them.
 void CheckpointHook::note_progress(const Context& context) {
   if (options_.goal && !kept_.empty() && process_ == ::getpid() &&
-      std::exchange(index_.steps_done, context.steps_done()) != context.steps_done()) {
-    update_index([&] { index_.write(); });
+      std::exchange(index_->steps_done, context.steps_done()) != context.steps_done()) {
+    update_index([&] { index_->write(); });
   }
 }
 
@@ -214,10 +217,10 @@ void CheckpointHook::note_hook_state(const Context& context) {
   if (context.steps_done() != steps_when_saved_ || process_ != ::getpid()) {
     return;
   }
-  const auto latest = std::ranges::max_element(index_.entries, {}, &Entry::saved_ns);
-  if (latest != index_.entries.end() && latest->checkpoint.steps_done == steps_when_saved_) {
+  const auto latest = std::ranges::max_element(index_->entries, {}, &Entry::saved_ns);
+  if (latest != index_->entries.end() && latest->checkpoint.steps_done == steps_when_saved_) {
     latest->checkpoint.hook_state = context.hook_state();
-    update_index([&] { index_.write(); });
+    update_index([&] { index_->write(); });
   }
 }
 
@@ -225,12 +228,12 @@ void CheckpointHook::update_index(const std::function<void()>& change) {
   try {
     change();
   } catch (const std::system_error& error) {
-    console().say_once("index", name() + " cannot write its index in " + index_.folder.string() +
+    console().say_once("index", name() + " cannot write its index in " + index_->folder.string() +
                                     ": " + error.code().message() +
                                     "; it tries again with the next checkpoint");
   }
   kept_.clear();
-  for (const Entry& entry : index_.entries) {
+  for (const Entry& entry : index_->entries) {
     kept_.push_back(entry.checkpoint);
   }
 }

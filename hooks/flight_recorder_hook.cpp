@@ -1,6 +1,6 @@
 #include <stepscope/hooks/flight_recorder_hook.h>
-#include <stepscope/names.h>
 #include <stepscope/text.h>
+#include "base/names.h"
 
 #include <cmath>
 #include <exception>

@@ -1,5 +1,5 @@
 #include <stepscope/hooks/profiling_hook.h>
-#include <stepscope/names.h>
+#include "base/names.h"
 
 #include <utility>
 

@@ -1,7 +1,7 @@
 #include <stepscope/hooks/progress_hook.h>
-#include <stepscope/names.h>
 #include <stepscope/require.h>
 #include <stepscope/text.h>
+#include "base/names.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <stepscope/hooks/system_monitor_hook.h>
-#include <stepscope/names.h>
 #include <stepscope/require.h>
+#include "base/names.h"
 
 #include <algorithm>
 #include <utility>

@@ -9,29 +9,10 @@ if(NOT pybind11_FOUND)
 endif()
 
 # Without link-time optimisation, which would make every relink as slow as a fresh build.
-pybind11_add_module(stepscope_python NO_EXTRAS
-  src/analysis.cpp
-  src/batches.cpp
-  src/context.cpp
-  src/errors.cpp
-  src/flight_recorder.cpp
-  src/hooks.cpp
-  src/layers.cpp
-  src/loop.cpp
-  src/module.cpp
-  src/peak.cpp
-  src/profiler.cpp
-  src/profiling_options.cpp
-  src/python_hook.cpp
-  src/python_items.cpp
-  src/python_loop.cpp
-  src/results.cpp
-  src/rows.cpp
-  src/step_exit.cpp
-  src/trainer.cpp
-  src/triggers.cpp
-  src/values.cpp)
-stepscope_compile_options(stepscope_python)
+pybind11_add_module(stepscope_python NO_EXTRAS)
+stepscope_add_unit(stepscope_python bindings src/*.cpp)
+target_include_directories(stepscope_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
+stepscope_compile_options(stepscope_python COLD)
 target_link_libraries(stepscope_python PRIVATE stepscope::stepscope)
 
 # The build tree has a package that imports as it is, with links to the Python sources.

@@ -1,6 +1,6 @@
 function(stepscope_test_program name)
   add_executable(${name} ${ARGN})
-  stepscope_compile_options(${name})
+  stepscope_compile_options(${name} COLD)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 endfunction()
@@ -42,45 +42,13 @@ endforeach()
 stepscope_compile_options(header_check)
 target_link_libraries(header_check PRIVATE stepscope::core)
 
-stepscope_test(core_tests
-  analysis/device_test.cpp
-  analysis/diff_test.cpp
-  analysis/findings_test.cpp
-  analysis/incident_test.cpp
-  analysis/ranks_test.cpp
-  analysis/steps_test.cpp
-  capture/flight_ring_test.cpp
-  capture/folding_test.cpp
-  capture/folding_totals_test.cpp
-  capture/overhead_budget_test.cpp
-  capture/phases_test.cpp
-  capture/recorder_limits_test.cpp
-  capture/recorder_test.cpp
-  capture/summary_schedule_test.cpp
-  files/mailbox_test.cpp
-  files/reading_test.cpp
-  files/round_trip_test.cpp
-  files/run_output_test.cpp
-  files/thinning_test.cpp
-  files/trace_test.cpp
-  hooks/checkpoint_hook_test.cpp
-  hooks/checkpoint_resume_test.cpp
-  hooks/log_hooks_test.cpp
-  hooks/stopping_hooks_test.cpp
-  hooks/watching_hooks_test.cpp
-  loop/exceptions_test.cpp
-  loop/incident_rules_test.cpp
-  loop/loop_driver_test.cpp
-  loop/loop_test.cpp
-  loop/schedule_test.cpp
-  loop/trainer_test.cpp
-  profile/address_map_test.cpp
-  profile/statistics_test.cpp
-  profile/step_log_test.cpp
-  profile/tables_test.cpp)
+stepscope_test(core_tests)
+stepscope_add_unit(core_tests loop loop/*.cpp hooks/*.cpp)
+stepscope_add_unit(core_tests accounting model/*.cpp accounting/*.cpp capture/recorder/*.cpp)
+stepscope_add_unit(core_tests results tables/*.cpp formats/*.cpp run_folder/*.cpp analysis/*.cpp
+                   flight/*.cpp)
 target_link_libraries(core_tests PRIVATE stepscope_recorder stepscope_core_objects stepscope_hooks)
-set_source_files_properties(capture/folding_totals_test.cpp files/round_trip_test.cpp
-                            PROPERTIES COMPILE_DEFINITIONS STEPSCOPE_SEEDS=${seeds})
+target_compile_definitions(core_tests PRIVATE STEPSCOPE_SEEDS=${seeds})
 
 # Compiled in every build, so that it cannot fall behind.
 add_library(reader_fuzz_target OBJECT fuzz/reader_fuzzer.cpp)
@@ -99,23 +67,11 @@ endif()
 
 # So that most tests need not include torch/torch.h.
 add_library(test_workloads OBJECT support/workloads.cpp)
-stepscope_compile_options(test_workloads)
-# With sanitizers on, GCC sees a fault in LibTorch's data loader that is not there.
-target_compile_options(test_workloads PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+stepscope_compile_options(test_workloads COLD)
 target_link_libraries(test_workloads PUBLIC stepscope::stepscope)
 
-stepscope_test(torch_tests
-  capture/budget_test.cpp
-  capture/engines_test.cpp
-  capture/flops_test.cpp
-  capture/inputs_test.cpp
-  capture/layers_test.cpp
-  capture/life_cycle_test.cpp
-  capture/memory_test.cpp
-  capture/threads_test.cpp
-  hooks/flight_recorder_hook_test.cpp
-  hooks/profiling_hook_test.cpp
-  loop/trainer_tensor_test.cpp)
+stepscope_test(torch_tests)
+stepscope_add_unit(torch_tests capture capture/operators/*.cpp capture/session/*.cpp)
 target_link_libraries(torch_tests PRIVATE test_workloads)
 target_include_directories(torch_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 
@@ -125,13 +81,17 @@ target_include_directories(harmless_tests PRIVATE ${PROJECT_SOURCE_DIR}/examples
 target_compile_definitions(harmless_tests PRIVATE
                            STEPSCOPE_HAS_NVTX=$<IF:$<TARGET_EXISTS:stepscope_cuda_headers>,true,false>)
 
+foreach(name IN ITEMS torch_tests harmless_tests)
+  target_compile_options(${name} PRIVATE "SHELL:-include support/without_torch_check.h")
+endforeach()
+
 # A few seconds of it check the counts. `./dev soak` runs it for long enough to show the memory.
 stepscope_test_program(soak soak/soak.cpp)
 target_link_libraries(soak PRIVATE test_workloads)
 stepscope_add_test(soak 3)
 
 if(TARGET stepscope_cuda_headers)
-  add_subdirectory(device)
+  add_subdirectory(capture/cupti)
 endif()
 
 # For the tests under system/, which pytest runs.

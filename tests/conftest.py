@@ -1,4 +1,5 @@
 import os
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,8 @@ os.environ.setdefault("KINETO_LOG_LEVEL", "6")
 # Two tests run at once, and threads that spin would take the other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("HF_HUB_OFFLINE", "1")
+# A shell starts background jobs with SIGINT ignored, which every child process would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -1,26 +1,25 @@
-"""Checks that includes run downward only, and that LibTorch stays in its room."""
+"""Checks that includes and calls run downward only, and that only src/capture includes LibTorch."""
 
 import re
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# Lowest first. A file may include its own layer and those before it.
-LAYERS = [
-    "include",
-    "src/preload",
-    "src/host",
+# Lowest first. A file may use its own layer and those before it.
+CORE = [
+    "src/base",
     "src/loop",
-    "src/profile",
-    "src/files",
+    "src/model",
+    "src/accounting",
+    "src/tables",
+    "src/formats",
+    "src/run_folder",
     "src/analysis",
+    "src/flight",
     "src/report",
-    "src/capture",
-    "hooks",
-    "src/cli",
 ]
-BINDINGS = "python_bindings/src"
-PUBLIC_HEADERS_ONLY = {"include", "hooks"}
+LAYERS = ["include", *CORE, "src/capture", "src/preload", "hooks", "python_bindings/src", "src/cli"]
 # Public headers that need the LibTorch-linked library, which the core library must not.
 CAPTURE_HEADERS = re.compile(
     r"stepscope/((hooks/)?(profil(ing|er)|flight_recorder)|scope\.h|stepscope\.h)"
@@ -39,12 +38,10 @@ def fault_in(path: str, layer: str, included: str, is_private: bool) -> str | No
         return None if allowed else "only src/capture, outside recorder/, may include LibTorch"
     if CAPTURE_HEADERS.match(included):
         is_capture_header = CAPTURE_HEADERS.match(path.removeprefix("include/"))
-        allowed = bool(is_capture_header) or layer in ("src/capture", "hooks")
+        allowed = is_capture_header or layer in ("src/capture", "hooks", "python_bindings/src")
         return None if allowed else "the core must not depend on the profiler"
-    if not is_private:
+    if not is_private or (layer == "python_bindings/src" and "/" not in included):
         return None
-    if layer in PUBLIC_HEADERS_ONLY:
-        return f"{layer}/ may include only public headers"
     target = layer_of("src/" + included)
     if target is None or ".." in included:
         return "name private headers by their path under src/"
@@ -53,16 +50,8 @@ def fault_in(path: str, layer: str, included: str, is_private: bool) -> str | No
     return f"{target} is above {layer}" if LAYERS.index(target) > LAYERS.index(layer) else None
 
 
-def faults_in_bindings(root: Path) -> Iterator[str]:
-    for file in sorted((root / BINDINGS).glob("*")):
-        for opening, included in INCLUDE.findall(file.read_text(encoding="utf-8")):
-            if LIBTORCH.match(included) or (opening == '"' and "/" in included):
-                yield f"{BINDINGS}/{file.name} includes {included}: use the public headers"
-
-
 def faults(root: Path) -> Iterator[str]:
-    yield from faults_in_bindings(root)
-    for folder in ("include", "src", "hooks"):
+    for folder in ("include", "src", "hooks", "python_bindings/src"):
         for file in sorted((root / folder).rglob("*")):
             if file.suffix not in (".h", ".cpp"):
                 continue
@@ -76,5 +65,27 @@ def faults(root: Path) -> Iterator[str]:
                     yield f"{path} includes {included}: {fault}"
 
 
+def symbols(objects: Path, layer: str, which: str) -> set[str]:
+    unit = objects / f"unity_{layer.removeprefix('src/')}_cxx.cxx.o"
+    command = ["nm", "--demangle", "--extern-only", "--format=just-symbols", which, str(unit)]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True)
+    return set(listing.stdout.splitlines())
+
+
+def upward_calls(build: Path) -> Iterator[str]:
+    """A public header can hide an upward call from the includes, but not from the linker."""
+    objects = build / "src" / "CMakeFiles" / "stepscope_core_objects.dir" / "Unity"
+    wanted: dict[str, str] = {}
+    defined: set[str] = set()
+    for layer in CORE:
+        own = symbols(objects, layer, "--defined-only")
+        for name in sorted(own & wanted.keys()):
+            yield f"{wanted.pop(name)} calls {name}, which is in {layer}"
+        defined |= own
+        needed = symbols(objects, layer, "--undefined-only") - defined
+        wanted |= {name: layer for name in needed if name.startswith("stepscope::")}
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(Path(__file__).resolve().parent.parent)) or None)
+    found = [*faults(Path(__file__).resolve().parent.parent), *upward_calls(Path(sys.argv[1]))]
+    sys.exit("\n".join(found) or None)

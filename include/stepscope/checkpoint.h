@@ -10,6 +10,11 @@
 
 namespace stepscope {
 
+namespace detail {
+inline constexpr const char* kDefaultCheckpointPrefix = "step";
+inline constexpr const char* kDefaultCheckpointExtension = ".pt";
+}  // namespace detail
+
 struct Checkpoint {
   std::filesystem::path path{};
   std::int64_t steps_done = 0;    ///< The `first_step` to resume with.

@@ -7,6 +7,7 @@
 #include <stepscope/context.h>
 #include <stepscope/diff.h>
 #include <stepscope/events.h>
+#include <stepscope/export_files.h>
 #include <stepscope/guard.h>
 #include <stepscope/hook.h>
 #include <stepscope/hooks/checkpoint_hook.h>
@@ -26,7 +27,6 @@
 #include <stepscope/loop.h>
 #include <stepscope/loop_driver.h>
 #include <stepscope/merge.h>
-#include <stepscope/names.h>
 #include <stepscope/peak.h>
 #include <stepscope/profile.h>
 #include <stepscope/report.h>

@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace stepscope {
@@ -40,7 +41,7 @@ struct Losses {
 /// What was recorded, as an immutable value. Copies are cheap.
 class STEPSCOPE_API Profile {
  public:
-  explicit Profile(std::shared_ptr<const detail::ProfileData> data);
+  explicit Profile(std::shared_ptr<const detail::ProfileData> data) : data_(std::move(data)) {}
 
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
   [[nodiscard]] EventList events(const EventOptions& options = {}) const;
@@ -79,12 +80,8 @@ class STEPSCOPE_API Profile {
 /// One profile for captures that this process made one after another, with the same options.
 STEPSCOPE_API Profile combine(const std::vector<Profile>& profiles);
 
-/// Writes all of the profile's events to one file, gzipped if its name ends in ".gz".
-STEPSCOPE_API void export_chrome_trace(const Profile& profile, const std::filesystem::path& path);
-
 /// Folded stacks for a flame graph: a line for each path through Python frames, ranges, layers and
 /// operators, with its self time in microseconds.
 STEPSCOPE_API std::string folded_stacks(const Profile& profile);
-STEPSCOPE_API void export_stacks(const Profile& profile, const std::filesystem::path& path);
 
 }  // namespace stepscope

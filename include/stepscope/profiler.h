@@ -21,7 +21,7 @@ struct Module;
 namespace stepscope {
 
 namespace detail {
-class Capture;
+class Session;
 class Watchlist;
 }  // namespace detail
 
@@ -96,15 +96,15 @@ class STEPSCOPE_API Profiler {
  private:
   friend class ProfilerDriver;
 
-  [[nodiscard]] std::shared_ptr<detail::Capture> capture() const;
-  std::shared_ptr<detail::Capture> start_capture(bool driven, std::int64_t first_step);
+  [[nodiscard]] std::shared_ptr<detail::Session> session() const;
+  std::shared_ptr<detail::Session> start_session(bool driven, std::int64_t first_step);
   void watch_tensors(const void* model, ModelOutline outline);
-  void announce_cycle(const detail::Capture& capture);
+  void announce_cycle(const detail::Session& session);
 
   ProfilingOptions options_;
   std::shared_ptr<detail::Watchlist> models_;
   std::shared_ptr<const detail::Metadata> metadata_;
-  std::shared_ptr<detail::Capture> capture_;
+  std::shared_ptr<detail::Session> session_;
 };
 
 }  // namespace stepscope

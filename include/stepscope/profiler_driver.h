@@ -51,7 +51,7 @@ class STEPSCOPE_API ProfilerDriver {
 
  private:
   Profiler* profiler_;
-  std::shared_ptr<detail::Capture> capture_;
+  std::shared_ptr<detail::Session> session_;
 };
 
 }  // namespace stepscope

@@ -26,7 +26,7 @@ auto call(const ContextView& view) {
 }
 
 template <auto Method>
-double seconds(const ContextView& view) {
+double seconds_from(const ContextView& view) {
   return call<Method>(view).count();
 }
 
@@ -82,9 +82,9 @@ void bind_context(py::module_& module) {
             live(view).log(name.text, metric_value(name.text, value));
           },
           "name"_a, "value"_a)
-      .def("run_duration", seconds<&Context::run_duration>)
+      .def("run_duration", seconds_from<&Context::run_duration>)
       .def("step_times", call<&Context::step_times>)
-      .def("phase_duration", seconds<&Context::phase_duration>)
+      .def("phase_duration", seconds_from<&Context::phase_duration>)
       .def("exception",
            [](const ContextView& view) { return exception_object(live(view).exception()); })
       .def("failing", call<&Context::failing>)

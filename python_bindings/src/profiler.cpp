@@ -1,7 +1,7 @@
-#include <stepscope/detail/process_exit.h>
 #include <stepscope/hooks/profiling_hook.h>
 #include <stepscope/profiler.h>
 #include <stepscope/scope.h>
+#include "capture/session/process_exit.h"
 
 #include <memory>
 #include <tuple>
@@ -75,7 +75,7 @@ std::vector<std::uint32_t> watch(Profiler& profiler, const Name& name,
 }  // namespace
 
 void bind_profiler(py::module_& module) {
-  // Recording stacks takes Python's lock under the profiler's, so nobody may wait for the
+  // Sources stacks takes Python's lock under the profiler's, so nobody may wait for the
   // profiler's with Python's.
   const py::call_guard<py::gil_scoped_release> unlocked;
   py::class_<Profiler> profiler(module, "Profiler");

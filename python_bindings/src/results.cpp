@@ -1,3 +1,4 @@
+#include <stepscope/export_files.h>
 #include <stepscope/profile.h>
 
 #include <memory>

@@ -13,14 +13,15 @@ namespace stepscope::python {
 namespace {
 
 // In the order of `ProfilerAction`.
-constexpr std::array kActionNames{"NONE", "WARMUP", "RECORD", "RECORD_AND_SAVE"};
+constexpr std::array kProfilerActionNames{"NONE", "WARMUP", "RECORD", "RECORD_AND_SAVE"};
 
 ProfilerAction to_action(const py::object& action) {
   const py::object name = py::getattr(action, "name", action);
   if (py::isinstance<py::str>(name)) {
-    const auto* known = std::ranges::find(kActionNames, name.attr("upper")().cast<std::string>());
-    if (known != kActionNames.end()) {
-      return static_cast<ProfilerAction>(known - kActionNames.begin());
+    const auto* known =
+        std::ranges::find(kProfilerActionNames, name.attr("upper")().cast<std::string>());
+    if (known != kProfilerActionNames.end()) {
+      return static_cast<ProfilerAction>(known - kProfilerActionNames.begin());
     }
   }
   throw py::value_error("stepscope: the schedule returned " + describe(action) +
@@ -52,7 +53,7 @@ void bind_schedule(py::module_& module) {
       .def(
           "__call__",
           [](const Schedule& schedule, std::int64_t step) -> py::object {
-            const char* name = kActionNames.at(static_cast<std::size_t>(schedule(step)));
+            const char* name = kProfilerActionNames.at(static_cast<std::size_t>(schedule(step)));
             return py::module_::import("torch.profiler").attr("ProfilerAction").attr(name);
           },
           "step"_a)

@@ -47,8 +47,6 @@ def refuse_unsupported(**arguments: object) -> None:
 
 def check_experimental_config(config: Any, uses_kineto: bool) -> None:
     """Accepts the settings that ask for what is done anyway."""
-    if config is None:
-        return
     if not isinstance(config, _ExperimentalConfig):
         raise TypeError(f"stepscope: experimental_config is {config!r}; use _ExperimentalConfig")
     make: Any = _ExperimentalConfig

@@ -78,9 +78,6 @@ class profile(Standalone):
             post_processing_timeout_s=post_processing_timeout_s,
         )
         chosen = chosen_activities(activities, use_cuda)
-        engine = options.get("engine", "automatic")
-        uses_kineto = with_stack or engine == "kineto" or (engine != "native" and chosen != ["cpu"])
-        check_experimental_config(experimental_config, uses_kineto)
         self._make_trace_id = custom_trace_id_callback
         has_budget = options.get("overhead_budget") is not None
         super().__init__(
@@ -99,6 +96,9 @@ class profile(Standalone):
                 **options,
             }
         )
+        if experimental_config is not None:
+            uses_kineto = self._recorder.profile().engine() == "kineto"
+            check_experimental_config(experimental_config, uses_kineto)
 
     def __getattr__(self, name: str) -> Any:
         """As in torch, the arguments can be read back. They cannot be set: see `__setattr__`."""

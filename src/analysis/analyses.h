@@ -6,7 +6,8 @@
 #include <map>
 #include <vector>
 
-#include "analysis/timeline.h"
+#include "accounting/timeline.h"
+#include "tables/layers.h"
 
 // The analyses of one rank, one a file. docs/analyses.md defines them.
 
@@ -14,10 +15,6 @@ namespace stepscope::detail {
 
 /// Device work that starts within this of the work before it has waited only for that.
 inline constexpr std::int64_t kKernelWaitNs = 30'000;
-
-/// These two give one element for each step.
-std::vector<StepParts> split_steps(const Timeline& timeline);
-std::vector<std::vector<NamedTime>> split_phases(const Timeline& timeline);
 
 CriticalPath find_critical_path(const Timeline& timeline);
 
@@ -30,9 +27,6 @@ std::vector<CopyAnalysis> analyze_copies(const Timeline& timeline);
 std::vector<SequenceAnalysis> analyze_sequences(const Timeline& timeline);
 
 /// These read the statistics, and need no events.
-LayerTree find_layers(const ProfileData& data);
-bool has_ranges(const RunInfo& run);
-LayerTree find_ranges(const ProfileData& data);
 std::vector<MemoryAnalysis> analyze_memory(const ProfileData& data);
 std::optional<WorkAnalysis> analyze_work(const ProfileData& data);
 

@@ -4,16 +4,20 @@
 #include <functional>
 
 #include "analysis/analyses.h"
-#include "analysis/collectives.h"
 #include "analysis/findings/findings.h"
-#include "analysis/rank_spread.h"
-#include "analysis/rank_totals.h"
-#include "analysis/step_means.h"
-#include "analysis/step_weights.h"
-#include "profile/parallel.h"
-#include "profile/roles.h"
-#include "profile/table.h"
-#include "profile/text.h"
+#include "analysis/ranks/collectives.h"
+#include "analysis/ranks/rank_spread.h"
+#include "analysis/ranks/collective_rows.h"
+#include "analysis/steps/step_means.h"
+#include "analysis/steps/step_weights.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "model/roles.h"
+#include "tables/table.h"
+#include "accounting/device_totals.h"
+#include "accounting/loader_threads.h"
+#include "accounting/replay.h"
+#include "analysis/ranks/stragglers.h"
 
 namespace stepscope {
 namespace detail {
@@ -21,22 +25,52 @@ namespace {
 
 void add_means(RankAnalysis& rank, const Timeline& timeline) {
   const ProfileData& data = *timeline.data;
-  const bool has_stub = ends_in_stub(data, timeline.tree, timeline.steps);
-  StepAnalysis mean = mean_of_steps(
-      std::span(rank.steps).first(rank.steps.size() - (has_stub ? 1 : 0)), timeline.step_weights);
+  const std::size_t count = rank.steps.size() - (ends_in_stub(timeline.steps) ? 1 : 0);
+  StepAnalysis mean = mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
   rank.mean_step_us = mean.parts_us;
-  rank.mean_phases =
-      summary_knows_more(data, timeline.steps) ? mean_phases(data.phases) : std::move(mean.phases);
+  rank.mean_phases = summary_knows_more(data, timeline.steps) ? mean_phases(data.totals.phases)
+                                                              : std::move(mean.phases);
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
 }
 
 std::int64_t loader_workers_ns(const ProfileData& data) {
+  const std::set<std::int64_t> loaders = find_loader_threads(data);
   std::int64_t time_ns = 0;
   for (const StatisticsEntry& entry : data.entries) {
-    const bool is_workers = entry.thread->name.starts_with(kLoaderThreadPrefix);
-    time_ns += is_workers && !entry.key->in_validation ? entry.statistics.self_ns : 0;
+    const bool is_workers = loaders.contains(entry.thread->id) && !entry.key->in_validation;
+    time_ns += is_workers ? entry.statistics.self_ns : 0;
   }
   return time_ns;
+}
+
+/// The profile's own totals, with what only its events can add to them.
+StepTotals totals_of(const Timeline& timeline) {
+  const ProfileData& data = *timeline.data;
+  StepTotals totals = data.totals;
+  // A run with no step marks has no totals, and the first release kept only the phases'.
+  if (!timeline.steps.empty() && (totals.phases.steps == 0 || data.has_only_phase_totals)) {
+    ProfileData events{.run = data.run,
+                       .segments = data.segments,
+                       .device = data.device,
+                       .unstepped_starts_ns = data.unstepped_starts_ns};
+    account_for_events(events);
+    totals = std::move(events.totals);
+  }
+  if (!timeline.work().empty() && totals.device.steps + totals.first_step_device.steps == 0) {
+    add_device_totals(totals, timeline, 0, timeline.steps.size() - (ends_in_stub(timeline.steps) ? 1 : 0));
+  }
+  return totals;
+}
+
+RankTimes times_of(const Evidence& run) {
+  if (run.data->has_only_phase_totals && run.rank->steps.empty()) {
+    CollectiveLog log = collective_log_from_rows(*run.data);
+    const auto steps = static_cast<double>(log.process_groups[""].size());
+    return {.collectives = std::move(log), .step_us = run.step_us, .steps = steps};
+  }
+  return {.collectives = run.totals->collectives,
+          .step_us = run.step_us,
+          .steps = static_cast<double>(run.totals->phases.steps)};
 }
 
 /// What a run's statistics say, with or without its events.
@@ -62,10 +96,11 @@ RankAnalysis analyze_statistics(const ProfileData& data) {
 RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool is_alone) {
   const ProfileData& data = *timeline.data;
   RankAnalysis rank = analyze_statistics(data);
+  rank.loader_workers_us =
+      to_microseconds(loader_workers_ns(data)) /
+      static_cast<double>(std::max<std::int64_t>({rank.step_count, std::ssize(timeline.steps), 1}));
   if (timeline.steps.empty()) {
-    rank.mean_phases = mean_phases(data.phases);
-    rank.loader_workers_us = to_microseconds(loader_workers_ns(data)) /
-                             static_cast<double>(std::max<std::int64_t>(rank.step_count, 1));
+    rank.mean_phases = mean_phases(data.totals.phases);
     return rank;
   }
   // Every view counts steps as the summary does, since not every step has a trace.
@@ -73,10 +108,10 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
     rank.step_count = std::ssize(timeline.steps);
   }
   std::vector<StepParts> parts;
-  std::vector<std::vector<NamedTime>> phases;
+  std::vector<PhaseTotals> phases;
   std::vector<std::function<void()>> tasks{
       [&] { rank.critical_path = find_critical_path(timeline); },
-      [&] { parts = split_steps(timeline); }, [&] { phases = split_phases(timeline); }};
+      [&] { parts = split_into_parts(timeline); }, [&] { phases = split_into_phases(timeline.tree.events, timeline.steps); }};
   if (!timeline.work().empty()) {
     tasks.insert(tasks.begin(), {[&] { rank.sequences = analyze_sequences(timeline); },
                                  [&] { rank.launches = analyze_launches(timeline); },
@@ -98,11 +133,9 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
         {.step = step.number,
          .start_us = to_microseconds(step.window.start_ns + data.run.unix_offset_ns - origin_ns),
          .parts_us = parts[index],
-         .phases = std::move(phases[index])});
+         .phases = mean_phases(phases[index])});
   }
   add_means(rank, timeline);
-  rank.loader_workers_us =
-      to_microseconds(timeline.loader_workers_ns) / static_cast<double>(rank.steps.size());
   return rank;
 }
 
@@ -133,7 +166,7 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
     note(prefix + counted(std::ssize(data.unstepped_starts_ns), "trace") +
          " with no step marks added to no step");
   }
-  if (ends_in_stub(data, timeline.tree, timeline.steps)) {
+  if (ends_in_stub(timeline.steps)) {
     note(
         "the last step is nearly empty, as when a loop ends after step(), so the means leave it "
         "out");
@@ -178,17 +211,21 @@ Analysis analyze(const Profile& profile) {
                     .warnings = profile.warnings(),
                     .run = profile.run_status()};
   std::vector<std::vector<detail::CollectiveCall>> collectives(ranks.size());
-  std::vector<detail::StepWeights> weights(ranks.size());
-  std::vector<std::vector<Finding>> findings(ranks.size());
+  std::vector<detail::StepNumbers> traced_steps(ranks.size());
+  std::vector<detail::RankTimes> times(ranks.size());
+  std::vector<detail::RankFindings> findings(ranks.size());
   std::vector<Analysis> remarks(ranks.size());
   detail::run_in_parallel(ranks.size(), [&](std::size_t index, std::size_t /*worker*/) {
     const detail::Timeline timeline(ranks[index].data());
     analysis.ranks[index] = detail::analyze_rank(timeline, origin_ns, ranks.size() == 1);
     collectives[index] = detail::find_collectives(timeline);
-    for (std::size_t step = 0; step < timeline.steps.size(); ++step) {
-      weights[index][timeline.steps[step].number] += timeline.step_weights[step];
+    for (const detail::Step& step : timeline.steps) {
+      traced_steps[index].insert(step.number);
     }
-    findings[index] = detail::findings_of_rank(timeline, analysis.ranks[index]);
+    const detail::StepTotals totals = detail::totals_of(timeline);
+    const detail::Evidence evidence(*timeline.data, totals, analysis.ranks[index]);
+    findings[index] = detail::findings_of_rank(evidence);
+    times[index] = detail::times_of(evidence);
     const std::string prefix =
         ranks.size() > 1 ? "rank " + std::to_string(ranks[index].rank()) + ": " : "";
     detail::explain_gaps(timeline, analysis.ranks[index], prefix, remarks[index]);
@@ -198,13 +235,14 @@ Analysis analyze(const Profile& profile) {
     detail::add_new(analysis.warnings, own.warnings);
   }
   if (detail::explain_missing_events(ranks, analysis)) {
-    detail::compare_rank_totals(ranks, analysis);
+    analysis.collectives = detail::collectives_in_rows(ranks);
   } else {
     if (profile.data().is_thinned) {
-      detail::keep_shared_steps(collectives, weights);
+      detail::keep_shared_steps(collectives, traced_steps);
     }
-    detail::compare_ranks(collectives, weights, analysis);
+    detail::match_collectives(collectives, analysis);
   }
+  detail::find_stragglers(std::move(times), analysis);
   analysis.spread = detail::find_spread(ranks, analysis);
   analysis.findings = detail::findings_of_job(findings, analysis);
   return analysis;

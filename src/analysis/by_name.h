@@ -4,7 +4,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "profile/key.h"
+#include "model/key.h"
 
 namespace stepscope::detail {
 

@@ -7,15 +7,15 @@
 #include <ranges>
 #include <stdexcept>
 
+#include "base/live_lock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/interrupts.h"
 #include "cli/live_folder.h"
 #include "cli/terminal.h"
-#include "files/flight/flight_log.h"
-#include "files/live_lock.h"
-#include "files/mailbox.h"
-#include "files/run_layout.h"
-#include "profile/text.h"
+#include "flight/flight_log.h"
+#include "run_folder/mailbox.h"
+#include "run_folder/run_layout.h"
 
 namespace stepscope::cli {
 namespace {

@@ -5,8 +5,9 @@
 #include <ranges>
 
 #include "cli/live_folder.h"
-#include "files/flight/flight_log.h"
-#include "files/reading/refusal.h"
+#include "flight/flight_log.h"
+#include "formats/json/refusal.h"
+#include "run_folder/flight_files.h"
 
 namespace stepscope::cli {
 

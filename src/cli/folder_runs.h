@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "files/runs.h"
+#include "run_folder/runs.h"
 
 namespace stepscope::cli {
 

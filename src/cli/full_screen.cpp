@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "files/output_file.h"
+#include "base/output_file.h"
 
 namespace stepscope::cli {
 namespace {

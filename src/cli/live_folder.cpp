@@ -2,10 +2,10 @@
 
 #include <system_error>
 
-#include "files/flight/layout.h"
-#include "files/live_lock.h"
-#include "files/mailbox.h"
-#include "files/run_layout.h"
+#include "base/live_lock.h"
+#include "formats/flight/layout.h"
+#include "run_folder/mailbox.h"
+#include "run_folder/run_layout.h"
 
 namespace stepscope::cli {
 

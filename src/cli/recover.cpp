@@ -5,13 +5,14 @@
 #include <memory>
 #include <stdexcept>
 
-#include "analysis/incident/incident_file.h"
-#include "analysis/incident/wording.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/folder_runs.h"
 #include "cli/terminal.h"
-#include "profile/table.h"
-#include "profile/text.h"
+#include "flight/incident_file.h"
+#include "flight/wording.h"
+#include "run_folder/flight_files.h"
+#include "tables/table.h"
 
 namespace stepscope::cli {
 namespace {

@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "analysis/findings/findings.h"
-#include "analysis/listing.h"
+#include "base/run_protocol.h"
+#include "base/sigpipe_shield.h"
 #include "cli/command.h"
 #include "cli/option_values.h"
 #include "cli/run_child.h"
@@ -16,9 +17,8 @@
 #include "cli/run_results.h"
 #include "cli/run_static_link.h"
 #include "cli/terminal.h"
-#include "host/sigpipe_shield.h"
-#include "preload/protocol.h"
-#include "profile/profile_data.h"
+#include "model/profile_data.h"
+#include "tables/listing.h"
 
 namespace stepscope::cli {
 namespace {

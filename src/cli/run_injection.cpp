@@ -7,7 +7,7 @@
 #include <string_view>
 #include <system_error>
 
-#include "preload/protocol.h"
+#include "base/run_protocol.h"
 
 #ifndef STEPSCOPE_SHIM_PLACES  // In a build without LibTorch.
 #define STEPSCOPE_SHIM_PLACES ""

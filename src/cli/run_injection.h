@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/run_child.h"
-#include "files/run_command.h"
+#include "run_folder/run_command.h"
 
 namespace stepscope::cli {
 

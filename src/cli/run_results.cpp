@@ -6,9 +6,9 @@
 #include <map>
 #include <vector>
 
-#include "files/run_layout.h"
-#include "files/summary.h"
-#include "preload/protocol.h"
+#include "base/run_protocol.h"
+#include "formats/summary/summary_writer.h"
+#include "run_folder/run_layout.h"
 
 namespace stepscope::cli {
 namespace {

@@ -10,8 +10,8 @@
 #include <iostream>
 #include <system_error>
 
-#include "profile/grid.h"
-#include "profile/text.h"
+#include "base/text.h"
+#include "tables/grid.h"
 
 namespace stepscope::cli {
 namespace {

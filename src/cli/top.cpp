@@ -5,7 +5,7 @@
 #include "cli/full_screen.h"
 #include "cli/terminal.h"
 #include "cli/top_frame.h"
-#include "profile/grid.h"
+#include "tables/grid.h"
 
 namespace stepscope::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include <map>
 #include <span>
 
-#include "analysis/grid_builder.h"
 #include "analysis/significance.h"
-#include "profile/table.h"
+#include "tables/grid_builder.h"
+#include "tables/table.h"
 
 namespace stepscope::cli {
 namespace {

@@ -9,11 +9,11 @@
 #include <random>
 #include <set>
 
-#include "files/flight/flight_log.h"
-#include "files/live_lock.h"
-#include "files/run_layout.h"
-#include "profile/table.h"
-#include "profile/text.h"
+#include "base/live_lock.h"
+#include "base/text.h"
+#include "flight/flight_log.h"
+#include "run_folder/run_layout.h"
+#include "tables/table.h"
 
 namespace stepscope::cli {
 namespace {
@@ -58,7 +58,7 @@ WorkerView from_summary(const FolderRun::Summary& summary) {
           .state = state == RunState::finished ? "ended" : std::string(name_of(state)),
           .steps_done = profile.data().steps,
           .history = profile.step_history(),
-          .phases = detail::mean_phases(profile.data().phases),
+          .phases = detail::mean_phases(profile.data().totals.phases),
           .age_seconds = state == RunState::running ? std::optional(std::max(age.count(), 0.0))
                                                     : std::nullopt};
 }

@@ -1,7 +1,7 @@
 #include "loop/run.h"
 
-#include <stepscope/names.h>
 #include <stepscope/require.h>
+#include "base/names.h"
 
 #include <algorithm>
 #include <array>

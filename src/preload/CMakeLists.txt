@@ -1,21 +1,9 @@
-# `stepscope run`: the command, the shim that it injects, and the profiler's side of it.
+# The shim that `stepscope run` injects.
 set(src ${PROJECT_SOURCE_DIR}/src)
 
-target_sources(stepscope_program PRIVATE
-  ${src}/cli/run.cpp
-  ${src}/cli/run_child.cpp
-  ${src}/cli/run_injection.cpp
-  ${src}/cli/run_results.cpp
-  ${src}/cli/run_static_link.cpp)
 if(NOT STEPSCOPE_WITH_TORCH)
   return()
 endif()
-
-target_sources(stepscope PRIVATE
-  ${src}/capture/injected/entry_points.cpp
-  ${src}/capture/injected/injected_run.cpp
-  ${src}/capture/injected/settings.cpp
-  ${src}/capture/injected/step_marker.cpp)
 
 # Every process under the command loads the shim, so it links libc alone, in sanitizer builds too.
 add_library(stepscope_preload MODULE loaded_objects.cpp optimizers.cpp profiler_library.cpp)
@@ -40,7 +28,7 @@ target_compile_definitions(stepscope_preload PRIVATE
 
 # The shim and its Python files share a folder, which is always just below libstepscope.so.
 set(folder stepscope-run)
-set(python_files sitecustomize.py _stepscope_run.py)
+set(python_files sitecustomize.py _stepscope_run.py _stepscope_watch.py)
 set(built ${PROJECT_BINARY_DIR}/src/${folder})
 set_target_properties(stepscope_preload PROPERTIES LINKER_LANGUAGE C
                                                    LIBRARY_OUTPUT_DIRECTORY ${built})
@@ -62,8 +50,7 @@ else()
   set(places ${to_libraries}/${folder} ../src/${folder})
 endif()
 list(JOIN places : places)
-set_source_files_properties(${src}/cli/run_injection.cpp TARGET_DIRECTORY stepscope_program
-                            PROPERTIES COMPILE_DEFINITIONS STEPSCOPE_SHIM_PLACES="${places}")
+target_compile_definitions(stepscope_program PRIVATE STEPSCOPE_SHIM_PLACES="${places}")
 
 list(TRANSFORM python_files PREPEND python/)
 install(TARGETS stepscope_preload LIBRARY DESTINATION ${installed})

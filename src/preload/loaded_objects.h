@@ -1,6 +1,6 @@
 #pragma once
 
-#include "preload/notes.h"
+#include "base/run_notes.h"
 
 namespace stepscope::injected {
 

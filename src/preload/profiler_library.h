@@ -1,6 +1,6 @@
 #pragma once
 
-#include "preload/entry_points.h"
+#include "capture/injected/entry_points.h"
 
 namespace stepscope::injected {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "profile/text.h"
+#include "base/text.h"
 
 namespace stepscope::detail {
 

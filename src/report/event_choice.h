@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/intervals.h"
-#include "profile/segment.h"
+#include "accounting/intervals.h"
+#include "model/segment.h"
 
 namespace stepscope::detail {
 

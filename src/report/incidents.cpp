@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/incident/incident_file.h"
-#include "files/reading/json_value.h"
-#include "files/run_layout.h"
+#include "flight/incident_file.h"
+#include "formats/json/json_value.h"
+#include "run_folder/run_layout.h"
 
 namespace stepscope::detail {
 namespace {

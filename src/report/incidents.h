@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "profile/json_output.h"
+#include "base/json_output.h"
 
 namespace stepscope::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "files/gzip_stream.h"
-#include "profile/json_output.h"
+#include "base/gzip_stream.h"
+#include "base/json_output.h"
 #include "report/assets.h"
 
 namespace stepscope::detail {

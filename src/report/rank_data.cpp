@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <map>
 
-#include "profile/profile_data.h"
-#include "profile/text.h"
+#include "base/text.h"
+#include "model/profile_data.h"
+#include "analysis/steps/step_history.h"
 
 namespace stepscope::detail {
 namespace {
 
-constexpr std::size_t kMostRows = 1000;
+constexpr std::size_t kMostOperatorRows = 1000;
 constexpr std::size_t kMostPoints = 1000;
 constexpr std::size_t kWidest = 300;
 
@@ -43,9 +44,9 @@ Json rows_json(const Profile& profile, const GroupingOptions& grouping,
   std::ranges::stable_sort(rows, std::greater{}, [](const KeyAverage& row) {
     return row.cpu_time_total + row.device_time_total;
   });
-  if (rows.size() > kMostRows) {
-    rows.resize(kMostRows);
-    summarised.insert("Each grouping of operators has its " + std::to_string(kMostRows) +
+  if (rows.size() > kMostOperatorRows) {
+    rows.resize(kMostOperatorRows);
+    summarised.insert("Each grouping of operators has its " + std::to_string(kMostOperatorRows) +
                       " slowest rows; stepscope table has all.");
   }
   return array_of(rows, row_json);
@@ -60,20 +61,8 @@ Json operators_json(const Profile& profile, std::set<std::string>& summarised) {
   return groupings;
 }
 
-/// Every step of the run where those were timed, and otherwise the recorded ones.
 Json history_json(const ProfileData& data, const RankAnalysis& rank) {
-  StepLog log = data.step_log;
-  const bool is_from_events = log.spans.empty();
-  for (std::size_t index = 0; is_from_events && index < rank.steps.size(); ++index) {
-    const StepAnalysis& step = rank.steps[index];
-    const std::int64_t number = step.step.value_or(static_cast<std::int64_t>(index));
-    const auto pass = std::ranges::find(step.phases, kValidationName, &NamedTime::name);
-    const double pass_us = pass != step.phases.end() ? pass->time_us : 0;
-    if (pass_us > 0) {
-      log.passes.add({.step = number, .time_ns = static_cast<std::int64_t>(1000 * pass_us)});
-    }
-    log.add(number, static_cast<std::int64_t>(1000 * std::max(step.parts_us.total - pass_us, 0.0)));
-  }
+  const StepLog log = step_log_of(data, rank);
   const StepHistory history = log.history();
   return {{"steps", history.steps},
           {"mean", history.mean},

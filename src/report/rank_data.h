@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "profile/json_output.h"
+#include "base/json_output.h"
 
 namespace stepscope::detail {
 

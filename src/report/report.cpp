@@ -6,10 +6,10 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "analysis/step_means.h"
-#include "files/output_file.h"
-#include "profile/profile_data.h"
-#include "profile/text.h"
+#include "analysis/steps/step_means.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "model/profile_data.h"
 #include "report/incidents.h"
 #include "report/page.h"
 #include "report/rank_data.h"

@@ -4,10 +4,10 @@
 #include <map>
 #include <unordered_map>
 
-#include "files/json_fields.h"
-#include "files/trace_layout.h"
-#include "profile/call_tree.h"
-#include "profile/text.h"
+#include "accounting/call_tree.h"
+#include "base/text.h"
+#include "formats/json_fields.h"
+#include "formats/trace/trace_layout.h"
 #include "report/event_choice.h"
 
 namespace stepscope::detail {

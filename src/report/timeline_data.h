@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "profile/profile_data.h"
+#include "model/profile_data.h"
 
 namespace stepscope::detail {
 

@@ -134,11 +134,13 @@ TEST_CASE("a straggler's wait is not saved twice") {
     };
   };
   const std::vector<Finding> findings =
-      findings_of({steps_of(arriving(600), 0), steps_of(arriving(950), 1)});
+      findings_of({steps_of(arriving(500), 0), steps_of(arriving(850), 1)});
   REQUIRE(ids_of(findings) == Ids{"straggler", "communication"});
   CHECK(findings[0].estimated_saving_us.value_or(0) == Approx(350));
-  CHECK(findings[1].estimated_saving_us.value_or(0) == Approx(50));
+  CHECK(findings[1].estimated_saving_us.value_or(0) == Approx(150));
   CHECK_THAT(findings[0].message, ContainsSubstring("On rank 1, the phase \"forward\""));
+  // What is left of the communication is too little to be a finding.
+  CHECK(ids_of(findings_of({steps_of(arriving(600), 0), steps_of(arriving(950), 1)})) == Ids{"straggler"});
   CHECK(findings_of({steps_of(arriving(950), 0), steps_of(arriving(950), 1)}).empty());
 }
 
@@ -180,6 +182,31 @@ TEST_CASE("copies on a device count by the device's time") {
   };
   CHECK(ids_of(converting(150)) == Ids{"copies"});
   CHECK(ids_of(converting(50)).empty());
+}
+
+TEST_CASE("tiny-ops fires on the host when short operators outweigh the rest") {
+  const auto with_tiny = [](std::int64_t count) -> Body {
+    return [count](MadeUpTrace& trace, std::int64_t at) {
+      for (std::int64_t call = 0; call < count; ++call) {
+        trace.op("aten::add", {at + (6 * call), at + (6 * call) + 5});
+      }
+      trace.op("aten::mm", {at + 700, at + 1000});
+    };
+  };
+  CHECK(ids_of(with_tiny(100)) == Ids{"tiny-ops"});
+  CHECK(ids_of(with_tiny(50)).empty());
+}
+
+TEST_CASE("shape-churn fires when the first calls of rare shapes are slow") {
+  const auto with_shapes = [](bool are_new) -> Body {
+    return [are_new](MadeUpTrace& trace, std::int64_t at) {
+      const std::string inputs = R"("Input type":["float"],"Input Dims":[[)" + std::to_string(are_new ? at : 1) + "]]";
+      trace.op("aten::conv2d", {at, at + 600}, 1, inputs);
+      trace.op("aten::conv2d", {at + 600, at + 900}, 1, inputs);
+    };
+  };
+  CHECK(ids_of(with_shapes(true)) == Ids{"shape-churn"});
+  CHECK(ids_of(with_shapes(false)).empty());
 }
 
 TEST_CASE("a first step's conversions, and a copy that a kernel hides, are no fault") {

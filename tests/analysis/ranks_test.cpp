@@ -71,6 +71,31 @@ TEST_CASE("several slow ranks are all stragglers, and so is one that grows slowe
         Numbers{1});
 }
 
+TEST_CASE("ranks of another group, which wait for nobody, are no stragglers") {
+  std::vector<std::string> texts;
+  for (int rank = 0; rank < 4; ++rank) {
+    // Rank 1 holds up rank 0 alone. Nothing in gloo's ranges says which group they belong to.
+    const std::int64_t step_time = rank < 2 ? 5000 : 1100;
+    MadeUpTrace trace(rank);
+    for (std::int64_t step = 0; step < 8; ++step) {
+      const std::int64_t start = step * step_time;
+      trace.step(step, {start, start + step_time});
+      trace.range("gloo:all_reduce", {start + (rank == 1 ? 4900 : 1000), start + step_time}, 2);
+    }
+    texts.push_back(trace.text());
+  }
+  const auto analysis = analyze(load_texts(texts));
+  CHECK(analysis.stragglers == Numbers{1});
+  CHECK(analysis.ranks[1].held_up_others_us == 3900);
+}
+
+TEST_CASE("a long run keeps its steps in groups, and still shows a rank that is late now and then") {
+  int calls = 0;
+  const auto analysis = run_of(2, 1000, [&](int rank) { return rank == 1 && ++calls % 10 == 0 ? 3000 : 1000; });
+  CHECK(analysis.stragglers == Numbers{1});
+  CHECK(analysis.ranks[1].held_up_others_us.value_or(0) == Approx(200));
+}
+
 TEST_CASE("one collective in one step is too little to name a straggler") {
   const auto analysis = run_of(2, 1, [](int rank) { return 1000 + (500 * rank); });
   CHECK(analysis.stragglers.empty());

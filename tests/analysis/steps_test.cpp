@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "analysis/step_part_names.h"
+#include "model/step_totals.h"
 #include "support/checks.h"
 #include "support/random_trace.h"
 #include "support/scripted_run.h"

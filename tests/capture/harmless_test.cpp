@@ -12,8 +12,6 @@
 #include "resnet.h"
 #include "transformer.h"
 
-#undef CHECK  // LibTorch has one of its own.
-
 #include "support/profiling.h"
 #include "support/trace_files.h"
 

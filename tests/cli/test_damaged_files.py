@@ -30,7 +30,7 @@ FORMS = {
     "gzip twice": gzip.compress(gzip.compress(TEXT.encode())),
     "gzip members": gzip.compress(TEXT[:999].encode()) + gzip.compress(TEXT[999:].encode()),
     "UTF-16": INDENTED.encode("utf-16"),
-    "UTF-16BE": TEXT.encode("utf-16-be"),
+    "UTF-16BE": ("\ufeff" + TEXT).encode("utf-16-be"),
     "stray commas": TEXT.replace('"args": {', '"args": {,').replace("}}]", "}},]"),
     "bare words": TEXT.replace('"stream"', '"a": inf, "b": N/A, "c": -nan, "stream"'),
     "missing value": TEXT.replace('"dtype"', '"Process Group Description": , "dtype"'),

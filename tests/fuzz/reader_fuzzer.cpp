@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "files/reading/refusal.h"
-#include "files/trace_copier.h"
+#include "formats/json/refusal.h"
+#include "formats/trace/trace_copier.h"
 #include "support/made_up_trace.h"
 
 namespace {

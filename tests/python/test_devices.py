@@ -9,7 +9,7 @@ import stepscope
 from helpers import add, counts, run_script
 from programs import BUILD
 
-NVTX_LISTENER = BUILD / "tests" / "device" / "libnvtx_listener.so"
+NVTX_LISTENER = BUILD / "tests" / "capture" / "cupti" / "libnvtx_listener.so"
 
 
 @pytest.mark.skipif(torch.accelerator.is_available(), reason="there is a device")

@@ -1,6 +1,6 @@
 # A program that knows nothing of stepscope. The test of loading LibTorch late opens the library.
 add_library(plain_training SHARED plain_training.cpp)
-stepscope_compile_options(plain_training)
+stepscope_compile_options(plain_training COLD)
 target_link_libraries(plain_training PRIVATE stepscope::libtorch)
 
 add_executable(plain_trainer plain_trainer.cpp)

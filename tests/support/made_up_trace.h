@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "files/reading/profile_assembly.h"
+#include "run_folder/profile_assembly.h"
 
 namespace test {
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "capture/recorder/flight_thread.h"
-#include "files/flight/flight_log.h"
+#include "flight/flight_log.h"
+#include "flight/flight_thread.h"
 #include "support/trace_files.h"
 
 namespace test {

@@ -21,6 +21,8 @@ struct ScriptLimits {
   std::size_t max_event_bytes = std::size_t{1} << 24U;
   std::shared_ptr<stepscope::detail::LayerNames> layers =
       std::make_shared<stepscope::detail::LayerNames>();
+  bool in_background = false;
+  bool has_memory = false;
 };
 
 struct RangeDetails {
@@ -37,32 +39,34 @@ struct RangeDetails {
 
 /// Drives the real recorder with made-up nanoseconds, on two made-up threads.
 class ScriptedRun {
-  using Thread = stepscope::detail::ThreadRecorder;
+  using Thread = stepscope::detail::ThreadLog;
 
  public:
   struct Range {
-    std::unique_ptr<stepscope::detail::OpenRange> state;
-    Thread* thread = nullptr;
+    stepscope::detail::LoggedRange logged;
 
     void end(std::int64_t time, bool async = false) const {
-      if (thread != nullptr) {
-        thread->end(*state, time, async);
+      if (logged) {
+        logged.end(time, async);
       }
     }
   };
 
   explicit ScriptedRun(const ScriptLimits& limits = {})
-      : recorder_(
-            limits.max_keys, limits.max_event_bytes,
-            {"", "Scalar", "ScalarList", "TensorList", "float", "double"},
-            [this](auto segment) { last_segment_ = std::move(segment); }, limits.layers) {
+      : has_memory_(limits.has_memory),
+recorder_({.max_keys = limits.max_keys,
+                   .max_event_bytes = limits.max_event_bytes,
+                   .type_names = {"", "Scalar", "ScalarList", "TensorList", "float", "double"},
+                   .layers = limits.layers,
+                   .sink = [this](auto segment) { last_segment_ = std::move(segment); },
+                   .accounts_in_background = limits.in_background}) {
     add_thread("main");
     add_thread("worker");
   }
 
   std::size_t add_thread(std::string name) {
     const std::size_t index = threads_.size();
-    threads_.push_back(recorder_.add_thread({.id = static_cast<std::int64_t>(100 + index),
+    threads_.push_back(recorder_.threads()->add({.id = static_cast<std::int64_t>(100 + index),
                                              .torch_id = index + 1,
                                              .name = std::move(name)}));
     return index;
@@ -87,11 +91,10 @@ class ScriptedRun {
   }
 
   Range begin(std::string_view name, std::int64_t time, const RangeDetails& details = {}) {
-    auto state = std::make_unique<stepscope::detail::OpenRange>();
-    state->kind = details.kind;
-    state->detached = details.async;
-    state->sequence = details.sequence;
-    state->forward_thread = details.forward_thread;
+    const stepscope::detail::RangeStart start{.kind = details.kind,
+                                              .is_async = details.async,
+                                              .forward_thread = details.forward_thread,
+                                              .sequence = details.sequence};
     const auto inputs = [&](auto& key) {
       if (details.as_list) {
         key.add_tensor_list(details.shapes.size());
@@ -101,8 +104,10 @@ class ScriptedRun {
       }
     };
     Thread& thread = *threads_[details.thread];
-    const bool begun = thread.begin(*state, name, inputs, [time] { return time; }, details.facts);
-    return {.state = std::move(state), .thread = begun ? &thread : nullptr};
+    const auto now = [time] { return time; };
+    stepscope::detail::LayerId layer = 0;
+    return {details.facts != nullptr ? thread.begin(start, name, inputs, now, *details.facts, layer)
+                                     : thread.begin(start, name, inputs, now)};
   }
 
   void op(std::string_view name, std::int64_t start, std::int64_t end,
@@ -117,8 +122,9 @@ class ScriptedRun {
                  .pid = 100,
                  .has_shapes = true,
                  .has_tensor_lists = true,
-                 .has_events = true};
-    recorder_.copy_to(*data, true);
+                 .has_events = true,
+.has_memory = has_memory_};
+    recorder_.copy_to(*data, true).move_to(*data);
     data->device = device_activity_of(data->segments);
     data->steps = data->recorded_steps;
     return stepscope::Profile(data);
@@ -130,6 +136,7 @@ class ScriptedRun {
   [[nodiscard]] auto last_segment() const { return last_segment_; }
 
  private:
+  bool has_memory_;
   std::shared_ptr<const stepscope::detail::Segment> last_segment_;
   stepscope::detail::Recorder recorder_;
   std::vector<std::shared_ptr<Thread>> threads_;

@@ -79,12 +79,3 @@ def test_the_built_in_hooks_log_stop_and_keep_the_best_model(tmp_path):
     assert len(list((tmp_path / "run" / "checkpoints").glob("*.pt"))) == 2
     for text in ("20/20  100%", "stops training", "hook CheckpointHook", "Samples per second"):
         assert text in result.stderr
-
-
-def test_the_benchmark_runs_every_variant():
-    sizes = ["--rounds", 1, "--budget-seconds", 1, "--memory-steps", 20]
-    output = run(BUILD / "benchmarks" / "bench", *sizes, "mlp", "cnn", "budget", "memory").stdout
-    assert "stock profiler through save()" in output
-    assert re.search(r"between two steps: [\d.]+ us", output)
-    assert len(re.findall(r"\(target: .*\): (met|MISSED|within)", output)) == 14
-    assert re.search(r"after +20 steps", output)

@@ -2,7 +2,6 @@
 
 #include <stepscope/checkpoint.h>
 #include <stepscope/console.h>
-#include <stepscope/detail/checkpoint_index.h>
 #include <stepscope/export.h>
 #include <stepscope/metric_goal.h>
 
@@ -10,12 +9,17 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 namespace stepscope {
+
+namespace detail {
+struct CheckpointIndex;
+}
 
 struct CheckpointOptions {
   std::filesystem::path output_dir = "checkpoints";
@@ -64,8 +68,8 @@ class STEPSCOPE_API CheckpointHook : public GoalHook {
   void save(const Context& context, std::ptrdiff_t place, std::optional<double> value);
 
   CheckpointOptions options_;
-  detail::CheckpointIndex index_;
-  std::vector<Checkpoint> kept_;  ///< Those of `index_`.
+  std::shared_ptr<detail::CheckpointIndex> index_;  ///< Made when a run begins.
+  std::vector<Checkpoint> kept_;                    ///< Those of `index_`.
   std::set<std::string> not_finite_;
   std::vector<std::string> never_logged_;
   std::int64_t steps_when_saved_ = 0;

@@ -5,8 +5,8 @@ namespace stepscope::detail::rules {
 Result communication(const Evidence& run) {
   // On the host, a collective's range also covers the operators that run beside it.
   const double exposed_us =
-      run.rank->device ? run.parts.communication : run.phase_us("communication");
-  if (!run.is_over(0.1, exposed_us)) {
+      run.device != nullptr ? run.parts.communication : run.phase_us("communication");
+  if (!run.is_over(kCommunicationShare, exposed_us)) {
     return std::nullopt;
   }
   return Finding{

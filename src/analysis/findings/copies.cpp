@@ -1,9 +1,9 @@
-#include <stepscope/names.h>
+#include "base/names.h"
 
 #include <algorithm>
 
 #include "analysis/findings/rules.h"
-#include "profile/text.h"
+#include "base/text.h"
 
 namespace stepscope::detail::rules {
 namespace {
@@ -20,7 +20,7 @@ double hidden_copies_us(const Evidence& run) {
         entry->key->kind == RangeKind::copy ? run.per_step_us(entry->statistics.total_ns) : 0;
   }
   const double exposed_us =
-      run.steps.empty() ? std::max(run.step_us - run.kernel_us, 0.0) : run.parts.memcpy;
+      run.device == nullptr ? std::max(run.step_us - run.kernel_us, 0.0) : run.parts.memcpy;
   return std::max(copying_us - exposed_us, 0.0);
 }
 

@@ -1,24 +1,20 @@
 #include <algorithm>
-#include <set>
 
 #include "analysis/findings/rules.h"
 
 namespace stepscope::detail::rules {
 
 Result data_parallel(const Evidence& run) {
-  std::set<std::int64_t> devices;
-  for (const StreamAnalysis& stream : run.rank->streams) {
-    devices.insert(stream.device);
-  }
+  const std::size_t devices = run.device != nullptr ? run.device->devices.size() : 0;
   const bool is_used = std::ranges::any_of(run.entries, [](const StatisticsEntry* entry) {
     return entry->key->name == "DataParallel.forward";
   });
-  if (!is_used || devices.size() < 2) {
+  if (!is_used || devices < 2) {
     return std::nullopt;
   }
   return Finding{
       .id = "data-parallel",
-      .message = "DataParallel drives " + std::to_string(devices.size()) +
+      .message = "DataParallel drives " + std::to_string(devices) +
                  " devices from one process, and copies the model to them in every step.",
       .change_in_cpp =
           "Run one process for each device, and all-reduce the gradients with "

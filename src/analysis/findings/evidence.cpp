@@ -1,89 +1,55 @@
 #include "analysis/findings/evidence.h"
 
 #include <algorithm>
-#include <ranges>
 
-#include "analysis/step_means.h"
-#include "analysis/step_weights.h"
-#include "profile/roles.h"
-#include "profile/text.h"
+#include "accounting/loader_threads.h"
+#include "accounting/step_time.h"
+#include "base/text.h"
 
 namespace stepscope::detail {
-namespace {
 
-std::vector<const StepAnalysis*> usual_steps(const Timeline& timeline, const RankAnalysis& rank) {
-  std::vector<const StepAnalysis*> steps;
-  steps.reserve(rank.steps.size());
-  for (const StepAnalysis& step : rank.steps) {
-    steps.push_back(&step);
-  }
-  if (steps.size() > 1 && ends_in_stub(*timeline.data, timeline.tree, timeline.steps)) {
-    steps.pop_back();
-  }
-  if (steps.size() > 1 && steps.front()->step == 0) {
-    steps.erase(steps.begin());
-  }
-  return steps;
-}
-
-/// The summary's means, without a step that would distort them.
-std::map<std::string, double, std::less<>> phases_less(const PhaseTotals& totals,
-                                                       const StepAnalysis* first) {
-  std::map<std::string, double, std::less<>> means;
-  const auto count = static_cast<double>(totals.steps - (first != nullptr ? 1 : 0));
-  for (const auto& [name, time_ns] : totals.time_ns) {
-    means[name] = to_microseconds(time_ns) / count;
-  }
-  if (first != nullptr) {
-    for (const NamedTime& phase : first->phases) {
-      means[phase.name] = std::max(means[phase.name] - (phase.time_us / count), 0.0);
-    }
-  }
-  return means;
-}
-
-}  // namespace
-
-Evidence::Evidence(const Timeline& events, const RankAnalysis& analysed)
-    : timeline(&events),
-      data(events.data),
+Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed)
+    : data(&profile),
+      totals(&sums),
       rank(&analysed),
-      steps(usual_steps(events, analysed)),
       counted_steps(static_cast<double>(
           std::max<std::int64_t>({data->recorded_steps, rank->step_count, 1}))) {
-  StepAnalysis mean{.phases = rank->mean_phases};
-  if (!steps.empty()) {
-    const auto skipped = static_cast<std::size_t>(steps.front() - rank->steps.data());
-    mean = mean_of_steps({steps.front(), steps.size()},
-                         std::span(events.step_weights).subspan(skipped));
+  PhaseTotals usual = sums.phases;
+  const PhaseTotals& first = sums.first_step_phases;
+  const bool skips_first = first.steps > 0 && usual.steps > first.steps;
+  if (skips_first) {
+    usual.steps -= first.steps;
+    for (const auto& [name, time_ns] : first.time_ns) {
+      usual.time_ns[name] = std::max<std::int64_t>(usual.time_ns[name] - time_ns, 0);
+    }
   }
-  parts = mean.parts_us;
-  for (const NamedTime& phase : mean.phases) {
-    phases[phase.name] = phase.time_us;
+  const auto steps = static_cast<double>(std::max<std::int64_t>(usual.steps, 1));
+  for (const auto& [name, time_ns] : usual.time_ns) {
+    phases[name] = to_microseconds(time_ns) / steps;
   }
-  if (!steps.empty() && summary_knows_more(*data, events.steps)) {
-    const bool skips_first = steps.front() != rank->steps.data();
-    phases = phases_less(data->phases, skips_first ? &rank->steps.front() : nullptr);
+  const StepTime time = StepTime::of_phases(usual.time_ns);
+  step_us = to_microseconds(time.recurring_ns()) / steps;
+  if (skips_first) {
+    const double first_us = to_microseconds(StepTime::of_phases(first.time_ns).recurring_ns());
+    warm_up_us = std::max(first_us - (step_us * static_cast<double>(first.steps)), 0.0) / counted_steps;
   }
-  step_us = steps.empty() ? total_us(mean.phases) : parts.total;
-  if (!steps.empty()) {
-    const auto host_of = [&](const StepAnalysis* step) {
-      return events.steps[static_cast<std::size_t>(step - rank->steps.data())].host;
-    };
-    stretch = {.start_ns = host_of(steps.front()).start_ns, .end_ns = host_of(steps.back()).end_ns};
-  }
-  if (!steps.empty() && steps.front() != rank->steps.data()) {
-    const double first_us =
-        to_microseconds(events.steps.front().host.length() - events.steps.front().aside_ns);
-    warm_up_us = std::max(first_us - step_us, 0.0) / counted_steps;
-  }
-  step_us = std::max(step_us - phase_us(kValidationName) - phase_us(kCompilationPhase), 0.0);
 
+  const DeviceTotals& on_device = sums.device.steps > 0 ? sums.device : sums.first_step_device;
+  if (on_device.steps > 0 && !on_device.devices.empty()) {
+    device = &on_device;
+    for (const auto& [name, part] : kStepParts) {
+      parts.*part = on_device.parts_us.*part / static_cast<double>(on_device.steps);
+    }
+    // A step lasts until the device has run its work, which may be long after the host is done.
+    step_us = std::max(step_us + parts.total - (to_microseconds(time.whole_ns) / steps), 0.0);
+  }
+
+  const std::set<std::int64_t> loaders = find_loader_threads(profile);
   for (const StatisticsEntry& entry : data->entries) {
-    if (!entry.key->in_validation && !entry.thread->name.starts_with(kLoaderThreadPrefix)) {
+    const Key& key = *entry.key;
+    if (!key.in_validation && (is_on_device(key.kind) || !loaders.contains(entry.thread->id))) {
       entries.push_back(&entry);
-      kernel_us +=
-          entry.key->kind == RangeKind::kernel ? per_step_us(entry.statistics.total_ns) : 0;
+      kernel_us += key.kind == RangeKind::kernel ? per_step_us(entry.statistics.total_ns) : 0;
     }
   }
 }

@@ -8,36 +8,35 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/timeline.h"
+#include "model/profile_data.h"
 
 namespace stepscope::detail {
 
-/// What the rules look at, for one rank. Times are microseconds, and means for each step.
+/// What the rules look at, for one rank: its rows and its `StepTotals`, and never its events. Times
+/// are microseconds, and means for each step, without step 0 if there are others.
 struct Evidence {
-  Evidence(const Timeline& events, const RankAnalysis& analysed);
+  Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed);
 
-  const Timeline* timeline;
   const ProfileData* data;
+  const StepTotals* totals;
   const RankAnalysis* rank;
 
-  /// Without the run's first step and an empty last one, if others remain. None without events.
-  std::vector<const StepAnalysis*> steps;
-  Interval stretch;  ///< From the first of those to the last, on the host.
-  /// What the first step took beyond the others, which the statistics still have.
-  double warm_up_us = 0;
-  StepParts parts;  ///< All zero without events.
+  /// Null without a device, and for a summary from the first release.
+  const DeviceTotals* device = nullptr;
+  StepParts parts;  ///< All zero without `device`.
   std::map<std::string, double, std::less<>> phases;
   /// Less validation and compilation. 0 if there is no step.
   double step_us = 0;
+  /// What the first step took beyond the others, which the statistics still have.
+  double warm_up_us = 0;
   /// The steps that the statistics cover.
   double counted_steps = 1;
   /// Of the training loop: no validation, and no loader's worker.
   std::vector<const StatisticsEntry*> entries;
   double kernel_us = 0;  ///< From the statistics.
 
-  [[nodiscard]] bool is_in_steps(const EventRecord& event) const {
-    return !event.key->in_validation && event.start_ns >= stretch.start_ns &&
-           event.start_ns < stretch.end_ns;
+  [[nodiscard]] double per_device_step_us(std::int64_t total_ns) const {
+    return to_microseconds(total_ns) / static_cast<double>(device->steps);
   }
   [[nodiscard]] double phase_us(std::string_view name) const;
   [[nodiscard]] bool is_over(double share, double time_us) const {

@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "analysis/findings/rules.h"
-#include "profile/grid.h"
-#include "profile/text.h"
+#include "base/text.h"
+#include "tables/grid.h"
 
 namespace stepscope::detail {
 namespace {
@@ -53,13 +53,18 @@ Finding joined(std::vector<Sighting> sightings, std::size_t rank_count) {
 }
 
 /// Both would claim the time spent waiting for a straggler.
-void share_waiting(std::vector<Finding>& findings, const Finding& straggler) {
+void share_waiting(std::vector<Finding>& findings, const Finding& straggler, double step_us) {
   const auto communication = std::ranges::find(findings, "communication", &Finding::id);
-  if (communication != findings.end()) {
-    communication->estimated_saving_us =
-        std::max(saving_of(*communication).first - saving_of(straggler).first, 0.0);
-    communication->message += " The saving leaves out the wait for the straggler.";
+  if (communication == findings.end()) {
+    return;
   }
+  const double rest_us = saving_of(*communication).first - saving_of(straggler).first;
+  if (rest_us <= rules::kCommunicationShare * step_us) {
+    findings.erase(communication);
+    return;
+  }
+  communication->estimated_saving_us = rest_us;
+  communication->message += " The saving leaves out the wait for the straggler.";
 }
 
 std::string saving_text(const Finding& finding) {
@@ -74,22 +79,24 @@ std::string saving_text(const Finding& finding) {
 
 }  // namespace
 
-std::vector<Finding> findings_of_rank(const Timeline& timeline, const RankAnalysis& rank) {
-  std::vector<Finding> findings;
-  const Evidence run(timeline, rank);
+RankFindings findings_of_rank(const Evidence& run) {
+  RankFindings own{.step_us = run.step_us};
   for (const auto rule : kRules) {
     if (rules::Result finding = run.step_us > 0 ? rule(run) : std::nullopt) {
-      findings.push_back(*std::move(finding));
+      // Nobody could measure such a gain. A rule that fires with one does so for another cost.
+      if (constexpr double kLeastSaving = 0.01; !run.is_over(kLeastSaving, saving_of(*finding).first)) {
+        finding->estimated_saving_us.reset();
+      }
+      own.findings.push_back(*std::move(finding));
     }
   }
-  return findings;
+  return own;
 }
 
-std::vector<Finding> findings_of_job(const std::vector<std::vector<Finding>>& of_ranks,
-                                     const Analysis& analysis) {
+std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks, const Analysis& analysis) {
   std::map<std::string_view, std::vector<Sighting>> by_id;
   for (std::size_t index = 0; index < of_ranks.size(); ++index) {
-    for (const Finding& finding : of_ranks[index]) {
+    for (const Finding& finding : of_ranks[index].findings) {
       by_id[finding.id].push_back({.finding = &finding, .rank = analysis.ranks[index].rank});
     }
   }
@@ -98,7 +105,7 @@ std::vector<Finding> findings_of_job(const std::vector<std::vector<Finding>>& of
     findings.push_back(joined(std::move(sightings), of_ranks.size()));
   }
   if (rules::Result straggler = rules::straggler(analysis)) {
-    share_waiting(findings, *straggler);
+    share_waiting(findings, *straggler, std::ranges::max(of_ranks, {}, &RankFindings::step_us).step_us);
     findings.push_back(*std::move(straggler));
   }
   std::ranges::stable_sort(findings, std::greater{}, saving_of);

@@ -6,15 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "analysis/timeline.h"
+#include "analysis/findings/evidence.h"
 
 namespace stepscope::detail {
 
-std::vector<Finding> findings_of_rank(const Timeline& timeline, const RankAnalysis& rank);
+struct RankFindings {
+  std::vector<Finding> findings{};
+  double step_us = 0;
+};
+
+RankFindings findings_of_rank(const Evidence& run);
 
 /// One for each id, the largest saving first. `of_ranks` is parallel to `analysis.ranks`.
-std::vector<Finding> findings_of_job(const std::vector<std::vector<Finding>>& of_ranks,
-                                     const Analysis& analysis);
+std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks, const Analysis& analysis);
 
 /// Empty if there are none.
 std::string findings_text(const std::vector<Finding>& findings, std::size_t width);

@@ -3,7 +3,7 @@
 namespace stepscope::detail::rules {
 
 Result low_gpu_use(const Evidence& run) {
-  const double busy_us = run.rank->device ? run.parts.kernel : run.kernel_us;
+  const double busy_us = run.device != nullptr ? run.parts.kernel : run.kernel_us;
   if (run.kernel_us == 0 || run.is_over(0.5, busy_us)) {
     return std::nullopt;
   }

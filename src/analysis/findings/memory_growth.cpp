@@ -1,5 +1,5 @@
 #include "analysis/findings/rules.h"
-#include "profile/text.h"
+#include "base/text.h"
 
 namespace stepscope::detail::rules {
 namespace {

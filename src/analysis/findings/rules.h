@@ -10,6 +10,8 @@ namespace stepscope::detail::rules {
 
 using Result = std::optional<Finding>;
 
+inline constexpr double kCommunicationShare = 0.1;
+
 Result backend(const Evidence& run);
 Result communication(const Evidence& run);
 Result copies(const Evidence& run);

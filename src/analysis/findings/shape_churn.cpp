@@ -2,7 +2,7 @@
 #include <set>
 
 #include "analysis/findings/rules.h"
-#include "profile/text.h"
+#include "base/text.h"
 
 namespace stepscope::detail::rules {
 namespace {

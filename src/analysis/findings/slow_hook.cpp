@@ -1,6 +1,6 @@
 #include "analysis/findings/rules.h"
 
-#include "profile/roles.h"
+#include "model/roles.h"
 
 namespace stepscope::detail::rules {
 

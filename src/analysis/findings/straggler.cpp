@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "analysis/findings/rules.h"
-#include "profile/text.h"
+#include "base/text.h"
 
 namespace stepscope::detail::rules {
 

@@ -1,9 +1,9 @@
-#include <stepscope/names.h>
+#include "base/names.h"
 
 #include <algorithm>
 
 #include "analysis/findings/rules.h"
-#include "profile/text.h"
+#include "base/text.h"
 
 namespace stepscope::detail::rules {
 namespace {
@@ -43,7 +43,7 @@ Tally on_device(const Evidence& run) {
                   : 0;
     }
   }
-  const double idle_us = run.steps.empty() ? run.step_us - run.kernel_us - run.phase_us(kDataPhase)
+  const double idle_us = run.device == nullptr ? run.step_us - run.kernel_us - run.phase_us(kDataPhase)
                                            : run.parts.runtime + run.parts.cpu_exec;
   return {.calls = tiny / run.counted_steps,
           .overhead_us = idle_us * tiny / all,

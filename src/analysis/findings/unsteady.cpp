@@ -4,32 +4,12 @@
 #include <span>
 
 #include "analysis/findings/rules.h"
-#include "profile/roles.h"
+#include "analysis/steps/step_history.h"
 
 namespace stepscope::detail::rules {
 namespace {
 
 constexpr double kSteadyWithin = 1.25;
-
-/// Every step of the run where those are known, less the first.
-std::vector<StepSpan> spans_of(const Evidence& run) {
-  std::vector<StepSpan> spans = run.data->step_log.history().spans;
-  if (!spans.empty()) {
-    spans.erase(spans.begin());
-    return spans;
-  }
-  for (const StepAnalysis* step : run.steps) {
-    double time_us = step->parts_us.total;
-    for (const NamedTime& phase : step->phases) {
-      time_us -=
-          phase.name == kValidationName || phase.name == kCompilationPhase ? phase.time_us : 0;
-    }
-    spans.push_back({.first_step = step->step.value_or(std::ssize(spans)),
-                     .steps = 1,
-                     .mean = std::max(time_us, 0.0)});
-  }
-  return spans;
-}
 
 struct Times {
   double median_us = 0;
@@ -68,13 +48,15 @@ std::span<const StepSpan> longest_stretch(std::span<const StepSpan> spans, doubl
 }  // namespace
 
 Result unsteady(const Evidence& run) {
-  const std::vector<StepSpan> spans = spans_of(run);
+  const StepLog log = step_log_of(*run.data, *run.rank);
+  std::vector<StepSpan> spans = log.history().spans;
+  spans.erase(spans.begin(), spans.begin() + (spans.empty() ? 0 : 1));  // The first warms up.
   constexpr std::size_t kFewest = 10;
   if (spans.size() < kFewest) {
     return std::nullopt;
   }
   const Times times =
-      spans.front().steps > 1 ? times_of(run.data->step_log.statistics) : times_of(spans);
+      spans.front().steps > 1 ? times_of(log.statistics) : times_of(spans);
   const double limit_us = kSteadyWithin * times.median_us;
   if (times.mean_us <= limit_us) {
     return std::nullopt;

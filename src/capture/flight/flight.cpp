@@ -8,9 +8,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "capture/engines/flight_observer.h"
 #include "capture/job/rank.h"
-#include "capture/options.h"
+#include "capture/operators/flight_observer.h"
+#include "capture/session/options.h"
 
 namespace stepscope::detail {
 namespace {

@@ -13,13 +13,13 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/incident/incident_saver.h"
+#include "base/clock.h"
 #include "capture/flight/flight_device.h"
 #include "capture/flight/ring_keeper.h"
 #include "capture/flight/save_signal.h"
-#include "capture/process.h"
-#include "capture/recorder/clock.h"
-#include "capture/recorder/flight_thread.h"
+#include "capture/session/process.h"
+#include "flight/flight_thread.h"
+#include "flight/incident_saver.h"
 
 namespace stepscope::detail {
 

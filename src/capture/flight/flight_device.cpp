@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "capture/process.h"
+#include "capture/session/process.h"
 
 namespace stepscope::detail {
 

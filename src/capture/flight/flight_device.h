@@ -6,8 +6,8 @@
 #include <memory>
 #include <mutex>
 
-#include "capture/device/device_feed.h"
-#include "capture/recorder/flight_thread.h"
+#include "capture/cupti/device_feed.h"
+#include "flight/flight_thread.h"
 
 namespace stepscope::detail {
 

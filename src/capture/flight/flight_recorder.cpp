@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "capture/flight/flight.h"
-#include "capture/options.h"
+#include "capture/session/options.h"
 
 namespace stepscope {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "capture/engines/capture_engine.h"
+#include "capture/session/engine.h"
 
 namespace stepscope::detail {
 

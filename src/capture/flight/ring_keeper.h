@@ -8,8 +8,8 @@
 #include <mutex>
 #include <utility>
 
-#include "capture/recorder/flight_ring.h"
-#include "files/write_pause.h"
+#include "base/write_pause.h"
+#include "flight/flight_ring.h"
 
 namespace stepscope::detail {
 

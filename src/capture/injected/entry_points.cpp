@@ -1,7 +1,7 @@
-#include "preload/entry_points.h"
+#include "capture/injected/entry_points.h"
 
-#include <stepscope/detail/process_exit.h>
 #include <stepscope/scope.h>
+#include "capture/session/process_exit.h"
 
 #include <atomic>
 #include <chrono>
@@ -14,11 +14,11 @@
 #include <string_view>
 #include <thread>
 
+#include "base/run_notes.h"
+#include "base/text.h"
 #include "capture/injected/injected_run.h"
 #include "capture/injected/step_marker.h"
-#include "capture/process.h"
-#include "preload/notes.h"
-#include "profile/text.h"
+#include "capture/session/process.h"
 
 namespace stepscope::injected {
 namespace {

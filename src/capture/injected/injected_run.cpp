@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
-#include "capture/active_capture.h"
-#include "preload/notes.h"
+#include "base/run_notes.h"
+#include "capture/session/active_session.h"
 
 namespace stepscope::injected {
 namespace {
@@ -101,7 +101,7 @@ void InjectedRun::report_exception() {
 void InjectedRun::start_profiler() {
   has_started_ = true;
   driver_.emplace(profiler_.emplace(settings_.options)).start_on_trial(step_);
-  detail::orphan_active_capture();  // So that a profiler of the program's own can take over.
+  detail::orphan_active_session();  // So that a profiler of the program's own can take over.
   leave_note(kStartedNote);
 }
 

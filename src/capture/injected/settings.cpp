@@ -8,9 +8,9 @@
 #include <optional>
 #include <utility>
 
-#include "capture/process.h"
-#include "files/run_command.h"
-#include "preload/protocol.h"
+#include "base/run_protocol.h"
+#include "capture/session/process.h"
+#include "run_folder/run_command.h"
 
 namespace stepscope::injected {
 namespace {

@@ -7,7 +7,7 @@
 #include <set>
 #include <string_view>
 
-#include "capture/process.h"
+#include "capture/session/process.h"
 
 namespace stepscope::injected {
 namespace {

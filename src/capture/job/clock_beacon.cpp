@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "capture/recorder/clock.h"
+#include "base/clock.h"
 
 namespace stepscope::detail {
 namespace {

@@ -5,12 +5,12 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/background_thread.h"
+#include "base/text.h"
 #include "capture/job/clock_beacon.h"
 #include "capture/job/heartbeat.h"
 #include "capture/job/job_state.h"
-#include "capture/process.h"
-#include "files/background_thread.h"
-#include "profile/text.h"
+#include "capture/session/process.h"
 
 namespace stepscope::detail {
 namespace {

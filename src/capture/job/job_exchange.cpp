@@ -7,11 +7,11 @@
 #include <tuple>
 #include <utility>
 
+#include "base/background_thread.h"
+#include "base/text.h"
 #include "capture/job/job_state.h"
 #include "capture/job/store_link.h"
-#include "capture/process.h"
-#include "files/background_thread.h"
-#include "profile/text.h"
+#include "capture/session/process.h"
 
 namespace stepscope::detail {
 namespace {

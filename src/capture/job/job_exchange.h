@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "profile/profile_data.h"
+#include "model/profile_data.h"
 
 namespace stepscope::detail {
 

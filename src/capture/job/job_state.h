@@ -15,7 +15,7 @@
 #include <string>
 
 #include "capture/job/rank.h"
-#include "files/sent_summary.h"
+#include "run_folder/sent_summary.h"
 
 namespace stepscope::detail {
 

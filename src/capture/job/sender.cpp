@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/background_thread.h"
 #include "capture/job/clock_beacon.h"
 #include "capture/job/heartbeat.h"
 #include "capture/job/job_state.h"
-#include "files/background_thread.h"
 
 namespace stepscope::detail {
 namespace {

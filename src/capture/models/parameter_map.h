@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "capture/recorder/layer_names.h"
+#include "model/layer_names.h"
 
 namespace stepscope::detail {
 

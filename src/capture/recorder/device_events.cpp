@@ -1,181 +1,150 @@
 #include "capture/recorder/device_events.h"
 
+#include <ankerl/unordered_dense.h>
+
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
-#include "profile/call_stages.h"
+#include "accounting/nesting.h"
+#include "accounting/ordered_events.h"
 
 namespace stepscope::detail {
 namespace {
 
-/// One thread's events, by start. Of two that start together, the inner one.
-using EventsByStart = std::unordered_map<std::int64_t, const EventRecord*>;
+/// Interns each key once for a cut, and holds it.
+class DeviceKeys {
+ public:
+  explicit DeviceKeys(KeyRegistry& registry) : registry_(&registry) {}
 
-std::shared_ptr<const ThreadInfo> index_thread(const Segment& segment, std::int64_t id,
-                                               EventsByStart& events) {
-  std::shared_ptr<const ThreadInfo> thread;
-  for (const EventRun& run : segment.runs) {
-    if (run.thread->id != id) {
-      continue;
-    }
-    thread = run.thread;
-    for (const EventRecord& event : run.events) {
-      if (event.key->kind <= RangeKind::user && !event.async) {
-        events.try_emplace(event.start_ns, &event);
+  /// With the layer and user range of `owner`, unless that is null.
+  const Key* key_for(RangeKind kind, std::string_view name, const Key* owner) {
+    const auto [known, is_new] = known_.try_emplace({name, owner, kind});
+    if (is_new) {
+      KeyContext context{.kind = kind};
+      if (owner != nullptr) {
+        context.in_validation = owner->in_validation || owner->kind == RangeKind::validation;
+        context.owner = kind == RangeKind::runtime ? registry_->context_of(*owner).owner : Owner{};
+      }
+      words_.reset(name, context);
+      HeldKey key = registry_->intern(words_.words());
+      known->second = key.get();
+      if (key.use_count() > 0) {
+        held->push_back(std::move(key));
       }
     }
+    return known->second;
   }
-  return thread ? thread : std::make_shared<ThreadInfo>(ThreadInfo{.id = id});
+
+  std::shared_ptr<std::vector<HeldKey>> held = std::make_shared<std::vector<HeldKey>>();
+
+ private:
+  KeyRegistry* registry_;
+  KeyWords words_;
+  ankerl::unordered_dense::map<std::tuple<std::string_view, const Key*, RangeKind>, const Key*> known_;
+};
+
+/// Gives each runtime call the layer of the range that it is in.
+class CallOwners final : public CallSink {
+ public:
+  CallOwners(std::span<EventRecord> calls, DeviceKeys& keys) : calls_(calls), keys_(&keys) {}
+
+  CallId begin(const EventRecord& range, Parent parent) override {
+    if (!calls_.empty() && &range == calls_.data()) {
+      calls_.front().key = keys_->key_for(RangeKind::runtime, range.key->name,
+                                          parent.id != kNoCall ? seen_[parent.id] : nullptr);
+      calls_ = calls_.subspan(1);
+    }
+    seen_.push_back(range.key);
+    return static_cast<CallId>(seen_.size() - 1);
+  }
+  void count(CallId /*call*/, const CallFigures& /*figures*/) override {}
+  void add_self_time(CallId /*call*/, std::int64_t /*time_ns*/) override {}
+
+ private:
+  std::span<EventRecord> calls_;
+  DeviceKeys* keys_;
+  std::vector<const Key*> seen_;
+};
+
+/// Two clocks never quite agree, so a call is moved inside the operator that is known to have made
+/// it: of those that began at that time, the innermost.
+void move_inside_operator(RuntimeCall& call, std::span<const EventRecord> ranges) {
+  const auto makers = std::ranges::equal_range(ranges, call.operator_start_ns, {}, &EventRecord::start_ns);
+  for (const EventRecord& maker : std::views::reverse(makers)) {
+    if (is_operator_or_user_range(maker.key->kind) && !maker.async) {
+      const std::int64_t first_ns = std::min(maker.start_ns + 1, maker.end_ns);
+      const std::int64_t length_ns = std::min(call.end_ns - call.start_ns, maker.end_ns - first_ns);
+      call.start_ns = std::clamp(call.start_ns, first_ns, maker.end_ns - length_ns);
+      call.end_ns = call.start_ns + length_ns;
+      return;
+    }
+  }
 }
 
-/// Two clocks never quite agree, so a call is moved inside the operator that is known to have
-/// made it.
-void move_inside(RuntimeCall& call, const EventRecord& maker) {
-  const std::int64_t first_ns = std::min(maker.start_ns + 1, maker.end_ns);
-  const std::int64_t length_ns = std::min(call.end_ns - call.start_ns, maker.end_ns - first_ns);
-  call.start_ns = std::clamp(call.start_ns, first_ns, maker.end_ns - length_ns);
-  call.end_ns = call.start_ns + length_ns;
-}
+using Launches = ankerl::unordered_dense::map<std::int64_t, HostCall>;
 
-/// Points to `events`, and keeps `keys` alive with them.
-template <class Events>
-std::shared_ptr<const Events> with_keys(std::shared_ptr<Events> events,
-                                        std::shared_ptr<const void> keys) {
-  const auto both = std::make_shared<std::pair<decltype(events), decltype(keys)>>(std::move(events),
-                                                                                  std::move(keys));
-  return {both, both->first.get()};
-}
-
-bool is_under_validation(const CallTree& tree, NodeIndex launch) {
-  return launch != kNoNode && tree.nodes[launch].key().in_validation;
+EventRun make_calls(const SealedThread& thread, std::span<RuntimeCall> calls, DeviceKeys& keys,
+                    Launches& launches) {
+  for (RuntimeCall& call : calls) {
+    move_inside_operator(call, thread.ranges);
+  }
+  std::ranges::stable_sort(calls, {}, [](const RuntimeCall& call) {
+    return std::pair(call.start_ns, -call.end_ns);
+  });
+  const auto storage =
+      std::make_shared<std::pair<std::vector<EventRecord>, std::shared_ptr<const void>>>();
+  storage->second = keys.held;
+  std::vector<EventRecord>& events = storage->first;
+  events.reserve(calls.size());  // Launches point into it.
+  for (const RuntimeCall& call : calls) {
+    events.push_back({.key = keys.key_for(RangeKind::runtime, call.name, nullptr),
+                      .start_ns = call.start_ns,
+                      .end_ns = call.end_ns});
+    launches.try_emplace(call.correlation, HostCall{&events.back(), call.thread});
+  }
+  CallOwners owners(events, keys);
+  Nesting().add({.begun = in_order_of_start(thread.ranges, events)}, owners);
+  return {.thread = thread.thread, .storage = storage, .events = events, .charge = {}};
 }
 
 }  // namespace
 
-JoinedStep DeviceEvents::join(Segment segment, DeviceRecords own) {
-  held_ = std::make_shared<HeldKeys>();
-  staged_.clear();
+DeviceEvents make_device_events(SealedCut& cut, DeviceRecords records, KeyRegistry& keys) {
+  DeviceKeys own_keys(keys);
+  DeviceEvents events{.keys = own_keys.held};
   Launches launches;
-  const std::vector<CallEvents> calls = add_calls(segment, std::move(own.calls), launches);
-  JoinedStep step{.segment = std::make_shared<Segment>(std::move(segment))};
-  Segment& joined = *step.segment;
-
-  std::ranges::stable_sort(own.work, {}, &LaunchedWork::start_ns);
-  std::vector<DeviceWork>& events = step.data.device.work;
-  for (const LaunchedWork& work : own.work) {
-    events.push_back({.start_ns = work.start_ns,
-                      .end_ns = work.end_ns,
-                      .stream = work.stream,
-                      .launch = launches[work.correlation],
-                      .bytes = work.bytes});
-  }
-  step.data.run.has_memory = !own.allocations.empty();
-  step.data.segments = {std::make_shared<Segment>(
-      Segment{.step = joined.step, .runs = joined.runs, .allocations = own.allocations})};
-  step.tree = build_call_tree(step.data);
-  find_keys(step, calls);
-  for (std::size_t index = 0; index < events.size(); ++index) {
-    events[index].key = key_for(own.work[index].kind, own.work[index].name, nullptr,
-                                is_under_validation(step.tree, step.tree.launches[index]));
+  std::ranges::stable_sort(records.calls, {}, &RuntimeCall::thread);
+  for (auto first = records.calls.begin(); first != records.calls.end();) {
+    const std::int64_t id = first->thread;
+    const auto last = std::ranges::upper_bound(first, records.calls.end(), id, {}, &RuntimeCall::thread);
+    auto thread = std::ranges::find(cut.threads, id, [](const auto& each) { return each.thread->id; });
+    if (thread == cut.threads.end()) {
+      thread = cut.threads.insert(
+          thread, {.thread = std::make_shared<ThreadInfo>(ThreadInfo{.id = id}), .is_last = true});
+    }
+    events.calls.push_back(make_calls(*thread, {std::exchange(first, last), last}, own_keys, launches));
   }
 
-  joined.device_work = with_keys(std::make_shared<std::vector<DeviceWork>>(events), held_);
-  for (const HeldKey& key : *held_) {
-    joined.device_bytes += bytes_of(*key);
+  std::ranges::stable_sort(records.work, {}, &LaunchedWork::start_ns);
+  for (const LaunchedWork& work : records.work) {
+    const HostCall launch = launches[work.correlation];
+    const Key* owner = launch.record != nullptr && launch.record->key->in_validation
+                           ? launch.record->key
+                           : nullptr;
+    events.work.push_back({.key = own_keys.key_for(work.kind, work.name, owner),
+                           .start_ns = work.start_ns,
+                           .end_ns = work.end_ns,
+                           .stream = work.stream,
+                           .launch = launch,
+                           .bytes = work.bytes});
   }
-  joined.device_bytes += events.size() * sizeof(DeviceWork);
-  const auto host_end = std::ssize(joined.allocations);
-  joined.allocations.insert(joined.allocations.end(), own.allocations.begin(),
-                            own.allocations.end());
-  std::ranges::inplace_merge(joined.allocations, joined.allocations.begin() + host_end, {},
+
+  const auto host_end = std::ssize(cut.allocations);
+  cut.allocations.insert(cut.allocations.end(), records.allocations.begin(), records.allocations.end());
+  std::ranges::inplace_merge(cut.allocations, cut.allocations.begin() + host_end, {},
                              &AllocationRecord::time_ns);
-  return step;
-}
-
-std::vector<DeviceEvents::CallEvents> DeviceEvents::add_calls(Segment& segment,
-                                                              std::vector<RuntimeCall> calls,
-                                                              Launches& launches) {
-  std::ranges::stable_sort(calls, {}, &RuntimeCall::thread);
-  std::vector<CallEvents> added;
-  for (auto first = calls.begin(); first != calls.end();) {
-    const auto last =
-        std::ranges::upper_bound(first, calls.end(), first->thread, {}, &RuntimeCall::thread);
-    EventsByStart operators;
-    std::shared_ptr<const ThreadInfo> thread = index_thread(segment, first->thread, operators);
-    const CallEvents& events = added.emplace_back(std::make_shared<std::vector<EventRecord>>());
-    events->reserve(static_cast<std::size_t>(last - first));  // Launches point into it.
-    for (; first != last; ++first) {
-      if (const auto maker = operators.find(first->operator_start_ns); maker != operators.end()) {
-        move_inside(*first, *maker->second);
-      }
-      events->push_back({.key = key_for(RangeKind::runtime, first->name, nullptr),
-                         .start_ns = first->start_ns,
-                         .end_ns = first->end_ns,
-                         .sequence = -1,
-                         .forward_thread = 0,
-                         .async = 0});
-      launches.try_emplace(first->correlation, HostCall{&events->back(), first->thread});
-    }
-    segment.device_bytes += events->size() * sizeof(EventRecord);
-    segment.runs.push_back({.thread = std::move(thread),
-                            .storage = with_keys(events, held_),
-                            .events = *events,
-                            .charge = {}});
-  }
-  return added;
-}
-
-/// It also gives each runtime call the phase and layer of its operator.
-void DeviceEvents::find_keys(JoinedStep& step, std::span<const CallEvents> calls) {
-  const std::vector<Stage> stages = find_stages(step.tree, Source::capture);
-  std::unordered_map<const EventRecord*, const Key*> call_keys;
-  step.keys.reserve(step.tree.nodes.size());
-  for (const CallNode& node : step.tree.nodes) {
-    if (node.kind() != RangeKind::runtime) {
-      step.keys.push_back(staged(node.key(), stages[step.keys.size()]));
-      continue;
-    }
-    const Key* owner = node.parent != kNoNode ? step.keys[node.parent] : nullptr;
-    step.keys.push_back(call_keys[node.record] = key_for(node.kind(), node.key().name, owner));
-  }
-  for (const CallEvents& events : calls) {
-    for (EventRecord& event : *events) {
-      event.key = call_keys.at(&event);
-    }
-  }
-}
-
-/// An event has the key from before its phase was inferred, and its statistics the one from after.
-const Key* DeviceEvents::staged(const Key& key, Stage stage) {
-  if (stage == Stage::none || !key.phase.empty()) {
-    return &key;
-  }
-  const auto [known, is_new] = staged_.try_emplace({&key, stage});
-  if (is_new) {
-    known->second = keep(keys_->with_stage(key, stage));
-  }
-  return known->second;
-}
-
-const Key* DeviceEvents::key_for(RangeKind kind, std::string_view name, const Key* owner,
-                                 bool in_validation) {
-  KeyContext context{.kind = kind, .in_validation = in_validation, .top_level = true};
-  if (owner != nullptr) {
-    const KeyContext outer = keys_->context_of(*owner);
-    context = {.kind = kind,
-               .in_validation = outer.in_validation || owner->kind == RangeKind::validation,
-               .top_level = owner->kind == RangeKind::step || is_aside(owner->kind),
-               .phase = outer.phase,
-               .stage = outer.stage,
-               .in_backward = outer.in_backward,
-               .owner = outer.owner};
-  }
-  words_.reset(name, context);
-  return keep(keys_->intern(words_.words()));
-}
-
-const Key* DeviceEvents::keep(HeldKey key) {
-  return key->self.expired() ? key.get() : held_->insert(std::move(key)).first->get();
+  return events;
 }
 
 }  // namespace stepscope::detail

@@ -26,14 +26,9 @@ std::vector<HeldKey> hold_keys_of(std::span<const EventRecord> events) {
 
 EventLog::EventLog(EventStore& store, const KeyRegistry& keys,
                    std::shared_ptr<const ThreadInfo> thread)
-    : keeps_events_(store.keeps_events()),
-      store_(&store),
+    : store_(&store),
       keys_(&keys),
       thread_(std::move(thread)) {}
-
-void EventLog::charge_for(const Key& key) {
-  key_bytes_ += keeps_events_ && !key.self.expired() ? bytes_of(key) : 0;
-}
 
 void EventLog::finish_run() {
   if (next_ == run_begin_) {
@@ -47,26 +42,11 @@ void EventLog::finish_run() {
   }
 }
 
-void EventLog::copy_to(Segment& segment) const {
-  segment.runs.insert(segment.runs.end(), finished_runs_.begin(), finished_runs_.end());
-  if (next_ != run_begin_) {
-    segment.runs.push_back(open_run());
-  }
-  segment.dropped_events += dropped_events_;
-}
-
 void EventLog::move_to(Segment& segment) {
   finish_run();
   std::ranges::move(finished_runs_, std::back_inserter(segment.runs));
   finished_runs_.clear();
   segment.dropped_events += std::exchange(dropped_events_, 0);
-}
-
-void EventLog::take_from(EventLog& other) {
-  release_block();
-  other.release_block();
-  std::ranges::move(std::exchange(other.finished_runs_, {}), std::back_inserter(finished_runs_));
-  dropped_events_ += std::exchange(other.dropped_events_, 0);
 }
 
 void EventLog::release_block() {

@@ -7,7 +7,7 @@
 
 #include "capture/recorder/event_store.h"
 #include "capture/recorder/key_registry.h"
-#include "profile/segment.h"
+#include "model/segment.h"
 
 namespace stepscope::detail {
 
@@ -19,35 +19,26 @@ class EventLog {
  public:
   EventLog(EventStore& store, const KeyRegistry& keys, std::shared_ptr<const ThreadInfo> thread);
 
-  [[nodiscard]] bool keeps_events() const { return keeps_events_; }
-
   void append(const EventRecord& event) {
     if (next_ != block_end_ || start_block(*event.key)) [[likely]] {
       *next_++ = event;
     }
   }
 
-  /// For a key that the next events may be the last to hold: it counts against their limit.
-  void charge_for(const Key& key);
-  /// Makes the events so far hold their own keys. Until then, the thread's rows must hold them.
-  void finish_run();
-
-  /// Adds the events to `segment` and leaves them here too.
-  void copy_to(Segment& segment) const;
+  /// For keys that the next events may be the last to hold: they count against the events' limit.
+  void charge_for_keys(std::size_t bytes) { key_bytes_ += bytes; }
+  /// The events hold their own keys from then on. Until then, the caller must hold them.
   void move_to(Segment& segment);
-  /// Appends all of `other`'s events, and empties it.
-  void take_from(EventLog& other);
-  /// Gives up the unused rest of the present block.
-  void release_block();
 
  private:
+  void finish_run();
+  void release_block();
   bool start_block(const Key& first_key);
   [[nodiscard]] EventRun open_run() const;
 
   EventRecord* next_ = nullptr;
   EventRecord* block_end_ = nullptr;
   EventRecord* run_begin_ = nullptr;
-  bool keeps_events_;
   EventStore::Block block_;
   std::size_t block_size_ = 0;
 

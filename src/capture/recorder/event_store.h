@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "profile/segment.h"
+#include "model/segment.h"
 
 namespace stepscope::detail {
 
@@ -21,7 +21,7 @@ class EventStore {
   /// The most events that one block should hold.
   [[nodiscard]] std::size_t largest_block() const;
 
-  /// The most allocations that one thread should hold before they are handed over.
+  /// The most allocations that one segment should hold.
   [[nodiscard]] std::size_t most_allocations() const {
     return max_bytes_ / 4 / sizeof(AllocationRecord);
   }

@@ -11,28 +11,7 @@ std::string_view text_of(Words words) {
   return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
 }
 
-/// Its sizes are in the key, and again in the key's words.
-std::size_t bytes_of_shape(const Shape& shape) {
-  return shape.empty() ? sizeof(std::int64_t) : 2 * (shape.size() + 1) * sizeof(std::int64_t);
-}
-
 }  // namespace
-
-std::size_t bytes_of(const Key& key) {
-  constexpr std::size_t kRegistryBytes = 256;
-  std::size_t bytes =
-      sizeof(Key) + kRegistryBytes + (2 * key.name.size()) + key.phase.size() + key.layer.size();
-  for (const std::string& range : key.ranges) {
-    bytes += sizeof(std::string) + range.size();
-  }
-  for (const Input& input : key.inputs) {
-    bytes += sizeof(Input) + bytes_of_shape(input.shape) + (input.values.size() * 16);
-    for (const Shape& shape : input.list) {
-      bytes += sizeof(Shape) + bytes_of_shape(shape);
-    }
-  }
-  return bytes;
-}
 
 KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
                          std::shared_ptr<const LayerNames> layers)
@@ -55,16 +34,6 @@ HeldKey KeyRegistry::intern(Words words) {
   by_words_.emplace(text_of(interned->words), &key);
   growth_.add(bytes_of(key));
   return hold(key);
-}
-
-HeldKey KeyRegistry::with_stage(const Key& key, Stage stage) {
-  std::unique_lock lock(mutex_);
-  std::vector<std::uint64_t> words = by_id_.at(key.id)->words;
-  lock.unlock();
-  KeyContext context = KeyContext::unpack(words);
-  context.stage = stage;
-  words[0] = context.pack();
-  return intern(words);
 }
 
 KeyContext KeyRegistry::context_of(const Key& key) {
@@ -111,7 +80,6 @@ std::shared_ptr<KeyRegistry::InternedKey> KeyRegistry::make_key(Words words) {
       .key = KeyWords::decode(words, type_names_), .words = {words.begin(), words.end()}});
   const KeyContext context = KeyContext::unpack(words);
   const std::optional<std::size_t> caller = KeyWords::caller_id(words);
-  interned->phase = context.phase != 0 ? key_with_id(context.phase - 1) : nullptr;
   interned->range = context.owner.range != 0 ? key_with_id(context.owner.range - 1) : nullptr;
   interned->caller = caller ? key_with_id(static_cast<std::uint32_t>(*caller)) : nullptr;
 
@@ -119,11 +87,6 @@ std::shared_ptr<KeyRegistry::InternedKey> KeyRegistry::make_key(Words words) {
   key.id = take_id();
   key.layer = layers_->name_of(context.owner.layer);
   key.caller = interned->caller.get();
-  if (interned->phase) {
-    key.phase = interned->phase->span_name();
-  } else {
-    key.phase = context.in_validation ? kValidationName : name_of(context.stage);
-  }
   if (interned->range) {
     key.ranges = interned->range->ranges;
     key.ranges.push_back(interned->range->name);

@@ -9,14 +9,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "capture/recorder/key_limits.h"
-#include "capture/recorder/key_words.h"
-#include "profile/key.h"
+#include "accounting/key_limits.h"
+#include "model/key.h"
+#include "model/key_words.h"
 
 namespace stepscope::detail {
-
-/// About what an interned key takes on the heap.
-std::size_t bytes_of(const Key& key);
 
 /// A capture's keys, shared by its threads. A thread comes here only for a key it has not met.
 ///
@@ -28,8 +25,6 @@ class KeyRegistry {
               std::shared_ptr<const LayerNames> layers);
 
   HeldKey intern(Words words);
-  /// A key that has no phase, with this one.
-  HeldKey with_stage(const Key& key, Stage stage);
   KeyContext context_of(const Key& key);
 
   /// False while every key is one that lasts as long as the registry.
@@ -47,7 +42,6 @@ class KeyRegistry {
     Key key;
     std::vector<std::uint64_t> words;
     /// The keys whose ids are in its words. Holding them keeps those ids in use.
-    HeldKey phase{};
     HeldKey range{};
     HeldKey caller{};
   };

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "capture/recorder/place.h"
+#include "model/key_words.h"
 
 namespace stepscope::detail {
 

@@ -3,164 +3,170 @@
 #include <utility>
 
 namespace stepscope::detail {
-namespace {
-
-constexpr std::size_t kThreadsKeptApart = 128;
-
-void append(Segment& segment, const Segment& more) {
-  segment.runs.insert(segment.runs.end(), more.runs.begin(), more.runs.end());
-  segment.allocations.insert(segment.allocations.end(), more.allocations.begin(),
-                             more.allocations.end());
-  segment.dropped_events += more.dropped_events;
-  segment.cut_ranges += more.cut_ranges;
-}
-
-}  // namespace
 
 void ThreadSet::close() {
   const std::scoped_lock lock(mutex_);
+  is_closed_ = true;
+  accounting_->stop();  // First, since the jobs that wait need the threads' keys.
   for (const auto& thread : std::exchange(threads_, {})) {
-    thread->set_intake(Intake::off, 0, nullptr);
     thread->close();
   }
 }
 
-std::shared_ptr<ThreadRecorder> ThreadSet::add(ThreadInfo thread) {
-  auto recorder = std::make_shared<ThreadRecorder>(*commons_, weak_from_this(),
-                                                   std::make_shared<ThreadInfo>(std::move(thread)));
+std::shared_ptr<ThreadLog> ThreadSet::add(ThreadInfo thread) {
   const std::scoped_lock lock(mutex_);
-  if (threads_.size() >= kThreadsKeptApart) {
-    retire_spent_threads();
+  if (is_closed_) {
+    return nullptr;
   }
-  recorder->set_collecting(collecting_);
-  recorder->set_validation(in_validation_);
-  recorder->set_intake(intake_, 0, nullptr);
-  threads_.push_back(recorder);
-  return recorder;
+  // No cut comes while nothing is recorded, but threads may come and go.
+  if (constexpr std::size_t kManyThreads = 128; threads_.size() >= kManyThreads) {
+    std::erase_if(threads_, [](const auto& log) { return log->has_exited() && log->is_unused(); });
+  }
+  auto log = std::make_shared<ThreadLog>(*shared_, weak_from_this(), std::move(thread));
+  log->set(settings());
+  return threads_.emplace_back(std::move(log));
 }
 
-void ThreadSet::set_intake(Intake intake, std::int64_t now_ns, Segment* segment) {
+void ThreadSet::begin_period(Intake intake, std::optional<BatchStep> step, std::int64_t cycle,
+                             std::int64_t now_ns) {
   const std::scoped_lock lock(mutex_);
   intake_ = intake;
-  if (intake != Intake::on_trial && on_trial_.row_count() > 0) {
-    RowStore tried = std::exchange(on_trial_, RowStore(limits_));
-    if (intake == Intake::on) {
-      open_cycle_.edit().add(std::move(tried));
+  if (!std::exchange(in_period_, true)) {
+    step_ = step;
+    cycle_ = cycle;
+    shared_->owners.has_run_backward = false;
+    for (const auto& thread : threads_) {
+      thread->set_muted(false);
     }
+    update_threads(now_ns);
   }
-  if (segment != nullptr) {
-    append(*segment, std::exchange(retired_events_, {}));
-  }
-  for (const auto& thread : threads_) {
-    thread->set_intake(intake, now_ns, segment);
+  if (was_cut_on_trial_ && intake == Intake::on) {
+    cut_within_period(now_ns);  // It tells the accounting that the trial is kept.
   }
 }
 
-void ThreadSet::set_collecting(bool collecting) {
+void ThreadSet::end_period(Intake next, bool step_counts, std::int64_t now_ns) {
+  const std::scoped_lock lock(mutex_);
+  const bool is_discarded = std::exchange(intake_, next) == Intake::on_trial;
+  std::optional<BatchStep> step = std::exchange(step_, {});
+  if (step) {
+    step->ends = true;
+    step->counts = step_counts;
+  }
+  in_period_ = false;
+  update_windows(now_ns);
+  cut({.time_ns = now_ns,
+       .step = is_discarded ? std::nullopt : step,
+       .verdict = is_discarded ? Verdict::discarded : Verdict::kept,
+       .ends_period = true,
+       .stops_recording = next == Intake::off});
+}
+
+void ThreadSet::set_collecting(bool collecting, std::int64_t now_ns) {
   const std::scoped_lock lock(mutex_);
   collecting_ = collecting;
-  for (const auto& thread : threads_) {
-    thread->set_collecting(collecting);
-  }
+  update_threads(now_ns);
 }
 
 void ThreadSet::set_validation(bool in_validation) {
   const std::scoped_lock lock(mutex_);
   in_validation_ = in_validation;
   for (const auto& thread : threads_) {
-    thread->set_validation(in_validation);
+    thread->set(settings());
   }
 }
 
-bool ThreadSet::move_stretches_to(std::vector<Stretch>& stretches) {
+void ThreadSet::make_room(std::int64_t now_ns) {
   const std::scoped_lock lock(mutex_);
-  bool is_whole = true;
-  for (const auto& thread : threads_) {
-    is_whole = thread->move_stretches_to(stretches) && is_whole;
+  if (!is_closed_ && shared_->needs_cut()) {
+    cut_within_period(now_ns);
   }
-  return is_whole;
 }
 
 std::int64_t ThreadSet::ranges_begun() const {
   const std::scoped_lock lock(mutex_);
-  std::int64_t ranges = retired_ranges_;
+  std::int64_t ranges = ranges_of_exited_;
   for (const auto& thread : threads_) {
     ranges += thread->ranges_begun();
   }
   return ranges;
 }
 
-void ThreadSet::add_entries(std::vector<StatisticsEntry> entries) {
+void ThreadSet::peek(const std::function<void(const Cut& open)>& look) const {
   const std::scoped_lock lock(mutex_);
-  TableGrowth& growth = commons_->keys->growth();
-  RowStore& rows = open_cycle_.edit();
-  const std::size_t rows_before = rows.row_count();
-  for (StatisticsEntry& entry : entries) {
-    rows.add(std::move(entry), growth.total());
-  }
-  growth.add((rows.row_count() - rows_before) * kRowBytes);
-}
-
-RowSnapshot ThreadSet::copy(Segment& segment, Cycles cycles) const {
-  const std::scoped_lock lock(mutex_);
-  RowSnapshot rows(limits_, commons_->keys);
-  if (cycles == Cycles::all) {
-    rows.share(earlier_cycles_.share());
-  }
-  rows.share(open_cycle_.share());
-  append(segment, retired_events_);
-  for (const auto& thread : threads_) {
-    thread->copy_to(rows, segment);
-  }
-  return rows;
-}
-
-void ThreadSet::end_cycle() {
-  const std::scoped_lock lock(mutex_);
-  RowStore& earlier = earlier_cycles_.edit();
-  earlier.add(std::exchange(open_cycle_.edit(), RowStore(limits_)));
-  for (const auto& thread : threads_) {
-    thread->end_cycle(earlier);
-  }
-}
-
-void ThreadSet::make_room() {
-  const std::scoped_lock lock(mutex_);
-  if (threads_.empty() || !commons_->keys->growth().is_nearly_full()) {
-    return;
-  }
-  KeyRegistry& keys = *commons_->keys;
-  const std::uint64_t total_before = keys.growth().total();
-  for (const auto& thread : threads_) {
-    thread->flush(open_cycle_.edit(), on_trial_);
-  }
-  for (RowStore* rows : {&open_cycle_.edit(), &earlier_cycles_.edit(), &on_trial_}) {
-    rows->fold();
-  }
-  keys.free_unused();
-  // Last, so that threads which fill their tables meanwhile wait here, and add no more.
-  keys.growth().note_flush(total_before);
-}
-
-void ThreadSet::retire_spent_threads() {
-  const auto all_retired = std::make_shared<const ThreadInfo>(ThreadInfo{.name = "exited threads"});
-  std::erase_if(threads_, [&](const std::shared_ptr<ThreadRecorder>& thread) {
-    if (!thread->is_spent()) {
-      return false;
+  const auto accounting = accounting_->catch_up();
+  Cut open{.point = {.time_ns = kStillOpen - 1, .step = step_, .cycle = cycle_}};
+  std::vector<std::unique_lock<SpinLock>> locks;
+  if (intake_ == Intake::on) {
+    for (const auto& thread : threads_) {
+      locks.push_back(thread->lock());
+      open.threads.push_back(thread->peek());
     }
-    thread->set_intake(Intake::on, 0, &retired_events_);
-    thread->retire(open_cycle_.edit(), all_retired);
-    if (auto& kept = retired_events_.allocations;
-        kept.size() > commons_->store.most_allocations()) {
-      retired_events_.dropped_events +=
-          static_cast<std::int64_t>(kept.size() - commons_->store.most_allocations());
-      kept.resize(commons_->store.most_allocations());
+  }
+  look(open);
+}
+
+ThreadLog::Settings ThreadSet::settings() const {
+  return {.is_on = intake_ != Intake::off,
+          .takes_operators = collecting_,
+          .in_validation = in_validation_};
+}
+
+void ThreadSet::update_threads(std::int64_t now_ns) {
+  for (const auto& thread : threads_) {
+    thread->set(settings());
+  }
+  update_windows(now_ns);
+}
+
+void ThreadSet::update_windows(std::int64_t now_ns) {
+  const bool was_open = !windows_.empty() && windows_.back().end_ns == kStillOpen;
+  const bool is_open = in_period_ && collecting_;
+  if (is_open && !was_open) {
+    windows_.push_back({.start_ns = now_ns, .end_ns = kStillOpen});
+  } else if (was_open && !is_open) {
+    windows_.back().end_ns = now_ns;
+  }
+}
+
+void ThreadSet::cut_within_period(std::int64_t now_ns) {
+  if (!windows_.empty() && windows_.back().end_ns == kStillOpen) {
+    windows_.back().end_ns = now_ns;
+  }
+  cut({.time_ns = now_ns,
+       .step = step_,
+       .verdict = intake_ == Intake::on_trial ? Verdict::on_trial : Verdict::kept});
+  update_windows(now_ns + 1);
+}
+
+void ThreadSet::cut(CutPoint point) {
+  TableGrowth& growth = shared_->keys->growth();
+  // Folding takes milliseconds, so a step's end does it early, where no operator pays for it.
+  const bool frees_keys = growth.is_nearly_full();
+  was_cut_on_trial_ = point.verdict == Verdict::on_trial;
+  point.cycle = cycle_;
+  point.windows = std::exchange(windows_, {});
+  Cut cut{.point = std::move(point)};
+  cut.threads.reserve(threads_.size());
+  const std::size_t blocks = shared_->blocks_since_cut.exchange(0);
+  std::erase_if(threads_, [&](const std::shared_ptr<ThreadLog>& thread) {
+    ThreadCut& own = cut.threads.emplace_back(
+        thread->cut(settings(), frees_keys));
+    own.has_exited = own.has_exited && !was_cut_on_trial_;  // A trial may yet be taken back.
+    if (own.has_exited) {
+      ranges_of_exited_ += thread->ranges_begun();
+      thread->close();
     }
-    retired_ranges_ += thread->ranges_begun();
-    thread->set_intake(Intake::off, 0, nullptr);
-    thread->close();
-    return true;
+    return own.has_exited;
   });
+  accounting_->post([results = results_, cut = std::move(cut)]() mutable { results->add(std::move(cut)); },
+                    blocks);
+  if (frees_keys) {
+    // Under our lock, so that threads which fill their caches meanwhile wait, and add no more.
+    const auto accounting = accounting_->catch_up();
+    results_->fold_rows();
+    growth.note_flush(growth.total());
+  }
 }
 
 }  // namespace stepscope::detail

@@ -1,64 +1,73 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
-#include "capture/recorder/thread_recorder.h"
+#include "capture/recorder/accounting_thread.h"
+#include "capture/recorder/live_results.h"
+#include "capture/recorder/thread_log.h"
 
 namespace stepscope::detail {
 
-/// The threads of a capture, switched on and off together, and the statistics that have left their
-/// tables. Safe to call from any thread.
+/// What is being done with the ranges that threads begin.
+enum class Intake : std::uint8_t { off, on_trial, on };
+
+/// The logs of a session's threads, which are switched and cut together. Safe to call from any
+/// thread.
 class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
  public:
-  explicit ThreadSet(Commons& commons) : commons_(&commons), limits_(commons.keys->limits()) {}
+  ThreadSet(SharedTables& shared, LiveResults& results, AccountingThread& accounting)
+      : shared_(&shared), results_(&results), accounting_(&accounting) {}
 
-  /// Must be called before `commons` is destroyed. Only `make_room` may follow, and does nothing.
+  /// Call it before what the constructor was given is destroyed. Later calls do nothing.
   void close();
 
-  /// The new thread starts in the same state as the others.
-  std::shared_ptr<ThreadRecorder> add(ThreadInfo thread);
+  /// The new thread starts in the same state as the others. Null once the set is closed.
+  std::shared_ptr<ThreadLog> add(ThreadInfo thread);
 
-  /// As `ThreadRecorder::set_intake`.
-  void set_intake(Intake intake, std::int64_t now_ns, Segment* segment);
-  void set_collecting(bool collecting);
+  /// Turns recording on. A trial that is running is kept, unless `intake` is still `on_trial`.
+  void begin_period(Intake intake, std::optional<BatchStep> step, std::int64_t cycle,
+                    std::int64_t now_ns);
+  /// Cuts the logs. A trial that is running is discarded. `step_counts` is false for no step.
+  void end_period(Intake next, bool step_counts, std::int64_t now_ns);
+  void set_collecting(bool collecting, std::int64_t now_ns);
   void set_validation(bool in_validation);
 
-  /// As `ThreadRecorder::move_stretches_to`.
-  bool move_stretches_to(std::vector<Stretch>& stretches);
+  /// Cuts the logs in the middle of a period, if they or the tables are full.
+  void make_room(std::int64_t now_ns);
 
   [[nodiscard]] std::int64_t ranges_begun() const;
-  /// The open cycle's figures that no thread counted, as `RowStore::add` takes them.
-  void add_entries(std::vector<StatisticsEntry> entries);
-  /// The events that are in no segment yet are added to `segment`.
-  [[nodiscard]] RowSnapshot copy(Segment& segment, Cycles cycles) const;
-  void end_cycle();
-
-  /// If the tables are nearly full, flushes them all, folds the rows, and frees unused keys. A
-  /// flush of only some tables would make a key look colder than it is.
-  void make_room();
+  /// Waits for the accounting, and shows `look` what has been logged since, while no range can begin.
+  void peek(const std::function<void(const Cut& open)>& look) const;
 
  private:
-  void retire_spent_threads();
+  [[nodiscard]] ThreadLog::Settings settings() const;
+  void update_threads(std::int64_t now_ns);
+  void update_windows(std::int64_t now_ns);
+  void cut(CutPoint point);
+  void cut_within_period(std::int64_t now_ns);
 
-  Commons* commons_;
-  KeyLimits limits_;
+  SharedTables* shared_;
+  LiveResults* results_;
+  AccountingThread* accounting_;
 
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<ThreadRecorder>> threads_;
+  bool is_closed_ = false;
+  std::vector<std::shared_ptr<ThreadLog>> threads_;
+  std::int64_t ranges_of_exited_ = 0;
+
   Intake intake_ = Intake::off;
   bool collecting_ = true;
   bool in_validation_ = false;
-
-  SharedRowStore open_cycle_{limits_};
-  SharedRowStore earlier_cycles_{limits_};
-  RowStore on_trial_{limits_};
-
-  // A program that keeps starting threads would otherwise keep a recorder for each.
-  Segment retired_events_;
-  std::int64_t retired_ranges_ = 0;
+  bool in_period_ = false;
+  bool was_cut_on_trial_ = false;
+  std::optional<BatchStep> step_;
+  std::int64_t cycle_ = 0;
+  std::vector<Window> windows_;  ///< Since the last cut. The last may be open.
 };
 
 }  // namespace stepscope::detail

@@ -16,6 +16,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import _stepscope_watch
+
 _FIRST_OPTIMIZER, _OTHER_OPTIMIZER = ctypes.c_void_p(1), ctypes.c_void_p(2)
 
 
@@ -101,23 +103,13 @@ class _Follower:
         else:
             self._profiler.stepscope_injected_start()
 
-    def watch_compiler(self, callbacks: Any) -> None:
-        """What runs while torch.compile compiles is tracing, and not the model's work."""
-        handler: Any = getattr(callbacks, "callback_handler", None)
-        announce = getattr(handler, "install_callbacks", None)
-        if announce is None:
-            return
-
-        @contextlib.contextmanager
-        def install_callbacks(*arguments: Any, **keywords: Any) -> Iterator[Any]:
-            compilation = ctypes.c_void_p(self._profiler.stepscope_injected_begin_compilation())
-            try:
-                with announce(*arguments, **keywords) as result:
-                    yield result
-            finally:
-                self._profiler.stepscope_injected_end_compilation(compilation)
-
-        handler.install_callbacks = install_callbacks
+    @contextlib.contextmanager
+    def compilation(self) -> Iterator[None]:
+        compilation = ctypes.c_void_p(self._profiler.stepscope_injected_begin_compilation())
+        try:
+            yield
+        finally:
+            self._profiler.stepscope_injected_end_compilation(compilation)
 
     def _unprofiled(self, work: Callable[..., None]) -> Callable[..., None]:
         """A loader's worker ends no step, so it would only fill its buffer."""
@@ -130,7 +122,7 @@ class _Follower:
         return worker_loop
 
 
-def start(torch: Any, when_imported: Callable[[str, Callable[[Any], None]], None]) -> None:
+def start(torch: Any) -> None:
     shim = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libstepscope_preload.so"))
     shim.stepscope_preload_load_profiler.restype = ctypes.c_char_p
     if name := shim.stepscope_preload_load_profiler():  # If not, it has said why.
@@ -138,4 +130,4 @@ def start(torch: Any, when_imported: Callable[[str, Callable[[Any], None]], None
         profiler.stepscope_injected_begin_compilation.restype = ctypes.c_void_p
         follower = _Follower(torch, profiler)
         follower.start()
-        when_imported("torch._dynamo.callback", follower.watch_compiler)
+        _stepscope_watch.watch_compiler(follower.compilation)

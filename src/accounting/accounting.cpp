@@ -1,0 +1,134 @@
+#include "accounting/accounting.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+std::vector<Interval> validation_passes(const Batch& batch) {
+  std::vector<Interval> passes;
+  for (const ThreadRecords& thread : batch.threads) {
+    for (const Ranges ranges : {thread.continued, thread.begun}) {
+      for (const EventRecord* range : ranges) {
+        if (range->key->kind == RangeKind::validation) {
+          passes.push_back(interval_of(*range));
+        }
+      }
+    }
+  }
+  return passes;
+}
+
+}  // namespace
+
+void add_allocations(AllocationsByThread& lists, std::span<const AllocationRecord> allocations,
+                     bool as_torch) {
+  for (const AllocationRecord& allocation : allocations) {
+    lists[as_torch ? 0 : allocation.thread].push_back(&allocation);
+  }
+}
+
+Accounting::Accounting(const RunInfo& run)
+    : as_torch_(run.source == Source::torch_trace), memory_(run) {}
+
+void Accounting::add(const Batch& batch, Accounts& accounts) {
+  phases_.add(batch);
+  collectives_.add(batch, phases_.collectives());
+  std::vector<const Key*> makers(batch.allocations.size());
+  add_threads(batch, accounts, makers);
+  add_work(batch, accounts.rows);
+  if (!makers.empty()) {
+    add_unowned_memory(batch, accounts.rows, makers);
+  }
+  memory_.add(batch, makers);
+
+  if (batch.step && batch.step->ends && batch.step->counts) {
+    accounts.totals.phases.add(phases_.step());
+    if (batch.step->is_marked && batch.step->number == 0) {
+      accounts.totals.first_step_phases.add(phases_.step());
+    }
+    collectives_.add_step_to(accounts.totals.collectives, batch.step->number);
+  }
+}
+
+void Accounting::go_back_to(Accounting earlier) {
+  earlier.memory_ = std::move(memory_);
+  *this = std::move(earlier);
+}
+
+void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<const Key*> makers) {
+  AllocationsByThread allocations;
+  add_allocations(allocations, batch.allocations, as_torch_);
+  LaunchTimes launches;
+  for (const DeviceWork* work : batch.work) {
+    if (work->launch.record != nullptr && work->key->kind != RangeKind::device_range) {
+      launches[work->launch.record] += work->duration_ns();
+    }
+  }
+  for (const ThreadRecords& records : batch.threads) {
+    const auto own = allocations.find(as_torch_ ? 0 : records.thread->id);
+    // torch records only the threads that work for the loop, apart from its loaders' workers.
+    const bool works_for_loop =
+        batch.step && (records.thread.get() == batch.step->loop_thread ||
+                       (as_torch_ && !records.thread->name.starts_with(kLoaderThreadPrefix)));
+    const auto account = threads_.try_emplace(records.thread, as_torch_).first;
+    account->second.add(
+        records,
+        {.continued = records.continued,
+         .begun = records.begun,
+         .allocations = own != allocations.end() ? std::span(own->second)
+                                                 : std::span<const AllocationRecord*>(),
+         .launches = &launches,
+         .end_ns = records.known_ends_are_past ? kStillOpen - 1 : batch.time.end_ns},
+        works_for_loop ? phases_.inferred() : std::span<const InferredSpan>(),
+        {.rows = &accounts.rows,
+         .totals = &accounts.totals,
+         .makers = makers,
+         .first_allocation = batch.allocations.data()});
+    if (records.is_last) {
+      threads_.erase(account);
+    }
+  }
+}
+
+void Accounting::add_unowned_memory(const Batch& batch, RowTable& rows,
+                                    std::span<const Key*> makers) {
+  std::map<std::int64_t, std::shared_ptr<const ThreadInfo>> threads;
+  for (const ThreadRecords& records : batch.threads) {
+    threads[records.thread->id] = records.thread;
+  }
+  const std::vector<Interval> passes = validation_passes(batch);
+  for (std::size_t index = 0; index < makers.size(); ++index) {
+    const AllocationRecord& allocation = batch.allocations[index];
+    if (makers[index] != nullptr || allocation.thread == AllocationRecord::kNotRecorded) {
+      continue;
+    }
+    makers[index] = &unowned_memory_key();
+    std::shared_ptr<const ThreadInfo>& thread = threads[allocation.thread];
+    thread = thread ? thread : std::make_shared<ThreadInfo>(ThreadInfo{.id = allocation.thread});
+    const bool in_validation = std::ranges::any_of(passes, [&](Interval pass) {
+      return pass.start_ns <= allocation.time_ns && allocation.time_ns < pass.end_ns;
+    });
+    const RowId id{.key = makers[index], .thread = thread.get(), .in_validation = in_validation};
+    StatisticsEntry& entry = rows[rows.find(id, thread)].entry;
+    entry.statistics.add(0, 0);
+    if (allocation.device < 0) {
+      entry.statistics.memory += figures_of_block(allocation.bytes);
+    } else {
+      entry.device_memory += figures_of_block(allocation.bytes).net;
+    }
+  }
+}
+
+void Accounting::add_work(const Batch& batch, RowTable& rows) {
+  for (const DeviceWork* work : batch.work) {
+    std::shared_ptr<const ThreadInfo>& stream = streams_[work->stream];
+    stream = stream ? stream : std::make_shared<ThreadInfo>(describe_stream(work->stream));
+    StatisticsEntry& entry = rows[rows.find({.key = work->key, .thread = stream.get()}, stream)].entry;
+    entry.statistics.add(work->duration_ns(), 0);
+    entry.device_ns += {.total = work->duration_ns(), .self = work->duration_ns()};
+  }
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,86 @@
+#include "accounting/collective_timer.h"
+
+#include <ankerl/unordered_dense.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "model/range_names.h"
+#include "model/roles.h"
+
+namespace stepscope::detail {
+namespace {
+
+struct TimedCall {
+  Interval time;
+  bool is_new;
+};
+using CallsByGroup = std::map<std::string, std::vector<TimedCall>>;
+
+std::string group_of(const Key& key) {
+  const std::string_view name =
+      key.collective ? key.collective->name : std::string_view(key.name).substr(key.name.find(':') + 1);
+  if (is_point_to_point(name) || key.name.find("SendRecv") != std::string::npos) {
+    return std::string(CollectiveLog::kPointToPoint);
+  }
+  return key.collective ? key.collective->group + key.collective->group_ranks : "";
+}
+
+void add_kernels(CallsByGroup& calls, const Batch& batch) {
+  ankerl::unordered_dense::map<const Key*, std::vector<TimedCall>*> lists;
+  for (const DeviceWork* work : batch.work) {
+    const Key& key = *work->key;
+    const auto [list, is_new] = lists.try_emplace(&key);
+    if (is_new && key.kind == RangeKind::kernel && !key.in_validation &&
+        is_collective_kernel_name(key.name)) {
+      list->second = &calls[group_of(key)];
+    }
+    if (list->second != nullptr) {
+      list->second->push_back({.time = interval_of(*work), .is_new = true});
+    }
+  }
+}
+
+}  // namespace
+
+void CollectiveTimer::add(const Batch& batch, Ranges ranges) {
+  if (!std::exchange(is_in_step_, batch.step && !batch.step->ends)) {
+    step_.clear();
+  }
+  if (!batch.step || (ranges.empty() && batch.work.empty())) {
+    return;
+  }
+  CallsByGroup calls;
+  const std::int64_t start_ns = std::max(batch.time.start_ns, batch.step->start_ns);
+  for (const EventRecord* range : ranges) {
+    if (!range->key->in_validation && !only_queues_a_kernel(*range->key) &&
+        range->end_ns >= start_ns) {
+      calls[group_of(*range->key)].push_back(
+          {.time = {std::max(range->start_ns, start_ns), std::min(range->end_ns, batch.time.end_ns)},
+           .is_new = range->start_ns >= start_ns});
+    }
+  }
+  add_kernels(calls, batch);
+  for (auto& [group, own] : calls) {
+    std::ranges::stable_sort(own, {}, [](const TimedCall& call) { return call.time.start_ns; });
+    CollectiveLog::Period& period = step_[group];
+    IntervalList in_flight;
+    for (const TimedCall& call : own) {
+      in_flight.add(call.time);
+      period.calls += call.is_new ? 1 : 0;
+      if (call.is_new && period.call_ns.size() < CollectiveLog::kMostSingleCalls) {
+        period.call_ns.push_back(call.time.length());
+      }
+    }
+    period.time_ns += TimeSet(std::move(in_flight)).length();
+  }
+}
+
+void CollectiveTimer::add_step_to(CollectiveLog& log, std::int64_t step) {
+  for (auto& [group, period] : step_) {
+    period.steps = 1;
+    log.add(group, step, std::move(period));
+  }
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <stepscope/analysis_results.h>
+
+#include "model/profile_data.h"
+
+namespace stepscope::detail {
+
+/// The times of all of a run's steps where those were timed, and otherwise of the analysed ones.
+StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank);
+
+}  // namespace stepscope::detail

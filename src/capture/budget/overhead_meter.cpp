@@ -1,0 +1,69 @@
+#include "capture/budget/overhead_meter.h"
+
+#include <random>
+#include <utility>
+
+#include "capture/job/rank.h"
+#include "capture/operators/observer.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// Ranks wait for the slowest, so if each picked other steps, their costs would add up.
+std::uint64_t seed_for(const ProfilingOptions& options) {
+  const bool is_rank = options.rank || find_rank(options.rank, options.world_size).world_size > 0;
+  return is_rank ? 0 : std::random_device()();
+}
+
+}  // namespace
+
+OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sources)
+    : sources_(&sources), range_cost_(least_cost_per_range_ns(sources.run().has_shapes)) {
+  if (options.overhead_budget) {
+    budget_.emplace(*options.overhead_budget, least_cost_per_range_ns(sources.run().has_shapes),
+                    seed_for(options));
+  }
+}
+
+bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step,
+                               const WritingCost& writing) {
+  if (step.recorded) {
+    const std::int64_t ranges = sources_->observed_ranges();
+    step.ranges = ranges - std::exchange(ranges_, ranges);
+  }
+  if (!budget_) {
+    range_cost_.add_step(step.time_ns, step.recorded, step.ranges);
+    return false;
+  }
+  budget_->add(step, costs(writing));
+  return budget_->picks(next_step);
+}
+
+void OverheadMeter::report_to(ProfileData& data, const WritingCost& writing) const {
+  const OverheadBudget::Costs timed = costs(writing);
+  const std::int64_t observing_ns =
+      budget_ ? budget_->observing_ns()
+              : static_cast<std::int64_t>(range_cost_.estimate_ns() *
+                                          static_cast<double>(data.observed_ranges));
+  data.cost_ns = observing_ns + timed.recording_ns + timed.other_ns;
+  data.writing_ns = writing.total_ns;
+  const double allowed_ns =
+      data.run.overhead_budget * static_cast<double>(data.step_log.statistics.total_ns);
+  if (budget_ && data.recorded_steps > 0 && static_cast<double>(data.cost_ns) > allowed_ns) {
+    data.notices.emplace_back(
+        "the cost is over overhead_budget: starting, timing each step and recording the first take "
+        "more than a run this short, or with steps this short, pays for");
+  }
+}
+
+OverheadBudget::Costs OverheadMeter::costs(const WritingCost& writing) const {
+  // We can time only a quarter of what an unrecorded step costs. The rest is the loop's calls to
+  // us, and the caches that both evict.
+  constexpr std::int64_t kIdlePerTimed = 4;
+  return {.recording_ns = sources_->boundary_cost_ns() + sources_->background_ns() +
+                          callbacks_ns_ + writing.traces_ns,
+          .other_ns = start_ns_ + (kIdlePerTimed * idle_ns_) + writing.copying_ns + writing.total_ns -
+                      writing.traces_ns};
+}
+
+}  // namespace stepscope::detail

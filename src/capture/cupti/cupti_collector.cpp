@@ -1,0 +1,230 @@
+// The process's one CUPTI client, which the profiler and the flight recorder may both read.
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "base/background_thread.h"
+#include "capture/cupti/cupti_records.h"
+#include "capture/cupti/cupti_session.h"
+#include "capture/cupti/device_feed.h"
+#include "capture/session/process.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// Records that a feed has not taken yet.
+class Inbox {
+ public:
+  void add(const DeviceRecords& more) {
+    constexpr std::size_t kMostRecords = std::size_t{1} << 20U;
+    const std::scoped_lock lock(mutex_);
+    DeviceRecords& kept = records_ ? *records_ : records_.emplace();
+    kept.dropped += more.dropped;
+    kept.complete_until_ns = more.complete_until_ns;
+    if (kept.size() + more.size() > kMostRecords) {
+      kept.dropped += static_cast<std::int64_t>(more.size());
+      return;
+    }
+    kept.calls.insert(kept.calls.end(), more.calls.begin(), more.calls.end());
+    kept.work.insert(kept.work.end(), more.work.begin(), more.work.end());
+    kept.untimed_work.insert(kept.untimed_work.end(), more.untimed_work.begin(),
+                             more.untimed_work.end());
+  }
+
+  std::optional<DeviceRecords> take() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(records_, std::nullopt);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<DeviceRecords> records_;
+};
+
+/// Set while a session is open, for the operators' threads.
+constinit std::atomic<const CuptiApi*> open_api{nullptr};
+/// The same, but it stays, so that what was pushed can be popped.
+constinit std::atomic<const CuptiApi*> loaded_api{nullptr};
+
+/// Never destroyed: records name its strings, and CUDA may be gone when destructors run.
+class Collector {
+ public:
+  static Collector& instance() {
+    static auto* const collector = new Collector;
+    return *collector;
+  }
+
+  [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
+  [[nodiscard]] std::int64_t background_ns() const { return background_ns_; }
+
+  void join(Inbox& inbox) {
+    if (is_inherited()) {
+      throw std::runtime_error("CUDA cannot be used in a child that was forked after it started");
+    }
+    const std::scoped_lock membership(membership_mutex_);
+    const std::scoped_lock lock(collecting_mutex_, switching_mutex_);
+    if (!session_) {
+      session_.emplace(api_, decoder_);
+      open_api = &api_;
+      thread_.emplace([this] { tick(); }, std::chrono::milliseconds(100));
+    }
+    inboxes_.push_back(&inbox);
+  }
+
+  void leave(Inbox& inbox) {
+    const std::scoped_lock membership(membership_mutex_);
+    if (inboxes_.size() == 1) {
+      thread_.reset();
+    }
+    const std::scoped_lock lock(collecting_mutex_, switching_mutex_);
+    std::erase(inboxes_, &inbox);
+    if (inboxes_.empty() && !is_exiting_) {
+      open_api = nullptr;
+      session_.reset();
+    }
+  }
+
+  void count_collecting(bool collecting) {
+    const std::scoped_lock lock(switching_mutex_);
+    collecting_feeds_ += collecting ? 1 : -1;
+    if (session_ && !is_exiting_ && collecting_feeds_ == (collecting ? 1 : 0)) {
+      session_->set_collecting(collecting);
+    }
+  }
+
+  void flush(DeviceFeed::Flush which) {
+    const std::scoped_lock lock(collecting_mutex_);
+    deliver(which);
+  }
+
+ private:
+  Collector() {
+    loaded_api = &api_;
+    if (std::atexit([] { instance().end_for_exit(); }) != 0) {
+      throw std::runtime_error("an exit handler could not be added");
+    }
+  }
+
+  void deliver(DeviceFeed::Flush which) {
+    const DeviceRecords records =
+        session_ && !is_exiting_ ? session_->collect(which)
+                                 : DeviceRecords{.complete_until_ns = DeviceRecords::kAllComplete};
+    for (Inbox* inbox : inboxes_) {
+      inbox->add(records);
+    }
+    // If the lock is taken, the next delivery does it.
+    if (const std::unique_lock lock(switching_mutex_, std::try_to_lock);
+        lock && session_ && !is_exiting_) {
+      session_->note_complete_until(records.complete_until_ns);
+    }
+  }
+
+  void tick() noexcept {
+    const std::int64_t start_ns = thread_cpu_ns();
+    try {
+      flush(DeviceFeed::Flush::finished);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+      // CUPTI counts what it drops once the buffers have run out.
+    }
+    background_ns_ += thread_cpu_ns() - start_ns;
+  }
+
+  /// The driver shuts down soon after, and must not be called then.
+  void end_for_exit() {
+    if (is_inherited()) {
+      return;
+    }
+    // A signal handler that calls exit() may have interrupted the holder.
+    if (const std::unique_lock lock(collecting_mutex_, std::chrono::seconds(1)); lock) {
+      deliver(DeviceFeed::Flush::everything);
+      is_exiting_ = true;  // Before the collector's thread can have the lock.
+    }
+    is_exiting_ = true;
+    open_api = nullptr;
+  }
+
+  const std::uint32_t generation_ = fork_generation();
+  const CuptiApi api_ = load_cupti();
+  CuptiDecoder decoder_{[this](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    const char* name = nullptr;
+    return api_.callback_name(domain, id, &name) == CUPTI_SUCCESS ? name : nullptr;
+  }};
+
+  std::mutex membership_mutex_;
+  // Two, so that a step never waits for decoding. Changing the session takes both.
+  std::timed_mutex collecting_mutex_;
+  std::mutex switching_mutex_;
+  std::optional<CuptiSession> session_;
+  std::vector<Inbox*> inboxes_;
+  int collecting_feeds_ = 0;
+  std::atomic<bool> is_exiting_{false};
+  std::atomic<std::int64_t> background_ns_{0};
+  std::optional<BackgroundThread> thread_;
+};
+
+class CuptiFeed final : public DeviceFeed {
+ public:
+  CuptiFeed() { collector_->join(inbox_); }
+  CuptiFeed(const CuptiFeed&) = delete;
+  CuptiFeed& operator=(const CuptiFeed&) = delete;
+  ~CuptiFeed() override {
+    if (collector_->is_inherited()) {
+      return;
+    }
+    try {
+      CuptiFeed::set_collecting(false);
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+      // The last feed to leave switches everything off again.
+    }
+    collector_->leave(inbox_);
+  }
+
+  void set_collecting(bool collecting) override {
+    if (std::exchange(is_collecting_, collecting) != collecting) {
+      collector_->count_collecting(collecting);
+    }
+  }
+  void flush(Flush which) override { collector_->flush(which); }
+  std::optional<DeviceRecords> take() override { return inbox_.take(); }
+  [[nodiscard]] std::int64_t background_ns() const override {
+    return collector_->background_ns() - earlier_background_ns_;
+  }
+
+ private:
+  Collector* collector_ = &Collector::instance();
+  std::int64_t earlier_background_ns_ = collector_->background_ns();
+  Inbox inbox_;
+  bool is_collecting_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<DeviceFeed> open_cuda_feed() {
+  require_cuda_device();
+  return std::make_unique<CuptiFeed>();
+}
+
+bool is_cuda_feed_open() {
+  return open_api != nullptr;
+}
+
+bool enter_operator(std::int64_t start_ns) {
+  const CuptiApi* api = open_api.load(std::memory_order_acquire);
+  return api != nullptr &&
+         api->push_external_id(kOperatorIdKind, static_cast<std::uint64_t>(start_ns)) ==
+             CUPTI_SUCCESS;
+}
+
+void leave_operator() {
+  std::uint64_t start_ns = 0;
+  loaded_api.load(std::memory_order_acquire)->pop_external_id(kOperatorIdKind, &start_ns);
+}
+
+}  // namespace stepscope::detail

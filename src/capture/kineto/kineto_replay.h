@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "capture/kineto/kineto_tree.h"
+#include "capture/recorder/recorder.h"
+
+namespace torch::autograd::profiler {
+struct KinetoEvent;
+}
+
+namespace stepscope::detail {
+
+/// A mark is shown to LibTorch's profiler as an empty range of this name plus its index, which
+/// gives it a time on the same clock as the operators.
+inline constexpr std::string_view kMarkPrefix = "stepscope::mark#";
+/// The same for entering a layer, with its id.
+inline constexpr std::string_view kLayerPrefix = "stepscope::layer#";
+
+/// Feeds a window of LibTorch's profiler to a recorder, as if it were happening now.
+class KinetoReplay {
+ public:
+  using KinetoEvent = torch::autograd::profiler::KinetoEvent;
+
+  KinetoReplay(Recorder& recorder, bool counts_work);
+
+  void find_owners() { finds_owners_ = true; }
+
+  static bool reports_tensor_lists();
+
+  void replay(const std::vector<KinetoEvent>& events, const KinetoTree& tree,
+              std::span<const Mark> marks);
+
+ private:
+  const std::shared_ptr<ThreadLog>& thread_of(KinetoThread id);
+  void add_inputs(auto& key, const KinetoEvent& event, bool with_values) const;
+
+  Recorder* recorder_;
+  bool counts_work_;
+  bool finds_owners_ = false;
+  std::unordered_map<std::string, InputType> types_by_name_;
+  std::map<std::uint64_t, std::shared_ptr<ThreadLog>> threads_;
+};
+
+}  // namespace stepscope::detail

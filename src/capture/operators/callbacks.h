@@ -1,0 +1,31 @@
+#pragma once
+
+#include <ATen/record_function.h>
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace stepscope::detail {
+
+/// Variants of one global RecordFunction callback, of which at most one is switched on.
+///
+/// LibTorch forbids adding or removing a callback while operators run. So make each of these when
+/// the library is loaded, and never destroy it.
+class CallbackSwitch {
+ public:
+  explicit CallbackSwitch(std::vector<at::RecordFunctionCallback> variants);
+
+  /// None switches it off. Safe to call from any thread.
+  void choose(std::optional<std::size_t> variant);
+
+ private:
+  void add_to_libtorch();
+
+  std::vector<at::RecordFunctionCallback> variants_;
+  std::vector<at::CallbackHandle> handles_;
+  std::optional<std::size_t> chosen_;
+  CallbackSwitch* earlier_;  ///< All of them are in one list.
+};
+
+}  // namespace stepscope::detail

@@ -1,0 +1,78 @@
+#include <optional>
+#include <utility>
+
+#include "base/clock.h"
+#include "capture/operators/allocator_watch.h"
+#include "capture/operators/observer.h"
+#include "capture/session/engine.h"
+
+namespace stepscope::detail {
+namespace {
+
+class NativeEngine final : public OperatorSource {
+ public:
+  NativeEngine(Recorder& recorder, const RunInfo& wanted, std::shared_ptr<Watchlist> models,
+               Echoes echoes)
+      : recorder_(&recorder),
+        models_(std::move(models)),
+        settings_{.with_shapes = wanted.has_shapes,
+                  .counts_work = wanted.has_flops,
+                  .tells_cupti = echoes.to_cupti,
+                  .nvtx_layers = echoes.to_nvtx ? models_->names() : nullptr} {
+    if (wanted.has_memory) {
+      allocator_watch_.emplace();
+    }
+    attach_observer(recorder.threads());
+    configure_observer(settings_);
+  }
+  NativeEngine(const NativeEngine&) = delete;
+  NativeEngine& operator=(const NativeEngine&) = delete;
+  ~NativeEngine() override { attach_observer(nullptr); }
+
+  void describe(RunInfo& run) const override {
+    run.start_ns = clock_.now();
+    run.unix_offset_ns = Clock::unix_now() - run.start_ns;
+  }
+
+  void find_owners() override {
+    settings_.finds_owners = true;
+    settings_.parameters = models_->parameters();
+    configure_observer(settings_);
+  }
+
+  void resume() override { set_observing(true); }
+  void pause() override { set_observing(false); }
+
+  void mark(Mark mark) override {
+    if (mark.type == Mark::Type::open_step && settings_.finds_owners) {
+      find_owners();  // A model may have moved.
+    }
+    const auto caller = mark.opens_period() ? observed_thread() : nullptr;
+    recorder_->apply(mark, caller, clock_.now());
+    if (mark.switches_collection()) {
+      set_observing(mark.type == Mark::Type::collection_on);
+    }
+  }
+
+  [[nodiscard]] bool needs_break(bool /*cycle_ends*/, std::int64_t /*steps*/) const override {
+    return false;
+  }
+  void check_thread() const override {}
+
+ private:
+  Recorder* recorder_;
+  std::shared_ptr<Watchlist> models_;
+  ObserverSettings settings_;
+  std::optional<AllocatorWatch> allocator_watch_;
+  Clock clock_ = Clock::calibrated();
+};
+
+}  // namespace
+
+std::unique_ptr<OperatorSource> make_native_engine(Recorder& recorder, const RunInfo& wanted,
+                                                  std::shared_ptr<Watchlist> models,
+                                                  Echoes echoes) {
+  return std::make_unique<NativeEngine>(recorder, wanted, std::move(models), echoes);
+}
+
+}  // namespace stepscope::detail

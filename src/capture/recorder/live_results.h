@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "accounting/device_join.h"
+#include "accounting/device_totals.h"
+#include "capture/recorder/event_store.h"
+#include "capture/recorder/live_rows.h"
+#include "capture/recorder/sealer.h"
+#include "capture/recorder/segment_builder.h"
+
+namespace stepscope::detail {
+
+using SegmentSink = std::function<void(std::shared_ptr<const Segment>)>;
+
+/// Takes each cut of the threads' logs through the accounting, and keeps what comes out: rows,
+/// totals and events. Calls must not overlap; `AccountingThread` sees to that.
+class LiveResults {
+ public:
+  LiveResults(std::shared_ptr<KeyRegistry> keys, std::size_t max_event_bytes, SegmentSink sink);
+
+  /// Before any cut. From then on a cut waits until the device has reported what it launched.
+  /// Unless `bounds_waiting`, the records must come before many steps have ended.
+  void expect_device_records(bool keeps_events, bool bounds_waiting);
+
+  void add(Cut cut);
+  void add(const DeviceRecords& records, bool is_recording);
+  [[nodiscard]] bool waits_for_device() const { return !waiting_.empty(); }
+  /// Runs `action` once the cuts so far have reached the sink.
+  void then(std::function<void()> action);
+
+  void fold_rows() { rows_.fold(); }
+  void end_cycle();
+  /// `open` has what was logged since the last cut.
+  [[nodiscard]] RowSnapshot copy_to(ProfileData& data, bool with_events, Cycles cycles,
+                                    const Cut& open) const;
+
+ private:
+  void account_for(SealedCut cut, DeviceEvents device);
+  void publish(const CutPoint& end);
+
+  std::shared_ptr<KeyRegistry> keys_;
+  EventStore store_;
+  SegmentSink sink_;
+  bool keeps_events_;
+
+  Sealer sealer_;
+  std::optional<DeviceJoin> join_;
+  std::deque<SealedCut> waiting_;  ///< For their device records.
+  LiveRows rows_;
+  SegmentBuilder segments_;
+  DeviceStepQueue device_steps_;
+  Losses losses_;
+};
+
+}  // namespace stepscope::detail

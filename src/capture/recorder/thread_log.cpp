@@ -1,0 +1,206 @@
+#include "capture/recorder/thread_log.h"
+
+#include <utility>
+
+#include "capture/recorder/thread_set.h"
+
+namespace stepscope::detail {
+
+ThreadLog::ThreadLog(SharedTables& shared, std::weak_ptr<ThreadSet> set, ThreadInfo thread)
+    : keys_(*shared.keys),
+      owners_(shared.owners, short_thread_id(thread.torch_id)),
+      shared_(&shared),
+      set_(std::move(set)),
+      thread_(std::make_shared<const ThreadInfo>(std::move(thread))) {}
+
+LoggedRange ThreadLog::begin_span(RangeStart start, std::string_view name, std::int64_t now_ns) {
+  const std::scoped_lock lock(lock_);
+  if (next_ == limit_ && !get_ready(start.kind, now_ns)) {
+    return {};
+  }
+  const KeyCache::Slot& slot =
+      keys_.label(name, {.kind = start.kind, .in_validation = settings_.in_validation});
+  if (start.kind != RangeKind::phase) {
+    owners_.enter(LoggedRange(next_), block_.get(), {});  // No call in it has an owner outside it.
+  }
+  return append(start, slot, [now_ns] { return now_ns; });
+}
+
+HeldKey ThreadLog::frame_key(std::string_view name, const Key* caller) {
+  const auto add_caller = [caller](auto& key) {
+    if (caller != nullptr) {
+      key.add_caller(*caller);
+    }
+  };
+  const KeyContext context{.kind = RangeKind::frame};
+  KeyHasher hasher(name);
+  add_caller(hasher);
+  const std::scoped_lock lock(lock_);
+  return hold(*find_key(hasher.finish(context), name, context, add_caller)->key);
+}
+
+void ThreadLog::add_frame(HeldKey key, std::int64_t start_ns, std::int64_t end_ns) {
+  const std::scoped_lock lock(lock_);
+  pending_.extras.frames.push_back({.key = key.get(), .start_ns = start_ns, .end_ns = end_ns});
+  if (key.use_count() > 0) {
+    pending_.extras.keys.push_back(std::move(key));
+  }
+}
+
+void ThreadLog::add_allocation(std::int64_t address, std::int64_t bytes, std::int64_t now_ns) {
+  const std::scoped_lock lock(lock_);
+  if (shared_ == nullptr) {
+    return;
+  }
+  is_used_ = true;
+  const bool is_recorded = next_ != limit_ || is_taking_operators();
+  pending_.allocations.push_back({.time_ns = now_ns,
+                                  .thread = is_recorded ? thread_->id : AllocationRecord::kNotRecorded,
+                                  .bytes = bytes,
+                                  .address = address});
+  if (pending_.allocations.size() % LogBlock::kRecords == 1) {
+    ++shared_->blocks_since_cut;
+    ask_for_cut(now_ns);
+  }
+}
+
+bool ThreadLog::takes_operators() {
+  const std::scoped_lock lock(lock_);
+  return is_taking_operators();
+}
+
+std::int64_t ThreadLog::ranges_begun() const {
+  const std::scoped_lock lock(lock_);
+  return ranges_before_run_ + (next_ - run_begin_);
+}
+
+bool ThreadLog::is_unused() const {
+  const std::scoped_lock lock(lock_);
+  return !is_used_;
+}
+
+void ThreadLog::set(Settings settings) {
+  const std::scoped_lock lock(lock_);
+  settings_ = settings;
+  limit_ = next_;
+}
+
+void ThreadLog::set_muted(bool is_muted) {
+  const std::scoped_lock lock(lock_);
+  is_muted_ = is_muted;
+  limit_ = next_;
+}
+
+ThreadCut ThreadLog::cut(Settings settings, bool frees_keys) {
+  const std::scoped_lock lock(lock_);
+  settings_ = settings;
+  limit_ = next_;
+  finish_run();
+  owners_.hold_blocks(pending_.runs);
+  ThreadCut cut = std::exchange(pending_, {});
+  pending_.allocations.reserve(std::min<std::size_t>(cut.allocations.size(), 4096));
+  cut.thread = thread_;
+  cut.has_exited = has_exited_;
+  cut.extras.new_key_bytes = keys_.take_new_bytes();
+  if (frees_keys || cut.has_exited) {
+    keys_.move_to(cut.extras.keys);
+  }
+  return cut;
+}
+
+ThreadCut ThreadLog::peek() const {
+  ThreadCut cut = pending_;
+  cut.thread = thread_;
+  if (next_ != run_begin_) {
+    cut.runs.push_back({.block = block_, .records = {run_begin_, next_}});
+  }
+  return cut;
+}
+
+void ThreadLog::close() {
+  const std::scoped_lock lock(lock_);
+  finish_run();
+  owners_.clear();
+  keys_.move_to(pending_.extras.keys);
+  settings_ = {};
+  pending_ = {};
+  compilation_ = {};
+  block_.reset();
+  run_begin_ = next_ = limit_ = nullptr;
+  shared_ = nullptr;
+}
+
+const KeyCache::Slot* ThreadLog::add_key(std::uint64_t hash, std::string_view name,
+                                         KeyContext context,
+                                         const std::function<void(KeyWords&)>& add_inputs) {
+  // The rules for special names are here, where only keys that are never found pay for them.
+  const bool is_call = is_operator_or_user_range(context.kind);
+  if (is_call && is_hidden(name)) {
+    return nullptr;
+  }
+  if (is_call && name.starts_with(kStepPrefix)) {
+    return &keys_.label(kStepName, context);  // torch's own steps share one row, as in its tables.
+  }
+  const KeyCache::Slot* slot = nullptr;
+  if (is_call && name == kCompilationName) {
+    compilation_ = {.range = LoggedRange(next_), .block = block_};
+    slot = &keys_.label(name, {.kind = RangeKind::compilation});
+  } else {
+    add_inputs(keys_.start_key(name, context));
+    slot = &keys_.add(hash);
+  }
+  if (is_call) {
+    limit_ = next_ + 1;  // The range after this one checks whether the tables are full.
+  }
+  return slot;
+}
+
+bool ThreadLog::get_ready(RangeKind kind, std::int64_t now_ns) {
+  if (is_on()) {
+    ask_for_cut(now_ns);
+  }
+  const bool takes_all = is_taking_operators();
+  if (!takes_all && (!is_on() || is_operator_or_user_range(kind))) {
+    return false;
+  }
+  if (!block_ || next_ == block_->records.data() + LogBlock::kRecords) {
+    finish_run();
+    block_ = shared_->blocks->take();
+    run_begin_ = next_ = block_->records.data();
+    ++shared_->blocks_since_cut;
+    is_used_ = true;
+  }
+  limit_ = takes_all ? block_->records.data() + LogBlock::kRecords : next_ + 1;
+  return true;
+}
+
+void ThreadLog::ask_for_cut(std::int64_t now_ns) {
+  if (!shared_->needs_cut()) {
+    return;
+  }
+  // The set's lock comes before any thread's. The session may end while we hold neither.
+  lock_.unlock();
+  const std::unique_ptr<SpinLock, void (*)(SpinLock*)> relock(&lock_,
+                                                              [](SpinLock* lock) { lock->lock(); });
+  if (const std::shared_ptr<ThreadSet> set = set_.lock()) {
+    set->make_room(now_ns);
+  }
+}
+
+bool ThreadLog::is_taking_operators() {
+  if (compilation_.range && !compilation_.range.is_open()) {
+    compilation_ = {};
+  }
+  return is_on() && settings_.takes_operators && !compilation_.range;
+}
+
+void ThreadLog::finish_run() {
+  if (next_ != run_begin_) {
+    pending_.runs.push_back({.block = block_, .records = {run_begin_, next_}});
+    block_->used = static_cast<std::size_t>(next_ - block_->records.data());
+    ranges_before_run_ += next_ - run_begin_;
+    run_begin_ = next_;
+  }
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,195 @@
+#include "capture/session/sources.h"
+
+#include <cstdio>
+#include <exception>
+#include <utility>
+
+#include "base/clock.h"
+#include "capture/session/options.h"
+#include "capture/session/process.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// A step's events wait for its device work even if none are to be kept.
+std::size_t room_for_events(const ProfilingOptions& options, const DeviceSource& device) {
+  constexpr std::size_t kRoomToWait = std::size_t{32} << 20U;
+  return device.is_on() && options.max_event_bytes == 0 ? kRoomToWait : options.max_event_bytes;
+}
+
+}  // namespace
+
+Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
+                     SegmentSink sink, void (*on_thread_exit)())
+    : run_(describe_options(options)),
+      device_(options, uses_kineto(run_)),
+      recorder_({.max_keys = options.max_keys,
+                 .max_event_bytes = room_for_events(options, device_),
+                 .type_names = input_type_names(),
+                 .layers = models->names(),
+                 .sink = std::move(sink),
+                 .accounts_in_background = true}),
+      engine_(
+          uses_kineto(run_)
+              ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
+              : make_native_engine(recorder_, run_, models,
+                                   {.to_cupti = device_.has_collector(), .to_nvtx = options.nvtx})) {
+  engine_->describe(run_);
+  run_.has_device_memory = device_.has_memory();
+  if (device_.is_on()) {
+    recorder_.expect_device_records(run_.has_events, device_.has_collector());
+  }
+  if (options.nvtx && uses_kineto(run_)) {
+    run_.unseen += "; NVTX shows layers only under Engine::native";
+  }
+  if (run_.has_layers || !models->empty()) {
+    find_owners();
+  }
+}
+
+template <class Action>
+void Sources::attempt(const Action& action) {
+  if (has_failed()) {
+    return;
+  }
+  const std::int64_t start_ns = Clock::steady_now();
+  try {
+    action();
+  } catch (const std::exception& error) {
+    fail(error);
+  }
+  boundary_cost_ns_ += Clock::steady_now() - start_ns;
+}
+
+void Sources::check_thread() const {
+  if (observing_) {
+    engine_->check_thread();
+  }
+}
+
+void Sources::open(Mark mark) {
+  attempt([&] {
+    if (!observing_) {
+      device_.set_collecting(true);
+      engine_->resume();
+      observing_ = true;
+      window_periods_ = 0;
+      if (has_gaps_ || !collecting_) {
+        mark_collecting();
+      }
+    }
+    engine_->mark(std::move(mark));
+  });
+}
+
+void Sources::mark(Mark mark) {
+  attempt([&] { engine_->mark(std::move(mark)); });
+}
+
+void Sources::close(Mark mark, bool cycle_ends) {
+  attempt([&] {
+    const bool goes_on = mark.more_follows && !engine_->needs_break(cycle_ends, ++window_periods_);
+    mark.more_follows = goes_on;
+    engine_->mark(std::move(mark));
+    if (!goes_on) {
+      close_window();
+    }
+  });
+}
+
+void Sources::pause() {
+  if (observing_) {
+    attempt([&] {
+      engine_->mark({.type = Mark::Type::pause});
+      close_window();
+    });
+  }
+}
+
+void Sources::set_collecting(bool collecting) {
+  collecting_ = collecting;
+  if (observing_) {
+    attempt([&] { mark_collecting(); });
+  }
+}
+
+void Sources::set_skipping(bool skipping) {
+  if (std::exchange(skipping_, skipping) != skipping) {
+    set_collecting(collecting_);
+  }
+}
+
+void Sources::find_owners() {
+  attempt([&] {
+    recorder_.prepare_for_owners();
+    engine_->find_owners();
+    run_.has_layers = true;
+  });
+}
+
+void Sources::poll_device() {
+  if (device_.has_collector()) {
+    attempt([&] { device_.poll(recorder_); });
+  }
+}
+
+void Sources::wait_for_device() {
+  if (recorder_.waits_for_device()) {
+    attempt([&] { device_.drain(recorder_); });
+  }
+}
+
+void Sources::finish() {
+  pause();
+  wait_for_device();
+  engine_.reset();
+  recorder_.finish();
+  device_.close();
+}
+
+RowSnapshot Sources::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
+  data.run = run_;
+  RowSnapshot rows = recorder_.copy_to(data, with_events, cycles);
+  data.notices.insert(data.notices.end(), device_.notices().begin(), device_.notices().end());
+  if (has_gaps_) {
+    data.notices.emplace_back("collection was toggled off for part of the recorded steps");
+  }
+  if (has_failed()) {
+    data.notices.push_back(failure_);
+  }
+  return rows;
+}
+
+void Sources::mark_collecting() {
+  has_gaps_ = has_gaps_ || !collecting_;
+  const bool is_on = collecting_ && !skipping_;
+  device_.set_collecting(is_on);
+  engine_->mark({.type = is_on ? Mark::Type::collection_on : Mark::Type::collection_off});
+}
+
+void Sources::close_window() {
+  observing_ = false;
+  engine_->pause();
+  if (engine_->missed_device()) {
+    device_.tell(
+        "CUDA is not recorded, because LibTorch's profiler got nothing from CUPTI, which is "
+        "missing or has another client; profiling of the CPU goes on");
+  }
+  device_.set_collecting(false);
+}
+
+void Sources::fail(const std::exception& error) {
+  failure_ = "recording was switched off: " + first_line_of(error);
+  std::fprintf(stderr, "stepscope: %s; training goes on\n", failure_.c_str());
+  try {
+    close_window();
+    recorder_.apply({.type = Mark::Type::pause}, nullptr, 0);
+    if (recorder_.waits_for_device()) {
+      recorder_.add({.complete_until_ns = DeviceRecords::kAllComplete});
+    }
+  } catch (const std::exception& second) {
+    std::fprintf(stderr, "stepscope: while switching off: %s\n", second.what());
+  }
+}
+
+}  // namespace stepscope::detail

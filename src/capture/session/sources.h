@@ -1,0 +1,77 @@
+#pragma once
+
+#include <stepscope/profiling_options.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "capture/cupti/device_source.h"
+#include "capture/recorder/recorder.h"
+#include "capture/session/engine.h"
+
+namespace stepscope::detail {
+
+/// What a session records with: an engine for operators, a source of device records, and their
+/// recorder. They are made harmless: after a failure, recording is off and the failure is
+/// in the results. Calls must not overlap.
+class Sources {
+ public:
+  /// Throws if the engine cannot be used at all.
+  Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
+            SegmentSink sink, void (*on_thread_exit)());
+
+  [[nodiscard]] const RunInfo& run() const { return run_; }
+  [[nodiscard]] bool is_observing() const { return observing_; }
+  [[nodiscard]] bool has_failed() const { return !failure_.empty(); }
+  [[nodiscard]] std::int64_t recorded_steps() const { return recorder_.recorded_steps(); }
+  [[nodiscard]] std::int64_t observed_ranges() const { return recorder_.observed_ranges(); }
+  [[nodiscard]] std::int64_t boundary_cost_ns() const { return boundary_cost_ns_; }
+  [[nodiscard]] std::int64_t background_ns() const { return device_.background_ns() + recorder_.background_ns(); }
+  void check_thread() const;
+
+  /// Opens a period, and the engine's window if need be.
+  void open(Mark mark);
+  void mark(Mark mark);
+  /// Closes a period, and the window too unless `mark.more_follows` and the engine can go on.
+  void close(Mark mark, bool cycle_ends);
+  void pause();
+  void set_collecting(bool collecting);
+  /// For a validation pass that is timed, but whose operators are not wanted. It is no gap.
+  void set_skipping(bool skipping);
+  /// After a model has been added to the watchlist.
+  void find_owners();
+  /// After every step: a device reports a step's work some time after its end.
+  void poll_device();
+  void wait_for_device();
+  /// Runs `action` when the periods that have ended have reached the sink.
+  void after_segments(std::function<void()> action) { recorder_.after_segments(std::move(action)); }
+  /// Lets go of the engine. The results stay.
+  void finish();
+
+  [[nodiscard]] RowSnapshot copy_to(ProfileData& data, bool with_events,
+                                              Cycles cycles) const;
+  ProfileData end_cycle() { return recorder_.end_cycle(); }
+
+ private:
+  template <class Action>
+  void attempt(const Action& action);
+  void mark_collecting();
+  void close_window();
+  void fail(const std::exception& error);
+
+  RunInfo run_;
+  DeviceSource device_;
+  Recorder recorder_;
+  std::unique_ptr<OperatorSource> engine_;
+  std::int64_t boundary_cost_ns_ = 0;
+  bool observing_ = false;
+  bool collecting_ = true;
+  bool skipping_ = false;
+  bool has_gaps_ = false;
+  std::int64_t window_periods_ = 0;
+  std::string failure_;
+};
+
+}  // namespace stepscope::detail

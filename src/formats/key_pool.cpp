@@ -1,0 +1,250 @@
+#include "formats/key_pool.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/text.h"
+#include "formats/json/json_value.h"
+#include "formats/json/tokens.h"
+#include "formats/json_fields.h"
+#include "model/flops/formulas.h"
+
+namespace stepscope::detail {
+namespace {
+
+using Role = SliceMeaning::Role;
+
+constexpr std::string_view kLegacyDevicePid = R"("CUDA functions")";
+
+std::string decoded(std::string_view token) {
+  const std::string_view text = unquoted(token);
+  const bool is_plain = token.starts_with('"') && std::ranges::all_of(text, [](char byte) {
+                          return byte != '\\' && static_cast<unsigned char>(byte) < 0x80;
+                        });
+  return is_plain ? std::string(text) : text_in(parse_leniently(token));
+}
+
+std::optional<RangeKind> kind_of_category(std::string_view category) {
+  constexpr auto kKinds = std::to_array<std::pair<std::string_view, RangeKind>>({
+      {"", RangeKind::op},
+      {"cpu_op", RangeKind::op},
+      {"operator", RangeKind::op},
+      {"user_annotation", RangeKind::user},
+      {"python_function", RangeKind::frame},
+      {"python", RangeKind::frame},
+      {"runtime", RangeKind::runtime},
+      {"kernel", RangeKind::kernel},
+      {"mtia_ccp_events", RangeKind::kernel},
+      {"hpu_op", RangeKind::kernel},
+      {"gpu_memcpy", RangeKind::copy},
+      {"memcpy", RangeKind::copy},
+      {"gpu_memset", RangeKind::fill},
+      {"memset", RangeKind::fill},
+      {"gpu_user_annotation", RangeKind::device_range},
+  });
+  for (const auto& [name, kind] : kKinds) {
+    if (name == category) {
+      return kind;
+    }
+  }
+  return category.ends_with("_runtime") || category.ends_with("_driver")
+             ? std::optional(RangeKind::runtime)
+             : std::nullopt;
+}
+
+/// These say nothing of the program's own work.
+bool is_ignored_category(std::string_view category) {
+  constexpr auto kIgnored = std::to_array<std::string_view>(
+      {"trace", "net", "overhead", "cuda_event", "cuda_profiler_range", "external_correlation",
+       "collective_comm", "mtia_insight", "xpu_sync"});
+  return std::ranges::find(kIgnored, category) != kIgnored.end();
+}
+
+DeviceSync::Kind sync_kind_of(std::string_view name) {
+  const auto* found = std::ranges::find(kSyncNames, name);
+  return found == kSyncNames.end() ? DeviceSync::Kind::host_for_device
+                                   : static_cast<DeviceSync::Kind>(found - kSyncNames.begin());
+}
+
+std::shared_ptr<const CollectiveArguments> collective_of(const EventArguments& arguments) {
+  if (arguments.collective.empty()) {
+    return nullptr;
+  }
+  return std::make_shared<CollectiveArguments>(
+      CollectiveArguments{.name = decoded(arguments.collective),
+                          .group = decoded(arguments.group),
+                          .group_ranks = decoded(arguments.group_ranks),
+                          .dtype = decoded(arguments.dtype),
+                          .input_elements = parse_integer(arguments.input_elements).value_or(0),
+                          .output_elements = parse_integer(arguments.output_elements).value_or(0)});
+}
+
+/// torch gives each as text, as in "[1, 1]" or "True".
+void add_values(std::vector<Input>& inputs, std::string_view token) {
+  const std::vector<std::string> texts = texts_in(parse_leniently(token));
+  for (std::size_t index = 0; index < std::min(inputs.size(), texts.size()); ++index) {
+    for (std::string_view rest = texts[index]; !rest.empty();) {
+      const std::string_view word = rest.substr(0, rest.find_first_of("[], "));
+      if (!word.empty()) {
+        inputs[index].values.push_back(word == "True" ? 1 : parse_integer(word).value_or(0));
+      }
+      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
+    }
+  }
+}
+
+}  // namespace
+
+const SliceMeaning& KeyPool::meaning_of(const EventFields& fields,
+                                        const EventArguments& arguments) {
+  signature_.assign(fields.category).append(1, fields.pid == kLegacyDevicePid ? '\1' : '\0');
+  signature_ += fields.name;
+  // Most values would only multiply the keys.
+  const bool keeps_values = !arguments.values.empty() && needs_values(unquoted(fields.name));
+  char tag = '\0';
+  for (const std::string_view part :
+       {arguments.dims, arguments.types, arguments.call_stack, arguments.span, arguments.validation,
+        arguments.collective, arguments.group, arguments.group_ranks, arguments.dtype,
+        arguments.input_elements, arguments.output_elements, arguments.layer, arguments.ranges,
+        arguments.flops, arguments.bytes_moved, arguments.off_host,
+        keeps_values ? arguments.values : std::string_view()}) {
+    ++tag;
+    if (!part.empty()) {
+      signature_.append(1, tag).append(part);
+    }
+  }
+  const auto found = meanings_.find(signature_);
+  return found != meanings_.end()
+             ? found->second
+             : meanings_.emplace(signature_, interpret(fields, arguments)).first->second;
+}
+
+SliceMeaning KeyPool::interpret(const EventFields& fields, const EventArguments& arguments) {
+  const std::string spelling = decoded(fields.category);
+  const std::string category = lower_case(spelling);
+  std::string name = decoded(fields.name);
+  if (category == "cuda_sync") {
+    return {.role = Role::sync, .sync = sync_kind_of(name)};
+  }
+  if (is_ignored_category(category) || is_hidden(name)) {
+    return {};
+  }
+  const std::optional<RangeKind> kind =
+      fields.pid == kLegacyDevicePid ? RangeKind::kernel : kind_of_category(category);
+  if (!kind) {
+    return {.role = Role::unknown, .key = add({.name = spelling})};
+  }
+  if (name.starts_with(kStepPrefix)) {
+    const auto step = parse_integer(std::string_view(name).substr(kStepPrefix.size()));
+    if (step && is_operator_or_user_range(*kind)) {
+      return {.role = Role::host, .key = step_key_, .step = *step};
+    }
+    name = step ? kStepName : name;
+  }
+  return {.role = is_on_device(*kind) ? Role::device : Role::host,
+          .key = make_key(*kind, std::move(name), arguments)};
+}
+
+const Key* KeyPool::make_key(RangeKind kind, std::string name, const EventArguments& arguments) {
+  const bool inferred = kind == RangeKind::user && decoded(arguments.span) == kInferredSpan;
+  if (const auto span = inferred ? RangeKind::phase : kind_named(decoded(arguments.span));
+      kind == RangeKind::user && span && (span == RangeKind::phase || is_aside(*span))) {
+    kind = *span;
+  }
+  if (kind == RangeKind::hook && name.starts_with(kHookPrefix)) {
+    name.erase(0, kHookPrefix.size());
+  }
+  // Early traces list the frames on each operator, innermost first.
+  const std::string frames = decoded(arguments.call_stack);
+  const Key* caller = nullptr;
+  for (std::string_view rest = frames; !rest.empty();) {
+    const std::size_t start = rest.rfind(';') + 1;
+    caller = start < rest.size() ? frame(std::string(rest.substr(start)), caller) : caller;
+    rest = rest.substr(0, std::max<std::size_t>(start, 1) - 1);
+  }
+  const bool is_compiled_region = names_compiled_region(name);
+  const bool overflow = name == kOverflowName;
+  std::vector<Input> inputs =
+      inputs_from(parse_leniently(arguments.dims), parse_leniently(arguments.types));
+  if (needs_values(name)) {
+    add_values(inputs, arguments.values);
+  }
+  return add({.kind = kind,
+              .in_validation = arguments.validation == "true",
+              .overflow = overflow,
+              .is_compiled_region = is_compiled_region,
+              .name = std::move(name),
+              .inputs = std::move(inputs),
+              .caller = caller,
+              .collective = collective_of(arguments),
+              .inferred = inferred,
+              .off_host = arguments.off_host == "true",
+              .layer = decoded(arguments.layer),
+              .ranges = texts_in(parse_leniently(arguments.ranges)),
+              .work = work_from(parse_leniently(arguments.flops),
+                                parse_leniently(arguments.bytes_moved))});
+}
+
+const Key* KeyPool::add(Key key) {
+  key.id = static_cast<std::uint32_t>(keys_.size());
+  return &keys_.emplace_back(std::move(key));
+}
+
+const Key* KeyPool::variant(const Variant& id, const auto& change) {
+  const Key*& known = variants_[id];
+  if (known == nullptr) {
+    Key key = *std::get<0>(id);
+    change(key);
+    known = add(std::move(key));
+  }
+  return known;
+}
+
+const Key* KeyPool::with_caller(const Key* key, const Key* caller, bool finds_layer) {
+  if (caller == nullptr && !(finds_layer && names_module_frame(key->name))) {
+    return key;
+  }
+  constexpr int kWithLayer = 1000;  // Neither a kind nor a length.
+  return variant({key, caller, finds_layer ? kWithLayer : 0}, [&](Key& copy) {
+    copy.caller = caller;
+    if (finds_layer) {
+      constexpr std::size_t kLongestPath = 1000;
+      copy.layer = caller != nullptr ? caller->layer : "";
+      if (names_module_frame(copy.name) && copy.layer.size() < kLongestPath) {
+        copy.layer += (copy.layer.empty() ? "" : ".") + copy.name.substr(kModuleFramePrefix.size());
+      }
+    }
+  });
+}
+
+const Key* KeyPool::with_work(const Key* key) {
+  with_work_.resize(std::max<std::size_t>(with_work_.size(), key->id + 1));
+  const Key*& known = with_work_[key->id];
+  if (known == nullptr) {
+    known = key;
+    if (const std::optional<Work> work = work_of(key->name, key->inputs)) {
+      Key copy = *key;
+      copy.work = work;
+      known = add(std::move(copy));
+    }
+  }
+  return known;
+}
+
+const Key* KeyPool::with_kind(const Key* key, RangeKind kind) {
+  return variant({key, nullptr, static_cast<int>(kind)}, [&](Key& copy) { copy.kind = kind; });
+}
+
+const Key* KeyPool::without_name_prefix(const Key* key, std::size_t length) {
+  return variant({key, nullptr, -static_cast<int>(length)},
+                 [&](Key& copy) { copy.name.erase(0, length); });
+}
+
+const Key* KeyPool::frame(const std::string& name, const Key* caller) {
+  const Key*& key = frames_[name];
+  key = key != nullptr ? key : add({.kind = RangeKind::frame, .name = name});
+  return with_caller(key, caller);
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,233 @@
+#include "formats/trace/trace_layout.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <queue>
+#include <ranges>
+#include <unordered_set>
+#include <utility>
+
+namespace stepscope::detail {
+namespace {
+
+using Events = std::vector<const EventRecord*>;
+
+std::int64_t end_of(const EventRecord* event) {
+  return event->end_ns;
+}
+
+std::pair<std::int64_t, std::int64_t> inner_first(const EventRecord* event) {
+  return {event->end_ns, -event->start_ns};
+}
+
+bool is_step(const EventRecord* event) {
+  return event->key->kind == RangeKind::step;
+}
+
+bool is_frame(const EventRecord* event) {
+  return event->key->kind == RangeKind::frame;
+}
+
+bool outlasts_its_step(const EventRecord& event, const Events& steps) {
+  const auto step = std::ranges::upper_bound(steps, event.start_ns, {}, end_of);
+  return step != steps.end() && (*step)->start_ns < event.start_ns &&
+         (*step)->end_ns < event.end_ns;
+}
+
+/// Moves away each frame that starts inside a range and ends after it, as `__exit__` does, so that
+/// it is not the range that has to go.
+void take_frames_that_end_ranges(Events& events, Events& misfits) {
+  std::vector<const EventRecord**> enclosing;
+  for (const EventRecord*& event : std::views::reverse(events)) {
+    while (!enclosing.empty() && event->start_ns < (*enclosing.back())->start_ns) {
+      const bool crosses = (*enclosing.back())->start_ns < event->end_ns;
+      if (crosses && (is_frame(event) || !is_frame(*enclosing.back()))) {
+        break;
+      }
+      if (crosses) {
+        misfits.push_back(std::exchange(*enclosing.back(), nullptr));
+      }
+      enclosing.pop_back();
+    }
+    if (!event->async && (enclosing.empty() || event->start_ns >= (*enclosing.back())->start_ns)) {
+      enclosing.push_back(&event);
+    }
+  }
+  std::erase(events, nullptr);
+}
+
+/// Removes the events that would break the nesting. A step always stays on its thread's track.
+Events take_misfits(Events& events) {
+  Events steps;
+  bool has_frames = false;
+  for (const EventRecord* event : events) {
+    has_frames = has_frames || is_frame(event);
+    if (is_step(event)) {
+      steps.push_back(event);
+    }
+  }
+
+  Events misfits;
+  if (has_frames) {
+    take_frames_that_end_ranges(events, misfits);
+  }
+  std::vector<std::int64_t> enclosing_starts;
+  for (const EventRecord*& event : std::views::reverse(events)) {
+    while (!enclosing_starts.empty() && enclosing_starts.back() >= event->end_ns) {
+      enclosing_starts.pop_back();
+    }
+    const bool crosses = !enclosing_starts.empty() && event->start_ns < enclosing_starts.back();
+    if (!is_step(event) && (event->async || crosses || outlasts_its_step(*event, steps))) {
+      misfits.push_back(std::exchange(event, nullptr));
+    } else {
+      enclosing_starts.push_back(event->start_ns);
+    }
+  }
+  if (!misfits.empty()) {
+    std::erase(events, nullptr);
+  }
+  return misfits;
+}
+
+Events take_inferred(Events& events) {
+  Events inferred;
+  std::erase_if(events, [&](const EventRecord* event) {
+    if (event->key->inferred) {
+      inferred.push_back(event);
+    }
+    return event->key->inferred;
+  });
+  return inferred;
+}
+
+template <class T>
+using SmallestFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+/// Spreads events over as few lanes as keep them disjoint. Each takes the first lane that is free.
+std::vector<Events> into_lanes(Events events) {
+  std::ranges::stable_sort(events, {}, &EventRecord::start_ns);
+  std::vector<Events> lanes;
+  SmallestFirst<std::pair<std::int64_t, std::size_t>> busy_until;
+  SmallestFirst<std::size_t> free_lanes;
+  for (const EventRecord* event : events) {
+    for (; !busy_until.empty() && busy_until.top().first <= event->start_ns; busy_until.pop()) {
+      free_lanes.push(busy_until.top().second);
+    }
+    if (free_lanes.empty()) {
+      free_lanes.push(lanes.size());
+      lanes.emplace_back();
+    }
+    lanes[free_lanes.top()].push_back(event);
+    busy_until.emplace(event->end_ns, free_lanes.top());
+    free_lanes.pop();
+  }
+  return lanes;
+}
+
+struct SequencedEvent {
+  std::uint64_t forward_thread;
+  std::int64_t sequence;
+  FlowEnd place;
+
+  [[nodiscard]] auto link() const { return std::pair(forward_thread, sequence); }
+};
+
+std::vector<Flow> find_flows(const Segments& segments,
+                             const std::unordered_set<const EventRecord*>& displaced) {
+  std::vector<SequencedEvent> forwards;
+  std::vector<SequencedEvent> backwards;
+  for (const auto& segment : segments) {
+    for (const EventRun& run : segment->runs) {
+      const std::uint64_t thread = short_thread_id(run.thread->torch_id);
+      for (const EventRecord& event : run.events) {
+        if (event.sequence < 0 || event.key->kind != RangeKind::op || displaced.contains(&event)) {
+          continue;
+        }
+        const bool is_backward = event.forward_thread != 0;
+        (is_backward ? backwards : forwards)
+            .push_back({.forward_thread = is_backward ? event.forward_thread : thread,
+                        .sequence = event.sequence,
+                        .place = {.track = run.thread->id, .start_ns = event.start_ns}});
+      }
+    }
+  }
+
+  // Operators share a number until one of them makes a node, so the last to start is the maker.
+  std::ranges::sort(forwards, {}, [](const SequencedEvent& event) {
+    return std::pair(event.link(), -event.place.start_ns);
+  });
+  std::vector<Flow> flows;
+  for (const SequencedEvent& backward : backwards) {
+    const auto forward =
+        std::ranges::lower_bound(forwards, backward.link(), {}, &SequencedEvent::link);
+    if (forward != forwards.end() && forward->link() == backward.link()) {
+      flows.push_back({.forward = forward->place, .backward = backward.place});
+    }
+  }
+  return flows;
+}
+
+std::map<std::int64_t, Track> thread_tracks(const Segments& segments) {
+  std::map<std::int64_t, Track> tracks;
+  for (const auto& segment : segments) {
+    for (const EventRun& run : segment->runs) {
+      Track& track = tracks[run.thread->id];
+      if (track.name.empty()) {
+        track.id = run.thread->id;
+        track.name = "thread " + std::to_string(track.id) + " (" + run.thread->name + ")";
+      }
+      for (const EventRecord& event : run.events) {
+        track.events.push_back(&event);
+      }
+    }
+  }
+  return tracks;
+}
+
+}  // namespace
+
+TraceLayout lay_out(const Segments& segments) {
+  TraceLayout layout;
+  std::unordered_set<const EventRecord*> displaced;
+  std::int64_t next_extra_track = kFirstExtraTrack;
+  for (auto& [id, track] : thread_tracks(segments)) {
+    // They may cross the user's ranges, which must not be the ones to move.
+    if (Events inferred = take_inferred(track.events); !inferred.empty()) {
+      layout.tracks.push_back({.id = next_extra_track++,
+                               .name = track.name + std::string(kInferredTrackSuffix),
+                               .events = std::move(inferred)});
+    }
+    if (!std::ranges::is_sorted(track.events, {}, inner_first)) {
+      std::ranges::stable_sort(track.events, {}, inner_first);
+    }
+    Events misfits = take_misfits(track.events);
+    displaced.insert(misfits.begin(), misfits.end());
+    const std::string extra_name = track.name + std::string(kExtraTrackSuffix);
+    layout.tracks.push_back(std::move(track));
+    for (Events& lane : into_lanes(std::move(misfits))) {
+      layout.tracks.push_back(
+          {.id = next_extra_track++, .name = extra_name, .events = std::move(lane)});
+    }
+  }
+  layout.flows = find_flows(segments, displaced);
+  return layout;
+}
+
+std::vector<std::int64_t> enclosing_frames(const Track& track) {
+  std::vector<std::int64_t> callers(track.events.size());
+  std::vector<std::size_t> frames;
+  for (std::size_t index = callers.size(); index-- > 0;) {
+    const EventRecord* event = track.events[index];
+    while (!frames.empty() && track.events[frames.back()]->start_ns > event->start_ns) {
+      frames.pop_back();
+    }
+    callers[index] = frames.empty() ? -1 : static_cast<std::int64_t>(frames.back());
+    if (is_frame(event)) {
+      frames.push_back(index);
+    }
+  }
+  return callers;
+}
+
+}  // namespace stepscope::detail

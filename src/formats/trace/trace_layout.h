@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/segment.h"
+
+namespace stepscope::detail {
+
+/// Above any id that Linux gives a thread, and below the 2^31 that viewers allow.
+inline constexpr std::int64_t kFirstExtraTrack = std::int64_t{1} << 30U;
+inline constexpr std::string_view kExtraTrackSuffix = ", overlapping ranges";
+inline constexpr std::string_view kInferredTrackSuffix = ", inferred phases";
+
+/// One row of a timeline. Its events nest or are disjoint, and are in order of their ends.
+struct Track {
+  std::int64_t id = 0;
+  std::string name;
+  std::vector<const EventRecord*> events;
+};
+
+struct FlowEnd {
+  std::int64_t track = 0;
+  std::int64_t start_ns = 0;
+};
+
+/// An arrow from a forward operator to its backward node.
+struct Flow {
+  FlowEnd forward;
+  FlowEnd backward;
+};
+
+struct TraceLayout {
+  std::vector<Track> tracks;
+  std::vector<Flow> flows;
+};
+
+/// Gives each thread a track, and extra ones for its inferred phases and for ranges that are async
+/// or cross another's end.
+TraceLayout lay_out(const Segments& segments);
+
+/// For each event of the track, the index of the innermost Python frame round it, or -1.
+std::vector<std::int64_t> enclosing_frames(const Track& track);
+
+}  // namespace stepscope::detail

@@ -1,0 +1,200 @@
+#pragma once
+
+#include <stepscope/shape.h>
+#include <stepscope/export.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stepscope::detail {
+
+enum class RangeKind : std::uint8_t {
+  op,
+  user,
+  step,
+  phase,
+  validation,
+  hook,
+  compilation,
+  frame,
+  runtime,  ///< A host call to CUDA, HIP or their like.
+  kernel,
+  copy,
+  fill,
+  device_range  ///< A host range projected onto a stream. It is not work.
+};
+
+constexpr bool is_operator_or_user_range(RangeKind kind) {
+  return kind == RangeKind::op || kind == RangeKind::user;
+}
+
+constexpr bool is_on_device(RangeKind kind) {
+  return kind == RangeKind::kernel || kind == RangeKind::copy || kind == RangeKind::fill ||
+         kind == RangeKind::device_range;
+}
+
+/// A part of a step that the loop marks.
+constexpr bool is_span(RangeKind kind) {
+  return kind == RangeKind::phase || kind == RangeKind::validation || kind == RangeKind::hook;
+}
+
+/// Time in these is not the user's training work, and is left out of the step's row.
+constexpr bool is_aside(RangeKind kind) {
+  return kind == RangeKind::validation || kind == RangeKind::hook || kind == RangeKind::compilation;
+}
+
+/// The other kinds show in traces, but are not rows or events.
+constexpr bool makes_row(RangeKind kind) {
+  return !is_span(kind) && kind != RangeKind::compilation && kind != RangeKind::frame;
+}
+
+constexpr bool is_user_annotation(RangeKind kind) {
+  return kind == RangeKind::user || kind == RangeKind::step || kind == RangeKind::device_range;
+}
+
+inline constexpr std::string_view kStepName = "ProfilerStep*";
+/// Before a step's number, in traces.
+inline constexpr std::string_view kStepPrefix = "ProfilerStep#";
+/// Before a name that other tools would take for a step.
+inline constexpr std::string_view kImpostorPrefix = "user: ";
+
+inline std::string step_name(std::int64_t step) {
+  return std::string(kStepPrefix) + std::to_string(step);
+}
+
+/// Other tools take every name that starts like this for a step.
+constexpr bool passes_for_a_step(std::string_view name) {
+  return name.starts_with("ProfilerStep");
+}
+
+inline constexpr std::string_view kValidationName = "validation";
+inline constexpr std::string_view kCompilationName = "torch.compile: compilation";
+inline constexpr std::string_view kBackwardRangePrefix = "autograd::engine::evaluate_function";
+inline constexpr std::string_view kHookPrefix = "hook: ";
+/// The row for memory that was allocated or freed outside any operator or user range.
+inline constexpr std::string_view kMemoryName = "[memory]";
+/// Stands for a name, phase, range or stack that calls lost when their rows were folded.
+inline constexpr std::string_view kOverflowName = "(overflow: past max_keys)";
+/// Shown in place of the inputs of calls whose rows were folded into their operator's.
+inline constexpr std::string_view kOtherShapesName = "(other shapes)";
+
+/// Ranges nested deeper than this share the place of the deepest that is kept.
+inline constexpr std::size_t kDeepestRanges = 16;
+inline constexpr std::size_t kDeepestLayers = 64;
+
+/// torch's tables leave these out.
+inline bool is_hidden(std::string_view name) {
+  return name == "aten::is_leaf" || name == "aten::output_nr" || name == "aten::_version" ||
+         name.starts_with("profiler::_record_function_");
+}
+
+inline bool names_compiled_region(std::string_view name) {
+  return name.starts_with("Torch-Compiled Region") || name == "CompiledFunctionBackward";
+}
+
+inline constexpr std::string_view kModuleFramePrefix = "nn.Module: ";
+
+inline bool names_module_frame(std::string_view name) {
+  return name.starts_with(kModuleFramePrefix);
+}
+
+/// The range that a process group opens round each collective.
+inline bool names_collective(std::string_view name) {
+  return name.starts_with("nccl:") || name.starts_with("gloo:");
+}
+
+/// What torch notes on `record_param_comms` and its kernel.
+struct CollectiveArguments {
+  std::string name{};
+  std::string group{};
+  std::string group_ranks{};
+  std::string dtype{};
+  std::int64_t input_elements = 0;
+  std::int64_t output_elements = 0;
+};
+
+struct Input {
+  std::string type;  ///< As torch spells it: "float", "Scalar", "TensorList", or "" for the rest.
+  Shape shape;
+  std::vector<Shape> list;
+  std::string list_type{};
+  std::vector<std::int64_t> values{};  ///< Integers and flags, kept only if a formula needs them.
+};
+
+/// What one call does.
+struct Work {
+  double flops = 0;
+  double bytes = 0;  ///< 0 if unknown.
+};
+
+/// What ranges have in common when they share statistics. Interned, and never changed. An event's
+/// key has what its source knew; a row's key also has `top_level`, `phase` and `in_backward`.
+struct Key {
+  std::uint32_t id = 0;  ///< In order of first appearance. A capture's have gaps.
+  RangeKind kind = RangeKind::op;
+  bool in_validation = false;
+  bool top_level = false;
+  /// It stands for keys that were folded past `max_keys`. It has no inputs, and its `work` is the
+  /// mean over their calls.
+  bool overflow = false;
+  bool is_compiled_region = false;
+  std::string name{};
+  std::string phase{};
+  std::vector<Input> inputs{};
+  const Key* caller = nullptr;  ///< The Python frame that it ran under, if stacks are recorded.
+  std::shared_ptr<const CollectiveArguments> collective{};
+  bool inferred = false;  ///< A phase that nobody marked.
+  bool in_backward = false;
+  bool updates_parameter = false;  ///< Of a watched model. Only the native engine can tell.
+  bool off_host = false;  ///< It hands its work to a device, so its own time is not that work's.
+  // In the backward pass, these two are the forward operator's.
+  std::string layer{};
+  std::vector<std::string> ranges{};  ///< The user's, round it, outermost first.
+  std::optional<Work> work{};         ///< Only on the outermost operator that has a formula.
+  /// Set only if a capture may free this key while it runs. Use it through `hold`.
+  std::weak_ptr<const Key> self{};
+
+  /// What a phase, hook or pass is called in traces, and as the phase of what runs in it.
+  [[nodiscard]] std::string span_name() const {
+    return kind == RangeKind::hook ? std::string(kHookPrefix) + name : name;
+  }
+
+  [[nodiscard]] std::vector<Shape> input_shapes() const {
+    std::vector<Shape> shapes;
+    shapes.reserve(inputs.size());
+    for (const Input& input : inputs) {
+      shapes.push_back(input.shape);
+    }
+    return shapes;
+  }
+
+  /// The names of up to `depth` callers, innermost first.
+  [[nodiscard]] std::vector<std::string> stack(std::size_t depth = SIZE_MAX) const {
+    std::vector<std::string> names;
+    for (const Key* frame = caller; frame != nullptr && names.size() < depth;
+         frame = frame->caller) {
+      names.push_back(frame->name);
+    }
+    return names;
+  }
+};
+
+/// About what an interned key takes on the heap.
+STEPSCOPE_API std::size_t bytes_of(const Key& key);
+
+/// The key of allocations outside any operator or range.
+const Key& unowned_memory_key();
+
+using HeldKey = std::shared_ptr<const Key>;
+
+/// Keeps a capture from freeing a key, which must still be alive. For a key that lasts as long as
+/// its capture or profile, the result only points to it.
+inline HeldKey hold(const Key& key) {
+  return {key.self.lock(), &key};
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,129 @@
+#include "model/step_log.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "model/profile_data.h"
+
+namespace stepscope::detail {
+namespace {
+
+void absorb(StepLog::Span& span, const StepLog::Span& later) {
+  span.steps += later.steps;
+  span.total_ns += later.total_ns;
+  span.max_ns = std::max(span.max_ns, later.max_ns);
+}
+
+void join_neighbours(StepLog& log) {
+  for (std::size_t index = 0; index < log.spans.size(); ++index) {
+    if (index % 2 == 0) {
+      log.spans[index / 2] = log.spans[index];
+    } else {
+      absorb(log.spans[index / 2], log.spans[index]);
+    }
+  }
+  log.spans.resize((log.spans.size() + 1) / 2);
+  log.steps_per_span *= 2;
+}
+
+void add_latest(StepLog& log, std::int64_t time_ns) {
+  if (log.latest_ns.size() == StepLog::kLatestKept) {
+    log.latest_ns.erase(log.latest_ns.begin());
+  }
+  log.latest_ns.push_back(time_ns);
+}
+
+std::int64_t end_of(const StepLog::Span& span) {
+  return span.first_step + span.steps;
+}
+
+void forget_from(StepLog& log, std::int64_t step) {
+  if (end_of(log.spans.back()) <= step) {
+    return;
+  }
+  const auto keep_earlier = [step](auto& list) {
+    for (const auto all = std::exchange(list, {}); const auto& item : all.items()) {
+      if (item.step < step) {
+        list.add(item);
+      }
+    }
+  };
+  std::erase_if(log.spans, [step](const StepLog::Span& span) { return end_of(span) > step; });
+  log.latest_ns.clear();
+  keep_earlier(log.passes);
+  keep_earlier(log.system);
+}
+
+}  // namespace
+
+void StepLog::add(std::int64_t step, std::int64_t time_ns) {
+  if (statistics.count == 0 || time_ns > statistics.max_ns) {
+    slowest_step = step;
+  }
+  statistics.add(time_ns, 0);
+  add_latest(*this, time_ns);
+  if (spans.empty() || spans.back().steps >= steps_per_span) {
+    if (spans.size() == kMostSpans) {
+      join_neighbours(*this);
+    }
+    spans.push_back({.first_step = step});
+  }
+  absorb(spans.back(), {.steps = 1, .total_ns = time_ns, .max_ns = time_ns});
+}
+
+void StepLog::merge(const StepLog& more) {
+  if (more.statistics.count == 0) {
+    return;
+  }
+  if (statistics.count == 0 || more.statistics.max_ns > statistics.max_ns) {
+    slowest_step = more.slowest_step;
+  }
+  statistics.merge(more.statistics);
+  if (!spans.empty() && !more.spans.empty()) {
+    if (end_of(more.spans.back()) <= end_of(spans.back())) {
+      return;
+    }
+    forget_from(*this, more.spans.front().first_step);
+  }
+  spans.insert(spans.end(), more.spans.begin(), more.spans.end());
+  if (spans.size() > kMostSpans) {
+    steps_per_span = 1;  // Only `add` needs it, and nothing is added to a sum.
+    join_neighbours(*this);
+  }
+  for (const std::int64_t time_ns : more.latest_ns) {
+    add_latest(*this, time_ns);
+  }
+  for (const Pass& pass : more.passes.items()) {
+    passes.add(pass);
+  }
+  for (const SystemSample& sample : more.system.items()) {
+    system.add(sample);
+  }
+}
+
+StepHistory StepLog::history() const {
+  if (statistics.count == 0) {
+    return {};
+  }
+  StepHistory history{
+      .steps = statistics.count,
+      .mean = to_microseconds(statistics.total_ns) / static_cast<double>(statistics.count),
+      .min = to_microseconds(statistics.min_ns),
+      .max = to_microseconds(statistics.max_ns),
+      .p50 = statistics.percentile_ns(50) / 1000,
+      .p95 = statistics.percentile_ns(95) / 1000,
+      .p99 = statistics.percentile_ns(99) / 1000,
+      .slowest_step = slowest_step};
+  for (const Span& span : spans) {
+    history.spans.push_back(
+        {.first_step = span.first_step,
+         .steps = span.steps,
+         .mean = to_microseconds(span.total_ns) / static_cast<double>(span.steps),
+         .max = to_microseconds(span.max_ns)});
+  }
+  std::ranges::transform(latest_ns, std::back_inserter(history.latest), to_microseconds);
+  return history;
+}
+
+}  // namespace stepscope::detail

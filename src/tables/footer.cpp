@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <cctype>
+#include <functional>
+
+#include "base/text.h"
+#include "tables/table.h"
+
+namespace stepscope::detail {
+
+std::vector<std::string> describe_losses(const Losses& losses) {
+  std::vector<std::string> lines;
+  const auto describe = [&](std::int64_t count, std::string_view noun, const char* rest) {
+    if (count > 0) {
+      lines.push_back(counted(count, noun) + rest);
+    }
+  };
+  describe(losses.unkeyed_calls, "call",
+           " with rare shapes or names folded into \"(other shapes)\" rows to stay under max_keys: "
+           "totals are exact, but a shape's own row may lack its earlier calls; raise max_keys");
+  describe(losses.cut_ranges, "range", " cut short: still open when recording stopped");
+  describe(losses.dropped_events, "event",
+           " dropped from traces and events(), not from statistics; raise max_event_bytes");
+  describe(losses.evicted_events, "older event",
+           " dropped from events() and exports, not from statistics or trace files; raise "
+           "max_event_bytes");
+  describe(losses.unwritten_traces, "trace",
+           " not written: the disk failed or was slower than training");
+  describe(losses.deleted_traces, "old trace",
+           " deleted to stay under max_disk_bytes and 100,000 files");
+  describe(losses.dropped_device_records, "device record",
+           " dropped, so device times are too low: buffers were full, or work came too late");
+  return lines;
+}
+
+std::vector<std::string> warnings_of(const ProfileData& data) {
+  std::vector<std::string> warnings = data.status.headlines;
+  add_new(warnings, describe_losses(data.losses));
+  warnings.insert(warnings.end(), data.notices.begin(), data.notices.end());
+  if (std::ranges::any_of(data.entries,
+                          [](const auto& entry) { return entry.key->is_compiled_region; })) {
+    warnings.emplace_back(kFusionWarning);
+  }
+  if (!data.run.unseen.empty()) {
+    warnings.push_back(data.run.unseen);
+  }
+  return warnings;
+}
+
+std::vector<std::string> headline_text(const RunStatus& status) {
+  std::vector<std::string> lines;
+  for (const std::string& headline : status.headlines) {
+    std::string& line = lines.emplace_back(printable(headline) + '.');
+    line.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(line.front())));
+  }
+  return lines;
+}
+
+std::vector<std::string> warning_text(const std::vector<std::string>& warnings,
+                                      const std::vector<std::string>& headlines) {
+  std::vector<std::string> lines;
+  for (const std::string& warning : warnings) {
+    if (std::ranges::find(headlines, warning) == headlines.end()) {
+      lines.push_back("Warning: " + printable(warning));
+    }
+  }
+  return lines;
+}
+
+std::optional<double> cost_of(const ProfileData& data) {
+  return data.run.source <= Source::summary ? std::optional(to_microseconds(data.cost_ns))
+                                            : std::nullopt;
+}
+
+std::vector<NamedTime> mean_phases(const PhaseTotals& totals) {
+  std::vector<NamedTime> phases;
+  for (const auto& [name, time_ns] : totals.time_ns) {
+    if (totals.steps > 0 && time_ns > 0) {
+      phases.push_back(
+          {.name = name, .time_us = to_microseconds(time_ns) / static_cast<double>(totals.steps)});
+    }
+  }
+  std::ranges::stable_sort(phases, std::greater{}, &NamedTime::time_us);
+  return phases;
+}
+
+Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows) {
+  Footer footer{.engine = data.run.engine,
+                .steps = data.steps,
+                .recorded_steps = data.recorded_steps,
+                .omits_earlier_cycles = data.omits_earlier_cycles,
+                .observed_ranges = data.observed_ranges,
+                .ranks = std::max<std::size_t>(data.ranks.size(), 1),
+                .cost_us = cost_of(data),
+                .warnings = warnings_of(data),
+                .mean_phases = mean_phases(data.totals.phases),
+                .overhead_budget = data.run.overhead_budget,
+                .measured_overhead = measured_overhead(data),
+                .writing_us = to_microseconds(data.writing_ns),
+                .step_history = data.step_log.history(),
+                .status = data.status};
+  if (data.run.has_flops) {
+    footer.work = total_work(data, include_validation);
+  }
+  for (const MemoryUse& use : data.memory) {
+    footer.peak_bytes = use.device ? footer.peak_bytes : use.peak_bytes;
+  }
+  for (const StatisticsEntry& entry : data.entries) {
+    const double total_us = to_microseconds(entry.statistics.total_ns);
+    if (entry.key->kind == RangeKind::hook && !entry.key->in_validation) {
+      footer.hooks_us += total_us;
+    } else if (entry.key->kind == RangeKind::validation && !include_validation) {
+      footer.validation_us += total_us;
+    } else if (entry.key->kind == RangeKind::compilation) {
+      footer.compilations += entry.statistics.count;
+      footer.compilation_us += total_us;
+    }
+  }
+  if (!has_rows && !data.why_empty.empty()) {
+    footer.warnings.insert(footer.warnings.begin() + std::ssize(data.status.headlines),
+                           data.why_empty);
+  }
+  return footer;
+}
+
+}  // namespace stepscope::detail

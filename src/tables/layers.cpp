@@ -1,0 +1,192 @@
+#include <stepscope/profile.h>
+
+#include <deque>
+#include <map>
+#include <ranges>
+#include <stdexcept>
+
+#include "tables/layer_output.h"
+#include "tables/layers.h"
+#include "tables/table.h"
+
+namespace stepscope {
+namespace detail {
+namespace {
+
+template <class T>
+void add_to(std::optional<T>& sum, T more) {
+  sum = sum.value_or(0) + more;
+}
+
+void add_entry(LayerRow& row, const StatisticsEntry& entry, const RunInfo& run) {
+  const Key& key = *entry.key;
+  (key.in_backward ? row.backward_us : row.forward_us) += to_microseconds(entry.statistics.self_ns);
+  (key.in_backward ? row.backward_device_us : row.forward_device_us) +=
+      to_microseconds(entry.device_ns.self);
+  if (key.work) {
+    add_to(key.in_backward ? row.backward_flops : row.forward_flops, work_of_calls(entry).flops);
+  }
+  if (run.has_memory) {
+    const MemoryFigures& memory = entry.statistics.memory;
+    add_to(row.allocated_bytes, memory.allocated.self);
+    add_to(row.freed_bytes, memory.allocated.self - memory.net.self);
+    add_to(row.net_bytes, memory.net.self);
+  }
+}
+
+using Path = std::vector<std::string>;
+
+/// Rows by path. Those under one row stay in the order in which they were first named.
+class RowTree {
+ public:
+  explicit RowTree(std::string separator) : separator_(std::move(separator)) {}
+
+  void declare(const Path& path, const std::string& type) { node_at(path).row.type = type; }
+
+  void add(const Path& path, const StatisticsEntry& entry, const RunInfo& run) {
+    for (Node* node = &node_at(path); node != nullptr; node = node->outer) {
+      node->has_calls = true;
+      add_entry(node->row, entry, run);
+    }
+  }
+
+  void append_to(std::vector<LayerRow>& rows) const {
+    std::vector<const Node*> waiting{&nodes_.front()};
+    while (!waiting.empty()) {
+      const Node* node = waiting.back();
+      waiting.pop_back();
+      if (node->has_calls && node->outer != nullptr) {
+        rows.push_back(node->row);
+      }
+      waiting.insert(waiting.end(), node->inner.rbegin(), node->inner.rend());
+    }
+  }
+
+ private:
+  struct Node {
+    LayerRow row{.depth = -1};
+    Node* outer = nullptr;
+    std::vector<Node*> inner{};
+    bool has_calls = false;
+  };
+
+  Node& node_at(const Path& path) {
+    Node* node = &nodes_.front();
+    for (const std::string& part : path | std::views::take(kDeepestLayers)) {
+      Node*& inner = by_name_[{node, part}];
+      if (inner == nullptr) {
+        inner = &nodes_.emplace_back(
+            Node{.row = {.name = node->outer != nullptr ? node->row.name + separator_ + part : part,
+                         .depth = node->row.depth + 1},
+                 .outer = node});
+        node->inner.push_back(inner);
+      }
+      node = inner;
+    }
+    return *node;
+  }
+
+  std::string separator_;
+  std::deque<Node> nodes_{1};
+  std::map<std::pair<const Node*, std::string>, Node*> by_name_;
+};
+
+Path path_of_layer(const std::string& layer) {
+  Path path;
+  for (const auto part : std::views::split(layer, '.')) {
+    path.emplace_back(part.begin(), part.end());
+  }
+  return path;
+}
+
+Path path_of_ranges(const Key& key) {
+  Path path = key.ranges;
+  if (key.kind == RangeKind::user) {
+    path.push_back(key.name);
+  }
+  return path;
+}
+
+LayerTree build_tree(const ProfileData& data, bool of_ranges) {
+  const std::string separator(of_ranges ? kRangeSeparator : ".");
+  RowTree assigned(separator);
+  RowTree unassigned(separator);
+  if (data.layers && !of_ranges) {
+    for (const LayerInfo& layer : *data.layers) {
+      assigned.declare(path_of_layer(layer.name), layer.type);
+    }
+  }
+  for (const StatisticsEntry* entry : entries_in_tables(data, false)) {
+    const Key& key = *entry->key;
+    if (key.kind != RangeKind::op && key.kind != RangeKind::runtime &&
+        (key.kind != RangeKind::user || !of_ranges)) {
+      continue;
+    }
+    if (const Path path = of_ranges ? path_of_ranges(key) : path_of_layer(key.layer);
+        !path.empty()) {
+      assigned.add(path, *entry, data.run);
+    } else {
+      unassigned.add({std::string(kUnassignedName), key.phase.empty() ? "other" : key.phase},
+                     *entry, data.run);
+    }
+  }
+  LayerTree tree{
+      .recorded_steps = data.recorded_steps, .warnings = warnings_of(data), .of_ranges = of_ranges};
+  assigned.append_to(tree.rows);
+  unassigned.append_to(tree.rows);
+  if (tree.rows.empty() && !data.why_empty.empty()) {
+    tree.warnings.insert(tree.warnings.begin(), data.why_empty);
+  }
+  return tree;
+}
+
+}  // namespace
+
+bool has_ranges(const RunInfo& run) {
+  return run.has_layers && run.source != Source::torch_trace;
+}
+
+LayerTree find_layers(const ProfileData& data) {
+  LayerTree tree = build_tree(data, false);
+  const auto host =
+      std::ranges::find_if(data.memory, [](const MemoryUse& use) { return !use.device; });
+  for (LayerRow& row : tree.rows) {
+    // Most of a layer's blocks are freed outside it, so these go by who made a block.
+    row.freed_bytes = row.net_bytes = std::nullopt;
+    if (host == data.memory.end() || !row.allocated_bytes ||
+        row.name.starts_with(kUnassignedName)) {
+      continue;
+    }
+    const auto found = host->layers.find(row.name);
+    const LayerMemory memory = found != host->layers.end() ? found->second : LayerMemory{};
+    const std::int64_t allocated = row.allocated_bytes.value_or(0);
+    const std::int64_t alive = std::min(memory.live_bytes, allocated);
+    row.net_bytes = alive;
+    row.freed_bytes = allocated - alive;
+    row.peak_bytes = memory.peak_bytes;
+  }
+  return tree;
+}
+
+LayerTree find_ranges(const ProfileData& data) {
+  return build_tree(data, true);
+}
+
+}  // namespace detail
+
+LayerTree Profile::layers() const {
+  detail::require_layers(data_->run, "layers()");
+  return detail::find_layers(*data_);
+}
+
+LayerTree Profile::ranges() const {
+  if (data_->run.source == detail::Source::torch_trace) {
+    throw std::invalid_argument(
+        "stepscope: ranges() needs a run that stepscope recorded; key_averages() has the ranges of "
+        "a torch.profiler trace");
+  }
+  detail::require_layers(data_->run, "ranges()");
+  return detail::find_ranges(*data_);
+}
+
+}  // namespace stepscope

@@ -137,8 +137,8 @@ void watch_one_long_step(std::int64_t operators) {
   if (row == rows.end() || row->count != operators / 5 * 5) {
     throw std::runtime_error("the table does not have every call of the step");
   }
-  std::printf("  resident memory: %.4f times (target: flat, under 1.01): %s\n", latest_mb / early_mb,
-              verdict(latest_mb / early_mb < 1.01));
+  std::printf("  resident memory: %.4f times (target: flat, under 1.01): %s\n",
+              latest_mb / early_mb, verdict(latest_mb / early_mb < 1.01));
 }
 
 }  // namespace

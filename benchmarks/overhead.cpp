@@ -155,8 +155,8 @@ void report_overhead(const Workload& workload, int rounds, bool with_targets) {
 
   std::printf("\n%s\n%.0f ops and %.2f ms a step; %d rounds of %d steps\n", workload.title.c_str(),
               ops_per_step, ns_per_op * ops_per_step / 1e6, rounds, workload.steps_per_round);
-  std::printf("  %-32s %11s %18s %9s %8s %12s %12s\n", "", "added ns/op", "95% interval", "of a step",
-              "x floor", "all threads", "footer says");
+  std::printf("  %-32s %11s %18s %9s %8s %12s %12s\n", "", "added ns/op", "95% interval",
+              "of a step", "x floor", "all threads", "footer says");
   for (const auto& [variant, name] : kVariants) {
     if (variant == Variant::unprofiled) {
       continue;
@@ -165,7 +165,7 @@ void report_overhead(const Workload& workload, int rounds, bool with_targets) {
     std::printf("  %-32s %11.0f %7.0f to %7.0f %8.1f%% %8.2f %12.0f", name, added.value * ns_per_op,
                 added.low * ns_per_op, added.high * ns_per_op, 100 * added.value,
                 added.value / floor,
- median_of(measurement.samples.at(variant).added_on_all_threads).value * ns_per_op);
+                median_of(measurement.samples.at(variant).added_on_all_threads).value * ns_per_op);
     if (const double estimate = median_of(measurement.samples.at(variant).estimated).value;
         estimate > 0) {
       std::printf(" %12.0f", estimate * ns_per_op);
@@ -177,9 +177,13 @@ void report_overhead(const Workload& workload, int rounds, bool with_targets) {
               median_of(gaps_between_steps_ns(workload, true)).value / 1000);
   for (const Variant variant : {Variant::statistics, Variant::traces}) {
     const Samples& samples = measurement.samples.at(variant);
-    const double ratio = median_of(samples.estimated).value / median_of(samples.added_on_all_threads).value;
-    std::printf("  the footer, %s traces: %.2f times the cost on all threads (target: within 1.5 times): %s\n",
-                variant == Variant::traces ? "with" : "without", ratio, verdict(ratio <= 1.5 && ratio >= 1 / 1.5));
+    const double ratio =
+        median_of(samples.estimated).value / median_of(samples.added_on_all_threads).value;
+    std::printf(
+        "  the footer, %s traces: %.2f times the cost on all threads (target: within 1.5 times): "
+        "%s\n",
+        variant == Variant::traces ? "with" : "without", ratio,
+        verdict(ratio <= 1.5 && ratio >= 1 / 1.5));
   }
   if (with_targets) {
     print_targets(measurement);

@@ -3,10 +3,10 @@
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include <chrono>
+#include <ctime>
 #include <ranges>
 #include <set>
 #include <stdexcept>
-#include <ctime>
 
 #include "bench.h"
 

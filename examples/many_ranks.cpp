@@ -5,13 +5,13 @@
 #include <ATen/ops/mm.h>
 #include <ATen/ops/ones.h>
 #include <stepscope/stepscope.h>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include <chrono>
 #include <exception>
 #include <iostream>
 #include <string>
 #include <thread>
-#include <torch/csrc/distributed/c10d/TCPStore.hpp>
 #include <vector>
 
 namespace {

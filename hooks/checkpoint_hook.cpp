@@ -1,7 +1,7 @@
 #include <stepscope/hooks/checkpoint_hook.h>
+
 #include <stepscope/require.h>
 #include <stepscope/staged_path.h>
-
 #include <unistd.h>
 
 #include <algorithm>

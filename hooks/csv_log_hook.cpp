@@ -1,4 +1,5 @@
 #include <stepscope/hooks/csv_log_hook.h>
+
 #include <stepscope/text.h>
 
 #include <algorithm>

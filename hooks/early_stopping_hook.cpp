@@ -1,4 +1,5 @@
 #include <stepscope/hooks/early_stopping_hook.h>
+
 #include <stepscope/require.h>
 #include <stepscope/text.h>
 

@@ -1,10 +1,12 @@
 #include <stepscope/hooks/flight_recorder_hook.h>
+
 #include <stepscope/text.h>
-#include "base/names.h"
 
 #include <cmath>
 #include <exception>
 #include <string_view>
+
+#include "base/names.h"
 
 namespace stepscope {
 namespace {

@@ -1,11 +1,13 @@
 #include <stepscope/hooks/nan_guard_hook.h>
+
 #include <stepscope/require.h>
 #include <stepscope/text.h>
-#include "base/names.h"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "base/names.h"
 
 namespace stepscope {
 

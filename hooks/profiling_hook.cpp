@@ -1,7 +1,8 @@
 #include <stepscope/hooks/profiling_hook.h>
-#include "base/names.h"
 
 #include <utility>
+
+#include "base/names.h"
 
 namespace stepscope {
 

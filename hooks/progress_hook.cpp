@@ -1,12 +1,14 @@
 #include <stepscope/hooks/progress_hook.h>
+
 #include <stepscope/require.h>
 #include <stepscope/text.h>
-#include "base/names.h"
 
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
+
+#include "base/names.h"
 
 namespace stepscope {
 namespace {

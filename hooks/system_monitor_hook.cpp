@@ -1,9 +1,11 @@
 #include <stepscope/hooks/system_monitor_hook.h>
+
 #include <stepscope/require.h>
-#include "base/names.h"
 
 #include <algorithm>
 #include <utility>
+
+#include "base/names.h"
 
 namespace stepscope {
 

@@ -1,6 +1,6 @@
 #include <stepscope/hooks/tensorboard_hook.h>
-#include <stepscope/text.h>
 
+#include <stepscope/text.h>
 #include <unistd.h>
 
 #include <array>

@@ -1,4 +1,5 @@
 #include <stepscope/hooks/timer_hook.h>
+
 #include <stepscope/require.h>
 
 #include <utility>

@@ -1,4 +1,5 @@
 #include <stepscope/analysis.h>
+
 #include <stepscope/diff.h>
 #include <stepscope/load.h>
 #include <stepscope/merge.h>

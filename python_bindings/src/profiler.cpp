@@ -1,12 +1,12 @@
 #include <stepscope/hooks/profiling_hook.h>
 #include <stepscope/profiler.h>
 #include <stepscope/scope.h>
-#include "capture/session/process_exit.h"
 
 #include <memory>
 #include <tuple>
 #include <utility>
 
+#include "capture/session/process_exit.h"
 #include "errors.h"
 #include "profiling_options.h"
 #include "table_methods.h"

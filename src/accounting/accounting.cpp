@@ -53,7 +53,7 @@ void Accounting::add(const Batch& batch, Accounts& accounts) {
 }
 
 void Accounting::go_back_to(Accounting earlier) {
-  earlier.memory_ = std::move(memory_);
+  earlier.memory_.follow(memory_);
   *this = std::move(earlier);
 }
 
@@ -80,7 +80,8 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
          .allocations = own != allocations.end() ? std::span(own->second)
                                                  : std::span<const AllocationRecord*>(),
          .launches = &launches,
-         .end_ns = records.known_ends_are_past ? kStillOpen - 1 : batch.time.end_ns},
+         .horizon_ns = batch.horizon_ns,
+         .complete_until_ns = batch.complete_until_ns},
         works_for_loop ? phases_.inferred() : std::span<const InferredSpan>(),
         {.rows = &accounts.rows,
          .totals = &accounts.totals,
@@ -125,7 +126,8 @@ void Accounting::add_work(const Batch& batch, RowTable& rows) {
   for (const DeviceWork* work : batch.work) {
     std::shared_ptr<const ThreadInfo>& stream = streams_[work->stream];
     stream = stream ? stream : std::make_shared<ThreadInfo>(describe_stream(work->stream));
-    StatisticsEntry& entry = rows[rows.find({.key = work->key, .thread = stream.get()}, stream)].entry;
+    StatisticsEntry& entry =
+        rows[rows.find({.key = work->key, .thread = stream.get()}, stream)].entry;
     entry.statistics.add(work->duration_ns(), 0);
     entry.device_ns += {.total = work->duration_ns(), .self = work->duration_ns()};
   }

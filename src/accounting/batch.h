@@ -24,8 +24,6 @@ struct ThreadRecords {
   /// Those that began in an earlier batch and had not ended by its end.
   Ranges continued{};
   Ranges begun{};
-  /// A live thread cannot know an end that lies ahead. A file does, and its children come later.
-  bool known_ends_are_past = false;
   bool is_last = false;  ///< The thread has exited, and will be in no later batch.
 };
 
@@ -43,10 +41,21 @@ struct BatchStep {
 /// hands its records to the accounting in this form, and in order of time.
 struct Batch {
   Interval time{};
+  /// A file knows ends that a live thread could not have known yet. Those after this instant are
+  /// taken as unknown, so that both nest their ranges alike.
+  std::int64_t horizon_ns = kStillOpen - 1;
+  /// Ranges that end later may have children in the next batch.
+  std::int64_t complete_until_ns = kStillOpen - 1;
   std::optional<BatchStep> step{};
   std::vector<ThreadRecords> threads{};
   std::span<const AllocationRecord> allocations{};  ///< In order of time.
-  std::vector<const DeviceWork*> work{};            ///< What its ranges launched, whenever that ran.
+  std::vector<const DeviceWork*> work{};  ///< What its ranges launched, whenever that ran.
+
+  /// The loop's thread comes first, so that rows come in the same order from every source.
+  void add(ThreadRecords records) {
+    const bool is_first = step && step->loop_thread == records.thread.get();
+    threads.insert(is_first ? threads.begin() : threads.end(), std::move(records));
+  }
 };
 
 }  // namespace stepscope::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "accounting/accounting.h"
+#include "accounting/batch_cutter.h"
 
 namespace stepscope::detail {
 namespace {
@@ -124,13 +125,28 @@ CallTree build_call_tree(const ProfileData& data, WithResources wanted) {
     tree.resources.resize(allocations.empty() && launches.empty() ? 0 : count);
   }
 
+  const std::vector<Step> steps = find_steps(data, tree.events);
   TreeBuilder builder(tree);
   for (const OrderedThread& thread : tree.events) {
-    tree.threads.push_back({.info = thread.info, .begin = static_cast<NodeIndex>(tree.nodes.size())});
-    Nesting(as_torch).add({.begun = thread.events,
-                           .allocations = allocations[as_torch ? 0 : thread.info->id],
-                           .launches = &launches},
-                          builder);
+    tree.threads.push_back(
+        {.info = thread.info, .begin = static_cast<NodeIndex>(tree.nodes.size())});
+    Nesting nesting(as_torch);
+    std::span rest(allocations[as_torch ? 0 : thread.info->id]);
+    for_each_batch({&thread, 1}, steps, [&](const Batch& batch) {
+      const auto later =
+          std::ranges::lower_bound(rest, batch.time.end_ns, {}, &AllocationRecord::time_ns);
+      const std::span own(rest.begin(), later);
+      rest = {later, rest.end()};
+      for (const ThreadRecords& records : batch.threads) {
+        nesting.add({.continued = records.continued,
+                     .begun = records.begun,
+                     .allocations = own,
+                     .launches = &launches,
+                     .horizon_ns = batch.horizon_ns,
+                     .complete_until_ns = batch.complete_until_ns},
+                    builder);
+      }
+    });
     tree.threads.back().end = static_cast<NodeIndex>(tree.nodes.size());
   }
   tree.launches.reserve(data.device.work.size());

@@ -40,9 +40,9 @@ struct CallThread {
 /// points into the profile.
 struct CallTree {
   OrderedEvents events{};
-  std::vector<CallThread> threads{};  ///< In order of id.
-  std::vector<CallNode> nodes{};      ///< By thread, then by start; parents come first.
-  std::vector<NodeIndex> launches{};  ///< For each piece of device work, its launch.
+  std::vector<CallThread> threads{};   ///< In order of id.
+  std::vector<CallNode> nodes{};       ///< By thread, then by start; parents come first.
+  std::vector<NodeIndex> launches{};   ///< For each piece of device work, its launch.
   std::vector<Resources> resources{};  ///< For each node, if they were asked for and there are any.
   std::map<const EventRecord*, StepTime> step_times{};
 

@@ -13,13 +13,14 @@ namespace {
 
 struct TimedCall {
   Interval time;
-  bool is_new;
+  std::int64_t began_ns;  ///< Before `time`, if it began in an earlier batch.
 };
 using CallsByGroup = std::map<std::string, std::vector<TimedCall>>;
 
 std::string group_of(const Key& key) {
-  const std::string_view name =
-      key.collective ? key.collective->name : std::string_view(key.name).substr(key.name.find(':') + 1);
+  const std::string_view name = key.collective
+                                    ? key.collective->name
+                                    : std::string_view(key.name).substr(key.name.find(':') + 1);
   if (is_point_to_point(name) || key.name.find("SendRecv") != std::string::npos) {
     return std::string(CollectiveLog::kPointToPoint);
   }
@@ -36,7 +37,7 @@ void add_kernels(CallsByGroup& calls, const Batch& batch) {
       list->second = &calls[group_of(key)];
     }
     if (list->second != nullptr) {
-      list->second->push_back({.time = interval_of(*work), .is_new = true});
+      list->second->push_back({.time = interval_of(*work), .began_ns = work->start_ns});
     }
   }
 }
@@ -55,21 +56,26 @@ void CollectiveTimer::add(const Batch& batch, Ranges ranges) {
   for (const EventRecord* range : ranges) {
     if (!range->key->in_validation && !only_queues_a_kernel(*range->key) &&
         range->end_ns >= start_ns) {
-      calls[group_of(*range->key)].push_back(
-          {.time = {std::max(range->start_ns, start_ns), std::min(range->end_ns, batch.time.end_ns)},
-           .is_new = range->start_ns >= start_ns});
+      calls[group_of(*range->key)].push_back({.time = {std::max(range->start_ns, start_ns),
+                                                       std::min(range->end_ns, batch.time.end_ns)},
+                                              .began_ns = range->start_ns});
     }
   }
   add_kernels(calls, batch);
   for (auto& [group, own] : calls) {
     std::ranges::stable_sort(own, {}, [](const TimedCall& call) { return call.time.start_ns; });
-    CollectiveLog::Period& period = step_[group];
+    auto& [period, starts_ns] = step_[group];
     IntervalList in_flight;
     for (const TimedCall& call : own) {
       in_flight.add(call.time);
-      period.calls += call.is_new ? 1 : 0;
-      if (call.is_new && period.call_ns.size() < CollectiveLog::kMostSingleCalls) {
+      if (call.began_ns < call.time.start_ns) {
+        if (const auto known = std::ranges::find(starts_ns, call.began_ns);
+            known != starts_ns.end()) {
+          period.call_ns[static_cast<std::size_t>(known - starts_ns.begin())] += call.time.length();
+        }
+      } else if (++period.calls <= static_cast<std::int64_t>(CollectiveLog::kMostSingleCalls)) {
         period.call_ns.push_back(call.time.length());
+        starts_ns.push_back(call.began_ns);
       }
     }
     period.time_ns += TimeSet(std::move(in_flight)).length();
@@ -77,9 +83,9 @@ void CollectiveTimer::add(const Batch& batch, Ranges ranges) {
 }
 
 void CollectiveTimer::add_step_to(CollectiveLog& log, std::int64_t step) {
-  for (auto& [group, period] : step_) {
-    period.steps = 1;
-    log.add(group, step, std::move(period));
+  for (auto& [group, own] : step_) {
+    own.period.steps = 1;
+    log.add(group, step, std::move(own.period));
   }
 }
 

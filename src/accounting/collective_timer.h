@@ -21,10 +21,13 @@ class CollectiveTimer {
   void add_step_to(CollectiveLog& log, std::int64_t step);
 
  private:
-  using ByGroup = std::map<std::string, CollectiveLog::Period>;
+  struct Group {
+    CollectiveLog::Period period{};
+    std::vector<std::int64_t> starts_ns{};  ///< Of the period's single calls.
+  };
 
   bool is_in_step_ = false;
-  ByGroup step_;
+  std::map<std::string, Group> step_;
 };
 
 }  // namespace stepscope::detail

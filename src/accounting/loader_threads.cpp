@@ -29,14 +29,15 @@ std::set<std::int64_t> find_loader_threads(const ProfileData& data) {
       thread.has_loader_name = entry.thread->name.starts_with(kLoaderThreadPrefix);
       thread.drives_training = thread.drives_training || key.kind == RangeKind::step ||
                                key.in_backward || is_collective_range(key);
-      thread.launches = thread.launches || (key.kind == RangeKind::runtime && key.name.find("Launch") != std::string::npos);
+      thread.launches = thread.launches || (key.kind == RangeKind::runtime &&
+                                            key.name.find("Launch") != std::string::npos);
       thread.fetches = thread.fetches || is_data_wait(key);
     }
   }
   const auto surveys = std::views::values(threads);
   const bool has_driver = std::ranges::any_of(surveys, &ThreadSurvey::drives_training);
-  const bool may_have_unnamed =
-      data.run.source != Source::torch_trace && std::ranges::any_of(surveys, &ThreadSurvey::fetches);
+  const bool may_have_unnamed = data.run.source != Source::torch_trace &&
+                                std::ranges::any_of(surveys, &ThreadSurvey::fetches);
   std::set<std::int64_t> loaders;
   for (const auto& [id, thread] : threads) {
     if ((thread.has_loader_name || (thread.fetches ? has_driver : may_have_unnamed && id > 0)) &&

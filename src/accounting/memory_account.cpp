@@ -6,7 +6,8 @@
 
 namespace stepscope::detail {
 
-MemoryAccount::MemoryAccount(const RunInfo& run) : sees_every_host_block_(run.source == Source::capture) {
+MemoryAccount::MemoryAccount(const RunInfo& run)
+    : sees_every_host_block_(run.source == Source::capture) {
   if (run.has_memory && run.source != Source::torch_trace) {
     ledgers_.try_emplace(-1);
   }
@@ -14,7 +15,8 @@ MemoryAccount::MemoryAccount(const RunInfo& run) : sees_every_host_block_(run.so
 
 void MemoryAccount::add(const Batch& batch, std::span<const Key* const> makers) {
   catch_up(batch);
-  const std::optional<BatchStep> step = batch.step && batch.step->is_marked ? batch.step : std::nullopt;
+  const std::optional<BatchStep> step =
+      batch.step && batch.step->is_marked ? batch.step : std::nullopt;
   for (std::size_t index = 0; index < makers.size(); ++index) {
     if (step && !open_step_ && batch.allocations[index].time_ns >= step->start_ns) {
       begin_step(step->number);
@@ -29,6 +31,12 @@ void MemoryAccount::add(const Batch& batch, std::span<const Key* const> makers) 
     for (MemoryLedger& ledger : std::views::values(ledgers_)) {
       ledger.end_step(step && step->counts);
     }
+  }
+}
+
+void MemoryAccount::follow(const MemoryAccount& later) {
+  for (const auto& [device, ledger] : later.ledgers_) {
+    ledger_of(device).follow(ledger);
   }
 }
 
@@ -60,7 +68,8 @@ void MemoryAccount::catch_up(const Batch& batch) {
       return allocation.device == first.device && allocation.total_allocated > 0;
     });
     MemoryLedger& ledger = ledger_of(first.device);
-    if (const std::int64_t before = first.total_allocated - first.bytes; has_totals && before >= 0) {
+    if (const std::int64_t before = first.total_allocated - first.bytes;
+        has_totals && before >= 0) {
       ledger.correct_total(before, before != ledger.live_bytes());
     }
   }

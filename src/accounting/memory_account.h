@@ -21,6 +21,8 @@ class STEPSCOPE_API MemoryAccount {
 
   /// `makers` has each allocation's maker, or null if it was made while nothing was recorded.
   void add(const Batch& batch, std::span<const Key* const> makers);
+  /// See `MemoryLedger::follow`.
+  void follow(const MemoryAccount& later);
   [[nodiscard]] std::vector<MemoryUse> uses() const;
 
  private:

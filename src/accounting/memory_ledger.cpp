@@ -68,6 +68,20 @@ void MemoryLedger::correct_total(std::int64_t live_bytes, bool lost_track) {
   }
 }
 
+void MemoryLedger::follow(const MemoryLedger& later) {
+  for (const auto& [address, block] : decltype(blocks_)(blocks_)) {
+    if (const auto now = later.blocks_.find(address);
+        now == later.blocks_.end() || now->second != block) {
+      free(address);
+    }
+  }
+  for (const auto& [address, block] : later.blocks_) {
+    if (!blocks_.contains(address)) {
+      allocate(address, block.bytes, nullptr);
+    }
+  }
+}
+
 void MemoryLedger::note_peak() {
   if (step_) {
     step_->peak_bytes = std::max(step_->peak_bytes, live_bytes_);
@@ -142,7 +156,8 @@ MemoryLedger::Maker& MemoryLedger::add_maker(const Key* key) {
     for (std::size_t end = 0, depth = 0; end != std::string::npos && depth < kDeepestLayers;
          ++depth) {
       end = key->layer.find('.', end + 1);
-      const auto [place, is_new] = layer_places_.try_emplace(key->layer.substr(0, end), layers_.size());
+      const auto [place, is_new] =
+          layer_places_.try_emplace(key->layer.substr(0, end), layers_.size());
       if (is_new) {
         layers_.push_back({.outer = maker.layer});
       }

@@ -25,6 +25,8 @@ class STEPSCOPE_API MemoryLedger {
   /// For a trace, whose totals include blocks from before it. `lost_track` gives up on the known
   /// blocks, since any of them may have been freed unseen.
   void correct_total(std::int64_t live_bytes, bool lost_track);
+  /// Takes on the blocks of a later copy of this ledger, as if nothing had been recorded since.
+  void follow(const MemoryLedger& later);
   /// Counts the present moment, if it is the highest yet.
   void note_peak();
   [[nodiscard]] std::int64_t live_bytes() const { return live_bytes_; }
@@ -58,6 +60,8 @@ class STEPSCOPE_API MemoryLedger {
   struct Block {
     std::int64_t bytes = 0;
     const Key* maker = nullptr;
+
+    bool operator==(const Block&) const = default;
   };
 
   Maker& maker_for(const Key* key);

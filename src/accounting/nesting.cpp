@@ -68,6 +68,7 @@ const EventRecord* take_match(Ranges& continued, const EventRecord& known) {
 
 void Nesting::add(const NestingInput& input, CallSink& sink) {
   sink_ = &sink;
+  horizon_ns_ = as_torch_ ? kStillOpen - 1 : input.horizon_ns;
   resume(input.continued);
   auto allocation = input.allocations.begin();
   const bool has_launches = input.launches != nullptr && !input.launches->empty();
@@ -89,7 +90,7 @@ void Nesting::add(const NestingInput& input, CallSink& sink) {
   for (; allocation != input.allocations.end(); ++allocation) {
     add_allocation(**allocation);
   }
-  advance_to(input.end_ns);
+  advance_to(input.complete_until_ns);
 }
 
 Nesting::Extras& Nesting::extras_of(Open& call) {
@@ -106,6 +107,14 @@ CallSink::Parent Nesting::parent() const {
   const Open& outer = stack_[depth_ - 1];
   const RangeKind kind = outer.range.key->kind;
   return {.id = outer.id, .is_top_level = kind == RangeKind::step || is_aside(kind)};
+}
+
+EventRecord Nesting::as_known(EventRecord range) const {
+  if (range.end_ns > horizon_ns_) [[unlikely]] {
+    range.end_ns = kStillOpen;
+    range.async = false;
+  }
+  return range;
 }
 
 Nesting::Open& Nesting::push() {
@@ -128,8 +137,8 @@ void Nesting::resume(Ranges continued) {
   });
 
   const auto known = std::span(stack_).first(depth_);
-  const auto first = std::ranges::find(known, kStillOpen,
-                                       [](const Open& call) { return call.range.end_ns; });
+  const auto first =
+      std::ranges::find(known, kStillOpen, [](const Open& call) { return call.range.end_ns; });
   const std::size_t count = depth_;
   bool has_new_parent = false;
   depth_ = static_cast<std::size_t>(first - known.begin());
@@ -141,8 +150,8 @@ void Nesting::resume(Ranges continued) {
       has_new_parent = true;
       continue;
     }
-    call.range = *range;
-    if (leave_ranges_outside(*range) || has_new_parent) {
+    call.range = as_known(*range);
+    if (leave_ranges_outside(call.range) || has_new_parent) {
       call.id = sink_->move(call.id, parent());
     }
     has_new_parent = false;
@@ -150,7 +159,8 @@ void Nesting::resume(Ranges continued) {
   }
 }
 
-void Nesting::begin(const EventRecord& range) {
+void Nesting::begin(const EventRecord& record) {
+  const EventRecord range = as_known(record);
   leave_ranges_outside(range);
   if (Open* outer = innermost(); outer != nullptr && outer->has_extras) [[unlikely]] {
     follow_closure(*outer, range);
@@ -162,7 +172,7 @@ void Nesting::begin(const EventRecord& range) {
     sequence_ = range.sequence;
     gradients_ns_ = range.start_ns;
   }
-  const CallId id = sink_->begin(range, parent());
+  const CallId id = sink_->begin(record, parent());
   Open& call = push();
   call.range = range;
   call.id = id;
@@ -191,16 +201,15 @@ bool Nesting::leave_ranges_outside(const EventRecord& range) {
   }
   const std::size_t depth_before = depth_;
   while (depth_ > 0 && !encloses(stack_[depth_ - 1].range, range)) {
-    // Time that a step shares with a range that crosses it must be self time only once.
+    // Time that two crossing ranges share is self time only once: it goes to the later one.
     if (Open& outer = stack_[depth_ - 1]; range.start_ns < outer.range.end_ns && !as_torch_)
         [[unlikely]] {
-      if (range.key->kind == RangeKind::step) {
-        extras_of(outer).in_steps_ns += outer.range.end_ns - range.start_ns;
-        outer.children_ns += outer.range.end_ns - range.start_ns;
-      } else if (outer.range.key->kind == RangeKind::step) {
+      if (outer.range.key->kind == RangeKind::step && range.key->kind != RangeKind::step) {
         crossed_step_end_ns_ = outer.range.end_ns;
         break;
       }
+      extras_of(outer).shared_ns += outer.range.end_ns - range.start_ns;
+      outer.children_ns += outer.range.end_ns - range.start_ns;
     }
     finish_innermost();
   }
@@ -293,7 +302,7 @@ void Nesting::finish_crossed_step() {
   const std::int64_t open_child_ns =
       above + 1 < depth_ ? end_ns - stack_[above + 1].range.start_ns : 0;
   step.children_ns += shared_ns;
-  extras_of(crossing).in_steps_ns += shared_ns;
+  extras_of(crossing).shared_ns += shared_ns;
   crossing.extras.lending_step = step.id;
   crossing.extras.lent_ns = shared_ns - crossing.children_ns - open_child_ns;
   for (Open& call : std::span(stack_).subspan(above, depth_ - above)) {
@@ -359,7 +368,7 @@ void Nesting::finish_unusual(Open& call) {
       .step_time = call.range.key->kind == RangeKind::step ? &extras.time : nullptr};
   if (outer != nullptr) {
     const std::int64_t end_ns = std::min(call.range.end_ns, outer->range.end_ns);
-    outer->children_ns += end_ns - call.range.start_ns - extras.in_steps_ns - closure_ns;
+    outer->children_ns += end_ns - call.range.start_ns - extras.shared_ns - closure_ns;
     add_totals(extras_of(*outer).resources, extras.resources);
   }
   if (outer == nullptr || !folds(call, figures)) {
@@ -394,7 +403,7 @@ void Nesting::pass_children_on(Open& call, Open* outer) {
     release_twin(*outer);
     outer->child_count += call.child_count;
     outer->children_ns +=
-        std::max<std::int64_t>(call.children_ns - (extras.in_steps_ns - extras.lent_ns), 0);
+        std::max<std::int64_t>(call.children_ns - (extras.shared_ns - extras.lent_ns), 0);
     add_totals(extras_of(*outer).resources, extras.resources);
   }
 }

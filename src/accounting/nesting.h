@@ -62,7 +62,9 @@ struct NestingInput {
   Ranges begun{};
   std::span<const AllocationRecord* const> allocations{};  ///< In order of time.
   const LaunchTimes* launches = nullptr;
-  std::int64_t end_ns = kStillOpen - 1;  ///< Ranges that end later stay open for the next input.
+  // As in `Batch`.
+  std::int64_t horizon_ns = kStillOpen - 1;
+  std::int64_t complete_until_ns = kStillOpen - 1;
 };
 
 /// Nests one thread's ranges by time. It is the one home of the rules for self time and folding,
@@ -102,8 +104,8 @@ class STEPSCOPE_API Nesting {
     std::int64_t twin_self_ns = 0;
     Resources twin_resources{};
 
-    // For a range that crosses the start or end of a step.
-    std::int64_t in_steps_ns = 0;
+    // For a range that crosses another, or the end of a step.
+    std::int64_t shared_ns = 0;
     CallId lending_step = kNoCall;  ///< The step that it began in, and took self time from.
     std::int64_t lent_ns = 0;
 
@@ -131,10 +133,11 @@ class STEPSCOPE_API Nesting {
   static Extras& extras_of(Open& call);
   [[nodiscard]] Open* innermost() { return depth_ > 0 ? &stack_[depth_ - 1] : nullptr; }
   [[nodiscard]] CallSink::Parent parent() const;
+  [[nodiscard]] EventRecord as_known(EventRecord range) const;
   Open& push();
 
   void resume(Ranges continued);
-  void begin(const EventRecord& range);
+  void begin(const EventRecord& record);
   void begin_detached(const EventRecord& range);
   bool leave_ranges_outside(const EventRecord& range);
   void follow_closure(Open& optimizer, const EventRecord& child) const;
@@ -152,7 +155,8 @@ class STEPSCOPE_API Nesting {
 
   bool as_torch_;
   CallSink* sink_ = nullptr;  ///< During `add`.
-  std::vector<Open> stack_;   ///< Those past `depth_` are spare.
+  std::int64_t horizon_ns_ = kStillOpen - 1;
+  std::vector<Open> stack_;  ///< Those past `depth_` are spare.
   std::size_t depth_ = 0;
   std::vector<Detached> detached_;
   /// The end of a step that a range inside it will outlast, as one round the call to `step()` does.

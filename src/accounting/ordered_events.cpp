@@ -32,7 +32,8 @@ std::vector<const EventRecord*> in_order_of_start(std::span<const EventRecord> r
     std::ranges::copy(ranges | addresses, order.begin());
     return order;
   }
-  std::ranges::merge(ranges | addresses, calls | addresses, order.begin(), {}, outer_first, outer_first);
+  std::ranges::merge(ranges | addresses, calls | addresses, order.begin(), {}, outer_first,
+                     outer_first);
   return order;
 }
 

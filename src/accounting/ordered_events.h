@@ -3,9 +3,9 @@
 #include <stepscope/export.h>
 
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
-#include <span>
 
 #include "model/segment.h"
 
@@ -27,6 +27,7 @@ using OrderedEvents = std::vector<OrderedThread>;
 OrderedEvents order_events(const Segments& segments);
 
 /// Merges two lists that are each in order of start.
-STEPSCOPE_API std::vector<const EventRecord*> in_order_of_start(std::span<const EventRecord> ranges, std::span<const EventRecord> calls = {});
+STEPSCOPE_API std::vector<const EventRecord*> in_order_of_start(
+    std::span<const EventRecord> ranges, std::span<const EventRecord> calls = {});
 
 }  // namespace stepscope::detail

@@ -122,7 +122,8 @@ void PhaseInference::add_operator(const EventRecord& range, bool is_marked) {
     return;
   }
   if (updates_parameter || !is_past_forward_) {
-    append(interval_of(range), updates_parameter ? Phase::optimizer : Phase::forward, Clue::decided);
+    append(interval_of(range), updates_parameter ? Phase::optimizer : Phase::forward,
+           Clue::decided);
     return;
   }
   const Clue before = runs_.size() > decided_runs_ ? runs_.back().clue : Clue::none;
@@ -172,8 +173,8 @@ void PhaseInference::catch_up(std::int64_t time_ns) {
 void PhaseInference::end_optimizer() {
   const Interval range = std::exchange(optimizer_, {}).value_or(Interval{});
   const bool ran_closure =
-      optimizer_ran_backward_ ||
-      std::ranges::count(std::span(runs_).subspan(decided_runs_), Clue::makes_nodes, &Run::clue) > 0;
+      optimizer_ran_backward_ || std::ranges::count(std::span(runs_).subspan(decided_runs_),
+                                                    Clue::makes_nodes, &Run::clue) > 0;
   decide(ran_closure ? Phase::none : Phase::optimizer, Phase::optimizer);
   if (!ran_closure) {
     claims_->push_back(
@@ -187,8 +188,9 @@ void PhaseInference::end_optimizer() {
 }
 
 void PhaseInference::append(Interval time, Phase phase, Clue clue) {
-  const bool joins = std::exchange(may_join_, true) &&
-                     (phase == Phase::backward || !is_wait({runs_.back().time.end_ns, time.start_ns}));
+  const bool joins =
+      std::exchange(may_join_, true) &&
+      (phase == Phase::backward || !is_wait({runs_.back().time.end_ns, time.start_ns}));
   if (joins && runs_.back().phase == phase && runs_.back().clue == clue) [[likely]] {
     runs_.back().time.end_ns = std::max(runs_.back().time.end_ns, time.end_ns);
     return;

@@ -102,7 +102,8 @@ void PhaseSplitter::gather(const EventRecord& range, bool is_loop_thread,
 }
 
 void PhaseSplitter::split(Interval time) {
-  std::ranges::stable_sort(claims_, {}, [](const PhaseClaim& claim) { return claim.time.start_ns; });
+  std::ranges::stable_sort(claims_, {},
+                           [](const PhaseClaim& claim) { return claim.time.start_ns; });
   std::vector<PhaseClaim> open{{.time = time}};  // A heap, with the winner first.
   auto next = claims_.begin();
   for (std::int64_t now_ns = time.start_ns; now_ns < time.end_ns;) {

@@ -4,66 +4,10 @@
 #include <utility>
 
 #include "accounting/accounting.h"
+#include "accounting/batch_cutter.h"
 
 namespace stepscope::detail {
 namespace {
-
-/// Cuts stored events into a batch for each step, and for each stretch before, between and after.
-class BatchCutter {
- public:
-  explicit BatchCutter(const OrderedEvents& events) {
-    for (const OrderedThread& thread : events) {
-      threads_.push_back({.info = thread.info, .rest = thread.events});
-    }
-  }
-
-  void for_each_batch(const std::vector<Step>& steps, const auto& visit) {
-    for (std::size_t index = 0; index < steps.size(); ++index) {
-      const Step& step = steps[index];
-      visit(cut(step.host.start_ns, std::nullopt));
-      visit(cut(step.host.end_ns,
-                BatchStep{.number = step.number.value_or(static_cast<std::int64_t>(index)),
-                          .is_marked = step.number.has_value(),
-                          .loop_thread = step.loop_thread,
-                          .start_ns = step.host.start_ns,
-                          .counts = !step.is_stub}));
-    }
-    visit(cut(kStillOpen - 1, std::nullopt));
-  }
-
- private:
-  struct Thread {
-    std::shared_ptr<const ThreadInfo> info{};
-    Ranges rest{};
-    Ranges last_begun{};
-    std::vector<const EventRecord*> continued{};
-  };
-
-  Batch cut(std::int64_t end_ns, std::optional<BatchStep> step) {
-    Batch batch{.time = {std::exchange(now_ns_, end_ns), end_ns}, .step = step};
-    const auto is_over = [&](const EventRecord* range) {
-      return range->end_ns <= batch.time.start_ns;
-    };
-    for (Thread& thread : threads_) {
-      std::erase_if(thread.continued, is_over);
-      std::ranges::remove_copy_if(thread.last_begun, std::back_inserter(thread.continued), is_over);
-      const auto end = std::ranges::lower_bound(thread.rest, end_ns, {}, &EventRecord::start_ns);
-      thread.last_begun = {thread.rest.begin(), end};
-      thread.rest = {end, thread.rest.end()};
-      if (!thread.continued.empty() || !thread.last_begun.empty()) {
-        // The loop's thread comes first, as it does live, so that rows come in the same order.
-        const bool is_first = step && thread.info.get() == step->loop_thread;
-        batch.threads.insert(
-            is_first ? batch.threads.begin() : batch.threads.end(),
-            {.thread = thread.info, .continued = thread.continued, .begun = thread.last_begun});
-      }
-    }
-    return batch;
-  }
-
-  std::vector<Thread> threads_;
-  std::int64_t now_ns_ = INT64_MIN;
-};
 
 std::vector<AllocationRecord> allocations_in_order(const Segments& segments) {
   std::vector<AllocationRecord> allocations;
@@ -103,7 +47,7 @@ void account_for_events(ProfileData& data) {
   const auto keys = std::make_shared<RowKeys>();
   Accounts accounts(keys);
   Accounting accounting(data.run);
-  BatchCutter(events).for_each_batch(find_steps(data, events), [&](Batch batch) {
+  for_each_batch(events, find_steps(data, events), [&](Batch& batch) {
     const auto later = std::ranges::lower_bound(next_allocation, allocations.end(),
                                                 batch.time.end_ns, {}, &AllocationRecord::time_ns);
     batch.allocations = {std::exchange(next_allocation, later), later};
@@ -129,7 +73,7 @@ std::vector<PhaseTotals> split_into_phases(const OrderedEvents& events,
                                            const std::vector<Step>& steps) {
   std::vector<PhaseTotals> phases;
   PhaseSplitter splitter;
-  BatchCutter(events).for_each_batch(steps, [&](const Batch& batch) {
+  for_each_batch(events, steps, [&](const Batch& batch) {
     splitter.add(batch);
     if (batch.step) {
       phases.push_back(splitter.step());

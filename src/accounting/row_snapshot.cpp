@@ -1,6 +1,5 @@
 #include "accounting/row_snapshot.h"
 
-
 namespace stepscope::detail {
 
 void RowSnapshot::move_to(ProfileData& data) && {

@@ -15,8 +15,10 @@ HeldKey RowKeys::key_for(RowId id) {
     HeldKey source;
     HeldKey span;
   };
-  const auto made = std::make_shared<RowKey>(RowKey{
-      .key = *id.key, .source = hold(*id.key), .span = id.span != nullptr ? hold(*id.span) : nullptr});
+  const auto made =
+      std::make_shared<RowKey>(RowKey{.key = *id.key,
+                                      .source = hold(*id.key),
+                                      .span = id.span != nullptr ? hold(*id.span) : nullptr});
   Key& key = made->key;
   key.id = next_id_++;
   key.top_level = id.is_top_level != 0;
@@ -50,7 +52,7 @@ CallId RowTable::search(const RowId& id, const std::shared_ptr<const ThreadInfo>
     rows_.push_back({.id = id,
                      .entry = {.key = key.get(), .thread = thread},
                      .key = std::move(key),
-                     .added_at = keys_->charge(kRowBytes)});
+                     .added_at = keys_->charge(kRowBytes / 2)});
     place = places_.emplace(id, static_cast<CallId>(rows_.size() - 1)).first;
   }
   if (last_ != kNoCall) {

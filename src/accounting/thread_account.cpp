@@ -79,7 +79,8 @@ Phase ThreadAccount::find_phase(const EventRecord& range) {
     }
     // The other phases show by the role of a range on the thread that is in them.
     if (!inferred_.empty() && inferred_.front().time.start_ns <= range.start_ns &&
-        (inferred_.front().phase == Phase::forward || inferred_.front().phase == Phase::optimizer)) {
+        (inferred_.front().phase == Phase::forward ||
+         inferred_.front().phase == Phase::optimizer)) {
       phase = inferred_.front().phase;
     }
   }
@@ -116,7 +117,8 @@ void ThreadAccount::add_self_time(CallId call, std::int64_t time_ns) {
 }
 
 void ThreadAccount::claim(const AllocationRecord& allocation, const Key& maker) {
-  const Key*& known = output_.makers[static_cast<std::size_t>(&allocation - output_.first_allocation)];
+  const Key*& known =
+      output_.makers[static_cast<std::size_t>(&allocation - output_.first_allocation)];
   if (!as_torch_ || allocation.thread == (*thread_)->id) {
     known = &maker;
   } else if (known == nullptr) {

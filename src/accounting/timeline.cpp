@@ -5,9 +5,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "accounting/loader_threads.h"
 #include "model/range_names.h"
 #include "model/roles.h"
-#include "accounting/loader_threads.h"
 
 namespace stepscope::detail {
 namespace {

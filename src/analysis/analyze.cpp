@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <functional>
 
+#include "accounting/device_totals.h"
+#include "accounting/loader_threads.h"
+#include "accounting/replay.h"
 #include "analysis/analyses.h"
 #include "analysis/findings/findings.h"
+#include "analysis/ranks/collective_rows.h"
 #include "analysis/ranks/collectives.h"
 #include "analysis/ranks/rank_spread.h"
-#include "analysis/ranks/collective_rows.h"
+#include "analysis/ranks/stragglers.h"
 #include "analysis/steps/step_means.h"
 #include "analysis/steps/step_weights.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/roles.h"
 #include "tables/table.h"
-#include "accounting/device_totals.h"
-#include "accounting/loader_threads.h"
-#include "accounting/replay.h"
-#include "analysis/ranks/stragglers.h"
 
 namespace stepscope {
 namespace detail {
@@ -26,7 +26,8 @@ namespace {
 void add_means(RankAnalysis& rank, const Timeline& timeline) {
   const ProfileData& data = *timeline.data;
   const std::size_t count = rank.steps.size() - (ends_in_stub(timeline.steps) ? 1 : 0);
-  StepAnalysis mean = mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
+  StepAnalysis mean =
+      mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
   rank.mean_step_us = mean.parts_us;
   rank.mean_phases = summary_knows_more(data, timeline.steps) ? mean_phases(data.totals.phases)
                                                               : std::move(mean.phases);
@@ -57,7 +58,8 @@ StepTotals totals_of(const Timeline& timeline) {
     totals = std::move(events.totals);
   }
   if (!timeline.work().empty() && totals.device.steps + totals.first_step_device.steps == 0) {
-    add_device_totals(totals, timeline, 0, timeline.steps.size() - (ends_in_stub(timeline.steps) ? 1 : 0));
+    add_device_totals(totals, timeline, 0,
+                      timeline.steps.size() - (ends_in_stub(timeline.steps) ? 1 : 0));
   }
   return totals;
 }
@@ -111,7 +113,8 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
   std::vector<PhaseTotals> phases;
   std::vector<std::function<void()>> tasks{
       [&] { rank.critical_path = find_critical_path(timeline); },
-      [&] { parts = split_into_parts(timeline); }, [&] { phases = split_into_phases(timeline.tree.events, timeline.steps); }};
+      [&] { parts = split_into_parts(timeline); },
+      [&] { phases = split_into_phases(timeline.tree.events, timeline.steps); }};
   if (!timeline.work().empty()) {
     tasks.insert(tasks.begin(), {[&] { rank.sequences = analyze_sequences(timeline); },
                                  [&] { rank.launches = analyze_launches(timeline); },

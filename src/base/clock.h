@@ -1,9 +1,9 @@
 #pragma once
 
+#include <stepscope/export.h>
+
 #include <chrono>
 #include <cstdint>
-
-#include <stepscope/export.h>
 
 namespace stepscope::detail {
 

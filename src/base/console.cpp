@@ -1,6 +1,6 @@
 #include <stepscope/console.h>
-#include <stepscope/text.h>
 
+#include <stepscope/text.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include <stepscope/staged_path.h>
-#include <stepscope/text.h>
 
 #include <fcntl.h>
+#include <stepscope/text.h>
 #include <unistd.h>
 
 #include <cerrno>

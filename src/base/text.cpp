@@ -1,11 +1,11 @@
 #include "base/text.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <utf8proc.h>
+
+#include <algorithm>
+#include <cmath>
 
 namespace stepscope {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <stepscope/export.h>
 #include <stepscope/shape.h>
 #include <stepscope/text.h>
-#include <stepscope/export.h>
 
 #include <cstdint>
 #include <string>

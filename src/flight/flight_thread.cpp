@@ -44,8 +44,9 @@ std::uint32_t FlightThread::meet(std::uint64_t hash, RangeKind kind, std::string
   if (kind == RangeKind::user && name.starts_with(kStepPrefix)) {
     return by_name(kStepName);  // torch's own steps share one name, as in its tables.
   }
-  const std::optional<std::uint32_t> label =
-      is_operator_or_user_range(kind) && is_hidden(name) ? kHidden : shared_label(hash, kind, name, inputs);
+  const std::optional<std::uint32_t> label = is_operator_or_user_range(kind) && is_hidden(name)
+                                                 ? kHidden
+                                                 : shared_label(hash, kind, name, inputs);
   if (!label) {
     return by_name(name);
   }

@@ -7,10 +7,10 @@
 #include <tuple>
 #include <vector>
 
-#include "base/text.h"
-#include "flight/wording.h"
 #include "accounting/nesting.h"
 #include "accounting/ordered_events.h"
+#include "base/text.h"
+#include "flight/wording.h"
 
 namespace stepscope::detail {
 namespace {
@@ -104,7 +104,9 @@ class Comparison {
       own.span = own.span != nullptr || parent.id == kNoCall ? own.span : all[parent.id].span;
       return static_cast<CallId>(range.sequence);
     }
-    void count(CallId call, const CallFigures& figures) override { add_self_time(call, figures.self_ns); }
+    void count(CallId call, const CallFigures& figures) override {
+      add_self_time(call, figures.self_ns);
+    }
     void add_self_time(CallId call, std::int64_t time_ns) override {
       all[call].self_ns += static_cast<double>(time_ns);
     }
@@ -120,7 +122,8 @@ class Comparison {
     for (const FlightEvent& event : track.events) {
       // An operator says more than the runtime call in which it waited.
       if (!event.is_async && event.key->kind != RangeKind::runtime) {
-        const bool is_span = event.key->kind == RangeKind::phase || event.key->kind == RangeKind::hook;
+        const bool is_span =
+            event.key->kind == RangeKind::phase || event.key->kind == RangeKind::hook;
         records.push_back({.key = event.key->kind == RangeKind::step ? event.key : &kPlain,
                            .start_ns = event.start_ns,
                            .end_ns = event.end_ns,

@@ -1,5 +1,4 @@
 #include <stepscope/checkpoint.h>
-#include "loop/checkpoint_index.h"
 
 #include <charconv>
 #include <limits>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "base/paths.h"
+#include "loop/checkpoint_index.h"
 
 namespace stepscope {
 namespace {

@@ -1,7 +1,7 @@
 #include "loop/checkpoint_index.h"
+
 #include <stepscope/staged_path.h>
 #include <stepscope/text.h>
-
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -1,7 +1,6 @@
 #include "loop/run.h"
 
 #include <stepscope/require.h>
-#include "base/names.h"
 
 #include <algorithm>
 #include <array>
@@ -9,6 +8,8 @@
 #include <ranges>
 #include <stdexcept>
 #include <utility>
+
+#include "base/names.h"
 
 namespace stepscope::detail {
 namespace {

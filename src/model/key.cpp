@@ -27,7 +27,8 @@ std::size_t bytes_of(const Key& key) {
 }
 
 const Key& unowned_memory_key() {
-  static const Key& key = *new Key{.name = std::string(kMemoryName)};  // It is used during exit too.
+  static const Key& key =
+      *new Key{.name = std::string(kMemoryName)};  // It is used during exit too.
   return key;
 }
 

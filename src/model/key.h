@@ -1,7 +1,7 @@
 #pragma once
 
-#include <stepscope/shape.h>
 #include <stepscope/export.h>
+#include <stepscope/shape.h>
 
 #include <cstdint>
 #include <memory>

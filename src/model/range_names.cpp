@@ -1,12 +1,11 @@
 #include "model/range_names.h"
 
-#include "base/names.h"
-
 #include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <utility>
 
+#include "base/names.h"
 #include "model/roles.h"
 
 namespace stepscope::detail {

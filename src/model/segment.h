@@ -112,7 +112,8 @@ struct Segment {
 using Segments = std::vector<std::shared_ptr<const Segment>>;
 
 /// The same events, which no longer count against `max_event_bytes`.
-inline std::shared_ptr<const Segment> without_charge(const std::shared_ptr<const Segment>& segment) {
+inline std::shared_ptr<const Segment> without_charge(
+    const std::shared_ptr<const Segment>& segment) {
   auto copy = std::make_shared<Segment>(*segment);
   for (EventRun& run : copy->runs) {
     run.charge.reset();

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/steps/step_history.h"
 #include "base/text.h"
 #include "model/profile_data.h"
-#include "analysis/steps/step_history.h"
 
 namespace stepscope::detail {
 namespace {

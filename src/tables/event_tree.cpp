@@ -2,30 +2,35 @@
 
 #include <algorithm>
 #include <numeric>
-#include <map>
 
 #include "accounting/call_tree.h"
+#include "accounting/steps.h"
 
 namespace stepscope::detail {
 namespace {
 
-/// Finds the step of an event from where it is stored.
+/// An event is of the step that it began in.
 class StepFinder {
  public:
-  explicit StepFinder(const Segments& segments) {
-    for (const auto& segment : segments) {
-      for (const EventRun& run : segment->runs) {
-        steps_[run.events.data()] = segment->step;
-      }
-    }
+  StepFinder(const ProfileData& data, const CallTree& calls)
+      : steps_(find_steps(data, calls.events)) {
+    // A step that is still running has no range yet, but its events are stored under its number.
+    const auto& last = data.segments.empty() ? std::nullopt : data.segments.back()->step;
+    running_ = !steps_.empty() && steps_.back().number == last ? std::nullopt : last;
   }
 
   [[nodiscard]] std::optional<std::int64_t> step_of(const EventRecord& event) const {
-    return std::prev(steps_.upper_bound(&event))->second;
+    const std::optional<std::size_t> index = step_at(steps_, event.start_ns);
+    if (index && steps_[*index].number) {
+      return steps_[*index].number;
+    }
+    return index || steps_.empty() || event.start_ns > steps_.back().host.end_ns ? running_
+                                                                                 : std::nullopt;
   }
 
  private:
-  std::map<const EventRecord*, std::optional<std::int64_t>> steps_;
+  std::vector<Step> steps_;
+  std::optional<std::int64_t> running_;
 };
 
 Event make_event(const ProfileData& data, const CallTree& calls, const StepFinder& steps,
@@ -72,7 +77,7 @@ std::vector<NodeIndex> in_order_of_start(const std::vector<CallNode>& nodes) {
 std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
                                                   const EventOptions& options) {
   const CallTree calls = build_call_tree(data, WithResources::yes);
-  const StepFinder steps(data.segments);
+  const StepFinder steps(data, calls);
 
   const auto is_shown = [&](const CallNode& node) {
     return !node.folded && is_in_tables(node.key(), data.run, options.include_validation);

@@ -124,8 +124,8 @@ void add_events(Paths& paths, const ProfileData& data) {
   for (std::size_t index = 0; index < tree.nodes.size(); ++index) {
     const CallNode& node = tree.nodes[index];
     const CallNode* parent = node.parent == kNoNode ? nullptr : &tree.nodes[node.parent];
-    const bool in_backward = is_backward[index] =
-        (parent != nullptr && is_backward[node.parent]) || role_of(*node.record) == Role::backward_node;
+    const bool in_backward = is_backward[index] = (parent != nullptr && is_backward[node.parent]) ||
+                                                  role_of(*node.record) == Role::backward_node;
     if (parent != nullptr) {
       range_round[index] =
           parent->kind() == RangeKind::user ? node.parent : range_round[node.parent];

@@ -143,7 +143,8 @@ void require_layers(const RunInfo& run, const std::string& asked) {
 }
 
 std::string row_name(const Key& key, bool has_own_steps) {
-  const bool impostor = has_own_steps && is_operator_or_user_range(key.kind) && key.name == kStepName;
+  const bool impostor =
+      has_own_steps && is_operator_or_user_range(key.kind) && key.name == kStepName;
   return impostor ? std::string(kImpostorPrefix) + key.name : key.name;
 }
 

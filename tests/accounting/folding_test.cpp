@@ -78,6 +78,7 @@ TEST_CASE("Nothing is folded within max_keys, however many threads share the key
       const std::size_t thread = run.add_thread("worker");
       for (std::int64_t length = 0; length < 399; ++length) {
         run.op("add", run.now, run.now + 1, {.shapes = {{length}}, .thread = thread});
+        ++run.now;
       }
     }
   });

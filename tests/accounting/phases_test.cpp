@@ -1,7 +1,6 @@
 #include <stepscope/analysis.h>
-#include <stepscope/load.h>
-
 #include <stepscope/export_files.h>
+#include <stepscope/load.h>
 #include <catch2/generators/catch_generators.hpp>
 
 #include <map>

@@ -5,17 +5,17 @@
 #include <catch2/matchers/catch_matchers_container_properties.hpp>
 
 #include <algorithm>
-#include <fstream>
 #include <array>
 #include <cmath>
+#include <fstream>
 #include <map>
 
 #include "base/output_file.h"
 #include "formats/summary/summary_writer.h"
-#include "support/checks.h"
 #include "formats/summary/totals_json.h"
-#include "support/random_trace.h"
+#include "support/checks.h"
 #include "support/random_program.h"
+#include "support/random_trace.h"
 #include "support/trace_files.h"
 
 namespace test {
@@ -44,20 +44,23 @@ std::vector<std::string> all_rows(const Profile& profile) {
   return rows;
 }
 
-std::vector<std::string> rows_that_differ(const Profile& left, const Profile& right) {
-  std::vector<std::string> rows;
-  std::ranges::set_symmetric_difference(all_rows(left), all_rows(right), std::back_inserter(rows));
-  return rows;
+std::vector<std::string> all_events(const Profile& profile) {
+  std::vector<std::string> events;
+  for (const stepscope::Event& event : profile.events({.include_validation = true})) {
+    events.push_back(Json{event.name, event.cpu_time_total, event.self_cpu_time_total,
+                          event.step.value_or(-1),
+                          event.cpu_parent != nullptr ? event.cpu_parent->name : ""}
+                         .dump());
+  }
+  std::ranges::sort(events);
+  return events;
 }
 
-auto all_events(const Profile& profile) {
-  std::vector<std::tuple<std::string, double, double, std::optional<std::int64_t>, std::string>>
-      events;
-  for (const stepscope::Event& event : profile.events({.include_validation = true})) {
-    events.emplace_back(event.name, event.cpu_time_total, event.self_cpu_time_total, event.step,
-                        event.cpu_parent != nullptr ? event.cpu_parent->name : "");
-  }
-  return events;
+/// The rows or events, as `list` gives them, that only one of two profiles has.
+std::vector<std::string> differences(const auto& list, const Profile& left, const Profile& right) {
+  std::vector<std::string> lines;
+  std::ranges::set_symmetric_difference(list(left), list(right), std::back_inserter(lines));
+  return lines;
 }
 
 /// The phases, the memory and the findings.
@@ -72,8 +75,8 @@ void check_every_view(const Profile& live, const char* trace_name) {
   const ScratchFolder folder;
   export_chrome_trace(live, folder / trace_name);
   const Profile from_trace = stepscope::load(folder / trace_name);
-  REQUIRE_THAT(rows_that_differ(from_trace, live), Catch::Matchers::IsEmpty());
-  CHECK((all_events(from_trace) == all_events(live)));
+  REQUIRE_THAT(differences(all_rows, from_trace, live), Catch::Matchers::IsEmpty());
+  CHECK_THAT(differences(all_events, from_trace, live), Catch::Matchers::IsEmpty());
   CHECK(conclusions_of(from_trace) == conclusions_of(live));
   CHECK(from_trace.recorded_steps() == live.recorded_steps());
   CHECK(from_trace.warnings() == live.warnings());
@@ -82,7 +85,7 @@ void check_every_view(const Profile& live, const char* trace_name) {
   write_summary(sink_for(summary), live.data(), "worker");
   summary.commit();
   const Profile from_summary = stepscope::load(folder / "summary.json");
-  REQUIRE_THAT(rows_that_differ(from_summary, live), Catch::Matchers::IsEmpty());
+  REQUIRE_THAT(differences(all_rows, from_summary, live), Catch::Matchers::IsEmpty());
   CHECK(conclusions_of(from_summary) == conclusions_of(live));
   CHECK(from_summary.recorded_steps() == live.recorded_steps());
 }
@@ -90,7 +93,8 @@ void check_every_view(const Profile& live, const char* trace_name) {
 TEST_CASE("a trace and a summary read back as the profile that was recorded") {
   const unsigned seed = GENERATE(range(0U, STEPSCOPE_SEEDS));
   CAPTURE(seed);
-  check_every_view(RandomProgram(seed, {}).profile(), seed % 2 == 0 ? "trace.json" : "trace.json.gz");
+  check_every_view(RandomProgram(seed, {}).profile(),
+                   seed % 2 == 0 ? "trace.json" : "trace.json.gz");
 }
 
 TEST_CASE("so they do when steps are too long for one batch", "[simulation]") {
@@ -103,9 +107,10 @@ TEST_CASE("neither snapshots nor the background thread change the result") {
   const unsigned seed = GENERATE(range(0U, STEPSCOPE_SEEDS / 2));
   CAPTURE(seed);
   const Profile plain = RandomProgram(seed, {}).profile();
-  const Profile busy = RandomProgram(seed, {.in_background = true, .takes_snapshots = seed % 2 == 0}).profile();
-  REQUIRE_THAT(rows_that_differ(busy, plain), Catch::Matchers::IsEmpty());
-  CHECK(all_events(busy) == all_events(plain));
+  const Profile busy =
+      RandomProgram(seed, {.in_background = true, .takes_snapshots = seed % 2 == 0}).profile();
+  REQUIRE_THAT(differences(all_rows, busy, plain), Catch::Matchers::IsEmpty());
+  CHECK_THAT(differences(all_events, busy, plain), Catch::Matchers::IsEmpty());
   CHECK(conclusions_of(busy) == conclusions_of(plain));
 }
 
@@ -113,9 +118,9 @@ TEST_CASE("the events' times add up to those of the rows") {
   const unsigned seed = GENERATE(range(0U, STEPSCOPE_SEEDS / 2));
   CAPTURE(seed);
   const Profile profile = RandomProgram(seed, {}).profile();
-  std::map<std::string, std::array<std::int64_t, 4>> differences;
+  std::map<std::string, std::array<std::int64_t, 4>> unequal;
   const auto add = [&](const std::string& name, std::int64_t count, const auto& figures, int sign) {
-    auto& sum = differences[name];
+    auto& sum = unequal[name];
     sum[0] += sign * count;
     sum[1] += sign * std::llround(1000 * figures.cpu_time_total);
     sum[2] += sign * std::llround(1000 * figures.self_cpu_time_total);
@@ -127,10 +132,24 @@ TEST_CASE("the events' times add up to those of the rows") {
   for (const stepscope::KeyAverage& row : profile.key_averages({.include_validation = true})) {
     add(row.key, row.count, row, -1);
   }
-  std::erase_if(differences, [](const auto& entry) {
+  std::erase_if(unequal, [](const auto& entry) {
     return entry.first == "[memory]" || entry.second == std::array<std::int64_t, 4>{};
   });
-  CHECK_THAT(differences, Catch::Matchers::IsEmpty());
+  CHECK_THAT(unequal, Catch::Matchers::IsEmpty());
+}
+
+TEST_CASE("the time that two crossing ranges share is self time once") {
+  ScriptedRun run;
+  run.open_step(0, 0);
+  const auto first = run.begin("first", 10'000, {.kind = RangeKind::user});
+  const auto second = run.begin("second", 30'000, {.kind = RangeKind::user});
+  run.op("add", 40'000, 45'000);
+  first.end(50'000);
+  second.end(90'000);
+  run.close_step(100'000);
+  CHECK(only_row(run.rows(), "first").self_cpu_time_total == 20);
+  CHECK(only_row(run.rows(), "second").self_cpu_time_total == 55);
+  CHECK(only_row(run.rows(), "ProfilerStep*").self_cpu_time_total == 20);
 }
 
 TEST_CASE("a GPU trace is the same after an export, and after a merge") {

@@ -140,7 +140,8 @@ TEST_CASE("a straggler's wait is not saved twice") {
   CHECK(findings[1].estimated_saving_us.value_or(0) == Approx(150));
   CHECK_THAT(findings[0].message, ContainsSubstring("On rank 1, the phase \"forward\""));
   // What is left of the communication is too little to be a finding.
-  CHECK(ids_of(findings_of({steps_of(arriving(600), 0), steps_of(arriving(950), 1)})) == Ids{"straggler"});
+  CHECK(ids_of(findings_of({steps_of(arriving(600), 0), steps_of(arriving(950), 1)})) ==
+        Ids{"straggler"});
   CHECK(findings_of({steps_of(arriving(950), 0), steps_of(arriving(950), 1)}).empty());
 }
 
@@ -200,7 +201,8 @@ TEST_CASE("tiny-ops fires on the host when short operators outweigh the rest") {
 TEST_CASE("shape-churn fires when the first calls of rare shapes are slow") {
   const auto with_shapes = [](bool are_new) -> Body {
     return [are_new](MadeUpTrace& trace, std::int64_t at) {
-      const std::string inputs = R"("Input type":["float"],"Input Dims":[[)" + std::to_string(are_new ? at : 1) + "]]";
+      const std::string inputs =
+          R"("Input type":["float"],"Input Dims":[[)" + std::to_string(are_new ? at : 1) + "]]";
       trace.op("aten::conv2d", {at, at + 600}, 1, inputs);
       trace.op("aten::conv2d", {at + 600, at + 900}, 1, inputs);
     };

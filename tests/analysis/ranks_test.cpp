@@ -89,9 +89,11 @@ TEST_CASE("ranks of another group, which wait for nobody, are no stragglers") {
   CHECK(analysis.ranks[1].held_up_others_us == 3900);
 }
 
-TEST_CASE("a long run keeps its steps in groups, and still shows a rank that is late now and then") {
+TEST_CASE(
+    "a long run keeps its steps in groups, and still shows a rank that is late now and then") {
   int calls = 0;
-  const auto analysis = run_of(2, 1000, [&](int rank) { return rank == 1 && ++calls % 10 == 0 ? 3000 : 1000; });
+  const auto analysis =
+      run_of(2, 1000, [&](int rank) { return rank == 1 && ++calls % 10 == 0 ? 3000 : 1000; });
   CHECK(analysis.stragglers == Numbers{1});
   CHECK(analysis.ranks[1].held_up_others_us.value_or(0) == Approx(200));
 }

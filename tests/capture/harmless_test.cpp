@@ -10,10 +10,9 @@
 #include "gan.h"
 #include "images.h"
 #include "resnet.h"
-#include "transformer.h"
-
 #include "support/profiling.h"
 #include "support/trace_files.h"
+#include "transformer.h"
 
 namespace test {
 namespace {

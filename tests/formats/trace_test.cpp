@@ -1,11 +1,11 @@
+#include <stepscope/export_files.h>
+#include <stepscope/load.h>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+
 #include <algorithm>
 #include <random>
 
-#include <stepscope/load.h>
-
-#include <stepscope/export_files.h>
-#include <catch2/generators/catch_generators.hpp>
-#include <catch2/generators/catch_generators_range.hpp>
 #include "support/checks.h"
 #include "support/hard_names.h"
 #include "support/scripted_run.h"

@@ -1,7 +1,8 @@
+#include <catch2/generators/catch_generators.hpp>
+
 #include <fstream>
 #include <optional>
 
-#include <catch2/generators/catch_generators.hpp>
 #include "support/checks.h"
 #include "support/timed_loop.h"
 #include "support/trace_files.h"

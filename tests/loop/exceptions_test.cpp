@@ -1,10 +1,10 @@
 #include <stepscope/core.h>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
 #include <ranges>
 #include <stdexcept>
 
-#include <catch2/generators/catch_generators.hpp>
 #include "support/checks.h"
 #include "support/journal.h"
 

@@ -1,5 +1,4 @@
 #include <stepscope/incident_rules.h>
-
 #include <catch2/catch_test_macros.hpp>
 
 #include <functional>

@@ -1,4 +1,5 @@
 #include <stepscope/core.h>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <chrono>
 #include <memory>
@@ -6,7 +7,6 @@
 #include <ranges>
 #include <vector>
 
-#include <catch2/generators/catch_generators.hpp>
 #include "support/checks.h"
 #include "support/journal.h"
 

@@ -1,11 +1,11 @@
-#include "model/statistics.h"
+#include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
 
-#include <catch2/generators/catch_generators.hpp>
+#include "model/statistics.h"
 #include "support/checks.h"
 
 using stepscope::detail::Statistics;

@@ -1,5 +1,4 @@
 #include "model/step_log.h"
-
 #include "support/checks.h"
 
 namespace test {

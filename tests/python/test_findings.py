@@ -139,6 +139,8 @@ def test_run_ends_with_its_findings():
     )
     output = run("stepscope", "run", "--", *script).stdout
     assert re.search(r"\nFindings\n(.*\n)*\d\. data-loader: saves about", output)
-    findings = json.loads(run("stepscope", "analyze", "profile", "--format", "json").stdout)["findings"]
+    findings = json.loads(run("stepscope", "analyze", "profile", "--format", "json").stdout)[
+        "findings"
+    ]
     (message,) = [each["message"] for each in findings if each["id"] == "data-loader"]
     assert message in " ".join(output.split())

@@ -24,7 +24,9 @@ def phases_of(source):
 
 
 def flops_of(source):
-    return sum(row.flops or 0 for row in source.key_averages() if row.key.endswith(("mm", "matmul")))
+    return sum(
+        row.flops or 0 for row in source.key_averages() if row.key.endswith(("mm", "matmul"))
+    )
 
 
 @pytest.mark.parametrize("recorder", ["torch", "native", "kineto"])
@@ -53,7 +55,11 @@ def test_a_closure_is_forward_and_backward_and_its_python_is_not_the_optimizers(
     assert phases["optimizer"] <= step.cpu_time_total - 50_000
     assert {"forward", "backward"} <= phases.keys()
     by_phase = {(row.key, row.phase) for row in profile.key_averages(group_by_phase=True)}
-    assert {("aten::addmm", "forward"), ("aten::mm", "backward"), ("aten::addcdiv_", "optimizer")} <= by_phase
+    assert {
+        ("aten::addmm", "forward"),
+        ("aten::mm", "backward"),
+        ("aten::addcdiv_", "optimizer"),
+    } <= by_phase
 
 
 def test_every_convolution_of_a_gan_is_forward_in_the_summary_and_in_the_traces():
@@ -136,7 +142,8 @@ def test_only_the_slow_rank_of_two_groups_is_a_straggler():
 
 def test_a_wait_in_recv_is_communication():
     _, analyses = run_job(
-        2, step="dist.recv(torch.ones(4), 0) if rank else (time.sleep(0.03), dist.send(torch.ones(4), 1))"
+        2,
+        step="dist.recv(torch.ones(4), 0) if rank else (time.sleep(0.03), dist.send(torch.ones(4), 1))",
     )
     receives = row_of(stepscope.load("profile", rank=1), "gloo:recv")
     for analysis in analyses:
@@ -147,7 +154,11 @@ def test_a_wait_in_recv_is_communication():
 @pytest.mark.parametrize("recorder", ["torch", "native", "kineto"])
 def test_vmap_of_grad_counts_every_sample(recorder):
     def profile(work):
-        options = {"record_shapes": True} if recorder == "torch" else {"with_flops": True, "engine": recorder}
+        options = (
+            {"record_shapes": True}
+            if recorder == "torch"
+            else {"with_flops": True, "engine": recorder}
+        )
         with (torch.profiler if recorder == "torch" else stepscope).profile(**options) as profiler:
             work()
         profiler.export_chrome_trace("trace.json")

@@ -1,8 +1,7 @@
-#include "run_folder/mailbox.h"
-
 #include <atomic>
 #include <thread>
 
+#include "run_folder/mailbox.h"
 #include "support/checks.h"
 #include "support/trace_files.h"
 

@@ -1,5 +1,3 @@
-#include "run_folder/run_output.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <catch2/generators/catch_generators.hpp>
@@ -13,6 +11,7 @@
 #include <set>
 #include <thread>
 
+#include "run_folder/run_output.h"
 #include "support/checks.h"
 #include "support/scripted_run.h"
 #include "support/trace_files.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <stepscope/stepscope.h>
-
 #include <catch2/generators/catch_generators.hpp>
 
 #include <functional>

@@ -58,7 +58,8 @@ class RandomProgram {
   class Update final : public stepscope::detail::CallFacts {
    public:
     Update() { finds_owner = true; }
-    [[nodiscard]] stepscope::detail::ParameterUse parameters(stepscope::detail::LayerId /*outer*/) const override {
+    [[nodiscard]] stepscope::detail::ParameterUse parameters(
+        stepscope::detail::LayerId /*outer*/) const override {
       return {.updates = true};
     }
     [[nodiscard]] stepscope::detail::BackwardNode node() const override { return {}; }
@@ -85,7 +86,8 @@ class RandomProgram {
           .as_list = dice_(0, 5) == 0,
           .sequence = has_gradients ? sequence_ : -1,
           .thread = thread};
-      last_name_ = depth > 0 && dice_(0, 1) == 0 ? last_name_ : dice_(0, static_cast<int>(names_.size()) - 1);
+      last_name_ = depth > 0 && dice_(0, 1) == 0 ? last_name_
+                                                 : dice_(0, static_cast<int>(names_.size()) - 1);
       within(names_[last_name_], details, [&] {
         add_surprise(thread);
         add_calls(thread, depth + 1, has_gradients);
@@ -167,7 +169,8 @@ class RandomProgram {
       case 4:
         return within("aten::sub_", {.facts = &update}, [&] { add_calls(0, 2); });
       case 5:
-        return within("enumerate(DataLoader)#Iter.__next__", {.kind = RangeKind::user}, [&] { add_calls(0, 1); });
+        return within("enumerate(DataLoader)#Iter.__next__", {.kind = RangeKind::user},
+                      [&] { add_calls(0, 1); });
       case 6:
         return within("c10d::allreduce_", {}, [&] { add_surprise(0); });
       default:

@@ -54,7 +54,7 @@ class ScriptedRun {
 
   explicit ScriptedRun(const ScriptLimits& limits = {})
       : has_memory_(limits.has_memory),
-recorder_({.max_keys = limits.max_keys,
+        recorder_({.max_keys = limits.max_keys,
                    .max_event_bytes = limits.max_event_bytes,
                    .type_names = {"", "Scalar", "ScalarList", "TensorList", "float", "double"},
                    .layers = limits.layers,
@@ -67,8 +67,8 @@ recorder_({.max_keys = limits.max_keys,
   std::size_t add_thread(std::string name) {
     const std::size_t index = threads_.size();
     threads_.push_back(recorder_.threads()->add({.id = static_cast<std::int64_t>(100 + index),
-                                             .torch_id = index + 1,
-                                             .name = std::move(name)}));
+                                                 .torch_id = index + 1,
+                                                 .name = std::move(name)}));
     return index;
   }
   Thread& thread(std::size_t index) { return *threads_[index]; }
@@ -123,7 +123,7 @@ recorder_({.max_keys = limits.max_keys,
                  .has_shapes = true,
                  .has_tensor_lists = true,
                  .has_events = true,
-.has_memory = has_memory_};
+                 .has_memory = has_memory_};
     recorder_.copy_to(*data, true).move_to(*data);
     data->device = device_activity_of(data->segments);
     data->steps = data->recorded_steps;

@@ -59,7 +59,7 @@ TEST_CASE("The text table has torch's columns, ours, and a footer") {
           rule +
           "Self CPU time total: 10.000us (showing 2 of 5 rows)\n"
           "Recorded steps: 1 of 1 (native engine)\n"
-          "Estimated profiler cost: at least 0.000us for 7 events\n");
+          "Estimated profiler cost: 0.000us for 7 events\n");
 }
 
 TEST_CASE("Groupings split rows, change no count, and can be repeated") {

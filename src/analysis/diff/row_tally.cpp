@@ -24,7 +24,8 @@ void RowTally::add_steps(const ProfileData& data, const CallTree& tree,
   }
   for (std::size_t step = skipped; step < steps.size(); ++step) {
     for (const NodeIndex index : nodes[step]) {
-      add(tree.nodes[index].key(), tree.nodes[index].self_ns, tree.resources_of(index).device_ns.self);
+      add(tree.nodes[index].key(), tree.nodes[index].self_ns,
+          tree.resources_of(index).device_ns.self);
     }
     for (const DeviceWork* piece : work[step]) {
       add(*piece->key, 0, piece->duration_ns());

@@ -101,7 +101,8 @@ RunSteps::RunSteps(const Profile& profile) : profile_(profile) {
   // By number and, where runs were joined, by how often that number has come up.
   std::map<std::pair<std::int64_t, std::int64_t>, double> slowest;
   for (const Profile& part : profile.ranks()) {
-    Rank& rank = ranks_.emplace_back(Rank{part, build_call_tree(part.data(), WithResources::yes), {}});
+    Rank& rank =
+        ranks_.emplace_back(Rank{part, build_call_tree(part.data(), WithResources::yes), {}});
     rank.steps = find_steps(part.data(), rank.tree);
     if (ends_in_stub(rank.steps)) {
       rank.steps.pop_back();

@@ -1,8 +1,7 @@
-#include "base/names.h"
-
 #include <algorithm>
 
 #include "analysis/findings/rules.h"
+#include "base/names.h"
 #include "base/text.h"
 
 namespace stepscope::detail::rules {

@@ -31,7 +31,8 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
   step_us = to_microseconds(time.recurring_ns()) / steps;
   if (skips_first) {
     const double first_us = to_microseconds(StepTime::of_phases(first.time_ns).recurring_ns());
-    warm_up_us = std::max(first_us - (step_us * static_cast<double>(first.steps)), 0.0) / counted_steps;
+    warm_up_us =
+        std::max(first_us - (step_us * static_cast<double>(first.steps)), 0.0) / counted_steps;
   }
 
   const DeviceTotals& on_device = sums.device.steps > 0 ? sums.device : sums.first_step_device;

@@ -12,8 +12,8 @@
 
 namespace stepscope::detail {
 
-/// What the rules look at, for one rank: its rows and its `StepTotals`, and never its events. Times
-/// are microseconds, and means for each step, without step 0 if there are others.
+/// What the rules look at, for one rank: its rows and its `StepTotals`, which a summary has too.
+/// Times are microseconds, and means for each step, without step 0 if there are others.
 struct Evidence {
   Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed);
 

@@ -84,7 +84,8 @@ RankFindings findings_of_rank(const Evidence& run) {
   for (const auto rule : kRules) {
     if (rules::Result finding = run.step_us > 0 ? rule(run) : std::nullopt) {
       // Nobody could measure such a gain. A rule that fires with one does so for another cost.
-      if (constexpr double kLeastSaving = 0.01; !run.is_over(kLeastSaving, saving_of(*finding).first)) {
+      if (constexpr double kLeastSaving = 0.01;
+          !run.is_over(kLeastSaving, saving_of(*finding).first)) {
         finding->estimated_saving_us.reset();
       }
       own.findings.push_back(*std::move(finding));
@@ -93,7 +94,8 @@ RankFindings findings_of_rank(const Evidence& run) {
   return own;
 }
 
-std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks, const Analysis& analysis) {
+std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks,
+                                     const Analysis& analysis) {
   std::map<std::string_view, std::vector<Sighting>> by_id;
   for (std::size_t index = 0; index < of_ranks.size(); ++index) {
     for (const Finding& finding : of_ranks[index].findings) {
@@ -105,7 +107,8 @@ std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks, 
     findings.push_back(joined(std::move(sightings), of_ranks.size()));
   }
   if (rules::Result straggler = rules::straggler(analysis)) {
-    share_waiting(findings, *straggler, std::ranges::max(of_ranks, {}, &RankFindings::step_us).step_us);
+    share_waiting(findings, *straggler,
+                  std::ranges::max(of_ranks, {}, &RankFindings::step_us).step_us);
     findings.push_back(*std::move(straggler));
   }
   std::ranges::stable_sort(findings, std::greater{}, saving_of);

@@ -18,7 +18,8 @@ struct RankFindings {
 RankFindings findings_of_rank(const Evidence& run);
 
 /// One for each id, the largest saving first. `of_ranks` is parallel to `analysis.ranks`.
-std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks, const Analysis& analysis);
+std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks,
+                                     const Analysis& analysis);
 
 /// Empty if there are none.
 std::string findings_text(const std::vector<Finding>& findings, std::size_t width);

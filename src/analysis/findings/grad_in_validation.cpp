@@ -16,8 +16,7 @@ Result grad_in_validation(const Evidence& run) {
                  "activation of a batch alive.",
       .change_in_cpp = "Hold a torch::NoGradGuard or c10::InferenceMode during the pass.",
       .change_in_python = "Run the pass under torch.no_grad() or torch.inference_mode().",
-      .estimated_saving_us =
-          kUsForANode * static_cast<double>(nodes) / run.counted_steps};
+      .estimated_saving_us = kUsForANode * static_cast<double>(nodes) / run.counted_steps};
 }
 
 }  // namespace stepscope::detail::rules

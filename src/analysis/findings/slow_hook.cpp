@@ -1,5 +1,4 @@
 #include "analysis/findings/rules.h"
-
 #include "model/roles.h"
 
 namespace stepscope::detail::rules {

@@ -1,8 +1,7 @@
-#include "base/names.h"
-
 #include <algorithm>
 
 #include "analysis/findings/rules.h"
+#include "base/names.h"
 #include "base/text.h"
 
 namespace stepscope::detail::rules {
@@ -43,8 +42,9 @@ Tally on_device(const Evidence& run) {
                   : 0;
     }
   }
-  const double idle_us = run.device == nullptr ? run.step_us - run.kernel_us - run.phase_us(kDataPhase)
-                                           : run.parts.runtime + run.parts.cpu_exec;
+  const double idle_us = run.device == nullptr
+                             ? run.step_us - run.kernel_us - run.phase_us(kDataPhase)
+                             : run.parts.runtime + run.parts.cpu_exec;
   return {.calls = tiny / run.counted_steps,
           .overhead_us = idle_us * tiny / all,
           .work_us = run.kernel_us};

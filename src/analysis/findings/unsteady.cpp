@@ -55,8 +55,7 @@ Result unsteady(const Evidence& run) {
   if (spans.size() < kFewest) {
     return std::nullopt;
   }
-  const Times times =
-      spans.front().steps > 1 ? times_of(log.statistics) : times_of(spans);
+  const Times times = spans.front().steps > 1 ? times_of(log.statistics) : times_of(spans);
   const double limit_us = kSteadyWithin * times.median_us;
   if (times.mean_us <= limit_us) {
     return std::nullopt;

@@ -92,7 +92,9 @@ CollectiveLog collective_log_from_rows(const ProfileData& data) {
       time_ns += calls.percentile_ns(static_cast<int>(100 * (step + 1) / (steps + 1))) *
                  static_cast<double>(calls.count) / static_cast<double>(data.recorded_steps);
     }
-    log.add("", step, {.steps = 1, .calls = 1, .time_ns = static_cast<std::int64_t>(std::min(time_ns, 1e15))});
+    log.add(
+        "", step,
+        {.steps = 1, .calls = 1, .time_ns = static_cast<std::int64_t>(std::min(time_ns, 1e15))});
   }
   return log;
 }

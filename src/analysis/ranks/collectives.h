@@ -2,8 +2,8 @@
 
 #include <stepscope/analysis.h>
 
-#include <set>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,7 +30,8 @@ std::vector<CollectiveCall> find_collectives(const Timeline& timeline);
 using StepNumbers = std::set<std::optional<std::int64_t>>;
 
 /// Each rank keeps the traces of its own slowest steps, which the others may lack.
-void keep_shared_steps(std::vector<std::vector<CollectiveCall>>& calls, const std::vector<StepNumbers>& steps);
+void keep_shared_steps(std::vector<std::vector<CollectiveCall>>& calls,
+                       const std::vector<StepNumbers>& steps);
 
 /// Sets `analysis.collectives`, by matching the ranks' calls.
 void match_collectives(const std::vector<std::vector<CollectiveCall>>& calls, Analysis& analysis);

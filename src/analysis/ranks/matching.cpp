@@ -98,7 +98,8 @@ void sort_collectives(std::vector<CollectiveAnalysis>& rows) {
   });
 }
 
-void keep_shared_steps(std::vector<std::vector<CollectiveCall>>& calls, const std::vector<StepNumbers>& steps) {
+void keep_shared_steps(std::vector<std::vector<CollectiveCall>>& calls,
+                       const std::vector<StepNumbers>& steps) {
   std::map<std::optional<std::int64_t>, std::size_t> ranks_with;
   for (const StepNumbers& own : steps) {
     for (const auto& step : own) {
@@ -116,8 +117,9 @@ void match_collectives(const std::vector<std::vector<CollectiveCall>>& calls, An
   std::int64_t unmatched = 0;
   analysis.collectives = summarise(match_calls(calls, unmatched));
   if (unmatched > 0) {
-    analysis.warnings.push_back(counted(unmatched, "collective") +
-                                " could not be matched, because the ranks recorded different numbers");
+    analysis.warnings.push_back(
+        counted(unmatched, "collective") +
+        " could not be matched, because the ranks recorded different numbers");
   }
 }
 

@@ -43,7 +43,9 @@ void count_late_calls(std::span<const Attendance> members, std::vector<Lateness>
   const std::size_t calls = calls_kept(std::ranges::min(members, {}, calls_kept));
   std::vector<double> times(members.size());
   for (std::size_t call = 0; call < calls; ++call) {
-    const auto time_of = [&](const Attendance& member) { return to_microseconds(member.period->call_ns[call]); };
+    const auto time_of = [&](const Attendance& member) {
+      return to_microseconds(member.period->call_ns[call]);
+    };
     std::ranges::transform(members, times.begin(), time_of);
     const double median = median_of(times);
     for (const Attendance& member : members) {
@@ -53,7 +55,8 @@ void count_late_calls(std::span<const Attendance> members, std::vector<Lateness>
   }
 }
 
-void add_period(std::int64_t index, std::span<const Attendance> members, std::vector<Lateness>& ranks) {
+void add_period(std::int64_t index, std::span<const Attendance> members,
+                std::vector<Lateness>& ranks) {
   double sum_us = 0;
   double least_us = HUGE_VAL;
   for (const Attendance& member : members) {
@@ -73,8 +76,10 @@ void add_period(std::int64_t index, std::span<const Attendance> members, std::ve
 }
 
 /// Ranks are compared where they made as many calls in the same process group and steps.
-std::vector<Lateness> compare(const std::vector<RankTimes>& ranks, const std::vector<bool>& left_out) {
-  std::map<std::tuple<std::string_view, std::int64_t, std::int64_t>, std::vector<Attendance>> meetings;
+std::vector<Lateness> compare(const std::vector<RankTimes>& ranks,
+                              const std::vector<bool>& left_out) {
+  std::map<std::tuple<std::string_view, std::int64_t, std::int64_t>, std::vector<Attendance>>
+      meetings;
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     for (const auto& [group, periods] : ranks[rank].collectives.process_groups) {
       if (left_out[rank] || group == CollectiveLog::kPointToPoint) {
@@ -101,7 +106,8 @@ std::vector<Lateness> compare(const std::vector<RankTimes>& ranks, const std::ve
 /// The time of a step that a rank spends outside collectives.
 double busy_us(const RankTimes& rank) {
   double waiting_us = 0;
-  for (const CollectiveLog::Periods& periods : std::views::values(rank.collectives.process_groups)) {
+  for (const CollectiveLog::Periods& periods :
+       std::views::values(rank.collectives.process_groups)) {
     for (const CollectiveLog::Period& period : std::views::values(periods)) {
       waiting_us += to_microseconds(period.time_ns);
     }
@@ -111,7 +117,8 @@ double busy_us(const RankTimes& rank) {
 
 /// A rank also waits little if it is in another group than the slow one, which gloo's ranges do not
 /// say, or if the slow one has held it up elsewhere. It is then much less busy than the slow one.
-std::vector<bool> find_bystanders(const std::vector<RankTimes>& ranks, const std::vector<Lateness>& lateness) {
+std::vector<bool> find_bystanders(const std::vector<RankTimes>& ranks,
+                                  const std::vector<Lateness>& lateness) {
   const auto seems_late = [&](std::size_t rank) {
     return lateness[rank].held_up_us > kStragglerShare * ranks[rank].step_us;
   };
@@ -121,7 +128,8 @@ std::vector<bool> find_bystanders(const std::vector<RankTimes>& ranks, const std
   }
   std::vector<bool> bystanders(ranks.size());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    bystanders[rank] = seems_late(rank) && busiest_us - busy_us(ranks[rank]) > lateness[rank].held_up_us / 2;
+    bystanders[rank] =
+        seems_late(rank) && busiest_us - busy_us(ranks[rank]) > lateness[rank].held_up_us / 2;
   }
   return bystanders;
 }
@@ -152,7 +160,8 @@ void find_stragglers(std::vector<RankTimes> ranks, Analysis& analysis) {
   }
   const std::vector<Lateness> among_all = compare(ranks, std::vector<bool>(ranks.size()));
   const std::vector<bool> bystanders = find_bystanders(ranks, among_all);
-  const std::vector<Lateness> lateness = std::ranges::count(bystanders, true) > 0 ? compare(ranks, bystanders) : among_all;
+  const std::vector<Lateness> lateness =
+      std::ranges::count(bystanders, true) > 0 ? compare(ranks, bystanders) : among_all;
 
   bool has_compared = false;
   for (std::size_t index = 0; index < ranks.size(); ++index) {
@@ -170,14 +179,16 @@ void find_stragglers(std::vector<RankTimes> ranks, Analysis& analysis) {
     if (is_late_beyond_noise(lateness[index], ranks.size())) {
       analysis.stragglers.push_back(rank.rank);
     } else if (held_up_us > 2 * kStragglerShare * ranks[index].step_us) {
-      analysis.notes.push_back(fmt::format(
-          "rank {} held the others up, but not in enough steps to tell that from noise", rank.rank));
+      analysis.notes.push_back(
+          fmt::format("rank {} held the others up, but not in enough steps to tell that from noise",
+                      rank.rank));
     }
   }
   if (!has_compared) {
-    analysis.notes.emplace_back(analysis.collectives.empty()
-                                    ? "there are no collectives, so ranks are not compared"
-                                    : "no collective is on two ranks, so waiting and stragglers are unknown");
+    analysis.notes.emplace_back(
+        analysis.collectives.empty()
+            ? "there are no collectives, so ranks are not compared"
+            : "no collective is on two ranks, so waiting and stragglers are unknown");
   }
 }
 

@@ -1,7 +1,7 @@
 #include <stepscope/analysis.h>
 
-#include "model/step_totals.h"
 #include "base/json_output.h"
+#include "model/step_totals.h"
 #include "tables/layer_json.h"
 #include "tables/listing.h"
 #include "tables/memory_json.h"

@@ -5,10 +5,10 @@
 #include <functional>
 #include <numeric>
 
-#include "model/step_totals.h"
 #include "analysis/findings/findings.h"
 #include "analysis/render/usage_grids.h"
 #include "analysis/steps/step_means.h"
+#include "model/step_totals.h"
 #include "tables/grid_builder.h"
 #include "tables/layer_output.h"
 #include "tables/listing.h"

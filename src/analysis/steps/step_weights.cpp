@@ -24,7 +24,8 @@ std::vector<double> weigh_steps(const ProfileData& data, const std::vector<Step>
   }
   std::map<std::uint32_t, std::vector<std::size_t>> traced;  // By the histogram's bucket.
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    traced[Histogram::bucket_of(static_cast<std::uint64_t>(steps[index].time.own_ns()))].push_back(index);
+    traced[Histogram::bucket_of(static_cast<std::uint64_t>(steps[index].time.own_ns()))].push_back(
+        index);
   }
   const Statistics all = step_statistics(data);
   std::ranges::fill(weights, all.count > 0 ? 0 : 1);

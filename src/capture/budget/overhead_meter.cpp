@@ -60,10 +60,10 @@ OverheadBudget::Costs OverheadMeter::costs(const WritingCost& writing) const {
   // We can time only a quarter of what an unrecorded step costs. The rest is the loop's calls to
   // us, and the caches that both evict.
   constexpr std::int64_t kIdlePerTimed = 4;
-  return {.recording_ns = sources_->boundary_cost_ns() + sources_->background_ns() +
-                          callbacks_ns_ + writing.traces_ns,
-          .other_ns = start_ns_ + (kIdlePerTimed * idle_ns_) + writing.copying_ns + writing.total_ns -
-                      writing.traces_ns};
+  return {.recording_ns = sources_->boundary_cost_ns() + sources_->background_ns() + callbacks_ns_ +
+                          writing.traces_ns,
+          .other_ns = start_ns_ + (kIdlePerTimed * idle_ns_) + writing.copying_ns +
+                      writing.total_ns - writing.traces_ns};
 }
 
 }  // namespace stepscope::detail

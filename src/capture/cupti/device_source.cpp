@@ -30,10 +30,13 @@ DeviceSource::DeviceSource(const ProfilingOptions& options, bool engine_is_kinet
   }
 }
 
-void DeviceSource::open(ProfilerActivity device, const ProfilingOptions& options, bool engine_is_kineto) {
-  // Only the native engine, when it is asked for or CUPTI is ours already, needs no LibTorch device.
-  const bool has_collector = options.engine == Engine::native ||
-                             (!engine_is_kineto && device == ProfilerActivity::cuda && is_cuda_feed_open());
+void DeviceSource::open(ProfilerActivity device, const ProfilingOptions& options,
+                        bool engine_is_kineto) {
+  // Only the native engine, when it is asked for or CUPTI is ours already, needs no LibTorch
+  // device.
+  const bool has_collector =
+      options.engine == Engine::native ||
+      (!engine_is_kineto && device == ProfilerActivity::cuda && is_cuda_feed_open());
   if (!has_collector && !libtorch_has_device(device)) {
     throw std::runtime_error(std::string("this LibTorch sees no ") + name_of(device) + " device");
   }

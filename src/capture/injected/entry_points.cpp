@@ -1,7 +1,6 @@
 #include "capture/injected/entry_points.h"
 
 #include <stepscope/scope.h>
-#include "capture/session/process_exit.h"
 
 #include <atomic>
 #include <chrono>
@@ -19,6 +18,7 @@
 #include "capture/injected/injected_run.h"
 #include "capture/injected/step_marker.h"
 #include "capture/session/process.h"
+#include "capture/session/process_exit.h"
 
 namespace stepscope::injected {
 namespace {

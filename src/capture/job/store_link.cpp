@@ -2,6 +2,7 @@
 
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
 #include <vector>
 
 namespace stepscope::detail {

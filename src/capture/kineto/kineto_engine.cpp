@@ -172,8 +172,8 @@ void mark_layer_for_kineto(LayerId layer) {
 }
 
 std::unique_ptr<OperatorSource> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
-                                                  std::optional<ProfilerActivity> device,
-                                                  void (*on_thread_exit)()) {
+                                                   std::optional<ProfilerActivity> device,
+                                                   void (*on_thread_exit)()) {
   return std::make_unique<KinetoEngine>(recorder, wanted, device, on_thread_exit);
 }
 

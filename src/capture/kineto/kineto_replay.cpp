@@ -6,17 +6,17 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
+#include <set>
 #include <stdexcept>
 #include <utility>
 #include <variant>
-#include <set>
 
 #include "capture/kineto/kineto_callers.h"
 #include "capture/operators/op_inputs.h"
 #include "capture/session/engine.h"
 #include "capture/session/process.h"
-#include "model/flops/formulas.h"
 #include "model/flops/claims.h"
+#include "model/flops/formulas.h"
 
 namespace stepscope::detail {
 namespace {
@@ -92,7 +92,9 @@ std::set<const KinetoEvent*> find_uncounted(std::span<const TimedEvent> timed) {
     std::vector<Input> inputs;
     const auto types = (*event)->dtypes();
     for (const Shape& shape : (*event)->shapes()) {
-      inputs.push_back({.type = inputs.size() < types.size() ? types[inputs.size()] : "", .shape = shape, .list = {}});
+      inputs.push_back({.type = inputs.size() < types.size() ? types[inputs.size()] : "",
+                        .shape = shape,
+                        .list = {}});
     }
     if (const std::optional<Work> work = work_of((*event)->name(), inputs)) {
       threads[(*event)->startThreadId()].push_back(
@@ -146,8 +148,10 @@ class PendingEnds {
     const bool copied = event.fwdThreadId() != 0 && scope != at::RecordScope::BACKWARD_FUNCTION;
     const RangeStart start{
         .kind = scope == at::RecordScope::USER_SCOPE ? RangeKind::user : RangeKind::op,
-        .is_async = event.isAsync() || event.startThreadId() != event.endThreadId(),
-        .forward_thread = static_cast<std::uint16_t>(copied ? 0 : short_thread_id(event.fwdThreadId())),
+        .is_async = event.isAsync() ||
+                    (event.endThreadId() != 0 && event.endThreadId() != event.startThreadId()),
+        .forward_thread =
+            static_cast<std::uint16_t>(copied ? 0 : short_thread_id(event.fwdThreadId())),
         .sequence = copied ? -1 : event.sequenceNr()};
     LayerId layer = 0;
     if (const LoggedRange range =
@@ -183,7 +187,8 @@ bool KinetoReplay::reports_tensor_lists() {
 void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTree& tree,
                           std::span<const Mark> marks) {
   const std::vector<TimedEvent> in_order = in_order_of_start(events, tree);
-  const std::set<const KinetoEvent*> uncounted = find_uncounted(std::span(in_order).first(counts_work_ ? in_order.size() : 0));
+  const std::set<const KinetoEvent*> uncounted =
+      find_uncounted(std::span(in_order).first(counts_work_ ? in_order.size() : 0));
   PendingEnds pending;
   KinetoCallers callers;
   std::size_t next_mark = 0;
@@ -196,7 +201,8 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
         thread_of({.torch_id = event.startThreadId(), .system_id = event.deviceResourceId()});
     if (next_mark < marks.size() && name.starts_with(kMarkPrefix) &&
         name.substr(kMarkPrefix.size()) == std::to_string(next_mark)) {
-      callers.advance_to(timed.start_ns, marks[next_mark].opens_period() || marks[next_mark].closes_period());
+      callers.advance_to(timed.start_ns,
+                         marks[next_mark].opens_period() || marks[next_mark].closes_period());
       recorder_->apply(marks[next_mark++], thread, timed.start_ns);
       return;
     }
@@ -238,6 +244,7 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
       thread_of(allocation.thread)->add_allocation(block.address, block.bytes, block.time_ns);
     }
   }
+  recorder_->catch_up();  // The ranges that are still open must be seen before they are withdrawn.
   if (next_mark < marks.size()) {
     throw std::runtime_error("LibTorch's profiler did not report all of the step boundaries");
   }

@@ -1,7 +1,6 @@
 // The overloads of `Profiler::watch` that need LibTorch's modules, which are slow to compile.
 
 #include <stepscope/profiler.h>
-
 #include <torch/csrc/jit/api/module.h>
 #include <torch/nn/module.h>
 

@@ -19,7 +19,8 @@ namespace stepscope::detail {
 /// `PerThread` of its own. The profiler and the flight recorder have one each.
 ///
 /// All of its state is trivially destructible, because operators may run during exit.
-template <class Target, class PerThread, std::unique_ptr<PerThread> (*kJoin)(std::shared_ptr<Target>)>
+template <class Target, class PerThread,
+          std::unique_ptr<PerThread> (*kJoin)(std::shared_ptr<Target>)>
 class Attachment {
  public:
   struct Locals {
@@ -35,7 +36,9 @@ class Attachment {
   template <class State>
   struct Context final : at::ObserverContext, State {
     static void* operator new(std::size_t size, Locals& own) { return own.spares.take(size); }
-    static void operator delete(void* context) noexcept { unchecked_locals().spares.give_back(context); }
+    static void operator delete(void* context) noexcept {
+      unchecked_locals().spares.give_back(context);
+    }
   };
 
   /// Null detaches the target. Each thread lets go of the old one when it next asks for `locals`.
@@ -56,7 +59,9 @@ class Attachment {
   }
 
   static bool is_attached() { return id_.load(std::memory_order_relaxed) != 0; }
-  static bool is_current(const Locals& own) { return own.id == id_.load(std::memory_order_relaxed); }
+  static bool is_current(const Locals& own) {
+    return own.id == id_.load(std::memory_order_relaxed);
+  }
 
   /// The calling thread's, joined to the attached target.
   [[gnu::always_inline]] static Locals& locals() {

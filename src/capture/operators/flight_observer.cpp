@@ -29,8 +29,8 @@ std::unique_ptr<at::ObserverContext> start_flight_range(const at::RecordFunction
   if (locals.thread == nullptr) [[unlikely]] {
     return nullptr;
   }
-  const std::uint32_t label =
-      locals.thread->label_for(range_kind_of(function), function.name(), inputs_of<kWithShapes>(function));
+  const std::uint32_t label = locals.thread->label_for(range_kind_of(function), function.name(),
+                                                       inputs_of<kWithShapes>(function));
   if (label == FlightThread::kHidden) [[unlikely]] {
     return nullptr;
   }

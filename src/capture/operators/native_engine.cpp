@@ -70,8 +70,8 @@ class NativeEngine final : public OperatorSource {
 }  // namespace
 
 std::unique_ptr<OperatorSource> make_native_engine(Recorder& recorder, const RunInfo& wanted,
-                                                  std::shared_ptr<Watchlist> models,
-                                                  Echoes echoes) {
+                                                   std::shared_ptr<Watchlist> models,
+                                                   Echoes echoes) {
   return std::make_unique<NativeEngine>(recorder, wanted, std::move(models), echoes);
 }
 

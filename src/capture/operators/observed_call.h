@@ -97,7 +97,8 @@ class ObservedCall final : public CallFacts {
     // Their shapes do not say how much work there is, so the calls that they lead to are counted.
     constexpr c10::DispatchKeySet kIrregular(
         {c10::DispatchKey::Sparse, c10::DispatchKey::SparseCsr, c10::DispatchKey::NestedTensor,
-         c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::FuncTorchGradWrapper, c10::DispatchKey::Python});
+         c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::FuncTorchGradWrapper,
+         c10::DispatchKey::Python});
     countable = has_sizes && !keys.has_any(kIrregular);
     off_host = keys.highestBackendKey() > c10::BackendComponent::CPUBit;
   }

@@ -86,7 +86,8 @@ std::unique_ptr<at::ObserverContext> start_with_echoes(const at::RecordFunction&
   const bool nests = range_kind_of(function) == RangeKind::op && !range.async;
   state->fork_generation = fork_generation();
   state->told_cupti = nests && thread.settings.tells_cupti && enter_operator(range.start_ns);
-  state->told_nvtx = nests && thread.settings.nvtx_layers && layer != 0 && layer != thread.nvtx_layer;
+  state->told_nvtx =
+      nests && thread.settings.nvtx_layers && layer != 0 && layer != thread.nvtx_layer;
   if (state->told_nvtx) {
     state->outer_nvtx_layer = std::exchange(thread.nvtx_layer, layer);
     push_nvtx_range(thread.settings.nvtx_layers->name_of(layer).c_str());
@@ -171,8 +172,10 @@ std::shared_ptr<ThreadLog> observed_thread() {
 }
 
 void observe_allocation(const void* address, std::int64_t bytes) {
-  if (const ObserverAttachment::Locals& locals = ObserverAttachment::locals(); locals.thread != nullptr) {
-    locals.thread->log->add_allocation(reinterpret_cast<std::intptr_t>(address), bytes, locals.clock.now());
+  if (const ObserverAttachment::Locals& locals = ObserverAttachment::locals();
+      locals.thread != nullptr) {
+    locals.thread->log->add_allocation(reinterpret_cast<std::intptr_t>(address), bytes,
+                                       locals.clock.now());
   }
 }
 

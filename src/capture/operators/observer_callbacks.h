@@ -47,8 +47,8 @@ using RangeState = ObserverAttachment::Context<ObservedRange>;
 }
 
 /// `begin` is given the clock, and returns the range.
-[[gnu::always_inline]] inline std::unique_ptr<RangeState> observe(ObserverAttachment::Locals& locals,
-                                                                  const auto& begin) {
+[[gnu::always_inline]] inline std::unique_ptr<RangeState> observe(
+    ObserverAttachment::Locals& locals, const auto& begin) {
   std::unique_ptr<RangeState> state(new (locals) RangeState);
   state->clock = locals.clock;
   state->thread_token = locals.token;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <ATen/core/ivalue.h>
+#include <ATen/record_function.h>
 #include <c10/core/TensorImpl.h>
 #include <c10/core/UndefinedTensorImpl.h>
 #include <c10/util/ArrayRef.h>
-#include <ATen/record_function.h>
 
 #include <array>
 

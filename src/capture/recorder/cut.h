@@ -43,8 +43,8 @@ struct CutPoint {
   std::optional<BatchStep> step{};
   std::int64_t cycle = 0;
   Verdict verdict = Verdict::kept;
-  bool ends_period = false;      ///< A step or a validation pass is over, or recording paused.
-  bool stops_recording = false;  ///< Open ranges end here.
+  bool ends_period = false;       ///< A step or a validation pass is over, or recording paused.
+  bool stops_recording = false;   ///< Open ranges end here.
   std::vector<Window> windows{};  ///< In which operators were recorded, since the last cut.
 };
 

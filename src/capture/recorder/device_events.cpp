@@ -41,7 +41,8 @@ class DeviceKeys {
  private:
   KeyRegistry* registry_;
   KeyWords words_;
-  ankerl::unordered_dense::map<std::tuple<std::string_view, const Key*, RangeKind>, const Key*> known_;
+  ankerl::unordered_dense::map<std::tuple<std::string_view, const Key*, RangeKind>, const Key*>
+      known_;
 };
 
 /// Gives each runtime call the layer of the range that it is in.
@@ -70,7 +71,8 @@ class CallOwners final : public CallSink {
 /// Two clocks never quite agree, so a call is moved inside the operator that is known to have made
 /// it: of those that began at that time, the innermost.
 void move_inside_operator(RuntimeCall& call, std::span<const EventRecord> ranges) {
-  const auto makers = std::ranges::equal_range(ranges, call.operator_start_ns, {}, &EventRecord::start_ns);
+  const auto makers =
+      std::ranges::equal_range(ranges, call.operator_start_ns, {}, &EventRecord::start_ns);
   for (const EventRecord& maker : std::views::reverse(makers)) {
     if (is_operator_or_user_range(maker.key->kind) && !maker.async) {
       const std::int64_t first_ns = std::min(maker.start_ns + 1, maker.end_ns);
@@ -89,9 +91,8 @@ EventRun make_calls(const SealedThread& thread, std::span<RuntimeCall> calls, De
   for (RuntimeCall& call : calls) {
     move_inside_operator(call, thread.ranges);
   }
-  std::ranges::stable_sort(calls, {}, [](const RuntimeCall& call) {
-    return std::pair(call.start_ns, -call.end_ns);
-  });
+  std::ranges::stable_sort(
+      calls, {}, [](const RuntimeCall& call) { return std::pair(call.start_ns, -call.end_ns); });
   const auto storage =
       std::make_shared<std::pair<std::vector<EventRecord>, std::shared_ptr<const void>>>();
   storage->second = keys.held;
@@ -117,13 +118,16 @@ DeviceEvents make_device_events(SealedCut& cut, DeviceRecords records, KeyRegist
   std::ranges::stable_sort(records.calls, {}, &RuntimeCall::thread);
   for (auto first = records.calls.begin(); first != records.calls.end();) {
     const std::int64_t id = first->thread;
-    const auto last = std::ranges::upper_bound(first, records.calls.end(), id, {}, &RuntimeCall::thread);
-    auto thread = std::ranges::find(cut.threads, id, [](const auto& each) { return each.thread->id; });
+    const auto last =
+        std::ranges::upper_bound(first, records.calls.end(), id, {}, &RuntimeCall::thread);
+    auto thread =
+        std::ranges::find(cut.threads, id, [](const auto& each) { return each.thread->id; });
     if (thread == cut.threads.end()) {
       thread = cut.threads.insert(
           thread, {.thread = std::make_shared<ThreadInfo>(ThreadInfo{.id = id}), .is_last = true});
     }
-    events.calls.push_back(make_calls(*thread, {std::exchange(first, last), last}, own_keys, launches));
+    events.calls.push_back(
+        make_calls(*thread, {std::exchange(first, last), last}, own_keys, launches));
   }
 
   std::ranges::stable_sort(records.work, {}, &LaunchedWork::start_ns);
@@ -141,7 +145,8 @@ DeviceEvents make_device_events(SealedCut& cut, DeviceRecords records, KeyRegist
   }
 
   const auto host_end = std::ssize(cut.allocations);
-  cut.allocations.insert(cut.allocations.end(), records.allocations.begin(), records.allocations.end());
+  cut.allocations.insert(cut.allocations.end(), records.allocations.begin(),
+                         records.allocations.end());
   std::ranges::inplace_merge(cut.allocations, cut.allocations.begin() + host_end, {},
                              &AllocationRecord::time_ns);
   return events;

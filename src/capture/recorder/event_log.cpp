@@ -26,9 +26,7 @@ std::vector<HeldKey> hold_keys_of(std::span<const EventRecord> events) {
 
 EventLog::EventLog(EventStore& store, const KeyRegistry& keys,
                    std::shared_ptr<const ThreadInfo> thread)
-    : store_(&store),
-      keys_(&keys),
-      thread_(std::move(thread)) {}
+    : store_(&store), keys_(&keys), thread_(std::move(thread)) {}
 
 void EventLog::finish_run() {
   if (next_ == run_begin_) {

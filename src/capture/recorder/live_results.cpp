@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
 #include "accounting/ordered_events.h"
+#include "base/text.h"
 
 namespace stepscope::detail {
 namespace {
@@ -19,17 +19,15 @@ class BatchMaker {
     for (const SealedThread& thread : cut.threads) {
       const std::span ranges(thread.ranges);
       const auto calls = std::ranges::find(device.calls, thread.thread, &EventRun::thread);
-      const Ranges continued = lists_.emplace_back(in_order_of_start(ranges.first(thread.continued), {}));
-      const Ranges begun = lists_.emplace_back(
-          in_order_of_start(ranges.subspan(thread.continued),
-                            calls != device.calls.end() ? calls->events : std::span<EventRecord>()));
-      const bool is_first = batch.step && batch.step->loop_thread == thread.thread.get();
-      batch.threads.insert(is_first ? batch.threads.begin() : batch.threads.end(),
-                           {.thread = thread.thread,
-                            .continued = continued,
-                            .begun = begun,
-                            .known_ends_are_past = true,
-                            .is_last = thread.is_last});
+      const Ranges continued =
+          lists_.emplace_back(in_order_of_start(ranges.first(thread.continued), {}));
+      const Ranges begun = lists_.emplace_back(in_order_of_start(
+          ranges.subspan(thread.continued),
+          calls != device.calls.end() ? calls->events : std::span<EventRecord>()));
+      batch.add({.thread = thread.thread,
+                 .continued = continued,
+                 .begun = begun,
+                 .is_last = thread.is_last});
     }
     for (const DeviceWork& work : device.work) {
       batch.work.push_back(&work);
@@ -114,18 +112,21 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
     later.push_back(maker.make(unfinished.emplace(Sealer(sealer_).seal(open))));
   }
   RowSnapshot rows = rows_.copy_to(data, cycles, later);
-  std::erase_if(data.memory, [&](const MemoryUse& use) { return !use.device && !data.run.has_memory; });
+  std::erase_if(data.memory,
+                [&](const MemoryUse& use) { return !use.device && !data.run.has_memory; });
   DeviceStepQueue(device_steps_).flush(data.totals);
   data.layers = keys_->layers().list();
 
-  auto segment = std::make_shared<Segment>(segments_.copy(with_events && unfinished ? &*unfinished : nullptr));
+  auto segment =
+      std::make_shared<Segment>(segments_.copy(with_events && unfinished ? &*unfinished : nullptr));
   segment->step = open.point.step ? std::optional(open.point.step->number) : std::nullopt;
   segment->cycle = open.point.cycle;
   data.losses = losses_;
   add_losses(data.losses, *segment);
   data.losses.evicted_events = store_.evicted_events();
   data.losses.dropped_device_records = join_ ? join_->dropped_records() : 0;
-  if (const auto steps = std::ranges::count_if(waiting_, ends_counted_step, &SealedCut::point); steps > 0) {
+  if (const auto steps = std::ranges::count_if(waiting_, ends_counted_step, &SealedCut::point);
+      steps > 0) {
     data.notices.push_back("the device figures and events of the last " + counted(steps, "step") +
                            " are still to come");
   }
@@ -151,7 +152,8 @@ void LiveResults::account_for(SealedCut cut, DeviceEvents device) {
 
 void LiveResults::publish(const CutPoint& end) {
   const auto segment = std::make_shared<Segment>(segments_.take());
-  segment->step = ends_counted_step(end) && end.step ? std::optional(end.step->number) : std::nullopt;
+  segment->step =
+      ends_counted_step(end) && end.step ? std::optional(end.step->number) : std::nullopt;
   segment->cycle = end.cycle;
   segment->layers = keys_->layers().list();
   add_losses(losses_, *segment);

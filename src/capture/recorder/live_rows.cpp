@@ -32,7 +32,9 @@ LiveRows::LiveRows(std::shared_ptr<KeyRegistry> keys)
 void LiveRows::add(const Batch& batch, Verdict verdict) {
   if (verdict == Verdict::on_trial) {
     if (!trial_) {
-      trial_ = {.before = accounting_, .accounts = Accounts(row_keys_), .rows = RowStore(keys_->limits())};
+      trial_ = {.before = accounting_,
+                .accounts = Accounts(row_keys_),
+                .rows = RowStore(keys_->limits())};
     }
     accounting_.add(batch, trial_->accounts);
     return;

@@ -28,13 +28,17 @@ class LoggedRange {
   explicit operator bool() const { return record_ != nullptr; }
 
   /// The record may be reused as soon as it has ended. `time_ns` must not be negative.
-  void end(std::int64_t time_ns, bool is_async = false) const { store(is_async ? ~time_ns : time_ns); }
+  void end(std::int64_t time_ns, bool is_async = false) const {
+    store(is_async ? ~time_ns : time_ns);
+  }
   /// Ends it as if it had never begun.
   void withdraw() const { store(kWithdrawn); }
 
   [[nodiscard]] End read_end() const {
     const std::int64_t word = std::atomic_ref(record_->end_ns).load(std::memory_order_acquire);
-    return {.time_ns = word < 0 ? ~word : word, .is_async = word < 0, .is_withdrawn = word == kWithdrawn};
+    return {.time_ns = word < 0 ? ~word : word,
+            .is_async = word < 0,
+            .is_withdrawn = word == kWithdrawn};
   }
   [[nodiscard]] bool is_open() const {
     return std::atomic_ref(record_->end_ns).load(std::memory_order_acquire) == kStillOpen;

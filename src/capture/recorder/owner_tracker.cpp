@@ -17,7 +17,8 @@ std::int64_t saved_tensor_place(std::uintptr_t storage, std::int64_t node_sequen
 
 }  // namespace
 
-bool OwnerTracker::find_owner(RangeContext& context, RangeStart range, std::string_view name, const CallFacts& facts) {
+bool OwnerTracker::find_owner(RangeContext& context, RangeStart range, std::string_view name,
+                              const CallFacts& facts) {
   Owner& owner = context.owner;
   if (std::exchange(context.entered, facts.entered) != facts.entered) {
     owner.layer = facts.entered;
@@ -59,9 +60,9 @@ bool OwnerTracker::find_owner(RangeContext& context, RangeStart range, std::stri
 }
 
 void OwnerTracker::enter_backward(RangeContext& context, const BackwardNode& node) {
-  const Owner origin = node.sequence >= 0
-                           ? shared_->origins->find(short_thread_id(node.forward_thread), node.sequence)
-                           : Owner{.layer = node.layer};
+  const Owner origin = node.sequence >= 0 ? shared_->origins->find(
+                                                short_thread_id(node.forward_thread), node.sequence)
+                                          : Owner{.layer = node.layer};
   context.owner = {.layer = origin.layer,
                    .range = origin.range != 0 ? origin.range : context.owner.range};
   context.ignores_parameters = true;
@@ -88,7 +89,8 @@ void OwnerTracker::follow_fused_graph(RangeContext& context, std::string_view na
     const LayerId layer = facts.parameters(context.owner.layer).layer;
     const bool has_parameter = layer != context.owner.layer;
     if (context.fused == Fused::forward && has_parameter) {
-      origins.note(0, saved_tensor_place(facts.storages()[0], context.node_sequence), {.layer = layer});
+      origins.note(0, saved_tensor_place(facts.storages()[0], context.node_sequence),
+                   {.layer = layer});
     } else if (has_parameter) {
       context.owner.layer = layer;
     } else if (context.fused == Fused::backward && name == "aten::matmul") {
@@ -113,7 +115,8 @@ void OwnerTracker::hold_blocks(const std::vector<LoggedRun>& runs) {
   auto call = open_.begin();
   std::erase_if(held_blocks_, [&](const std::shared_ptr<LogBlock>& block) {
     const auto first = call;
-    call = std::find_if(call, open_.end(), [&](const Open& each) { return each.block != block.get(); });
+    call = std::find_if(call, open_.end(),
+                        [&](const Open& each) { return each.block != block.get(); });
     return call == first;
   });
 }

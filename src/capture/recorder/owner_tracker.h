@@ -15,7 +15,7 @@ namespace stepscope::detail {
 
 /// What the threads' trackers share.
 struct SharedOwners {
-  std::unique_ptr<OriginTable> origins;  ///< Made before the first call that finds an owner.
+  std::unique_ptr<OriginTable> origins;       ///< Made before the first call that finds an owner.
   std::atomic<bool> has_run_backward{false};  ///< Or an update, in the open step.
 };
 
@@ -45,7 +45,8 @@ class OwnerTracker {
   }
 
   /// Turns the outer context into the call's own. True if the call updates a watched parameter.
-  bool find_owner(RangeContext& context, RangeStart range, std::string_view name, const CallFacts& facts);
+  bool find_owner(RangeContext& context, RangeStart range, std::string_view name,
+                  const CallFacts& facts);
 
   void enter(LoggedRange range, const LogBlock* block, const RangeContext& context) {
     open_.push_back({.range = range, .block = block, .context = context});

@@ -49,9 +49,15 @@ void Recorder::prepare_for_owners() {
 
 void Recorder::add(DeviceRecords records) {
   const std::size_t blocks = records.size() / LogBlock::kRecords;
-  accounting_.post([this, records = std::move(records), is_recording = period_thread_ != nullptr] {
-    results_.add(records, is_recording);
-  }, blocks);
+  accounting_.post(
+      [this, records = std::move(records), is_recording = period_thread_ != nullptr] {
+        results_.add(records, is_recording);
+      },
+      blocks);
+}
+
+void Recorder::catch_up() {
+  const auto lock = accounting_.catch_up();
 }
 
 bool Recorder::waits_for_device() {
@@ -60,12 +66,14 @@ bool Recorder::waits_for_device() {
 }
 
 void Recorder::after_segments(std::function<void()> action) {
-  accounting_.post([this, action = std::move(action)]() mutable { results_.then(std::move(action)); });
+  accounting_.post(
+      [this, action = std::move(action)]() mutable { results_.then(std::move(action)); });
 }
 
 RowSnapshot Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {
   std::optional<RowSnapshot> rows;
-  threads_->peek([&](const Cut& open) { rows = results_.copy_to(data, with_events, cycles, open); });
+  threads_->peek(
+      [&](const Cut& open) { rows = results_.copy_to(data, with_events, cycles, open); });
   data.recorded_steps = recorded_steps_;
   data.observed_ranges = observed_ranges();
   return std::move(rows).value();  // NOLINT(bugprone-unchecked-optional-access)
@@ -123,7 +131,8 @@ void Recorder::pause(std::int64_t now_ns) {
 }
 
 void Recorder::open_span(RangeStart start, std::string_view name, std::int64_t now_ns) {
-  const LoggedRange range = period_thread_ ? period_thread_->begin_span(start, name, now_ns) : LoggedRange();
+  const LoggedRange range =
+      period_thread_ ? period_thread_->begin_span(start, name, now_ns) : LoggedRange();
   if (!range) {
     return;
   }

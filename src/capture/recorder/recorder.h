@@ -75,6 +75,8 @@ class Recorder {
 
   /// Before any call that has `CallFacts::finds_owner`.
   void prepare_for_owners();
+  /// Returns once the accounting has had all that was cut so far.
+  void catch_up();
 
   /// As in `LiveResults`.
   void expect_device_records(bool keeps_events, bool bounds_waiting = true) {

@@ -47,11 +47,13 @@ SealedCut Sealer::seal(Cut cut) {
     own.extras.keys.insert(own.extras.keys.end(), extras.keys.begin(), extras.keys.end());
     extras = std::move(own.extras);
     const auto earlier = std::ssize(sealed.allocations);
-    sealed.allocations.insert(sealed.allocations.end(), own.allocations.begin(), own.allocations.end());
+    sealed.allocations.insert(sealed.allocations.end(), own.allocations.begin(),
+                              own.allocations.end());
     std::ranges::inplace_merge(sealed.allocations, sealed.allocations.begin() + earlier, {},
                                &AllocationRecord::time_ns);
   }
-  std::erase_if(threads_, [](const Thread& thread) { return thread.has_exited && thread.open.empty(); });
+  std::erase_if(threads_,
+                [](const Thread& thread) { return thread.has_exited && thread.open.empty(); });
   seal_allocations(sealed);
   return sealed;
 }
@@ -67,7 +69,8 @@ void Sealer::seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed
   }
   result.ranges.reserve(count);
 
-  const auto add = [&](LoggedRange range, const std::shared_ptr<LogBlock>& block, bool is_continued) {
+  const auto add = [&](LoggedRange range, const std::shared_ptr<LogBlock>& block,
+                       bool is_continued) {
     const LoggedRange::End end = range.read_end();
     if (end.is_withdrawn) [[unlikely]] {
       return;
@@ -103,7 +106,8 @@ void Sealer::seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed
 void Sealer::seal_allocations(SealedCut& sealed) {
   for (AllocationRecord& allocation : sealed.allocations) {
     if (allocation.bytes > 0) {
-      live_bytes_ += allocation.bytes - std::exchange(block_sizes_[allocation.address], allocation.bytes);
+      live_bytes_ +=
+          allocation.bytes - std::exchange(block_sizes_[allocation.address], allocation.bytes);
     } else if (const auto block = block_sizes_.extract(allocation.address)) {
       allocation.bytes = -block->second;
       live_bytes_ -= block->second;

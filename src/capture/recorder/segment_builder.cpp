@@ -7,7 +7,8 @@ namespace {
 
 template <class T>
 void move_to_end(std::vector<T>& items, std::vector<T> more) {
-  items.insert(items.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+  items.insert(items.end(), std::make_move_iterator(more.begin()),
+               std::make_move_iterator(more.end()));
 }
 
 /// Traces have events in order of end, which is the order that the writer needs for its layout.
@@ -26,7 +27,8 @@ void for_each_ended(std::span<const EventRecord> ranges, const auto& visit) {
   }
 }
 
-void add_recorded(Segment& segment, std::span<const AllocationRecord> allocations, std::size_t most) {
+void add_recorded(Segment& segment, std::span<const AllocationRecord> allocations,
+                  std::size_t most) {
   for (const AllocationRecord& allocation : allocations) {
     if (allocation.thread == AllocationRecord::kNotRecorded) {
       continue;
@@ -55,7 +57,8 @@ void SegmentBuilder::add(const SealedCut& cut, std::span<const InferredSpan> inf
     return;
   }
   for (const SealedThread& thread : cut.threads) {
-    const bool is_loop_thread = cut.point.step && cut.point.step->loop_thread == thread.thread.get();
+    const bool is_loop_thread =
+        cut.point.step && cut.point.step->loop_thread == thread.thread.get();
     add_ranges(thread, is_loop_thread ? inferred : inferred.first(0), segment);
   }
   add_recorded(segment, cut.allocations, store_->most_allocations());
@@ -123,12 +126,14 @@ Segment SegmentBuilder::copy(const SealedCut* open) const {
     return segment;
   }
   for (const SealedThread& thread : open->threads) {
-    const auto storage = std::make_shared<std::pair<std::vector<EventRecord>, std::vector<HeldKey>>>();
+    const auto storage =
+        std::make_shared<std::pair<std::vector<EventRecord>, std::vector<HeldKey>>>();
     std::vector<EventRecord>& events = storage->first;
     for_each_ended(thread.ranges, [&](const EventRecord& range) { events.push_back(range); });
     storage->second = hold_keys_of(events);
     if (!events.empty()) {
-      segment.runs.push_back({.thread = thread.thread, .storage = storage, .events = events, .charge = {}});
+      segment.runs.push_back(
+          {.thread = thread.thread, .storage = storage, .events = events, .charge = {}});
     }
   }
   add_recorded(segment, open->allocations, store_->most_allocations());

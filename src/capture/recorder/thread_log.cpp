@@ -54,10 +54,11 @@ void ThreadLog::add_allocation(std::int64_t address, std::int64_t bytes, std::in
   }
   is_used_ = true;
   const bool is_recorded = next_ != limit_ || is_taking_operators();
-  pending_.allocations.push_back({.time_ns = now_ns,
-                                  .thread = is_recorded ? thread_->id : AllocationRecord::kNotRecorded,
-                                  .bytes = bytes,
-                                  .address = address});
+  pending_.allocations.push_back(
+      {.time_ns = now_ns,
+       .thread = is_recorded ? thread_->id : AllocationRecord::kNotRecorded,
+       .bytes = bytes,
+       .address = address});
   if (pending_.allocations.size() % LogBlock::kRecords == 1) {
     ++shared_->blocks_since_cut;
     ask_for_cut(now_ns);

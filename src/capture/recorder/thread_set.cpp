@@ -150,8 +150,7 @@ void ThreadSet::cut(CutPoint point) {
   cut.threads.reserve(threads_.size());
   const std::size_t blocks = shared_->blocks_since_cut.exchange(0);
   std::erase_if(threads_, [&](const std::shared_ptr<ThreadLog>& thread) {
-    ThreadCut& own = cut.threads.emplace_back(
-        thread->cut(settings(), frees_keys));
+    ThreadCut& own = cut.threads.emplace_back(thread->cut(settings(), frees_keys));
     own.has_exited = own.has_exited && !was_cut_on_trial_;  // A trial may yet be taken back.
     if (own.has_exited) {
       ranges_of_exited_ += thread->ranges_begun();
@@ -159,8 +158,9 @@ void ThreadSet::cut(CutPoint point) {
     }
     return own.has_exited;
   });
-  accounting_->post([results = results_, cut = std::move(cut)]() mutable { results->add(std::move(cut)); },
-                    blocks);
+  accounting_->post(
+      [results = results_, cut = std::move(cut)]() mutable { results->add(std::move(cut)); },
+      blocks);
   if (frees_keys) {
     // Under our lock, so that threads which fill their caches meanwhile wait, and add no more.
     const auto accounting = accounting_->catch_up();

@@ -41,7 +41,8 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   void make_room(std::int64_t now_ns);
 
   [[nodiscard]] std::int64_t ranges_begun() const;
-  /// Waits for the accounting, and shows `look` what has been logged since, while no range can begin.
+  /// Waits for the accounting, and shows `look` what has been logged since, while no range can
+  /// begin.
   void peek(const std::function<void(const Cut& open)>& look) const;
 
  private:

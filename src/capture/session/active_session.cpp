@@ -1,7 +1,6 @@
 #include "capture/session/active_session.h"
 
 #include <unistd.h>
-#include "capture/session/process_exit.h"
 
 #include <atomic>
 #include <chrono>
@@ -16,6 +15,7 @@
 #include <utility>
 
 #include "capture/session/process.h"
+#include "capture/session/process_exit.h"
 #include "formats/summary/summary_writer.h"
 
 namespace stepscope::detail {

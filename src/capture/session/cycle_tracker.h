@@ -25,7 +25,8 @@ class CycleTracker {
   /// `data` must have the open cycle's statistics.
   void keep_only_latest(ProfileData& data) const {
     data.recorded_steps -= steps_before_;
-    // A cycle takes over with its first whole step, so a loop that ends as one begins loses nothing.
+    // A cycle takes over with its first whole step, so a loop that ends as one begins loses
+    // nothing.
     const bool shows_ended = cycle_ > 0 && data.recorded_steps == 0;
     if (shows_ended) {
       data.entries = ended_.entries;

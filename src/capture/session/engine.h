@@ -53,12 +53,13 @@ struct Echoes {
 // Each records the shapes, stacks, memory and FLOPs that `wanted` has.
 
 std::unique_ptr<OperatorSource> make_native_engine(Recorder& recorder, const RunInfo& wanted,
-                                                  std::shared_ptr<Watchlist> models, Echoes echoes);
+                                                   std::shared_ptr<Watchlist> models,
+                                                   Echoes echoes);
 
 /// `on_thread_exit` is called if a thread ends with its window open, while LibTorch still works.
 std::unique_ptr<OperatorSource> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
-                                                  std::optional<ProfilerActivity> device,
-                                                  void (*on_thread_exit)());
+                                                   std::optional<ProfilerActivity> device,
+                                                   void (*on_thread_exit)());
 
 /// Tells a running kineto engine which layer the calling thread is in.
 void mark_layer_for_kineto(LayerId layer);

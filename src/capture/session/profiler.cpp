@@ -11,9 +11,9 @@
 
 #include "capture/operators/observer.h"
 #include "capture/session/active_session.h"
-#include "capture/session/session.h"
 #include "capture/session/options.h"
 #include "capture/session/process.h"
+#include "capture/session/session.h"
 #include "formats/trace/metadata.h"
 
 namespace stepscope {

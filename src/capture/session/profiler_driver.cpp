@@ -1,6 +1,6 @@
 #include <stepscope/profiler_driver.h>
-#include "base/names.h"
 
+#include "base/names.h"
 #include "capture/session/session.h"
 
 namespace stepscope {

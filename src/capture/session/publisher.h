@@ -57,7 +57,9 @@ class Publisher {
   /// Null without a store.
   [[nodiscard]] const JobExchange* job() const { return job_ ? &*job_ : nullptr; }
   /// How many steps `stepscope capture` is waiting for.
-  [[nodiscard]] std::int64_t requested_steps() const { return output_ ? output_->requested_steps() : 0; }
+  [[nodiscard]] std::int64_t requested_steps() const {
+    return output_ ? output_->requested_steps() : 0;
+  }
   /// Waits for the disk, so do not hold the lock.
   [[nodiscard]] std::vector<std::filesystem::path> trace_paths();
   /// Empty if it writes no files. It needs no lock.
@@ -79,7 +81,8 @@ class Publisher {
   void refresh_overdue_summary() noexcept;
 
   const Subject* subject_;
-  /// Under `stepscope run`, whose launchers and helpers must leave no summary and look like no rank.
+  /// Under `stepscope run`, whose launchers and helpers must leave no summary and look like no
+  /// rank.
   const bool is_injected_;
   const Clock clock_ = Clock::calibrated();
   std::optional<JobExchange> job_;

@@ -1,12 +1,12 @@
 #include "capture/session/session.h"
 
 #include <algorithm>
+#include <chrono>
 #include <exception>
 #include <optional>
 #include <stdexcept>
-#include <utility>
-#include <chrono>
 #include <thread>
+#include <utility>
 
 #include "base/clock.h"
 #include "capture/session/options.h"
@@ -69,8 +69,8 @@ void Session::begin_step(std::int64_t step, bool on_trial) {
   }
   if (plan_.records()) {
     sources_.open({.type = on_trial ? Mark::Type::open_trial_step : Mark::Type::open_step,
-                     .step = step,
-                     .cycle = cycles_.current()});
+                   .step = step,
+                   .cycle = cycles_.current()});
     period_ = on_trial ? Period::trial_step : Period::step;
   }
   if (driven_ && in_step_ && std::exchange(output_holds_trace_, false)) {
@@ -225,8 +225,7 @@ bool Session::end_recording() {
   sources_.finish();
   const bool recorded_without_steps = unstepped && period == Period::step;
   recorded_anything_ = recorded_anything_ || recorded_without_steps;
-  const bool cycle_ends =
-      recorded_without_steps || cycles_.has_steps(sources_.recorded_steps());
+  const bool cycle_ends = recorded_without_steps || cycles_.has_steps(sources_.recorded_steps());
   if (cycle_ends) {
     end_cycle();
   }
@@ -267,9 +266,10 @@ std::shared_ptr<ProfileData> Session::snapshot(SnapshotOptions options) const {
 Profile Session::job_profile() const {
   const JobExchange* job = publisher_.job();
   if (job == nullptr || sources_.run().rank != 0 || is_inherited()) {
-    throw std::logic_error(job != nullptr ? "stepscope: only rank 0's own process has the job's profile"
-                                : "stepscope: job_profile() needs the store option; on a shared "
-                                  "disk, load() the folder");
+    throw std::logic_error(job != nullptr
+                               ? "stepscope: only rank 0's own process has the job's profile"
+                               : "stepscope: job_profile() needs the store option; on a shared "
+                                 "disk, load() the folder");
   }
   return job->job_profile(*snapshot({.with_events = false, .whole_run = true}));
 }

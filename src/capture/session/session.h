@@ -29,7 +29,8 @@ struct SnapshotOptions {
 /// One run of a profiler, from start to stop. It asks its plan which steps to record, and passes
 /// the loop's boundaries on to its sources and its publisher.
 ///
-/// Any thread may call it. After `end_recording`, and in a forked child, steps and spans do nothing.
+/// Any thread may call it. After `end_recording`, and in a forked child, steps and spans do
+/// nothing.
 class Session final : Publisher::Subject {
  public:
   /// A `driven` session is told where steps begin; in another, each begins as the last ends.
@@ -78,7 +79,9 @@ class Session final : Publisher::Subject {
  private:
   enum class Period : std::uint8_t { none, trial_step, step, pass };
 
-  RowSnapshot copy_summary(ProfileData& data) const override { return copy_to(data, false, Cycles::all); }
+  RowSnapshot copy_summary(ProfileData& data) const override {
+    return copy_to(data, false, Cycles::all);
+  }
   [[nodiscard]] Progress progress() const override;
   [[nodiscard]] std::unique_lock<std::mutex> lock_while_running() const override;
 
@@ -88,7 +91,8 @@ class Session final : Publisher::Subject {
   /// True if a cycle has ended.
   bool advance(ProfilerAction next_action, std::int64_t end_ns, bool next_follows);
   void end_cycle();
-  /// Tells the output in turn with the steps, which may still be on their way through the accounting.
+  /// Tells the output in turn with the steps, which may still be on their way through the
+  /// accounting.
   void tell_output(std::function<void(RunOutput&)> action);
   RowSnapshot copy_to(ProfileData& data, bool with_events, Cycles cycles) const;
   [[nodiscard]] std::string why_empty() const;

@@ -20,7 +20,7 @@ std::size_t room_for_events(const ProfilingOptions& options, const DeviceSource&
 }  // namespace
 
 Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
-                     SegmentSink sink, void (*on_thread_exit)())
+                 SegmentSink sink, void (*on_thread_exit)())
     : run_(describe_options(options)),
       device_(options, uses_kineto(run_)),
       recorder_({.max_keys = options.max_keys,
@@ -29,11 +29,11 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
                  .layers = models->names(),
                  .sink = std::move(sink),
                  .accounts_in_background = true}),
-      engine_(
-          uses_kineto(run_)
-              ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
-              : make_native_engine(recorder_, run_, models,
-                                   {.to_cupti = device_.has_collector(), .to_nvtx = options.nvtx})) {
+      engine_(uses_kineto(run_)
+                  ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
+                  : make_native_engine(
+                        recorder_, run_, models,
+                        {.to_cupti = device_.has_collector(), .to_nvtx = options.nvtx})) {
   engine_->describe(run_);
   run_.has_device_memory = device_.has_memory();
   if (device_.is_on()) {

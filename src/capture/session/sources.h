@@ -20,7 +20,7 @@ class Sources {
  public:
   /// Throws if the engine cannot be used at all.
   Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
-            SegmentSink sink, void (*on_thread_exit)());
+          SegmentSink sink, void (*on_thread_exit)());
 
   [[nodiscard]] const RunInfo& run() const { return run_; }
   [[nodiscard]] bool is_observing() const { return observing_; }
@@ -28,7 +28,9 @@ class Sources {
   [[nodiscard]] std::int64_t recorded_steps() const { return recorder_.recorded_steps(); }
   [[nodiscard]] std::int64_t observed_ranges() const { return recorder_.observed_ranges(); }
   [[nodiscard]] std::int64_t boundary_cost_ns() const { return boundary_cost_ns_; }
-  [[nodiscard]] std::int64_t background_ns() const { return device_.background_ns() + recorder_.background_ns(); }
+  [[nodiscard]] std::int64_t background_ns() const {
+    return device_.background_ns() + recorder_.background_ns();
+  }
   void check_thread() const;
 
   /// Opens a period, and the engine's window if need be.
@@ -50,8 +52,7 @@ class Sources {
   /// Lets go of the engine. The results stay.
   void finish();
 
-  [[nodiscard]] RowSnapshot copy_to(ProfileData& data, bool with_events,
-                                              Cycles cycles) const;
+  [[nodiscard]] RowSnapshot copy_to(ProfileData& data, bool with_events, Cycles cycles) const;
   ProfileData end_cycle() { return recorder_.end_cycle(); }
 
  private:

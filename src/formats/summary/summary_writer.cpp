@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "formats/json_fields.h"
+#include "formats/summary/totals_json.h"
 #include "tables/memory_json.h"
 #include "tables/table.h"
-#include "formats/summary/totals_json.h"
 
 namespace stepscope::detail {
 namespace {

@@ -68,11 +68,12 @@ PhaseTotals phases_from(const JsonValue& json) {
 }
 
 DeviceTotals device_from(const JsonValue& json) {
-  DeviceTotals totals{.steps = count_in(member_of(json, "steps")),
-                      .blocking_calls = amounts_from(member_of(json, "blocking_calls")),
-                      .idle_after_blocking_ns = figure_in(member_of(json, "idle_after_blocking_ns")),
-                      .product_ns = figure_in(member_of(json, "product_ns")),
-                      .tensor_core_ns = figure_in(member_of(json, "tensor_core_ns"))};
+  DeviceTotals totals{
+      .steps = count_in(member_of(json, "steps")),
+      .blocking_calls = amounts_from(member_of(json, "blocking_calls")),
+      .idle_after_blocking_ns = figure_in(member_of(json, "idle_after_blocking_ns")),
+      .product_ns = figure_in(member_of(json, "product_ns")),
+      .tensor_core_ns = figure_in(member_of(json, "tensor_core_ns"))};
   for (const auto& [name, part] : kStepParts) {
     totals.parts_us.*part = amount_in(member_of(member_of(json, "parts_us"), name));
   }
@@ -84,13 +85,19 @@ DeviceTotals device_from(const JsonValue& json) {
 
 CollectiveLog collectives_from(const JsonValue& json) {
   constexpr std::int64_t kLargestShift = 47;
-  CollectiveLog log{.shift = static_cast<int>(std::min(count_in(member_of(json, "shift")), kLargestShift))};
-  for_each_member(member_of(json, "process_groups"), [&](const std::string& group, const JsonValue& list) {
+  CollectiveLog log{
+      .shift = static_cast<int>(std::min(count_in(member_of(json, "shift")), kLargestShift))};
+  for_each_member(member_of(json, "process_groups"), [&](const std::string& group,
+                                                         const JsonValue& list) {
     for (const JsonValue& item : items_of(list) | std::views::take(CollectiveLog::kMostPeriods)) {
-      if (const JsonValue::array_t& numbers = items_of(item); numbers.size() >= 4 && count_in(numbers[1]) > 0) {
-        CollectiveLog::Period& period = log.process_groups[group][count_in(numbers[0])] = {
-            .steps = count_in(numbers[1]), .calls = count_in(numbers[2]), .time_ns = figure_in(numbers[3])};
-        std::transform(numbers.begin() + 4, numbers.end(), std::back_inserter(period.call_ns), figure_in);
+      if (const JsonValue::array_t& numbers = items_of(item);
+          numbers.size() >= 4 && count_in(numbers[1]) > 0) {
+        CollectiveLog::Period& period =
+            log.process_groups[group][count_in(numbers[0])] = {.steps = count_in(numbers[1]),
+                                                               .calls = count_in(numbers[2]),
+                                                               .time_ns = figure_in(numbers[3])};
+        std::transform(numbers.begin() + 4, numbers.end(), std::back_inserter(period.call_ns),
+                       figure_in);
       }
     }
   });
@@ -112,13 +119,14 @@ void write_totals(Json& heading, const StepTotals& totals) {
 void read_totals(const JsonValue& heading, ProfileData& data) {
   const JsonValue& evidence = member_of(heading, "evidence");
   data.has_only_phase_totals = !evidence.is_object();
-  data.totals = {.phases = phases_from(member_of(heading, "phases")),
-                 .first_step_phases = phases_from(member_of(evidence, "first_step_phases")),
-                 .device = device_from(member_of(evidence, "device")),
-                 .first_step_device = device_from(member_of(evidence, "first_step_device")),
-                 .collectives = collectives_from(member_of(evidence, "collectives")),
-                 .validation_nodes = count_in(member_of(evidence, "validation_nodes")),
-                 .validation_runs_backward = is_set(member_of(evidence, "validation_runs_backward"))};
+  data.totals = {
+      .phases = phases_from(member_of(heading, "phases")),
+      .first_step_phases = phases_from(member_of(evidence, "first_step_phases")),
+      .device = device_from(member_of(evidence, "device")),
+      .first_step_device = device_from(member_of(evidence, "first_step_device")),
+      .collectives = collectives_from(member_of(evidence, "collectives")),
+      .validation_nodes = count_in(member_of(evidence, "validation_nodes")),
+      .validation_runs_backward = is_set(member_of(evidence, "validation_runs_backward"))};
 }
 
 }  // namespace stepscope::detail

@@ -77,7 +77,8 @@ void restore(EventRecord& record, RecordedFile& file, KeyPool& keys, const ReadO
     run.has_layers =
         run.has_layers || (key.kind == RangeKind::frame && names_module_frame(key.name));
     // torch's traces do not say which ranges are async, but those of collectives always are.
-    record.async = record.async || (is_operator_or_user_range(key.kind) && names_collective(key.name));
+    record.async =
+        record.async || (is_operator_or_user_range(key.kind) && names_collective(key.name));
   } else if (key.name.starts_with(kImpostorPrefix) &&
              passes_for_a_step(std::string_view(key.name).substr(kImpostorPrefix.size()))) {
     record.key = keys.without_name_prefix(&key, kImpostorPrefix.size());
@@ -88,7 +89,8 @@ void assign_flops(std::vector<EventRecord>& events, KeyPool& keys) {
   std::vector<FlopClaim> claims;
   for (std::size_t index = 0; index < events.size(); ++index) {
     const EventRecord& event = events[index];
-    if (const Key* key = event.key->kind == RangeKind::op ? keys.with_work(event.key) : event.key; key->work) {
+    if (const Key* key = event.key->kind == RangeKind::op ? keys.with_work(event.key) : event.key;
+        key->work) {
       claims.push_back({.index = index, .end_ns = event.end_ns, .flops = key->work->flops});
     }
   }

@@ -149,7 +149,7 @@ void RawTrace::add_slice(const EventFields& fields, const EventArguments& argume
                     .forward_thread =
                         short_thread_id(forward_thread) & EventRecord::kForwardThreadMask,
                     .async = arguments.async == "true",
-.has_children = arguments.async == "true" && arguments.has_children == "true"},
+                    .has_children = arguments.async == "true" && arguments.has_children == "true"},
          .id = kind == RangeKind::runtime ? correlation
                                           : integer_or(arguments.external_id, counts.events)});
     if (kind == RangeKind::runtime && !arguments.size.empty()) {

@@ -1,7 +1,6 @@
 // The whole native route, with real LibTorch and a stand-in for CUPTI and the device.
 
 #include <cupti.h>
-
 #include <catch2/matchers/catch_matchers_container_properties.hpp>
 
 #include <chrono>

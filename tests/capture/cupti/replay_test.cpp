@@ -1,7 +1,6 @@
 // Published traces, turned back into CUPTI's structs and a host's ranges, against the reader.
 
 #include <stepscope/load.h>
-
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_container_properties.hpp>
 #include <nlohmann/json.hpp>

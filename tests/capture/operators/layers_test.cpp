@@ -1,8 +1,7 @@
+#include <torch/csrc/jit/api/module.h>
 #include <torch/jit.h>
 #include <torch/nn.h>
 #include <torch/optim/adam.h>
-
-#include <torch/csrc/jit/api/module.h>
 
 #include <algorithm>
 #include <thread>

@@ -1,8 +1,7 @@
-#include "capture/budget/overhead_budget.h"
-
 #include <array>
 #include <random>
 
+#include "capture/budget/overhead_budget.h"
 #include "support/checks.h"
 
 namespace test {

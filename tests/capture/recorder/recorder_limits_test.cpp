@@ -62,7 +62,7 @@ TEST_CASE("A step too large for the buffer counts what it drops, and keeps its o
   const Profile profile = run.profile();
   CHECK(profile.events()[0].name == "ProfilerStep*");
   CHECK(static_cast<std::int64_t>(profile.events().size()) + profile.losses().dropped_events ==
-        10'002);  // With the step and its inferred phase.
+        10'001);  // With the step.
   CHECK_THAT(run.rows().table(), ContainsSubstring("raise max_event_bytes"));
   CHECK(calls(run.rows(), "add") == 10'000);
 }

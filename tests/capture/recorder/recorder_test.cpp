@@ -1,8 +1,9 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+
 #include <map>
 #include <random>
 
-#include <catch2/generators/catch_generators.hpp>
-#include <catch2/generators/catch_generators_range.hpp>
 #include "support/checks.h"
 #include "support/scripted_run.h"
 

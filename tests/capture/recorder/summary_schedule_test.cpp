@@ -1,7 +1,6 @@
-#include "capture/session/summary_schedule.h"
-
 #include <catch2/generators/catch_generators.hpp>
 
+#include "capture/session/summary_schedule.h"
 #include "support/checks.h"
 
 namespace {

@@ -1,8 +1,7 @@
-#include <stepscope/core.h>
-
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/full.h>
+#include <stepscope/core.h>
 
 #include <cmath>
 #include <fstream>

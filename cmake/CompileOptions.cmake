@@ -28,6 +28,8 @@ function(stepscope_compile_options target)
   else()
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
   endif()
+  # So that a function can be inlined although its class is exported.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wnon-virtual-dtor
                                            $<$<BOOL:${STEPSCOPE_WERROR}>:-Werror>)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each file of a build, skipping those that passed before and are unchanged.
+"""Runs clang-tidy on each unit of a build, skipping those that passed before and are unchanged.
 
 Usage: tidy.py BUILD_FOLDER CACHE_FOLDER
 
@@ -18,7 +18,7 @@ from pathlib import Path
 from check_layers import INCLUDE
 
 ROOT = Path(__file__).resolve().parent.parent
-INCLUDE_FOLDERS = [ROOT / name for name in ("include", "src", "tests", "examples")]
+INCLUDE_FOLDERS = [ROOT / name for name in (".", "include", "src", "tests", "examples")]
 EXTRA_ARGUMENTS = [
     # conda's g++ searches its environment's headers unasked, so commands do not name them.
     f"--extra-arg=-idirafter{sys.prefix}/include",
@@ -33,7 +33,7 @@ def project_files_in(file: Path) -> frozenset[Path]:
     for _, name in INCLUDE.findall(file.read_text(encoding="utf-8")):
         for folder in [file.parent, *INCLUDE_FOLDERS]:
             if (folder / name).is_file():
-                found |= project_files_in(folder / name)
+                found |= project_files_in((folder / name).resolve())
                 break
     return frozenset(found)
 
@@ -57,8 +57,10 @@ def passes(file: Path, command: str, build: Path, passed: Path) -> bool:
     stamp = passed / fingerprint(file, command)
     if stamp.exists():
         return True
+    # A unit of tests lies in the build folder, where clang-tidy would not find their settings.
+    config = [f"--config-file={ROOT}/tests/.clang-tidy"] * file.is_relative_to(build / "tests")
     result = subprocess.run(
-        ["clang-tidy", "--quiet", *EXTRA_ARGUMENTS, "-p", str(build), str(file)],
+        ["clang-tidy", "--quiet", *config, *EXTRA_ARGUMENTS, "-p", str(build), str(file)],
         capture_output=True,
         text=True,
     )
@@ -76,7 +78,11 @@ def main(build: Path, passed: Path) -> int:
         for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
     }
     ours = [
-        file for file in commands if file.is_relative_to(ROOT) and not file.is_relative_to(build)
+        file
+        for file in commands
+        if file.is_relative_to(ROOT)
+        and (not file.is_relative_to(build) or file.parent.name == "Unity")
+        and not file.is_relative_to(build / "_deps")
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda file: passes(file, commands[file], build, passed), ours))

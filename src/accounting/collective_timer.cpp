@@ -17,27 +17,44 @@ struct TimedCall {
 };
 using CallsByGroup = std::map<std::string, std::vector<TimedCall>>;
 
+bool is_send_recv_kernel(const Key& key) {
+  return key.name.find("SendRecv") != std::string::npos;
+}
+
 std::string group_of(const Key& key) {
   const std::string_view name = key.collective
                                     ? key.collective->name
                                     : std::string_view(key.name).substr(key.name.find(':') + 1);
-  if (is_point_to_point(name) || key.name.find("SendRecv") != std::string::npos) {
+  if (is_point_to_point(name) || (!key.collective && is_send_recv_kernel(key))) {
     return std::string(CollectiveLog::kPointToPoint);
   }
   return key.collective ? key.collective->group + key.collective->group_ranks : "";
 }
 
-void add_kernels(CallsByGroup& calls, const Batch& batch) {
-  ankerl::unordered_dense::map<const Key*, std::vector<TimedCall>*> lists;
+/// NCCL's kernel for sending and receiving also does all-to-all, which only its range may show.
+const Key& describing_key(const DeviceWork& kernel, Ranges ranges) {
+  const EventRecord* launch = kernel.launch.record;
+  if (kernel.key->collective || launch == nullptr || !is_send_recv_kernel(*kernel.key)) {
+    return *kernel.key;
+  }
+  const auto range = std::ranges::find_if(ranges, [&](const EventRecord* each) {
+    return each->start_ns <= launch->start_ns && launch->start_ns < each->end_ns;
+  });
+  return range != ranges.end() ? *(*range)->key : *kernel.key;
+}
+
+void add_kernels(CallsByGroup& calls, const Batch& batch, Ranges ranges) {
+  ankerl::unordered_dense::map<const Key*, bool> are_collectives;
   for (const DeviceWork* work : batch.work) {
     const Key& key = *work->key;
-    const auto [list, is_new] = lists.try_emplace(&key);
-    if (is_new && key.kind == RangeKind::kernel && !key.in_validation &&
-        is_collective_kernel_name(key.name)) {
-      list->second = &calls[group_of(key)];
+    const auto [known, is_new] = are_collectives.try_emplace(&key);
+    if (is_new) {
+      known->second = key.kind == RangeKind::kernel && !key.in_validation &&
+                      is_collective_kernel_name(key.name);
     }
-    if (list->second != nullptr) {
-      list->second->push_back({.time = interval_of(*work), .began_ns = work->start_ns});
+    if (known->second) {
+      calls[group_of(describing_key(*work, ranges))].push_back(
+          {.time = interval_of(*work), .began_ns = work->start_ns});
     }
   }
 }
@@ -61,7 +78,7 @@ void CollectiveTimer::add(const Batch& batch, Ranges ranges) {
                                               .began_ns = range->start_ns});
     }
   }
-  add_kernels(calls, batch);
+  add_kernels(calls, batch, ranges);
   for (auto& [group, own] : calls) {
     std::ranges::stable_sort(own, {}, [](const TimedCall& call) { return call.time.start_ns; });
     auto& [period, starts_ns] = step_[group];

@@ -66,7 +66,7 @@ const EventRecord* take_match(Ranges& continued, const EventRecord& known) {
 
 }  // namespace
 
-void Nesting::add(const NestingInput& input, CallSink& sink) {
+[[gnu::flatten]] void Nesting::add(const NestingInput& input, CallSink& sink) {
   sink_ = &sink;
   horizon_ns_ = as_torch_ ? kStillOpen - 1 : input.horizon_ns;
   resume(input.continued);
@@ -77,10 +77,14 @@ void Nesting::add(const NestingInput& input, CallSink& sink) {
          ++allocation) {
       add_allocation(**allocation);
     }
-    if (range->key->kind == RangeKind::frame || range->key->inferred) [[unlikely]] {
+    if (range->key->kind == RangeKind::frame) [[unlikely]] {
       continue;
     }
-    is_detached(*range) ? begin_detached(*range) : begin(*range);
+    if (is_detached(*range)) [[unlikely]] {
+      begin_detached(*range);
+    } else {
+      range->end_ns <= horizon_ns_ ? begin(*range, *range) : begin(as_known(*range), *range);
+    }
     if (has_launches) [[unlikely]] {
       if (const auto launch = input.launches->find(range); launch != input.launches->end()) {
         add_device_time(launch->second);
@@ -159,8 +163,7 @@ void Nesting::resume(Ranges continued) {
   }
 }
 
-void Nesting::begin(const EventRecord& record) {
-  const EventRecord range = as_known(record);
+void Nesting::begin(const EventRecord& range, const EventRecord& record) {
   leave_ranges_outside(range);
   if (Open* outer = innermost(); outer != nullptr && outer->has_extras) [[unlikely]] {
     follow_closure(*outer, range);
@@ -186,6 +189,9 @@ void Nesting::begin(const EventRecord& record) {
 }
 
 void Nesting::begin_detached(const EventRecord& range) {
+  if (range.key->inferred) {
+    return;
+  }
   const CallId id = sink_->begin(range, {});
   if (range.end_ns == kStillOpen) {
     detached_.push_back({.range = range, .id = id});
@@ -428,7 +434,7 @@ bool Nesting::folds(const Open& call, const CallFigures& figures) {
     return true;
   }
   // A Python dispatch mode gets each operator and calls it again.
-  if (depth_ > 1 && names_python_dispatch(outer.range.key->name) &&
+  if (depth_ > 1 && outer.range.key->name == kDispatchModeName &&
       is_same_operation(*stack_[depth_ - 2].range.key, key)) [[unlikely]] {
     Open& original = stack_[depth_ - 2];
     release_twin(original);

@@ -136,22 +136,23 @@ class STEPSCOPE_API Nesting {
   [[nodiscard]] EventRecord as_known(EventRecord range) const;
   Open& push();
 
-  void resume(Ranges continued);
-  void begin(const EventRecord& record);
-  void begin_detached(const EventRecord& range);
+  [[gnu::noinline]] void resume(Ranges continued);
+  /// `range` is `record`, as far as it is known.
+  void begin(const EventRecord& range, const EventRecord& record);
+  [[gnu::noinline]] void begin_detached(const EventRecord& range);
   bool leave_ranges_outside(const EventRecord& range);
-  void follow_closure(Open& optimizer, const EventRecord& child) const;
-  void add_allocation(const AllocationRecord& allocation);
-  void add_device_time(std::int64_t time_ns);
+  [[gnu::noinline]] void follow_closure(Open& optimizer, const EventRecord& child) const;
+  [[gnu::noinline]] void add_allocation(const AllocationRecord& allocation);
+  [[gnu::noinline]] void add_device_time(std::int64_t time_ns);
 
   void advance_to(std::int64_t time_ns);
-  void finish_crossed_step();
+  [[gnu::noinline]] void finish_crossed_step();
   void finish_innermost();
-  void finish_unusual(Open& call);
+  [[gnu::noinline]] void finish_unusual(Open& call);
   void set_aside(const EventRecord& range);
   void pass_children_on(Open& call, Open* outer);
   bool folds(const Open& call, const CallFigures& figures);
-  void release_twin(Open& call);
+  [[gnu::noinline]] void release_twin(Open& call);
 
   bool as_torch_;
   CallSink* sink_ = nullptr;  ///< During `add`.

@@ -46,7 +46,10 @@ void PhaseSplitter::add(const Batch& batch) {
     std::int64_t inside_until_ns = INT64_MIN;
     for (const Ranges ranges : {thread.continued, thread.begun}) {
       for (const EventRecord* range : ranges) {
-        gather(*range, is_loop_thread, inside_until_ns);
+        if (range->key->kind != RangeKind::op || range->async ||
+            (!is_loop_thread && range->start_ns >= inside_until_ns)) [[unlikely]] {
+          gather(*range, is_loop_thread, inside_until_ns);
+        }
       }
     }
   }
@@ -77,10 +80,6 @@ void PhaseSplitter::add(const Batch& batch) {
 void PhaseSplitter::gather(const EventRecord& range, bool is_loop_thread,
                            std::int64_t& inside_until_ns) {
   const Key& key = *range.key;
-  if (key.kind == RangeKind::op && !range.async &&
-      (is_loop_thread || range.start_ns < inside_until_ns)) [[likely]] {
-    return;
-  }
   if (key.name == name_of(Phase::communication) && !key.inferred) {
     marked_communication_.push_back(&range);
   }

@@ -81,7 +81,7 @@ class STEPSCOPE_API RowTable {
   std::vector<Row> take_rows();
 
  private:
-  CallId search(const RowId& id, const std::shared_ptr<const ThreadInfo>& thread);
+  [[gnu::noinline]] CallId search(const RowId& id, const std::shared_ptr<const ThreadInfo>& thread);
 
   std::shared_ptr<RowKeys> keys_;
   std::vector<Row> rows_;

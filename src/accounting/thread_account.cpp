@@ -1,6 +1,7 @@
 #include "accounting/thread_account.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stepscope::detail {
 
@@ -14,7 +15,10 @@ void ThreadAccount::add(const ThreadRecords& records, const NestingInput& input,
   auto open_row = open_rows_.begin();
   nesting_.for_each_id([&](CallId& id) { id = rows.find((open_row++)->id, *thread_); });
 
+  std::uint64_t no_counter = 0;
+  late_counter_ = &no_counter;
   nesting_.add(input, *this);
+  ++*std::exchange(late_counter_, nullptr);
 
   open_rows_.clear();
   nesting_.for_each_id(
@@ -43,7 +47,7 @@ void ThreadAccount::open_span(const EventRecord& span) {
   }
 }
 
-CallId ThreadAccount::begin(const EventRecord& range, Parent parent) {
+[[gnu::flatten]] CallId ThreadAccount::begin(const EventRecord& range, Parent parent) {
   const Key& key = *range.key;
   while (!spans_.empty() && spans_.back()->end_ns <= range.start_ns) {
     spans_.pop_back();
@@ -104,7 +108,9 @@ void ThreadAccount::count_validation_nodes(const EventRecord& range) {
 
 void ThreadAccount::count(CallId call, const CallFigures& figures) {
   StatisticsEntry& entry = (*output_.rows)[call].entry;
-  entry.statistics.add(figures.total_ns, figures.self_ns);
+  ++*late_counter_;
+  late_counter_ = &entry.statistics.add_all_but_bucket(figures.total_ns, figures.self_ns);
+  __builtin_prefetch(late_counter_, 1);
   if (figures.resources != nullptr) {
     entry.statistics.memory += figures.resources->host_memory;
     entry.device_memory += figures.resources->device_memory;

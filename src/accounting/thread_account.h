@@ -58,6 +58,8 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
   // These are valid during `add`.
   const std::shared_ptr<const ThreadInfo>* thread_ = nullptr;
   Output output_{};
+  /// A histogram's bucket is seldom in the cache, so it is counted one call later.
+  std::uint64_t* late_counter_ = nullptr;
   std::span<const InferredSpan> inferred_;
   std::vector<const EventRecord*> spans_;
   std::int64_t validation_until_ns_ = INT64_MIN;

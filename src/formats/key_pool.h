@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ankerl/unordered_dense.h>
+
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -50,7 +52,7 @@ class KeyPool {
 
   std::deque<Key> keys_;
   std::string signature_;
-  std::unordered_map<std::string, SliceMeaning> meanings_;
+  ankerl::unordered_dense::segmented_map<std::string, SliceMeaning> meanings_;
   std::unordered_map<std::string, const Key*> summary_keys_;
   std::map<Variant, const Key*> variants_;
   std::vector<const Key*> with_work_;  ///< By id.

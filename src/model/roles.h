@@ -105,9 +105,7 @@ inline bool writes_in_place(std::string_view name) {
   return name.ends_with('_') && name != "aten::requires_grad_" && name != "aten::detach_";
 }
 
-/// The range in which a Python dispatch mode or tensor subclass handles an operator.
-inline bool names_python_dispatch(std::string_view name) {
-  return name == "PythonDispatchMode" || name == "PythonSubclass";
-}
+/// The range in which a Python dispatch mode handles an operator.
+inline constexpr std::string_view kDispatchModeName = "PythonDispatchMode";
 
 }  // namespace stepscope::detail

@@ -4,6 +4,7 @@ Each folder holds one format version's files, and in expected.json what they sai
 written. Never change them. For a new version, add a folder.
 """
 
+import copy
 import gzip
 import json
 import shutil
@@ -40,9 +41,30 @@ def trimmed(found, expected):
     return round(found, 3) if isinstance(found, float) else found
 
 
+def with_phases_of(stored, results):
+    """A call whose phase was unknown may have one now. Its figures must still add up the same."""
+    results = copy.deepcopy(results)
+    known = {(row["key"], row["phase"]) for row in stored["table"]["rows"]}
+    sums = {}
+    for row in results["table"]["rows"]:
+        phase = row["phase"] if (row["key"], row["phase"]) in known else ""
+        figures = sums.setdefault(json.dumps([row["key"], row["input_shapes"], phase]), {})
+        for field in stored["table"]["rows"][0].keys() - {"key", "input_shapes", "phase"}:
+            figures[field] = round(figures.get(field, 0) + (row[field] or 0), 3)
+    results["table"]["rows"] = sums
+    for rank in results["analyze"]["ranks"]:
+        parts = [layer for layer in rank["layers"] if layer["name"].startswith("(unassigned).")]
+        rank["layers"] = [layer for layer in rank["layers"] if layer not in parts]
+        rank["unassigned_us"] = round(sum(layer["forward_us"] for layer in parts), 3)
+    return results
+
+
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_file_gives_the_figures_that_it_gave(name):
-    assert trimmed(results_of(HERE / name), STORED[name]) == STORED[name]
+    expected = with_phases_of(STORED[name], STORED[name])
+    found = with_phases_of(STORED[name], results_of(HERE / name))
+    assert found["table"]["rows"] == expected["table"]["rows"]
+    assert trimmed(found, expected) == expected
 
 
 def test_a_stored_checkpoint_index_gives_its_epoch_and_a_damaged_one_is_named(capfd):

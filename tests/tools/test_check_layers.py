@@ -1,6 +1,9 @@
+import os
+import subprocess
+
 import pytest
 
-from check_layers import faults
+from check_layers import CORE, faults, upward_calls
 
 
 @pytest.mark.parametrize(
@@ -26,3 +29,24 @@ def test_layer_rules(tmp_path, path, included, fault):
     (tmp_path / path).write_text(f"#include {included}\n")
     found = list(faults(tmp_path))
     assert [fault in line for line in found] == ([True] if fault else [])
+
+
+def test_a_call_to_a_higher_layer_is_found_in_the_objects(tmp_path):
+    objects = tmp_path / "src" / "CMakeFiles" / "stepscope_core_objects.dir" / "Unity"
+    objects.mkdir(parents=True)
+    code = {
+        "src/base": "void low() {}",
+        "src/tables": "void low(); void high(); void middle() { low(); high(); }",
+        "src/analysis": "void middle(); void high() { middle(); }",
+    }
+    for layer in CORE:
+        unit = objects / f"unity_{layer.removeprefix('src/')}_cxx.cxx.o"
+        subprocess.run(
+            [os.environ.get("CXX", "c++"), "-c", "-xc++", "-", "-o", unit],
+            input=f"namespace stepscope {{ {code.get(layer, '')} }}",
+            text=True,
+            check=True,
+        )
+    assert list(upward_calls(tmp_path)) == [
+        "src/tables calls stepscope::high(), which is in src/analysis"
+    ]

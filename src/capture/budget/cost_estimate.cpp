@@ -13,7 +13,8 @@ namespace {
 constinit thread_local ThreadLog* timed_log = nullptr;
 
 template <bool kWithShapes>
-std::unique_ptr<at::ObserverContext> start_timed_range(const at::RecordFunction& function) {
+[[gnu::flatten]] std::unique_ptr<at::ObserverContext> start_timed_range(
+    const at::RecordFunction& function) {
   return begin_range<kWithShapes>(function, ObserverAttachment::unchecked_locals(), *timed_log);
 }
 

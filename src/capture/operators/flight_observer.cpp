@@ -24,7 +24,8 @@ struct FlightState {
 using FlightContext = FlightAttachment::Context<FlightState>;
 
 template <bool kWithShapes>
-std::unique_ptr<at::ObserverContext> start_flight_range(const at::RecordFunction& function) {
+[[gnu::flatten]] std::unique_ptr<at::ObserverContext> start_flight_range(
+    const at::RecordFunction& function) {
   FlightAttachment::Locals& locals = FlightAttachment::locals();
   if (locals.thread == nullptr) [[unlikely]] {
     return nullptr;
@@ -40,7 +41,8 @@ std::unique_ptr<at::ObserverContext> start_flight_range(const at::RecordFunction
   return context;
 }
 
-void end_flight_range(const at::RecordFunction& function, at::ObserverContext* context) {
+[[gnu::flatten]] void end_flight_range(const at::RecordFunction& function,
+                                       at::ObserverContext* context) {
   if (context == nullptr) {
     return;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/core/ivalue.h>
+#include <ATen/functorch/TensorWrapper.h>
 #include <c10/core/DispatchKeySet.h>
 
 #include <string_view>
@@ -87,18 +88,27 @@ class ObservedCall final : public CallFacts {
     }
   }
 
+  /// `torch.func.grad` wraps its inputs, which hides whether `vmap` has batched them.
+  static const c10::TensorImpl& unwrapped(const c10::TensorImpl& tensor) {
+    const c10::TensorImpl* inner = &tensor;
+    while (inner->key_set().has(c10::DispatchKey::FuncTorchGradWrapper)) [[unlikely]] {
+      inner =
+          static_cast<const at::functorch::TensorWrapper*>(inner)->value().unsafeGetTensorImpl();
+    }
+    return *inner;
+  }
+
   void inspect_tensors() {
     c10::DispatchKeySet keys;
     bool has_sizes = true;
     for_each_tensor([&](const c10::TensorImpl& tensor) {
-      keys = keys | tensor.key_set();
+      keys = keys | unwrapped(tensor).key_set();
       has_sizes = has_sizes && !tensor.has_symbolic_sizes_strides();
     });
     // Their shapes do not say how much work there is, so the calls that they lead to are counted.
     constexpr c10::DispatchKeySet kIrregular(
         {c10::DispatchKey::Sparse, c10::DispatchKey::SparseCsr, c10::DispatchKey::NestedTensor,
-         c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::FuncTorchGradWrapper,
-         c10::DispatchKey::Python});
+         c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::Python});
     countable = has_sizes && !keys.has_any(kIrregular);
     off_host = keys.highestBackendKey() > c10::BackendComponent::CPUBit;
   }

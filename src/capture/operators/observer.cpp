@@ -1,5 +1,6 @@
 #include "capture/operators/observer.h"
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <utility>
@@ -27,7 +28,8 @@ struct Observer {
 constinit Observer observer;
 
 template <bool kWithShapes>
-std::unique_ptr<at::ObserverContext> start_range(const at::RecordFunction& function) {
+[[gnu::flatten]] std::unique_ptr<at::ObserverContext> start_range(
+    const at::RecordFunction& function) {
   ObserverAttachment::Locals& locals = ObserverAttachment::locals();
   return locals.thread != nullptr ? begin_range<kWithShapes>(function, locals, *locals.thread->log)
                                   : nullptr;
@@ -56,7 +58,11 @@ std::unique_ptr<at::ObserverContext> start_range(const at::RecordFunction& funct
   }
   const ObserverSettings& settings = thread->settings;
   const std::string_view name = function.name();
-  const ObservedCall call(name, function.inputs(), settings, thread->layer);
+  // TorchScript passes its whole stack, of which only the top is the operator's.
+  const ObservedCall::Inputs all = function.inputs();
+  const std::size_t extra =
+      all.size() > 2 ? all.size() - std::min(all.size(), function.num_inputs()) : 0;
+  const ObservedCall call(name, all.slice(extra), settings, thread->layer);
   const auto inputs = [&](auto& key) {
     if (settings.counts_work && needs_values(name)) [[unlikely]] {
       add_inputs_and_values(key, function.inputs());
@@ -69,7 +75,8 @@ std::unique_ptr<at::ObserverContext> start_range(const at::RecordFunction& funct
   });
 }
 
-std::unique_ptr<at::ObserverContext> start_with_facts(const at::RecordFunction& function) {
+[[gnu::flatten]] std::unique_ptr<at::ObserverContext> start_with_facts(
+    const at::RecordFunction& function) {
   LayerId layer = 0;
   return begin_with_facts(function, layer);
 }
@@ -82,7 +89,8 @@ std::unique_ptr<at::ObserverContext> start_with_echoes(const at::RecordFunction&
     return nullptr;
   }
   ObservedThread& thread = *ObserverAttachment::unchecked_locals().thread;
-  const EventRecord range = state->range.read_start();
+  EventRecord range;
+  state->range.copy_start_to(range);
   const bool nests = range_kind_of(function) == RangeKind::op && !range.async;
   state->fork_generation = fork_generation();
   state->told_cupti = nests && thread.settings.tells_cupti && enter_operator(range.start_ns);

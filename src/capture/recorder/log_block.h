@@ -43,14 +43,15 @@ class LoggedRange {
   [[nodiscard]] bool is_open() const {
     return std::atomic_ref(record_->end_ns).load(std::memory_order_acquire) == kStillOpen;
   }
-  /// As it was written, with no end.
-  [[nodiscard]] EventRecord read_start() const {
-    return {.key = record_->key,
-            .start_ns = record_->start_ns,
-            .end_ns = kStillOpen,
-            .sequence = record_->sequence,
-            .forward_thread = record_->forward_thread,
-            .async = record_->async};
+  /// As it was written. Another thread may be writing the end, so that is left open.
+  void copy_start_to(EventRecord& copy) const {
+    copy.key = record_->key;
+    copy.start_ns = record_->start_ns;
+    copy.end_ns = kStillOpen;
+    copy.sequence = record_->sequence;
+    copy.forward_thread = record_->forward_thread;
+    copy.async = record_->async;
+    copy.has_children = 0;
   }
 
  private:

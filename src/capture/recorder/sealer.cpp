@@ -58,7 +58,7 @@ SealedCut Sealer::seal(Cut cut) {
   return sealed;
 }
 
-void Sealer::seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed) {
+[[gnu::flatten]] void Sealer::seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed) {
   SealedThread& result = sealed.threads.emplace_back(SealedThread{.thread = thread.info});
   std::size_t count = thread.open.size();
   // A thread may have begun a range between the reading of the clock and the cut.
@@ -75,7 +75,8 @@ void Sealer::seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed
     if (end.is_withdrawn) [[unlikely]] {
       return;
     }
-    EventRecord& record = result.ranges.emplace_back(range.read_start());
+    EventRecord& record = result.ranges.emplace_back();
+    range.copy_start_to(record);
     if (end.time_ns <= now_ns) [[likely]] {
       record.end_ns = std::max(end.time_ns, record.start_ns);  // Two cores' clocks differ a little.
       if (end.is_async && !record.async) [[unlikely]] {
@@ -96,6 +97,8 @@ void Sealer::seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed
   result.continued = result.ranges.size();
   for (const LoggedRun& run : own.runs) {
     for (EventRecord& record : run.records) {
+      // Another core wrote it.
+      __builtin_prefetch(reinterpret_cast<const char*>(&record) + 1024);
       add(LoggedRange(&record), run.block, false);
     }
   }

@@ -132,8 +132,9 @@ void ThreadLog::close() {
 }
 
 const KeyCache::Slot* ThreadLog::add_key(std::uint64_t hash, std::string_view name,
-                                         KeyContext context,
+                                         std::array<std::uint64_t, 2> packed_context,
                                          const std::function<void(KeyWords&)>& add_inputs) {
+  const KeyContext context = KeyContext::unpack(packed_context);
   // The rules for special names are here, where only keys that are never found pay for them.
   const bool is_call = is_operator_or_user_range(context.kind);
   if (is_call && is_hidden(name)) {

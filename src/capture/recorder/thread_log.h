@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -119,7 +120,8 @@ class ThreadLog {
                                                         const AddInputs& add_inputs) {
     const KeyCache::Slot* slot = keys_.find(hash);
     if (slot == nullptr) [[unlikely]] {
-      return add_key(hash, name, context, [&](KeyWords& words) { add_inputs(words); });
+      return add_key(hash, name, {context.pack(), context.owner.pack()},
+                     [&](KeyWords& words) { add_inputs(words); });
     }
     return slot;
   }
@@ -130,19 +132,20 @@ class ThreadLog {
     EventRecord* record = next_++;
     // The accounting's core read this memory last, so it is claimed well ahead of its use.
     __builtin_prefetch(reinterpret_cast<const char*>(record) + 256, 1);
-    *record = {.key = slot.key,
-               .start_ns = 0,
-               .end_ns = kStillOpen,
-               .sequence = start.sequence,
-               .forward_thread = start.forward_thread & EventRecord::kForwardThreadMask,
-               .async = start.is_async || slot.is_async};
+    // Field by field: a whole record would be built on the stack, and reading it back stalls.
+    record->key = slot.key;
+    record->end_ns = kStillOpen;
+    record->sequence = start.sequence;
+    record->forward_thread = start.forward_thread & EventRecord::kForwardThreadMask;
+    record->async = start.is_async || slot.is_async;
+    record->has_children = 0;
     record->start_ns = now();
     return LoggedRange(record);
   }
 
-  /// Null for a name that is left out.
+  /// Null for a name that is left out. The context is packed so that callers keep it in registers.
   [[gnu::cold]] const KeyCache::Slot* add_key(std::uint64_t hash, std::string_view name,
-                                              KeyContext context,
+                                              std::array<std::uint64_t, 2> packed_context,
                                               const std::function<void(KeyWords&)>& add_inputs);
   /// Makes room for one record, and says whether a range of this kind may begin.
   bool get_ready(RangeKind kind, std::int64_t now_ns);

@@ -129,7 +129,7 @@ void watch_one_long_step(std::int64_t operators) {
     latest_mb = take_peak_mb();
     early_mb = fifth == 1 ? latest_mb : early_mb;
     std::printf("  up to %8lld operators: at most %7.2f MB resident\n",
-                static_cast<long long>(fifth * (operators / 5)), latest_mb);
+                static_cast<long long>(fifth) * (operators / 5), latest_mb);
   }
   profiler.step();
   const stepscope::KeyAverages rows = profiler.key_averages();

@@ -37,7 +37,7 @@ def fault_in(path: str, layer: str, included: str, is_private: bool) -> str | No
         allowed = layer == "src/capture" and not path.startswith("src/capture/recorder/")
         return None if allowed else "only src/capture, outside recorder/, may include LibTorch"
     if CAPTURE_HEADERS.match(included):
-        is_capture_header = CAPTURE_HEADERS.match(path.removeprefix("include/"))
+        is_capture_header = bool(CAPTURE_HEADERS.match(path.removeprefix("include/")))
         allowed = is_capture_header or layer in ("src/capture", "hooks", "python_bindings/src")
         return None if allowed else "the core must not depend on the profiler"
     if not is_private or (layer == "python_bindings/src" and "/" not in included):

@@ -24,7 +24,7 @@ struct ProfileData;
 using Metadata = std::map<std::string, std::string>;
 }  // namespace detail
 
-/// Whatever was dropped or cut short. In a live capture, only `unkeyed_calls`, `cut_ranges` and
+/// Whatever was dropped or cut short. In a live profile, only `unkeyed_calls`, `cut_ranges` and
 /// `dropped_device_records` touch the statistics.
 struct Losses {
   std::int64_t unkeyed_calls = 0;     ///< Past `max_keys`: in the totals, but without shapes.
@@ -63,8 +63,7 @@ class STEPSCOPE_API Profile {
   [[nodiscard]] const RunStatus& run_status() const;
   /// The losses and failures, as sentences.
   [[nodiscard]] std::vector<std::string> warnings() const;
-  /// The time that profiling added, in microseconds: as measured under an `overhead_budget`, and
-  /// otherwise a lower bound. None for a trace.
+  /// The time that profiling added, in microseconds and on all threads. None for a trace.
   [[nodiscard]] std::optional<double> estimated_cost() const;
   /// Under an `overhead_budget`, that cost as a fraction of the time in steps.
   [[nodiscard]] std::optional<double> measured_overhead() const;
@@ -77,7 +76,7 @@ class STEPSCOPE_API Profile {
   std::shared_ptr<const detail::ProfileData> data_;
 };
 
-/// One profile for captures that this process made one after another, with the same options.
+/// One profile for profiles that this process made one after another, with the same options.
 STEPSCOPE_API Profile combine(const std::vector<Profile>& profiles);
 
 /// Folded stacks for a flame graph: a line for each path through Python frames, ranges, layers and

@@ -25,7 +25,7 @@ void bind_layers(py::module_& module) {
         .format(text(self.name), self.forward_us, self.backward_us);
   });
 
-  using Limit = std::optional<std::int64_t>;
+  using RowLimit = std::optional<std::int64_t>;
   public_class<LayerTree>(module, "LayerTree")
       .def_property_readonly("rows", [](const LayerTree& self) { return self.rows; })
       .def_readonly("recorded_steps", &LayerTree::recorded_steps)
@@ -43,13 +43,13 @@ void bind_layers(py::module_& module) {
            })
       .def(
           "table",
-          [](const LayerTree& self, Limit row_limit, Limit max_width) {
+          [](const LayerTree& self, RowLimit row_limit, RowLimit max_width) {
             return self.table({.row_limit = row_limit, .max_width = max_width});
           },
           py::kw_only(), "row_limit"_a = py::none(), "max_width"_a = py::none())
       .def(
           "to_json",
-          [](const LayerTree& self, Limit row_limit) {
+          [](const LayerTree& self, RowLimit row_limit) {
             return self.to_json({.row_limit = row_limit});
           },
           py::kw_only(), "row_limit"_a = py::none())

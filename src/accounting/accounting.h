@@ -44,7 +44,7 @@ class STEPSCOPE_API Accounting {
 
  private:
   void add_threads(const Batch& batch, Accounts& accounts, std::span<const Key*> makers);
-  void add_unowned_memory(const Batch& batch, RowTable& rows, std::span<const Key*> makers);
+  static void add_unowned_memory(const Batch& batch, RowTable& rows, std::span<const Key*> makers);
   void add_work(const Batch& batch, RowTable& rows);
 
   bool as_torch_;

@@ -90,7 +90,7 @@ void CollectiveTimer::add(const Batch& batch, Ranges ranges) {
             known != starts_ns.end()) {
           period.call_ns[static_cast<std::size_t>(known - starts_ns.begin())] += call.time.length();
         }
-      } else if (++period.calls <= static_cast<std::int64_t>(CollectiveLog::kMostSingleCalls)) {
+      } else if (std::cmp_less_equal(++period.calls, CollectiveLog::kMostSingleCalls)) {
         period.call_ns.push_back(call.time.length());
         starts_ns.push_back(call.began_ns);
       }

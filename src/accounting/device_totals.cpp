@@ -133,7 +133,7 @@ void add_device_totals(StepTotals& totals, const Timeline& timeline, std::size_t
   add_steps(totals.device, later, last);
 }
 
-void DeviceStepQueue::add(std::shared_ptr<const Segment> segment, StepTotals& totals) {
+void DeviceStepQueue::add(const std::shared_ptr<const Segment>& segment, StepTotals& totals) {
   constexpr std::size_t kBytesAtOnce = std::size_t{2} << 20U;
   new_bytes_ += segment->bytes();
   segments_.push_back(without_charge(segment));

@@ -23,7 +23,7 @@ void add_device_totals(StepTotals& totals, const Timeline& timeline, std::size_t
 /// steps, so a step's events are held until those have come.
 class STEPSCOPE_API DeviceStepQueue {
  public:
-  void add(std::shared_ptr<const Segment> segment, StepTotals& totals);
+  void add(const std::shared_ptr<const Segment>& segment, StepTotals& totals);
   /// Adds the steps that are still held, as if the run had ended.
   void flush(StepTotals& totals) { measure(totals, true); }
 

@@ -13,7 +13,7 @@ inline constexpr std::size_t kRowBytes = 1024;
 /// A key counts against `max_keys` once more for each of these in its size.
 inline constexpr std::size_t kLargeKeyBytes = 4096;
 
-/// Every limit on a capture's keys and rows. None depends on the number of threads.
+/// Every limit on a session's keys and rows. None depends on the number of threads.
 struct KeyLimits {
   explicit KeyLimits(std::size_t max_keys) : keys(std::min(max_keys, std::size_t{1} << 28U)) {}
 
@@ -31,7 +31,7 @@ struct KeyLimits {
   std::size_t table_bytes = std::max(4 * keys * kRowBytes, std::size_t{1} << 20U);
 };
 
-/// Counts the bytes of a capture's new rows and keys, to tell when the threads' tables must be
+/// Counts the bytes of a session's new rows and keys, to tell when the threads' tables must be
 /// flushed. Safe to call from any thread.
 class TableGrowth {
  public:

@@ -10,7 +10,7 @@
 
 namespace stepscope::detail {
 
-/// Sets the entries, totals and memory to what a live capture of the events would have gathered.
+/// Sets the entries, totals and memory to what a live session of the events would have gathered.
 void account_for_events(ProfileData& data);
 
 /// One element for each of `steps`.

@@ -11,7 +11,7 @@
 
 namespace stepscope::detail {
 
-/// A capture's statistics at one moment. Taking it is quick, because recording waits meanwhile.
+/// A session's statistics at one moment. Taking it is quick, because recording waits meanwhile.
 /// The slow part, adding the rows up and folding them, may then be done on any thread.
 class STEPSCOPE_API RowSnapshot {
  public:

@@ -28,7 +28,8 @@ std::optional<Key> key_on_line(std::string_view names, std::size_t offset) {
   const JsonValue::array_t& fields = items_of(line);
   const std::optional<RangeKind> kind =
       fields.size() == 4 ? kind_named(text_in(fields[0])) : std::nullopt;
-  if (!kind || *kind == RangeKind::step || *kind == RangeKind::frame || *kind > RangeKind::fill) {
+  if (!kind || *kind == RangeKind::step || *kind == RangeKind::frame ||
+      *kind == RangeKind::device_range) {
     return std::nullopt;
   }
   return Key{
@@ -134,15 +135,16 @@ class Decoder {
       }
       const bool is_open = !has_ended || (record.end_ns > snapshot_->until_ns && run.thread.id > 0);
       log_.losses.cut_ranges += is_open ? 1 : 0;
-      track.events.push_back({.key = key,
-                              .start_ns = record.start_ns,
-                              .end_ns = is_open ? snapshot_->until_ns : record.end_ns,
-                              .step = key == step_key_ ? FlightLabel::number_in(record.label) : -1,
-                              .is_open = is_open,
-                              .is_async = (record.label & FlightLabel::kAsync) != 0,
-                              .correlation = key->kind >= RangeKind::runtime
-                                                 ? FlightLabel::number_in(record.label)
-                                                 : 0});
+      track.events.push_back(
+          {.key = key,
+           .start_ns = record.start_ns,
+           .end_ns = is_open ? snapshot_->until_ns : record.end_ns,
+           .step = key == step_key_ ? FlightLabel::number_in(record.label) : -1,
+           .is_open = is_open,
+           .is_async = (record.label & FlightLabel::kAsync) != 0,
+           .correlation = key->kind == RangeKind::runtime || is_on_device(key->kind)
+                              ? FlightLabel::number_in(record.label)
+                              : 0});
     }
   }
 

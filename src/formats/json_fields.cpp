@@ -25,14 +25,17 @@ std::string json_string(std::string_view text) {
 }
 
 std::string_view category_of(RangeKind kind) {
-  constexpr auto kFromFrame =
-      std::to_array<std::string_view>({"python_function", "cuda_runtime", "kernel", "gpu_memcpy",
-                                       "gpu_memset", "gpu_user_annotation"});
-  if (kind >= RangeKind::frame) {
-    return kFromFrame.at(static_cast<std::size_t>(kind) -
-                         static_cast<std::size_t>(RangeKind::frame));
-  }
-  return kind == RangeKind::op ? "cpu_op" : "user_annotation";
+  constexpr auto kCategories = std::to_array<std::pair<RangeKind, std::string_view>>(
+      {{RangeKind::op, "cpu_op"},
+       {RangeKind::frame, "python_function"},
+       {RangeKind::runtime, "cuda_runtime"},
+       {RangeKind::kernel, "kernel"},
+       {RangeKind::copy, "gpu_memcpy"},
+       {RangeKind::fill, "gpu_memset"},
+       {RangeKind::device_range, "gpu_user_annotation"}});
+  const auto* found =
+      std::ranges::find(kCategories, kind, [](const auto& each) { return each.first; });
+  return found != kCategories.end() ? found->second : "user_annotation";
 }
 
 std::string collective_members(const Key& key) {

@@ -134,7 +134,7 @@ struct Work {
 /// What ranges have in common when they share statistics. Interned, and never changed. An event's
 /// key has what its source knew; a row's key also has `top_level`, `phase` and `in_backward`.
 struct Key {
-  std::uint32_t id = 0;  ///< In order of first appearance. A capture's have gaps.
+  std::uint32_t id = 0;  ///< In order of first appearance. A session's have gaps.
   RangeKind kind = RangeKind::op;
   bool in_validation = false;
   bool top_level = false;
@@ -155,7 +155,7 @@ struct Key {
   std::string layer{};
   std::vector<std::string> ranges{};  ///< The user's, round it, outermost first.
   std::optional<Work> work{};         ///< Only on the outermost operator that has a formula.
-  /// Set only if a capture may free this key while it runs. Use it through `hold`.
+  /// Set only if a session may free this key while it runs. Use it through `hold`.
   std::weak_ptr<const Key> self{};
 
   /// What a phase, hook or pass is called in traces, and as the phase of what runs in it.
@@ -191,8 +191,8 @@ const Key& unowned_memory_key();
 
 using HeldKey = std::shared_ptr<const Key>;
 
-/// Keeps a capture from freeing a key, which must still be alive. For a key that lasts as long as
-/// its capture or profile, the result only points to it.
+/// Keeps a session from freeing a key, which must still be alive. For a key that lasts as long as
+/// its session or profile, the result only points to it.
 inline HeldKey hold(const Key& key) {
   return {key.self.lock(), &key};
 }

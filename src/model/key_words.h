@@ -16,7 +16,7 @@ namespace stepscope::detail {
 
 using Words = std::span<const std::uint64_t>;
 
-/// An index into the capture's list of type names. Tensors' dtypes follow these.
+/// An index into the session's list of type names. Tensors' dtypes follow these.
 using InputType = std::uint8_t;
 inline constexpr InputType kOtherInput = 0;
 inline constexpr InputType kScalarInput = 1;

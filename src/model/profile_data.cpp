@@ -26,7 +26,7 @@ void add_memory(std::vector<MemoryUse>& devices, const MemoryUse& more) {
     sum->peak_step = more.peak_step;
     sum->alive_at_peak = more.alive_at_peak;
   }
-  // Each capture counts live bytes from its own start, so their steps cannot be compared.
+  // Each session counts live bytes from its own start, so their steps cannot be compared.
   sum->steps = more.steps.empty() ? sum->steps : more.steps;
   for (const auto& [name, memory] : more.layers) {
     LayerMemory& layer = sum->layers[name];

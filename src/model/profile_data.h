@@ -41,7 +41,7 @@ struct DeviceInfo {
   std::int64_t compute_major = 0;
 };
 
-/// What is known when a capture starts.
+/// What is known when a session starts.
 struct RunInfo {
   std::string engine{};
   std::string host{};
@@ -135,7 +135,7 @@ struct ProfileData {
 /// Adds the totals, events and warnings of `more`, whose keys the caller must keep alive.
 void append(ProfileData& sum, const ProfileData& more);
 
-/// What a capture's segments launched.
+/// What a session's segments launched.
 STEPSCOPE_API DeviceActivity device_activity_of(const Segments& segments);
 
 /// Restores the order of `device.work`, which `append` may break.

@@ -38,7 +38,7 @@ constexpr std::uint64_t short_thread_id(std::uint64_t torch_id) {
 }
 
 /// Consecutive events of one thread. They stay where they were recorded: `storage` keeps that
-/// memory alive, and any of their keys that the capture might otherwise free.
+/// memory alive, and any of their keys that the session might otherwise free.
 struct EventRun {
   std::shared_ptr<const ThreadInfo> thread;
   std::shared_ptr<const void> storage;
@@ -82,7 +82,7 @@ struct Segment {
   std::int64_t dropped_events = 0;
   std::int64_t cut_ranges = 0;
   LayerList layers{};
-  /// In a capture: what these events launched, whenever it ran.
+  /// In a session: what these events launched, whenever it ran.
   std::shared_ptr<const std::vector<DeviceWork>> device_work{};
   std::size_t device_bytes = 0;  ///< Of that, and of the runtime calls.
 

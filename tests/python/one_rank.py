@@ -44,7 +44,7 @@ seen = {}
 if rank != scenario.get("absent"):
     profiler.start()
 for step in range(scenario.get("steps", 30)):
-    time.sleep(0.06 if rank == scenario.get("slow") else 0.03)
+    time.sleep(scenario.get("step_seconds", 0.03) * (2 if rank == scenario.get("slow") else 1))
     if rank == scenario.get("dies") and step == 20:
         os.kill(os.getpid(), signal.SIGKILL)
     try:

@@ -84,7 +84,8 @@ def test_rank_0_shows_the_others_live_and_keeps_their_disks_warnings():
 
 @pytest.mark.alone
 def test_a_healthy_job_has_no_straggler_and_a_shared_folder_has_each_rank_once():
-    result = run_job(3, store="file", shares_disk=True)
+    # Steps are long, so that no delay of the machine's comes to a straggler's share of them.
+    result = run_job(3, store="file", shares_disk=True, steps=12, step_seconds=0.4)
     assert result["analysis"]["stragglers"] == []
     assert len(list(Path("shared").glob("*.summary.json"))) == 3
     from_traces = stepscope.analyze("shared")
@@ -101,6 +102,11 @@ def test_a_slow_rank_is_named_from_a_shared_folder_with_no_store():
     run_job(2, slow=1, shares_disk=True, uses_store=False)
     assert stepscope.analyze("shared").stragglers == [1]
     shutil.rmtree("shared/traces")
+    assert stepscope.analyze("shared").stragglers == [1]
+    for path in Path("shared").glob("*.summary.json"):  # As the first release wrote them.
+        summary = json.loads(path.read_text())
+        del summary["evidence"]
+        path.write_text(json.dumps(summary))
     assert stepscope.analyze("shared").stragglers == [1]
 
 

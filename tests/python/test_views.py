@@ -90,7 +90,8 @@ JOB = """
     def train(rank):
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         torch.set_num_threads(1)
-        dist.init_process_group("gloo", store=dist.FileStore("store", {ranks}), rank=rank, world_size={ranks})
+        store = dist.FileStore("store", {ranks})
+        dist.init_process_group("gloo", store=store, rank=rank, world_size={ranks})
         model = torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(3)))
         {set_up}
         optimizer = torch.optim.SGD(model.parameters(), lr=0)
@@ -106,7 +107,7 @@ JOB = """
 
 
 def run_job(ranks, step, set_up="pass"):
-    """Returns what the end of `run` printed, and the analyses of the summaries and of the traces."""
+    """Returns what `run` printed, and the analyses of the summaries and of the traces."""
     script = write_script(JOB.format(ranks=ranks, step=step, set_up=set_up))
     output = run("stepscope", "run", "--", *script, timeout=300).stdout
     summaries = stepscope.load("profile", with_events=False)
@@ -118,7 +119,8 @@ def run_job(ranks, step, set_up="pass"):
 def test_fsdp_ranks_get_one_verdict_from_run_from_summaries_and_from_traces(delay, stragglers):
     output, analyses = run_job(
         2,
-        set_up="from torch.distributed.fsdp import fully_shard; [fully_shard(each) for each in (*model, model)]",
+        set_up="from torch.distributed.fsdp import fully_shard;"
+        "[fully_shard(each) for each in (*model, model)]",
         step=f"time.sleep({delay}); model(torch.ones(8)).sum().backward()",
     )
     assert (". straggler: saves about" in output) == bool(stragglers)
@@ -135,7 +137,8 @@ def test_only_the_slow_rank_of_two_groups_is_a_straggler():
     _, analyses = run_job(
         4,
         set_up="groups = [dist.new_group([0, 1]), dist.new_group([2, 3])]",
-        step="time.sleep(0.5 if rank == 1 else 0.25); dist.all_reduce(torch.ones(4), group=groups[rank // 2])",
+        step="time.sleep(0.5 if rank == 1 else 0.25);"
+        "dist.all_reduce(torch.ones(4), group=groups[rank // 2])",
     )
     assert [analysis.stragglers for analysis in analyses] == [[1], [1]]
 
@@ -143,7 +146,8 @@ def test_only_the_slow_rank_of_two_groups_is_a_straggler():
 def test_a_wait_in_recv_is_communication():
     _, analyses = run_job(
         2,
-        step="dist.recv(torch.ones(4), 0) if rank else (time.sleep(0.03), dist.send(torch.ones(4), 1))",
+        step="dist.recv(torch.ones(4), 0) if rank else "
+        "(time.sleep(0.03), dist.send(torch.ones(4), 1))",
     )
     receives = row_of(stepscope.load("profile", rank=1), "gloo:recv")
     for analysis in analyses:
@@ -192,7 +196,8 @@ def test_the_first_call_of_a_compiled_function_counts_once():
         product = torch.compile(lambda left, right: torch.mm(left, right), backend="aot_eager")
         with stepscope.profile(with_flops=True) as profiler:
             product(torch.ones(4, 16), torch.ones(16, 32))
-        print(json.dumps([(row.count, row.flops) for row in profiler.key_averages() if row.key == "aten::mm"]))
+        rows = [row for row in profiler.key_averages() if row.key == "aten::mm"]
+        print(json.dumps([(row.count, row.flops) for row in rows]))
     """)
     assert json.loads(result.stdout) == [[1, FLOPS_OF_A_PRODUCT]]
 

@@ -118,7 +118,8 @@ class RandomProgram {
   void allocate(std::size_t thread) {
     const int slot = dice_(0, static_cast<int>(is_alive_.size()) - 1);
     const bool is_alive = is_alive_.at(slot) = !is_alive_.at(slot);
-    run_.thread(thread).add_allocation(64 * (slot + 1), is_alive ? dice_(1, 5000) : 0, tick());
+    run_.thread(thread).add_allocation(std::int64_t{64} * (slot + 1), is_alive ? dice_(1, 5000) : 0,
+                                       tick());
   }
 
   void add_backward() {
@@ -161,20 +162,27 @@ class RandomProgram {
     switch (dice_(0, 9)) {
       case 0:
       case 1:
-        return add_span();
+        add_span();
+        break;
       case 2:
-        return add_backward();
+        add_backward();
+        break;
       case 3:
-        return add_optimizer();
+        add_optimizer();
+        break;
       case 4:
-        return within("aten::sub_", {.facts = &update}, [&] { add_calls(0, 2); });
+        within("aten::sub_", {.facts = &update}, [&] { add_calls(0, 2); });
+        break;
       case 5:
-        return within("enumerate(DataLoader)#Iter.__next__", {.kind = RangeKind::user},
-                      [&] { add_calls(0, 1); });
+        within("enumerate(DataLoader)#Iter.__next__", {.kind = RangeKind::user},
+               [&] { add_calls(0, 1); });
+        break;
       case 6:
-        return within("c10d::allreduce_", {}, [&] { add_surprise(0); });
+        within("c10d::allreduce_", {}, [&] { add_surprise(0); });
+        break;
       default:
-        return add_calls(dice_(0, 2) == 0 ? 1 : 0, 0, dice_(0, 2) != 0);
+        add_calls(dice_(0, 2) == 0 ? 1 : 0, 0, dice_(0, 2) != 0);
+        break;
     }
   }
 

@@ -5,7 +5,7 @@
 namespace stepscope::detail::rules {
 namespace {
 
-/// Our own captures do not describe the device, but LibTorch 2.11 runs on none below capability 7.
+/// Our own sessions do not describe the device, but LibTorch 2.11 runs on none below capability 7.
 bool has_tensor_cores(const Evidence& run) {
   const auto& devices = run.data->run.devices;
   const bool is_amd = std::ranges::any_of(run.entries, [](const StatisticsEntry* entry) {

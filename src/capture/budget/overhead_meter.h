@@ -11,7 +11,7 @@
 
 namespace stepscope::detail {
 
-/// Gathers what a capture costs and, under an `overhead_budget`, decides what it can afford.
+/// Gathers what a session costs and, under an `overhead_budget`, decides what it can afford.
 class OverheadMeter {
  public:
   OverheadMeter(const ProfilingOptions& options, const Sources& sources);

@@ -13,7 +13,7 @@
 
 namespace stepscope::detail {
 
-/// Where a capture's device records come from: LibTorch's profiler, our collector, or nowhere.
+/// Where a session's device records come from: LibTorch's profiler, our collector, or nowhere.
 class DeviceSource {
  public:
   /// If the device that was asked for cannot be recorded, it says why on standard error.

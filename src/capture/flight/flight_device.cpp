@@ -60,7 +60,7 @@ void FlightDevice::copy_new() noexcept {
     if (std::optional<DeviceRecords> records = feed_->take()) {
       copy(*std::move(records));
     }
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception&) {
     ++dropped_;
   }
 }

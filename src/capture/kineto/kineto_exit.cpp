@@ -23,7 +23,7 @@ struct ThreadExitWatch {
     if (on_thread_exit != nullptr) {
       on_thread_exit();
     }
-    // Still set in a forked child, which has the window but not the capture.
+    // Still set in a forked child, which has the window but not the session.
     if (on_thread_exit != nullptr && torch::profiler::impl::profilerEnabled()) {
       torch::autograd::profiler::disableProfiler();
     }

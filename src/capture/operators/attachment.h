@@ -20,7 +20,7 @@ namespace stepscope::detail {
 ///
 /// All of its state is trivially destructible, because operators may run during exit.
 template <class Target, class PerThread,
-          std::unique_ptr<PerThread> (*kJoin)(std::shared_ptr<Target>)>
+          std::unique_ptr<PerThread> (*kJoin)(const std::shared_ptr<Target>&)>
 class Attachment {
  public:
   struct Locals {
@@ -105,11 +105,11 @@ class Attachment {
     delete std::exchange(own.thread, nullptr);
     std::unique_lock lock(fork_safe_mutex());
     own.id = id_;
-    std::shared_ptr<Target> target = target_ != nullptr ? *target_ : nullptr;
+    const std::shared_ptr<Target> target = target_ != nullptr ? *target_ : nullptr;
     lock.unlock();
     if (target) {
       prepare_thread();
-      own.thread = kJoin(std::move(target)).release();
+      own.thread = kJoin(target).release();
     }
   }
 

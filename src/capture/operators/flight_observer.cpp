@@ -10,9 +10,9 @@
 namespace stepscope::detail {
 namespace {
 
-std::unique_ptr<FlightThread> join_ring(std::shared_ptr<FlightRing> ring) {
+std::unique_ptr<FlightThread> join_ring(const std::shared_ptr<FlightRing>& ring) {
   FaultGuard::admit_thread();
-  return FlightThread::join(std::move(ring), describe_thread(current_thread_id(), 0));
+  return FlightThread::join(ring, describe_thread(current_thread_id(), 0));
 }
 
 using FlightAttachment = Attachment<FlightRing, FlightThread, join_ring>;

@@ -148,7 +148,7 @@ ObserverSettings replace_settings(const ObserverSettings& settings) {
 
 }  // namespace
 
-std::unique_ptr<ObservedThread> join_thread_set(std::shared_ptr<ThreadSet> threads) {
+std::unique_ptr<ObservedThread> join_thread_set(const std::shared_ptr<ThreadSet>& threads) {
   std::shared_ptr<ThreadLog> log =
       threads->add(describe_thread(current_thread_id(), at::RecordFunction::currentThreadId()));
   return log ? std::make_unique<ObservedThread>(std::move(log)) : nullptr;

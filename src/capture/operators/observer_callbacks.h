@@ -24,7 +24,7 @@ struct ObservedThread {
   LayerId nvtx_layer = 0;
 };
 
-std::unique_ptr<ObservedThread> join_thread_set(std::shared_ptr<ThreadSet> threads);
+std::unique_ptr<ObservedThread> join_thread_set(const std::shared_ptr<ThreadSet>& threads);
 using ObserverAttachment = Attachment<ThreadSet, ObservedThread, join_thread_set>;
 
 struct ObservedRange {

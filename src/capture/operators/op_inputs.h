@@ -79,7 +79,7 @@ inline RangeKind range_kind_of(const at::RecordFunction& function) {
 /// Returns what adds the call's inputs to a key.
 template <bool kWithShapes>
 [[gnu::always_inline]] inline auto inputs_of(const at::RecordFunction& function) {
-  return [&function]([[maybe_unused]] auto& key) {
+  return [&]([[maybe_unused]] auto& key) {
     if constexpr (kWithShapes) {
       add_inputs(key, function.inputs());
     }

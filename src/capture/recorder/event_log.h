@@ -11,7 +11,7 @@
 
 namespace stepscope::detail {
 
-/// Those of the events' keys that their capture might free. A few may be in the result twice.
+/// Those of the events' keys that their session might free. A few may be in the result twice.
 std::vector<HeldKey> hold_keys_of(std::span<const EventRecord> events);
 
 /// One thread's events since they were last taken. They are handed on in place, never copied.

@@ -10,7 +10,7 @@
 
 namespace stepscope::detail {
 
-/// Holds a capture's events under `max_event_bytes`, as a ring of whole steps: it hands out the
+/// Holds a session's events under `max_event_bytes`, as a ring of whole steps: it hands out the
 /// blocks that threads fill, and lets go of the oldest segments when it needs the room.
 class EventStore {
  public:

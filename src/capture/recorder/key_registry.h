@@ -15,7 +15,7 @@
 
 namespace stepscope::detail {
 
-/// A capture's keys, shared by its threads. A thread comes here only for a key it has not met.
+/// A session's keys, shared by its threads. A thread comes here only for a key it has not met.
 ///
 /// The first keys, up to `max_keys`, last as long as the registry, so most runs never pay for
 /// counting references. Later keys last while a row, an event or a snapshot holds them.

@@ -65,7 +65,7 @@ void LiveResults::expect_device_records(bool keeps_events, bool bounds_waiting) 
     SealedCut cut = std::move(waiting_.front());
     waiting_.pop_front();
     DeviceEvents device = make_device_events(cut, std::move(own), *keys_);
-    account_for(std::move(cut), std::move(device));
+    account_for(cut, std::move(device));
   };
   join_.emplace(release, bounds_waiting ? store_.max_bytes() / 2 : SIZE_MAX);
 }
@@ -73,7 +73,7 @@ void LiveResults::expect_device_records(bool keeps_events, bool bounds_waiting) 
 void LiveResults::add(Cut cut) {
   SealedCut sealed = sealer_.seal(std::move(cut));
   if (!join_) {
-    account_for(std::move(sealed), {});
+    account_for(sealed, {});
     return;
   }
   std::vector<Window> windows = std::move(sealed.point.windows);
@@ -141,7 +141,7 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
   return rows;
 }
 
-void LiveResults::account_for(SealedCut cut, DeviceEvents device) {
+void LiveResults::account_for(const SealedCut& cut, DeviceEvents device) {
   BatchMaker maker;
   rows_.add(maker.make(cut, device), cut.point.verdict);
   segments_.add(cut, rows_.accounting().inferred(), std::move(device));

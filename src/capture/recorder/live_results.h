@@ -39,7 +39,7 @@ class LiveResults {
                                     const Cut& open) const;
 
  private:
-  void account_for(SealedCut cut, DeviceEvents device);
+  void account_for(const SealedCut& cut, DeviceEvents device);
   void publish(const CutPoint& end);
 
   std::shared_ptr<KeyRegistry> keys_;

@@ -19,6 +19,14 @@ void copy_rows(const RowTable& table, RowSnapshot& snapshot) {
   }
 }
 
+void move_rows(RowTable& table, RowStore& store) {
+  for (RowTable::Row& row : table.take_rows()) {
+    if (has_figures(row)) {
+      store.add(std::move(row.entry), row.added_at);
+    }
+  }
+}
+
 }  // namespace
 
 LiveRows::LiveRows(std::shared_ptr<KeyRegistry> keys)
@@ -101,14 +109,6 @@ RowSnapshot LiveRows::copy_to(ProfileData& data, Cycles cycles,
   data.totals.add(more.totals);
   data.memory = ahead.memory();
   return rows;
-}
-
-void LiveRows::move_rows(RowTable& table, RowStore& store) const {
-  for (RowTable::Row& row : table.take_rows()) {
-    if (has_figures(row)) {
-      store.add(std::move(row.entry), row.added_at);
-    }
-  }
 }
 
 /// A program that keeps starting threads would otherwise keep rows for each.

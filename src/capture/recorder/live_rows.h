@@ -38,7 +38,6 @@ class LiveRows {
     RowStore rows;
   };
 
-  void move_rows(RowTable& table, RowStore& store) const;
   void retire_exited_threads();
 
   std::shared_ptr<KeyRegistry> keys_;

@@ -22,7 +22,7 @@ struct TraceHeading {
   bool is_thinned = false;  ///< Some of the run's recorded steps have no trace, on purpose.
 };
 
-/// Writes the traces of one capture. Each key is formatted once, so an event costs a few copies and
+/// Writes the traces of one session. Each key is formatted once, so an event costs a few copies and
 /// three numbers.
 class ChromeTraceWriter {
  public:
@@ -34,7 +34,7 @@ class ChromeTraceWriter {
  private:
   /// The text before and after an event's own numbers.
   struct KeyText {
-    const Key* key = nullptr;  ///< Ids repeat across the captures of a combined profile.
+    const Key* key = nullptr;  ///< Ids repeat across the sessions of a combined profile.
     std::uint32_t id = 0;      ///< A key's address is used again once the key has been freed.
     std::string opening;
     std::string closing;
@@ -52,7 +52,7 @@ class ChromeTraceWriter {
   std::int64_t to_trace_time_ns_;
   std::vector<KeyText> key_texts_;  ///< By `Key::id`.
   std::vector<char> buffer_;
-  // These run on across a capture's files, so that the files can be joined.
+  // These run on across a session's files, so that the files can be joined.
   std::int64_t last_external_id_ = 0;
   std::int64_t last_flow_id_ = 0;
 };

@@ -64,7 +64,7 @@ def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]")
     import contextlib
 
     def patch(module: "ModuleType") -> None:
-        # Registered callbacks would be lost at torch.compiler.reset(), and cannot tell threads apart.
+        # Registered callbacks are lost at torch.compiler.reset(), and cannot tell threads apart.
         handler: Any = getattr(module, "callback_handler", None)
         announce = getattr(handler, "install_callbacks", None)
         if announce is None:

@@ -79,6 +79,31 @@ TEST_CASE("work that runs after its step is that step's, and no step waits for t
   CHECK((!after.has_subscriber && after.buffers_held == 0 && after.enabled_kinds == 0));
 }
 
+TEST_CASE("a summary gives the same findings about the device as the traces") {
+  const ScratchFolder folder;
+  Profiler profiler(on_device({.output_dir = folder / "run"}));
+  profiler.start();
+  for (int step = 0; step < 20; ++step) {
+    run_kernel(1us);
+    std::this_thread::sleep_for(2ms);
+    profiler.step();
+  }
+  profiler.stop();
+  const auto findings_of = [](const Profile& profile) {
+    std::map<std::string, std::string> messages;
+    for (const Finding& finding : analyze(profile).findings) {
+      messages[finding.id] = finding.message;
+    }
+    messages.erase("unsteady");  // It goes by the times of all steps, which traces do not have.
+    return messages;
+  };
+  const auto from_traces = findings_of(load(folder / "run" / "traces"));
+  CHECK(from_traces.contains("low-gpu-use"));
+  CHECK(findings_of(profiler.profile()) == from_traces);
+  std::filesystem::remove_all(folder / "run" / "traces");
+  CHECK(findings_of(load(folder / "run")) == from_traces);
+}
+
 TEST_CASE("a schedule or a budget gets the kernels of its own steps, with or without events") {
   const bool has_budget = GENERATE(false, true);
   ProfilingOptions options = on_device({.max_event_bytes = GENERATE(0U, 1U << 24U)});

@@ -39,6 +39,17 @@ class BatchMaker {
   std::vector<std::vector<const EventRecord*>> lists_;
 };
 
+/// A snapshot reads no clock, so it lasts until just after its latest record.
+std::int64_t end_of_records(const SealedCut& cut) {
+  std::int64_t latest_ns = cut.point.step ? cut.point.step->start_ns : 0;
+  for (const SealedThread& thread : cut.threads) {
+    for (const EventRecord& range : thread.ranges) {
+      latest_ns = std::max(latest_ns, range.end_ns != kStillOpen ? range.end_ns : range.start_ns);
+    }
+  }
+  return latest_ns + 1;
+}
+
 bool ends_counted_step(const CutPoint& point) {
   return point.step && point.step->ends && point.step->counts;
 }
@@ -110,6 +121,7 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
   std::optional<SealedCut> unfinished;
   if (!open.threads.empty() && !has_trial) {
     later.push_back(maker.make(unfinished.emplace(Sealer(sealer_).seal(open))));
+    later.back().time.end_ns = end_of_records(*unfinished);
   }
   RowSnapshot rows = rows_.copy_to(data, cycles, later);
   std::erase_if(data.memory,

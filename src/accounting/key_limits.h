@@ -7,8 +7,7 @@
 
 namespace stepscope::detail {
 
-/// About what one thread's row takes, with its histogram. Half is charged when the thread first
-/// meets the key, and half when the accounting makes the row.
+/// About what one thread's row takes, with its histogram.
 inline constexpr std::size_t kRowBytes = 1024;
 /// A key counts against `max_keys` once more for each of these in its size.
 inline constexpr std::size_t kLargeKeyBytes = 4096;

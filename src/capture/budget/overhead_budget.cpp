@@ -39,7 +39,7 @@ void RangeCost::add(double sample_ns) {
   std::ranges::sort(sorted);
   const double median = sorted[(sorted.size() - 1) / 2];
   if (sorted.size() < 3) {
-    estimate_ns_ = std::clamp(median, usual_ns(), worst_ns());
+    estimate_ns_ = std::clamp(median, usual_ns_, worst_ns());
     return;
   }
   // Where steps vary by more than recording adds, the median is noise. Then the usual cost stands,
@@ -49,7 +49,7 @@ void RangeCost::add(double sample_ns) {
   const double low = sorted[margin];
   const double high = sorted[sorted.size() - 1 - margin];
   const bool is_clear = high - low < median;
-  estimate_ns_ = std::max(least_ns_, is_clear ? median : std::clamp(usual_ns(), low, high));
+  estimate_ns_ = std::max(least_ns_, is_clear ? median : std::clamp(usual_ns_, low, high));
 }
 
 void OverheadBudget::add(const Step& step, Costs costs) {

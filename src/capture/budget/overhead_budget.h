@@ -10,7 +10,9 @@ namespace stepscope::detail {
 class RangeCost {
  public:
   /// `least_ns` is the cost in a tight loop, which no real operator beats.
-  explicit RangeCost(double least_ns) : least_ns_(least_ns), estimate_ns_(usual_ns()) {}
+  /// Until there is a measurement, the cost is taken to be `usual_factor` times that.
+  explicit RangeCost(double least_ns, double usual_factor = 3)
+      : least_ns_(least_ns), usual_ns_(usual_factor * least_ns), estimate_ns_(usual_ns_) {}
 
   /// A recorded step after an unrecorded one is a measurement.
   void add_step(std::int64_t time_ns, bool is_recorded, std::int64_t ranges);
@@ -20,10 +22,9 @@ class RangeCost {
 
  private:
   void add(double sample_ns);
-  /// Real costs come to 1.4 to 3.6 times the least.
-  [[nodiscard]] double usual_ns() const { return 3 * least_ns_; }
 
   double least_ns_;
+  double usual_ns_;
   double estimate_ns_;
   std::deque<double> samples_ns_;
   std::optional<std::int64_t> unrecorded_before_ns_;

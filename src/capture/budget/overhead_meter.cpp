@@ -15,10 +15,17 @@ std::uint64_t seed_for(const ProfilingOptions& options) {
   return is_rank ? 0 : std::random_device()();
 }
 
+/// In real models an operator's cost is 1.6 to 3.6 times that in a tight loop, and a third more
+/// with layers, memory and FLOPs. These are in the middle.
+double usual_factor(const RunInfo& run) {
+  return run.has_layers || run.has_memory || run.has_flops ? 3.3 : 2.5;
+}
+
 }  // namespace
 
 OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sources)
-    : sources_(&sources), range_cost_(least_cost_per_range_ns(sources.run().has_shapes)) {
+    : sources_(&sources),
+      range_cost_(least_cost_per_range_ns(sources.run().has_shapes), usual_factor(sources.run())) {
   if (options.overhead_budget) {
     budget_.emplace(*options.overhead_budget, least_cost_per_range_ns(sources.run().has_shapes),
                     seed_for(options));

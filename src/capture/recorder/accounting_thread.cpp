@@ -44,6 +44,17 @@ std::unique_lock<std::mutex> AccountingThread::catch_up() {
   return running;
 }
 
+void AccountingThread::run_and_wait(std::function<void()> job) {
+  post(std::move(job));
+  std::unique_lock lock(mutex_);
+  BackgroundThread* thread = in_background_ && thread_ ? &*thread_ : nullptr;
+  lock.unlock();
+  if (thread != nullptr) {
+    thread->run_and_wait([] {});
+  }
+  catch_up();
+}
+
 void AccountingThread::stop() {
   std::unique_lock lock(mutex_);
   in_background_ = false;

@@ -28,6 +28,9 @@ class AccountingThread {
   void post(std::function<void()> job, std::size_t blocks = 0);
   /// Runs the jobs that are waiting. No other job runs while the result is held.
   std::unique_lock<std::mutex> catch_up();
+  /// For a job that frees and allocates much: malloc keeps a heap for each thread, and what one
+  /// heap has free is of no use to another. It must not be called beside `stop`.
+  void run_and_wait(std::function<void()> job);
   /// Catches up and ends the thread. Later jobs run at once.
   void stop();
 

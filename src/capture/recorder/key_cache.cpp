@@ -11,8 +11,8 @@ const KeyCache::Slot& KeyCache::add(std::uint64_t hash) {
   // At most a quarter full: a second probe is usually a mispredicted branch.
   constexpr std::size_t kSlotsForAKey = 4;
   const Key& key = *keys_.emplace_back(registry_->intern(words_.words()));
-  // Its row is made only after the next cut, which would be too late to ask for one.
-  registry_->growth().add((2 * kSlotsForAKey * sizeof(Slot)) + (kRowBytes / 2));
+  // Its row, and the row's key, are made only after a cut, which would be too late to ask for one.
+  registry_->growth().add((2 * kSlotsForAKey * sizeof(Slot)) + kRowBytes + bytes_of(key));
   new_bytes_ += key.self.expired() ? 0 : bytes_of(key);
   if (kSlotsForAKey * keys_.size() > slots_.size()) {
     const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));

@@ -163,8 +163,7 @@ void ThreadSet::cut(CutPoint point) {
       blocks);
   if (frees_keys) {
     // Under our lock, so that threads which fill their caches meanwhile wait, and add no more.
-    const auto accounting = accounting_->catch_up();
-    results_->fold_rows();
+    accounting_->run_and_wait([this] { results_->fold_rows(); });
     growth.note_flush(growth.total());
   }
 }

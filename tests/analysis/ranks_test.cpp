@@ -63,6 +63,19 @@ TEST_CASE("noise makes no straggler, and does not hide one", "[simulation]") {
   CHECK(found == 100);
 }
 
+TEST_CASE("one long stall of the others, at the start or later, does not hide a straggler") {
+  const int stalled_step = GENERATE(0, 7);
+  int calls = 0;
+  const auto analysis = run_of(3, 30, [&](int rank) {
+    const bool is_stalled = calls++ / 3 == stalled_step;
+    if (rank == 1) {
+      return 20'000;
+    }
+    return is_stalled ? 300'000 : 2000;
+  });
+  CHECK(analysis.stragglers == Numbers{1});
+}
+
 TEST_CASE("several slow ranks are all stragglers, and so is one that grows slower") {
   CHECK(run_of(8, 5, [](int rank) { return rank < 2 ? 1000 : 20'000 + rank; }).stragglers ==
         Numbers{2, 3, 4, 5, 6, 7});

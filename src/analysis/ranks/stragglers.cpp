@@ -135,19 +135,38 @@ std::vector<bool> find_bystanders(const std::vector<RankTimes>& ranks,
 }
 
 /// Steps are independent samples. With too few, the collectives themselves must do.
-bool is_late_beyond_noise(const Lateness& lateness, std::size_t ranks) {
+bool is_late_beyond_noise(const Lateness& lateness, double least_us, std::size_t ranks) {
   const auto periods = std::ssize(lateness.behind_by_period);
   if (periods < kFewestSamples) {
     return sign_test(lateness.late_calls, lateness.single_calls) < kStragglerLevel;
   }
   double sum = 0;
   double squares = 0;
+  std::int64_t late_periods = 0;
   for (const double behind : std::views::values(lateness.behind_by_period)) {
     sum += behind;
     squares += behind * behind;
+    late_periods += behind > least_us ? 1 : 0;
+  }
+  // One long stall of another rank hides the mean, but not the number of late steps.
+  const double level = kStragglerLevel / static_cast<double>(ranks - 1);
+  if (2 * late_periods > periods && sign_test(late_periods, periods) < level) {
+    return true;
   }
   const Estimate mean = mean_of(sample_of(static_cast<double>(periods), sum, squares));
-  return mean.value > 0 && mean.p_value() / 2 < kStragglerLevel / static_cast<double>(ranks - 1);
+  return mean.value > 0 && mean.p_value() / 2 < level;
+}
+
+/// In step 0 ranks wait for each other to start, which can take longer than all the other steps.
+void leave_out_first_step(RankTimes& rank) {
+  if (rank.collectives.shift > 0 || rank.steps <= static_cast<double>(kFewestSamples)) {
+    return;
+  }
+  bool had_it = false;
+  for (CollectiveLog::Periods& periods : std::views::values(rank.collectives.process_groups)) {
+    had_it = periods.erase(0) > 0 || had_it;
+  }
+  rank.steps -= had_it ? 1 : 0;
 }
 
 }  // namespace
@@ -157,11 +176,17 @@ void find_stragglers(std::vector<RankTimes> ranks, Analysis& analysis) {
   const int shift = shift_of(*std::ranges::max_element(ranks, {}, shift_of));
   for (RankTimes& rank : ranks) {
     rank.collectives.coarsen_to(shift);
+    leave_out_first_step(rank);
   }
   const std::vector<Lateness> among_all = compare(ranks, std::vector<bool>(ranks.size()));
   const std::vector<bool> bystanders = find_bystanders(ranks, among_all);
+  // A bystander that mostly waits is a peer of the slow rank, and its waiting is the evidence.
+  std::vector<bool> left_out(ranks.size());
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    left_out[index] = bystanders[index] && among_all[index].waited_us < among_all[index].held_up_us;
+  }
   const std::vector<Lateness> lateness =
-      std::ranges::count(bystanders, true) > 0 ? compare(ranks, bystanders) : among_all;
+      std::ranges::count(left_out, true) > 0 ? compare(ranks, left_out) : among_all;
 
   bool has_compared = false;
   for (std::size_t index = 0; index < ranks.size(); ++index) {
@@ -170,13 +195,14 @@ void find_stragglers(std::vector<RankTimes> ranks, Analysis& analysis) {
     }
     has_compared = true;
     RankAnalysis& rank = analysis.ranks[index];
-    const double held_up_us = lateness[index].held_up_us;
+    const double held_up_us = bystanders[index] ? 0 : lateness[index].held_up_us;
     rank.waited_us = among_all[index].waited_us;
     rank.held_up_others_us = held_up_us;
     if (held_up_us <= kStragglerShare * ranks[index].step_us) {
       continue;
     }
-    if (is_late_beyond_noise(lateness[index], ranks.size())) {
+    if (is_late_beyond_noise(lateness[index], kStragglerShare * ranks[index].step_us,
+                             ranks.size())) {
       analysis.stragglers.push_back(rank.rank);
     } else if (held_up_us > 2 * kStragglerShare * ranks[index].step_us) {
       analysis.notes.push_back(

@@ -18,6 +18,7 @@ dependencies:
   - fmt
   - libutf8proc
   - unordered_dense
+  - cpptrace
   - pybind11
   - scikit-build-core
   - pytest

@@ -46,6 +46,13 @@ if(NOT unordered_dense_FOUND)
                   https://github.com/martinus/unordered_dense/archive/refs/tags/v4.5.0.tar.gz)
 endif()
 
+if(STEPSCOPE_WITH_TORCH)
+  find_package(cpptrace 1.0 QUIET)
+  if(NOT cpptrace_FOUND)
+    stepscope_fetch(cpptrace https://github.com/jeremy-rifkin/cpptrace/archive/refs/tags/v1.0.4.tar.gz)
+  endif()
+endif()
+
 # Its packages have no CMake files.
 add_library(stepscope_utf8proc INTERFACE)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)

@@ -82,6 +82,19 @@ if(TARGET stepscope_cuda_headers)
                              STEPSCOPE_CUPTI_FOLDER="${STEPSCOPE_CUPTI_FOLDER}")
 endif()
 
+# The sampler takes only a parser of unwind tables from LibTorch, so it compiles quickly.
+add_library(stepscope_sampler OBJECT)
+stepscope_add_unit(stepscope_sampler sampler capture/stacks/*.cpp capture/samples/*.cpp)
+stepscope_compile_options(stepscope_sampler)
+target_include_directories(stepscope_sampler PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                                    ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(stepscope_sampler PUBLIC unordered_dense::unordered_dense
+  PRIVATE cpptrace::cpptrace fmt::fmt-header-only rt ${CMAKE_DL_LIBS})
+target_include_directories(stepscope_sampler SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:stepscope::libtorch,INTERFACE_INCLUDE_DIRECTORIES>)
+# A call that is bound on first use would do so in the signal handler, on a stack that may be small.
+target_compile_options(stepscope_sampler PRIVATE -fno-plt)
+
 add_library(stepscope SHARED)
 stepscope_add_unit(stepscope session
   capture/budget/overhead_meter.cpp capture/flight/*.cpp capture/injected/*.cpp capture/job/*.cpp
@@ -92,7 +105,7 @@ stepscope_add_unit(stepscope sources
   capture/kineto/*.cpp capture/models/*.cpp capture/operators/*.cpp)
 stepscope_library(stepscope stepscope)
 target_link_libraries(stepscope PUBLIC stepscope_core stepscope::libtorch
-                                PRIVATE stepscope_recorder Threads::Threads ${CMAKE_DL_LIBS})
+                                PRIVATE stepscope_recorder $<BUILD_INTERFACE:stepscope_sampler> Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(stepscope PRIVATE capture/kineto/kineto_headers)
 # RecordFunction's layout depends on NDEBUG, so it must be as in LibTorch whatever our build type.
 target_compile_options(stepscope PRIVATE $<IF:$<BOOL:${STEPSCOPE_DEBUG_LIBTORCH}>,-U,-D>NDEBUG)

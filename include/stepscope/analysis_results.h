@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stepscope/layers.h>
+#include <stepscope/lines.h>
 #include <stepscope/shape.h>
 
 #include <cstdint>
@@ -189,6 +190,8 @@ struct Finding {
   // For each step, where they can be derived.
   std::optional<double> estimated_saving_us{};
   std::optional<double> estimated_saving_bytes{};
+  std::optional<Location> location{};  ///< The user's line, if it has a place that is known.
+  std::vector<std::int64_t> ranks{};   ///< Those that have it.
 };
 
 /// How one time for each step differs between the ranks.
@@ -227,6 +230,10 @@ struct RankAnalysis {
   std::vector<LayerRow> ranges{};
   std::vector<MemoryAnalysis> memory{};
   std::optional<WorkAnalysis> work{};
+
+  // As in `Lines`.
+  std::vector<LineRow> lines{};
+  std::optional<GarbageCollection> gc{};
 };
 
 }  // namespace stepscope

@@ -23,6 +23,7 @@
 #include <stepscope/incident_rules.h>
 #include <stepscope/key_averages.h>
 #include <stepscope/layers.h>
+#include <stepscope/lines.h>
 #include <stepscope/load.h>
 #include <stepscope/loop.h>
 #include <stepscope/loop_driver.h>

@@ -42,6 +42,15 @@ struct DiffRow {
   bool significant = false;
 };
 
+/// Per step, the other run's time in one of the user's functions less the base's, on all threads.
+/// Its lines are added up, so code that only moved is no change.
+struct DiffFunction {
+  std::string file{};  ///< Without its folder, which may differ between the runs.
+  std::string function{};
+  double time_change = 0;    ///< Microseconds, estimated from samples.
+  bool significant = false;  ///< By more than sampling explains, and by 1% of a step.
+};
+
 struct Comparison {
   std::string name{};
   double step_change = 0;  ///< A fraction: 0.05 is 5% slower.
@@ -50,7 +59,8 @@ struct Comparison {
   // That interval. None with too few steps.
   std::optional<double> step_change_low{};
   std::optional<double> step_change_high{};
-  std::vector<DiffRow> rows{};  ///< Those that changed at all, the largest change first.
+  std::vector<DiffRow> rows{};            ///< Those that changed at all, the largest change first.
+  std::vector<DiffFunction> functions{};  ///< The same. Empty unless both runs have samples.
 };
 
 struct STEPSCOPE_API Diff {

@@ -44,7 +44,7 @@ struct Event {
   const Event* cpu_parent = nullptr;
   std::vector<const Event*> cpu_children{};
 
-  std::vector<std::string> stack{};  ///< Under `with_stack`: Python's frames, innermost first.
+  std::vector<std::string> stack{};  ///< Under `with_stack`: the frames, innermost first.
   // Under `profile_memory`: bytes allocated less bytes freed.
   std::int64_t cpu_memory_usage = 0;
   std::int64_t self_cpu_memory_usage = 0;

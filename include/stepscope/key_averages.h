@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stepscope/export.h>
+#include <stepscope/location.h>
 #include <stepscope/shape.h>
 #include <stepscope/table_options.h>
 
@@ -26,8 +27,9 @@ struct GroupingOptions {
   /// By the innermost `Loop` phase or hook on the loop's thread, or else the inferred phase.
   bool group_by_phase = false;
   bool group_by_thread = false;
-  int group_by_stack_n = 0;  ///< By this many of the innermost Python frames.
+  int group_by_stack_n = 0;  ///< By this many of the innermost frames.
   bool include_validation = false;
+  bool group_by_line = false;  ///< By the user's line that made the call. Needs `with_stack`.
 };
 
 /// One row of a table. Times are microseconds.
@@ -89,6 +91,9 @@ struct KeyAverage {
   /// Under a grouping by inputs: the row has the operator's calls that were folded past `max_keys`,
   /// whatever their inputs were.
   bool other_shapes = false;
+
+  /// Under `group_by_line`, if it is known. A backward node has its forward operator's.
+  std::optional<Location> location{};
 };
 
 /// An owning snapshot of the statistics. Copies are cheap.

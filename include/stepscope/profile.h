@@ -4,6 +4,7 @@
 #include <stepscope/export.h>
 #include <stepscope/key_averages.h>
 #include <stepscope/layers.h>
+#include <stepscope/lines.h>
 #include <stepscope/run_status.h>
 #include <stepscope/step_history.h>
 
@@ -49,6 +50,8 @@ class STEPSCOPE_API Profile {
   /// watched or `with_modules` was on.
   [[nodiscard]] LayerTree layers() const;
   [[nodiscard]] LayerTree ranges() const;
+  /// The user's lines by time, from samples, or else from the stacks that `with_stack` recorded.
+  [[nodiscard]] Lines lines(const LinesOptions& options = {}) const;
 
   [[nodiscard]] std::int64_t recorded_steps() const;
   /// The lowest, if there are several.
@@ -79,8 +82,8 @@ class STEPSCOPE_API Profile {
 /// One profile for profiles that this process made one after another, with the same options.
 STEPSCOPE_API Profile combine(const std::vector<Profile>& profiles);
 
-/// Folded stacks for a flame graph: a line for each path through Python frames, ranges, layers and
-/// operators, with its self time in microseconds.
+/// Folded stacks for a flame graph: a line for each path through frames, ranges, layers and
+/// operators, with its self time in microseconds. Time outside operators is split by samples.
 STEPSCOPE_API std::string folded_stacks(const Profile& profile);
 
 }  // namespace stepscope

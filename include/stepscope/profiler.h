@@ -84,6 +84,7 @@ class STEPSCOPE_API Profiler {
   [[nodiscard]] Profile job_profile() const;
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const;
   [[nodiscard]] EventList events(const EventOptions& options = {}) const;
+  [[nodiscard]] Lines lines() const { return profile().lines(); }
   [[nodiscard]] LayerTree layers() const;
   [[nodiscard]] LayerTree ranges() const;
   /// One row for each event.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stepscope/lines.h>
 #include <stepscope/peak.h>
 #include <stepscope/profiler_activity.h>
 #include <stepscope/rank_store.h>
@@ -26,7 +27,7 @@ struct RunCommand;
 enum class TracePer : std::uint8_t { step, cycle, none, epoch };
 
 enum class Engine : std::uint8_t {
-  automatic,  ///< `native`, unless Python's stacks or a device are recorded.
+  automatic,  ///< `native`, unless a device is recorded.
   native,     ///< Our own observer and CUPTI collector: all threads, and results at any time.
   kineto,     ///< LibTorch's profiler: one thread's work, reported a cycle at a time.
 };
@@ -38,7 +39,7 @@ struct ProfilingOptions {
   bool record_shapes = true;
   bool profile_memory = false;  ///< The host's, and that of a device in `activities`.
   bool with_flops = false;      ///< And bytes moved. It turns `record_shapes` on.
-  bool with_stack = false;      ///< Python's frames, so only in a Python process. Needs `kineto`.
+  bool with_stack = false;      ///< The line and stack that call each operator.
   /// Made if missing. Empty: nothing is written.
   std::filesystem::path output_dir{};
   TracePer trace_per = TracePer::step;
@@ -81,6 +82,11 @@ struct ProfilingOptions {
   /// Where no schedule names the steps, traces are written for the first 100 recorded steps, then
   /// for ever fewer, the slowest and the last. False writes them all.
   bool thin_traces = true;
+  /// Samples of each thread's stack in a second, in every step. Fewer are taken if they would cost
+  /// over 0.5% of the process's processor time. 0 takes none.
+  double sample_rate = kDefaultSampleRate;
+  /// Keeps the text round the slowest lines with the samples, for the report to show.
+  bool with_source = true;
   std::shared_ptr<const detail::RunCommand> run_command{};  ///< Set by `stepscope run` alone.
 };
 

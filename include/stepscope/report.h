@@ -14,6 +14,7 @@ struct ReportOptions {
   std::string title{};
   /// A run folder whose flight recorder's incidents are shown. Empty: the input, if it is a folder.
   std::filesystem::path incidents_from{};
+  bool with_source = true;  ///< The text round the slowest lines.
 };
 
 /// Writes one HTML file that opens offline: findings, steps, operators, a timeline and the rest.

@@ -99,8 +99,11 @@ void bind_analysis(py::module_& module) {
       "report",
       [](const std::variant<std::filesystem::path, Profile>& source,
          const std::filesystem::path& output, const std::string& title,
-         const std::optional<std::filesystem::path>& incidents_from, const Run& run) {
-        const ReportOptions options{.title = title, .incidents_from = incidents_from.value_or("")};
+         const std::optional<std::filesystem::path>& incidents_from, const Run& run,
+         bool with_source) {
+        const ReportOptions options{.title = title,
+                                    .incidents_from = incidents_from.value_or(""),
+                                    .with_source = with_source};
         if (const auto* input = std::get_if<std::filesystem::path>(&source)) {
           report(*input, output, options, {.run = to_run(run)});
         } else {

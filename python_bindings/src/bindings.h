@@ -19,6 +19,7 @@ void bind_hooks(py::module_& module);
 void bind_flight_recorder(py::module_& module);
 void bind_peak(py::module_& module);
 void bind_layers(py::module_& module);
+void bind_lines(py::module_& module);
 void bind_results(py::module_& module);
 void bind_analysis(py::module_& module);
 void bind_profiler(py::module_& module);

@@ -11,6 +11,7 @@ PYBIND11_MODULE(_C, module) {
   bind_flight_recorder(module);
   bind_peak(module);
   bind_layers(module);
+  bind_lines(module);
   bind_results(module);
   bind_analysis(module);
   bind_profiler(module);

@@ -97,6 +97,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"store", "a TCPStore or a FileStore", set_store},
     {"store_timeout", "a number of seconds", set_store_timeout},
     {"thin_traces", kFlag, set<&Options::thin_traces>},
+    {"sample_rate", "a number of samples a second", set<&Options::sample_rate>},
+    {"with_source", kFlag, set<&Options::with_source>},
 });
 
 }  // namespace

@@ -61,7 +61,8 @@ void bind_key_averages(py::module_& module) {
       .add("flops_per_second", &KeyAverage::flops_per_second)
       .add("arithmetic_intensity", &KeyAverage::arithmetic_intensity)
       .add("peak_share", &KeyAverage::peak_share)
-      .add("other_shapes", &KeyAverage::other_shapes);
+      .add("other_shapes", &KeyAverage::other_shapes)
+      .add("location", &KeyAverage::location);
 
   auto rows = public_class<KeyAverages>(module, "KeyAverages");
   def_row_list<KeyAverage>(rows,
@@ -197,6 +198,10 @@ void bind_profile(py::module_& module) {
           py::kw_only(), "include_validation"_a = false, unlocked)
       .def("layers", &Profile::layers, unlocked)
       .def("ranges", &Profile::ranges, unlocked)
+      .def(
+          "lines",
+          [](const Profile& self, bool whole_run) { return self.lines({.whole_run = whole_run}); },
+          py::kw_only(), "whole_run"_a = false, unlocked)
       .def("folded_stacks", &folded_stacks, unlocked)
       .def("recorded_steps", &Profile::recorded_steps)
       .def("rank", &Profile::rank)

@@ -24,7 +24,7 @@ inline py::list to_python(const std::vector<std::string>& items) {
 }
 
 py::object to_python(const auto& value) {
-  return py::cast(value);
+  return py::cast(value, py::return_value_policy::copy);
 }
 
 /// Equality, pickling, `vars()` and torch's `..._str` names, all from `to_dict()`.

@@ -124,6 +124,9 @@ class Adapter:
     def watch(self, model: nn.Module, name: str | None = None) -> None:
         self.profiling_hook.watch(model, name)
 
+    def lines(self) -> _C.Lines:
+        return self.profiling_hook.lines()
+
     def layers(self) -> _C.LayerTree:
         return self.profiling_hook.layers()
 

@@ -104,12 +104,14 @@ def report(
     title: str = "",
     incidents_from: str | os.PathLike[str] | None = None,
     run: int | Literal["all"] | None = None,
+    with_source: bool = True,
 ) -> None:
     """Writes one HTML file that opens offline. A run folder's own incidents are shown unasked."""
     is_path = isinstance(source, str | os.PathLike)
     if run is not None and not is_path:
         raise ValueError("stepscope: run chooses among the runs in a folder; give its path")
-    _C.report(source if is_path else _profile_of(source), output, title, incidents_from, run)  # type: ignore[arg-type]
+    recorded: Any = source if is_path else _profile_of(source)
+    _C.report(recorded, output, title, incidents_from, run, with_source)
 
 
 def diff(

@@ -32,6 +32,8 @@ class RecorderOptions(TypedDict, total=False):
     store: "Store | Literal['default'] | None"
     store_timeout: float
     thin_traces: bool
+    sample_rate: float
+    with_source: bool
 
 
 class ProfilingOptions(RecorderOptions, total=False):

@@ -12,6 +12,7 @@ from torch import nn
 
 from . import _C
 from ._compilation import watch_compilation
+from ._gc import time_collections
 from ._job import address_of, distributed_info, find_store
 from ._layer_tracker import LayerTracker
 from ._models import Watchlist
@@ -51,6 +52,7 @@ class _Callbacks:
         if (owner := self.owner()) is not None:
             owner._report_exception(exception)
             (_running.add if running else _running.discard)(owner)
+        time_collections(any(each._options.get("sample_rate") != 0 for each in _running))
         if self.tracker is not None:
             self.tracker.remove()
             self.tracker = None
@@ -96,6 +98,10 @@ class Recording:
         self._models.add(self._recorder, model, name)
         if self.running() and self._callbacks.tracker is None:
             self._callbacks.set_running(True)
+
+    def lines(self) -> _C.Lines:
+        """The lines of your code by their time, from samples of every thread's stack."""
+        return self.profile().lines()
 
     def layers(self) -> _C.LayerTree:
         """Forward and backward time, memory and FLOPs for each layer."""

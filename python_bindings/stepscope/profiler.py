@@ -93,6 +93,7 @@ class profile(Standalone):
                 # A budget's cycles are single steps, so the last alone would say little.
                 "acc_events": acc_events or has_budget,
                 "step_rows": schedule is not None,
+                **({} if with_stack else {"sample_rate": 0}),
                 **options,
             }
         )

@@ -17,6 +17,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/roles.h"
+#include "tables/lines.h"
 #include "tables/table.h"
 
 namespace stepscope {
@@ -85,6 +86,9 @@ RankAnalysis analyze_statistics(const ProfileData& data) {
     const bool has_any = !tree.rows.empty() && tree.rows.front().name != kUnassignedName;
     return has_any ? std::move(tree.rows) : std::vector<LayerRow>();
   };
+  Lines lines = find_lines(data.samples);
+  rank.lines = std::move(lines.rows);
+  rank.gc = lines.gc;
   if (data.run.has_layers) {
     rank.layers = if_any_assigned(find_layers(data));
   }

@@ -70,14 +70,14 @@ void BackgroundThread::run_and_wait(const std::function<void()>& job) {
 }
 
 void BackgroundThread::work() {
-  pthread_setname_np(pthread_self(), "stepscope");
+  pthread_setname_np(pthread_self(), kBackgroundThreadName);
   auto next_tick = std::chrono::steady_clock::now() + interval_;
   while (true) {
     if (const auto now = std::chrono::steady_clock::now(); now >= next_tick) {
-      next_tick = now + interval_;
       if (tick_) {
         tick_();
       }
+      next_tick = now + interval_;
     }
     std::unique_lock lock(mutex_);
     if (!wake_.wait_until(lock, next_tick, [this] { return closing_ || !jobs_.empty(); })) {

@@ -12,6 +12,8 @@
 
 namespace stepscope::detail {
 
+inline constexpr const char* kBackgroundThreadName = "stepscope";
+
 /// The processor time that the calling thread has used.
 STEPSCOPE_API std::int64_t thread_cpu_ns();
 
@@ -26,6 +28,9 @@ class STEPSCOPE_API BackgroundThread {
   /// Runs the jobs that are left, then ends the thread.
   ~BackgroundThread();
 
+  /// Only from `tick`: the next one comes this long after the start of this one.
+  void set_interval(std::chrono::nanoseconds interval) { interval_ = interval; }
+
   void post(std::function<void()> job);
   /// Runs `job` after those already posted, and waits for it.
   void run_and_wait(const std::function<void()>& job);
@@ -34,7 +39,7 @@ class STEPSCOPE_API BackgroundThread {
   void work();
 
   std::function<void()> tick_;
-  std::chrono::milliseconds interval_;
+  std::chrono::nanoseconds interval_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::function<void()>> jobs_;

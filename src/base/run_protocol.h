@@ -13,7 +13,10 @@ inline constexpr const char* kOutputVariable = "STEPSCOPE_RUN_OUTPUT_DIR";
 inline constexpr const char* kTagVariable = "STEPSCOPE_RUN_TAG";
 inline constexpr const char* kMarkerVariable = "STEPSCOPE_RUN_STEP_MARKER";
 inline constexpr const char* kBudgetVariable = "STEPSCOPE_RUN_BUDGET";
+inline constexpr const char* kSampleRateVariable = "STEPSCOPE_RUN_SAMPLE_RATE";
 // These are on if set.
+inline constexpr const char* kStackVariable = "STEPSCOPE_RUN_WITH_STACK";
+inline constexpr const char* kNoSourceVariable = "STEPSCOPE_RUN_NO_SOURCE";
 inline constexpr const char* kNoTracesVariable = "STEPSCOPE_RUN_NO_TRACES";
 inline constexpr const char* kEveryStepVariable = "STEPSCOPE_RUN_EVERY_STEP";
 inline constexpr const char* kGzipVariable = "STEPSCOPE_RUN_GZIP";

@@ -213,6 +213,18 @@ std::string describe_numbers(const std::string& noun, const std::vector<std::int
   return text;
 }
 
+std::string utf8_of(std::u32string_view characters) {
+  std::string text;
+  for (const char32_t character : characters) {
+    const auto point = static_cast<utf8proc_int32_t>(character);
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(
+                                                   utf8proc_codepoint_valid(point) ? point : 0xFFFD,
+                                                   bytes.data()));
+  }
+  return text;
+}
+
 std::string lower_case(std::string text) {
   for (char& letter : text) {
     letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;

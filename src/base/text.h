@@ -41,6 +41,8 @@ inline std::string describe_ranks(const std::vector<std::int64_t>& ranks) {
   return describe_numbers("rank", ranks);
 }
 
+/// Whatever is no character becomes U+FFFD.
+STEPSCOPE_API std::string utf8_of(std::u32string_view characters);
 /// Of ASCII letters only.
 std::string lower_case(std::string text);
 /// "a, b, c".

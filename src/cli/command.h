@@ -62,6 +62,7 @@ class Command {
 
 // One a file.
 void add_table(Command program);
+void add_lines(Command program);
 void add_analyze(Command program);
 void add_report(Command program);
 void add_stacks(Command program);

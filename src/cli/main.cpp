@@ -62,7 +62,8 @@ int run(int count, char** arguments) {
   app.require_subcommand(0, 1);
   fit_help(*app.get_formatter());
   int status = kDone;
-  for (const auto add : {add_table, add_analyze, add_report, add_stacks, add_diff, add_merge}) {
+  for (const auto add :
+       {add_table, add_lines, add_analyze, add_report, add_stacks, add_diff, add_merge}) {
     add({app, status});
   }
   add_run({app, status}, take_child_command(count, arguments));

@@ -12,6 +12,7 @@ struct ReportArguments {
   std::string path;
   std::string output;
   std::optional<std::string> title;
+  bool no_source = false;
   LoadOptions load;
 };
 
@@ -19,7 +20,8 @@ int run_report(ReportArguments arguments) {
   const RunStatus status = [&] {
     ProgressBar progress(arguments.path);
     arguments.load.on_progress = progress.callback();
-    return report(arguments.path, arguments.output, {.title = arguments.title.value_or("")},
+    return report(arguments.path, arguments.output,
+                  {.title = arguments.title.value_or(""), .with_source = !arguments.no_source},
                   arguments.load);
   }();
   print_warnings(status.headlines);
@@ -38,6 +40,7 @@ void add_report(Command program) {
       .required("PATH", arguments->path, kPathHelp)
       .required("-o,--output", arguments->output, "The page")
       .option("--title TEXT", arguments->title, "The default is the name of PATH")
+      .flag("--no-source", arguments->no_source, "Leave out the text of your source files")
       .run_option(arguments->load.run)
       .option("--rank N", arguments->load.rank, "This rank alone")
       .option("--peak-flops RATE", arguments->load.peak.flops_per_second, kPeakFlopsHelp)

@@ -1,6 +1,7 @@
 #include <stepscope/text.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <memory>
@@ -18,6 +19,7 @@
 #include "cli/run_static_link.h"
 #include "cli/terminal.h"
 #include "model/profile_data.h"
+#include "tables/lines.h"
 #include "tables/listing.h"
 
 namespace stepscope::cli {
@@ -35,6 +37,9 @@ struct RunArguments {
   bool gzip = false;
   bool profile_memory = false;
   bool with_flops = false;
+  bool with_stack = false;
+  bool no_source = false;
+  double sample_rate = kDefaultSampleRate;
   GroupingOptions grouping;
   std::optional<std::string> sort_by;
   std::optional<std::int64_t> row_limit;
@@ -70,6 +75,7 @@ void check(const RunArguments& arguments) {
          "--step-marker names nothing; give an operator or a range, such as aten::argmax");
   refuse(arguments.every_step && arguments.budget,
          "--every-step and --budget both choose the steps to record; keep only one");
+  detail::check_sample_rate(arguments.sample_rate, "--sample-rate");
   const Profile empty(std::make_shared<detail::ProfileData>());
   (void)empty.key_averages().table(table_options(arguments));
 }
@@ -78,16 +84,20 @@ EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& f
   const auto flag = [](bool is_on) {
     return is_on ? std::optional<std::string>("1") : std::nullopt;
   };
-  return {{injected::kOutputVariable, folder},
-          {injected::kMarkerVariable, arguments.marker},
-          {injected::kBudgetVariable,
-           arguments.budget ? std::optional(format_number(parse_budget(*arguments.budget)))
-                            : std::nullopt},
-          {injected::kNoTracesVariable, flag(arguments.trace_per == "none")},
-          {injected::kEveryStepVariable, flag(arguments.every_step)},
-          {injected::kGzipVariable, flag(arguments.gzip)},
-          {injected::kMemoryVariable, flag(arguments.profile_memory)},
-          {injected::kFlopsVariable, flag(arguments.with_flops)}};
+  return {
+      {injected::kOutputVariable, folder},
+      {injected::kMarkerVariable, arguments.marker},
+      {injected::kBudgetVariable,
+       arguments.budget ? std::optional(format_number(parse_budget(*arguments.budget)))
+                        : std::nullopt},
+      {injected::kNoTracesVariable, flag(arguments.trace_per == "none")},
+      {injected::kEveryStepVariable, flag(arguments.every_step)},
+      {injected::kGzipVariable, flag(arguments.gzip)},
+      {injected::kMemoryVariable, flag(arguments.profile_memory)},
+      {injected::kFlopsVariable, flag(arguments.with_flops)},
+      {injected::kStackVariable, flag(arguments.with_stack || arguments.grouping.group_by_line)},
+      {injected::kNoSourceVariable, flag(arguments.no_source)},
+      {injected::kSampleRateVariable, format_number(arguments.sample_rate)}};
 }
 
 /// It is made by the first process that loads LibTorch, so other programs leave nothing behind.
@@ -100,6 +110,19 @@ void require_writable(const fs::path& folder) {
   if (::access((nearest / ".").c_str(), W_OK | X_OK) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write " + folder.string());
   }
+}
+
+std::string hot_lines_text(const Profile& profile, detail::Listing listing) {
+  const Lines lines = profile.lines();
+  if (lines.rows.empty()) {
+    return "";
+  }
+  listing.row_limit = 5;
+  detail::Grid grid =
+      detail::lines_grid(lines.rows, listing, lines.sampled ? "Your lines, sampled" : "Your lines");
+  grid.footer.clear();
+  std::ranges::transform(lines.notes, std::back_inserter(grid.footer), printable);
+  return '\n' + detail::text_of(std::move(grid), listing.width);
 }
 
 void print_results(const RunArguments& arguments, const fs::path& folder,
@@ -117,6 +140,7 @@ void print_results(const RunArguments& arguments, const fs::path& folder,
   print_data(profile->key_averages(arguments.grouping).table(table_options(arguments)));
   const detail::Listing listing({.max_width = output_width(std::nullopt, "text")},
                                 detail::Listing::Format::text);
+  print_data(hot_lines_text(*profile, listing));
   if (const std::string findings = detail::findings_text(analyze(*profile).findings, listing.width);
       !findings.empty()) {
     print_data('\n' + findings);
@@ -199,6 +223,13 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .flag("--gzip", arguments->gzip, "Compress the traces")
       .flag("--profile-memory", arguments->profile_memory, "Record host memory")
       .flag("--with-flops", arguments->with_flops, "Count FLOPs and bytes moved")
+      .flag("--with-stack", arguments->with_stack, "Record the line that calls each operator")
+      .option("--sample-rate N", arguments->sample_rate,
+              "The most stack samples a second for each thread; 0 for none. The default is 100")
+      .flag("--no-source", arguments->no_source,
+            "Do not save the text round the slowest lines, which the report shows")
+      .flag("--group-by-line", grouping.group_by_line,
+            "A row for each line that made the calls. It turns --with-stack on")
       .flag("--group-by-input-shape", grouping.group_by_input_shape,
             "A row for each set of input shapes")
       .flag("--group-by-phase", grouping.group_by_phase, "A row for each phase")

@@ -62,8 +62,8 @@ void add_table(Command program) {
       .flag("--group-by-phase", grouping.group_by_phase, "A row for each phase, marked or inferred")
       .flag("--group-by-layer", grouping.group_by_layer, "A row for each layer")
       .flag("--group-by-thread", grouping.group_by_thread, "A row for each thread or stream")
-      .option("--group-by-stack-n N", arguments->stack_depth,
-              "A row for each N innermost Python frames")
+      .flag("--group-by-line", grouping.group_by_line, "A row for each line that made the calls")
+      .option("--group-by-stack-n N", arguments->stack_depth, "A row for each N innermost frames")
       .flag("--include-validation", grouping.include_validation, "Count validation passes too")
       .flag("--top-level-events-only", arguments->table.top_level_events_only,
             "Count only calls inside no other")

@@ -8,6 +8,7 @@
 
 #include "analysis/significance.h"
 #include "tables/grid_builder.h"
+#include "tables/lines.h"
 #include "tables/table.h"
 
 namespace stepscope::cli {
@@ -106,6 +107,18 @@ std::string phases_text(const std::vector<WorkerView>& workers, std::size_t colu
                                          columns);
 }
 
+std::string lines_text(const std::vector<WorkerView>& workers, std::size_t columns) {
+  detail::SampleSets sets;
+  for (const WorkerView& worker : workers) {
+    std::ranges::copy(worker.profile.data().samples, std::back_inserter(sets));
+  }
+  const Lines lines = detail::find_lines(sets);
+  detail::Grid grid = detail::lines_grid(
+      lines.rows, {{.row_limit = 3}, detail::Listing::Format::text}, "Your lines, sampled");
+  grid.footer.clear();
+  return lines.rows.empty() ? "" : "\n" + text_of(std::move(grid), columns);
+}
+
 std::string operators_text(const std::vector<WorkerView>& workers, std::size_t columns,
                            std::size_t most_rows) {
   auto sum = std::make_shared<detail::ProfileData>();
@@ -157,7 +170,7 @@ std::string top_frame(const std::string& folder, const JobView& job, std::size_t
   const std::string above =
       headlines + title(folder, job) + workers_text(job.workers, columns) +
       latest_steps_text(*std::ranges::max_element(job.workers, {}, recent_step), columns) +
-      phases_text(job.workers, columns);
+      phases_text(job.workers, columns) + lines_text(job.workers, columns);
   constexpr std::size_t kLinesRoundRows = 6;
   constexpr std::size_t kFewestRows = 3;
   const auto used =

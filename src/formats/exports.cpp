@@ -25,7 +25,9 @@ void export_chrome_trace(const Profile& profile, const std::filesystem::path& pa
        .warnings = footer.warnings,
        .metadata = data.metadata,
        .layers = data.layers,
-       .is_thinned = data.is_thinned && data.run.source != detail::Source::capture},
+       .is_thinned = data.is_thinned && data.run.source != detail::Source::capture,
+       // Samples cover the whole run, so the exports of its cycles would each repeat them.
+       .samples = data.is_one_cycle ? detail::SampleSets() : data.samples},
       data.device);
   file.commit();
 }

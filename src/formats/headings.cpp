@@ -4,6 +4,7 @@
 
 #include "formats/json/refusal.h"
 #include "formats/json_fields.h"
+#include "formats/samples_json.h"
 #include "formats/trace/metadata.h"
 #include "tables/table.h"
 
@@ -122,6 +123,9 @@ RecordedFile read_trace_heading(Metadata members) {
   const JsonValue losses = members.contains(kLossesKey) ? member_value(members, kLossesKey) : ours;
   read_losses(losses, file.data);
   file.data.unfit = texts_in(member_of(losses, "unfit"));
+  if (const auto samples = members.extract(kSamplesKey)) {
+    file.data.samples = samples_from(samples.mapped());
+  }
   file.written_by_us = is_ours;
   file.members = std::move(members);
   return file;

@@ -22,6 +22,7 @@ inline constexpr std::string_view kSummaryFormat = "stepscope-summary";
 inline constexpr const char* kMergeKey = "stepscopeMerge";
 /// What the inputs of a merge had lost.
 inline constexpr const char* kLossesKey = "stepscopeLosses";
+inline constexpr const char* kSamplesKey = "stepscopeSamples";
 
 /// In place of the kind's name, on a phase that nobody marked.
 inline constexpr std::string_view kInferredSpan = "inferred";

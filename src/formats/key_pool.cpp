@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "base/text.h"
-#include "formats/json/json_value.h"
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
 #include "model/flops/formulas.h"
@@ -94,6 +93,15 @@ void add_values(std::vector<Input>& inputs, std::string_view token) {
   }
 }
 
+class StoredCallSite final : public LazyCallSite {
+ public:
+  explicit StoredCallSite(CallSite site) : site_(std::move(site)) {}
+  [[nodiscard]] const CallSite& get() const override { return site_; }
+
+ private:
+  CallSite site_;
+};
+
 }  // namespace
 
 const SliceMeaning& KeyPool::meaning_of(const EventFields& fields,
@@ -107,7 +115,7 @@ const SliceMeaning& KeyPool::meaning_of(const EventFields& fields,
        {arguments.dims, arguments.types, arguments.call_stack, arguments.span, arguments.validation,
         arguments.collective, arguments.group, arguments.group_ranks, arguments.dtype,
         arguments.input_elements, arguments.output_elements, arguments.layer, arguments.ranges,
-        arguments.flops, arguments.bytes_moved, arguments.off_host,
+        arguments.flops, arguments.bytes_moved, arguments.off_host, arguments.stack,
         keeps_values ? arguments.values : std::string_view()}) {
     ++tag;
     if (!part.empty()) {
@@ -162,6 +170,10 @@ const Key* KeyPool::make_key(RangeKind kind, std::string name, const EventArgume
     const std::size_t start = rest.rfind(';') + 1;
     caller = start < rest.size() ? frame(std::string(rest.substr(start)), caller) : caller;
     rest = rest.substr(0, std::max<std::size_t>(start, 1) - 1);
+  }
+  if (!arguments.stack.empty()) {
+    caller =
+        call_site(texts_in(parse_leniently(arguments.stack)), parse_leniently(arguments.location));
   }
   const bool is_compiled_region = names_compiled_region(name);
   const bool overflow = name == kOverflowName;
@@ -239,6 +251,21 @@ const Key* KeyPool::with_kind(const Key* key, RangeKind kind) {
 const Key* KeyPool::without_name_prefix(const Key* key, std::size_t length) {
   return variant({key, nullptr, -static_cast<int>(length)},
                  [&](Key& copy) { copy.name.erase(0, length); });
+}
+
+const Key* KeyPool::call_site(std::vector<std::string> stack, const JsonValue& location) {
+  const Key*& key = call_sites_[stack];
+  if (key == nullptr) {
+    CallSite site{.stack = std::move(stack)};
+    if (location.is_object()) {
+      site.location = {.file = text_in(member_of(location, "file")),
+                       .line = std::max<std::int64_t>(integer_in(member_of(location, "line")), 0),
+                       .function = text_in(member_of(location, "function"))};
+    }
+    key =
+        add({.kind = RangeKind::frame, .site = std::make_shared<StoredCallSite>(std::move(site))});
+  }
+  return key;
 }
 
 const Key* KeyPool::frame(const std::string& name, const Key* caller) {

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "formats/json/json_value.h"
 #include "formats/trace/event_fields.h"
 #include "model/device.h"
 #include "model/key.h"
@@ -40,6 +41,8 @@ class KeyPool {
   const Key* with_kind(const Key* key, RangeKind kind);
   const Key* without_name_prefix(const Key* key, std::size_t length);
   const Key* frame(const std::string& name, const Key* caller);
+  /// The frame for a whole stack, whose innermost frame comes first.
+  const Key* call_site(std::vector<std::string> stack, const JsonValue& location);
   /// By the text of an entry's members, less its figures. A job's ranks have the same.
   std::unordered_map<std::string, const Key*>& summary_keys() { return summary_keys_; }
 
@@ -57,6 +60,7 @@ class KeyPool {
   std::map<Variant, const Key*> variants_;
   std::vector<const Key*> with_work_;  ///< By id.
   std::map<std::string, const Key*> frames_;
+  std::map<std::vector<std::string>, const Key*> call_sites_;
   const Key* step_key_ = add({.kind = RangeKind::step, .name = std::string(kStepName)});
 };
 

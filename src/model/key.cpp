@@ -1,5 +1,7 @@
 #include "model/key.h"
 
+#include <algorithm>
+
 namespace stepscope::detail {
 namespace {
 
@@ -10,10 +12,40 @@ std::size_t bytes_of_shape(const Shape& shape) {
 
 }  // namespace
 
+std::vector<std::string> Key::stack(std::size_t depth) const {
+  std::vector<std::string> names;
+  if (depth > 0 && caller != nullptr && caller->site) {
+    const std::vector<std::string>& all = caller->site->get().stack;
+    names.assign(all.begin(),
+                 all.begin() + static_cast<std::ptrdiff_t>(std::min(depth, all.size())));
+    return names;
+  }
+  for (const Key* frame = caller; frame != nullptr && names.size() < depth; frame = frame->caller) {
+    names.push_back(frame->name);
+  }
+  return names;
+}
+
+std::optional<Location> Key::location() const {
+  if (caller != nullptr && caller->site) {
+    return caller->site->get().location;
+  }
+  std::vector<Frame> frames;
+  for (const Key* frame = caller;
+       frame != nullptr && (frames.empty() || frames.back().origin != Origin::user);
+       frame = frame->caller) {
+    frames.push_back(parse_frame(frame->name));
+  }
+  std::ranges::reverse(frames);
+  return CallSite::of(frames).location;
+}
+
 std::size_t bytes_of(const Key& key) {
   constexpr std::size_t kRegistryBytes = 256;
   std::size_t bytes =
       sizeof(Key) + kRegistryBytes + (2 * key.name.size()) + key.phase.size() + key.layer.size();
+  constexpr std::size_t kUsualSiteBytes = 2048;
+  bytes += key.site ? kUsualSiteBytes : 0;
   for (const std::string& range : key.ranges) {
     bytes += sizeof(std::string) + range.size();
   }

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/frame.h"
+
 namespace stepscope::detail {
 
 enum class RangeKind : std::uint8_t {
@@ -145,7 +147,9 @@ struct Key {
   std::string name{};
   std::string phase{};
   std::vector<Input> inputs{};
-  const Key* caller = nullptr;  ///< The Python frame that it ran under, if stacks are recorded.
+  const Key* caller = nullptr;  ///< The frame that it ran under, if stacks are recorded.
+  /// On a frame that stands for a whole stack, as the native engine's do.
+  std::shared_ptr<const LazyCallSite> site{};
   std::shared_ptr<const CollectiveArguments> collective{};
   bool inferred = false;  ///< A phase that nobody marked.
   bool in_backward = false;
@@ -173,14 +177,9 @@ struct Key {
   }
 
   /// The names of up to `depth` callers, innermost first.
-  [[nodiscard]] std::vector<std::string> stack(std::size_t depth = SIZE_MAX) const {
-    std::vector<std::string> names;
-    for (const Key* frame = caller; frame != nullptr && names.size() < depth;
-         frame = frame->caller) {
-      names.push_back(frame->name);
-    }
-    return names;
-  }
+  [[nodiscard]] std::vector<std::string> stack(std::size_t depth = SIZE_MAX) const;
+  /// The user's line among its callers.
+  [[nodiscard]] std::optional<Location> location() const;
 };
 
 /// About what an interned key takes on the heap.

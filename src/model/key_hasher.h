@@ -51,7 +51,7 @@ class KeyHasher {
 
   void add_values(std::span<const std::int64_t> values) { add_tensor(kValuesTag, values); }
 
-  void add_caller(const Key& frame) { append(input_tag(kCallerTag, frame.id)); }
+  void add_caller(std::uint32_t frame) { append(input_tag(kCallerTag, frame)); }
 
   [[nodiscard]] std::uint64_t name_hash() const { return name_hash_; }
 

@@ -23,7 +23,7 @@ inline constexpr InputType kScalarInput = 1;
 inline constexpr InputType kScalarListInput = 2;
 inline constexpr InputType kTensorListInput = 3;
 inline constexpr InputType kFirstDtype = 4;
-/// No input: the tag's length is the `Key::id` of the calling Python frame.
+/// No input: the tag's length is the `Key::id` of the calling frame.
 inline constexpr InputType kCallerTag = 255;
 /// No input either: the values of the one before it follow.
 inline constexpr InputType kValuesTag = 254;
@@ -86,8 +86,8 @@ class STEPSCOPE_API KeyWords {
   }
   /// Of the input before.
   void add_values(std::span<const std::int64_t> values) { add_tensor(kValuesTag, values); }
-  /// Before any input.
-  void add_caller(const Key& frame) { words_.push_back(input_tag(kCallerTag, frame.id)); }
+  /// Before any input. `frame` is a `Key::id`.
+  void add_caller(std::uint32_t frame) { words_.push_back(input_tag(kCallerTag, frame)); }
 
   [[nodiscard]] Words words() const { return words_; }
 

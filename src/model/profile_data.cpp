@@ -63,6 +63,7 @@ void append(ProfileData& sum, const ProfileData& more) {
   sum.is_thinned = sum.is_thinned || more.is_thinned;
   extend(sum.entries, more.entries);
   extend(sum.segments, more.segments);
+  extend(sum.samples, more.samples);
   extend(sum.unstepped_starts_ns, more.unstepped_starts_ns);
   extend(sum.device.work, more.device.work);
   extend(sum.device.ranges, more.device.ranges);

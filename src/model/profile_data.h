@@ -13,6 +13,7 @@
 #include "model/device.h"
 #include "model/key.h"
 #include "model/memory_use.h"
+#include "model/samples.h"
 #include "model/segment.h"
 #include "model/statistics.h"
 #include "model/step_log.h"
@@ -101,6 +102,7 @@ struct ProfileData {
   std::int64_t steps = 0;
   std::int64_t recorded_steps = 0;
   bool omits_earlier_cycles = false;
+  bool is_one_cycle = false;  ///< Its events are those of one cycle, and there may be others.
   std::int64_t observed_ranges = 0;
   std::int64_t cost_ns = 0;
   std::int64_t writing_ns = 0;  ///< Part of `cost_ns`.
@@ -111,6 +113,7 @@ struct ProfileData {
   std::vector<StatisticsEntry> entries{};
   Segments segments{};
   DeviceActivity device{};
+  SampleSets samples{};
   /// When each loaded trace that has no step marks begins.
   std::vector<std::int64_t> unstepped_starts_ns{};
   /// If there are several. The profile is then their sum, and has no events of its own.

@@ -33,6 +33,7 @@ constexpr Phase phase_named(std::string_view name) {
 inline constexpr std::string_view kRemainderName = "remainder";
 inline constexpr std::string_view kCompilationPhase = "compilation";
 inline constexpr std::string_view kCheckpointPhase = "checkpoint";
+inline constexpr std::string_view kCheckpointHookName = "CheckpointHook";
 inline constexpr std::string_view kLoaderThreadPrefix = "pt_data_";
 inline constexpr std::string_view kAtenPrefix = "aten::";
 
@@ -41,7 +42,7 @@ inline std::string phase_name(const Key& span) {
   if (span.kind == RangeKind::compilation) {
     return std::string(kCompilationPhase);
   }
-  const bool saves = span.kind == RangeKind::hook && span.name == "CheckpointHook";
+  const bool saves = span.kind == RangeKind::hook && span.name == kCheckpointHookName;
   return saves ? std::string(kCheckpointPhase) : span.span_name();
 }
 

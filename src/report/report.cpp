@@ -13,6 +13,7 @@
 #include "report/incidents.h"
 #include "report/page.h"
 #include "report/rank_data.h"
+#include "report/source_data.h"
 #include "report/timeline_data.h"
 
 namespace stepscope {
@@ -76,6 +77,7 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
     RankAnalysis& rank = analysis.ranks[index];
     Json own = rank_data(ranks[index], rank, summarised);
     TimelineData timeline = timeline_data(ranks[index].data(), kMostEvents / in_full.size());
+    own["source"] = source_data(ranks[index].data(), options.with_source);
     own["has_timeline"] = !timeline.json.empty();
     own["timeline_summarised"] = timeline.summarised;
     payloads["timeline-" + std::to_string(rank.rank)] = std::move(timeline.json);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "accounting/replay.h"
+#include "accounting/traced_stacks.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/json/refusal.h"
@@ -43,6 +44,7 @@ ProfileData assemble_process(ProcessFiles& process) {
   ProfileData events = join_files(process.traces);
   if (process.summaries.empty()) {
     account_for_events(events);
+    events.samples = stacks_of(events);
     if (events.is_thinned) {
       events.notices.emplace_back(kThinnedWithoutSummary);
       events.unfit.emplace_back(kThinnedWithoutSummary);
@@ -58,6 +60,7 @@ ProfileData assemble_process(ProcessFiles& process) {
     summary.data.has_only_phase_totals = false;
   }
   events.steps = events.recorded_steps = 0;
+  events.samples.clear();
   events.losses = {.damaged_events = events.losses.damaged_events};
   std::vector<ProfileData> parts;
   parts.push_back(join_files(process.summaries));

@@ -5,6 +5,7 @@
 
 #include "base/json_output.h"
 #include "base/text.h"
+#include "tables/lines.h"
 #include "tables/row_selection.h"
 #include "tables/status_json.h"
 #include "tables/table.h"
@@ -31,6 +32,9 @@ Json fields_of(const KeyAverage& row, const GroupingOptions& grouping, std::size
   if (grouping.group_by_thread) {
     fields["thread"] = row.thread.value_or(0);
     fields["thread_name"] = valid_utf8(row.thread_name);
+  }
+  if (grouping.group_by_line) {
+    fields["location"] = location_json(row.location);
   }
   if (grouping.group_by_stack_n > 0) {
     Json& stack = fields["stack"] = Json::array();
@@ -138,7 +142,11 @@ std::string render_csv(const Table& table, const TableOptions& options) {
   }
   text.back() = '\n';
   for (const KeyAverage* row : selection.rows) {
-    for (const Json& value : fields_of(*row, table.grouping, selection.name_width)) {
+    Json fields = fields_of(*row, table.grouping, selection.name_width);
+    if (row->location) {
+      fields["location"] = valid_utf8(row->location->to_text());
+    }
+    for (const Json& value : fields) {
       text += csv_cell(value) + ',';
     }
     text.back() = '\n';

@@ -5,93 +5,115 @@
 #include <ranges>
 
 #include "accounting/call_tree.h"
-#include "base/text.h"
+#include "accounting/traced_stacks.h"
 #include "model/roles.h"
+#include "tables/stack_paths.h"
 
 namespace stepscope {
 namespace detail {
 namespace {
 
-/// Paths of names, each stored once. Path 0 is empty.
-class Paths {
+/// Where a call lies, as far as its key says: frames, then ranges, then layers.
+StackPaths::Path place_of(StackPaths& paths, const Key& key, bool in_backward,
+                          const std::vector<std::string>& ranges) {
+  StackPaths::Path path = in_backward ? paths.extend(0, std::string(name_of(Phase::backward))) : 0;
+  const std::vector<std::string> frames = key.stack();
+  for (const std::string& frame : std::views::reverse(frames)) {
+    path = paths.extend(path, frame);
+  }
+  for (const std::string& range : ranges) {
+    path = paths.extend(path, range);
+  }
+  // A layer that came from the frames is among them already.
+  if (std::ranges::none_of(frames, names_module_frame)) {
+    for (const auto part : std::views::split(key.layer, '.')) {
+      path = paths.extend(path, {part.begin(), part.end()});
+    }
+  }
+  return path;
+}
+
+/// Tells what ran in the self time of steps and user ranges, which is outside any operator.
+class TimeOutsideOperators {
  public:
-  using Path = std::size_t;
-
-  Path extend(Path outer, const std::string& name) {
-    constexpr std::size_t kDeepest = 1000;  // A line repeats its whole path.
-    if (nodes_[outer].depth == kDeepest) {
-      return outer;
+  void add_call(StackPaths::Path path, const Key& key, std::int64_t self_ns) {
+    if (key.kind == RangeKind::step || key.kind == RangeKind::user) {
+      holders_[key.kind == RangeKind::user ? key.name : ""].self_ns[path] += self_ns;
     }
-    const auto [place, is_new] = inner_.try_emplace({outer, name}, nodes_.size());
-    if (is_new) {
-      nodes_.push_back(
-          {.outer = outer, .name = &place->first.second, .depth = nodes_[outer].depth + 1});
-    }
-    return place->second;
   }
 
-  /// Where a call lies, as far as its key says: frames, then ranges, then layers.
-  Path place_of(const Key& key, bool in_backward, const std::vector<std::string>& ranges) {
-    Path path = in_backward ? extend(0, std::string(name_of(Phase::backward))) : 0;
-    const std::vector<std::string> frames = key.stack();
-    for (const std::string& frame : std::views::reverse(frames)) {
-      path = extend(path, frame);
-    }
-    for (const std::string& range : ranges) {
-      path = extend(path, range);
-    }
-    // A layer that came from the frames is among them already.
-    if (std::ranges::none_of(frames, names_module_frame)) {
-      for (const auto part : std::views::split(key.layer, '.')) {
-        path = extend(path, {part.begin(), part.end()});
+  /// Moves time from the steps and ranges to the stacks that were sampled in them. Their exact
+  /// totals stay, so that nothing counts twice. Other threads' time is added.
+  void split_by(const SampleSets& sets, StackPaths& paths) {
+    for (const SampleView& sample : view_samples(sets)) {
+      const SampleContext& context = *sample.context;
+      if (!context.is_recorded || context.is_idle || sample.facts.in_operator ||
+          sample.facts.line == nullptr || is_in_no_row(context.phase)) {
+        continue;
+      }
+      const bool in_range = !context.range.empty() && context.range != kGcRange;
+      const auto holder = holders_.find(in_range ? context.range : "");
+      if (holder != holders_.end() && (in_range || context.on_loop_thread)) {
+        holder->second.samples.push_back(sample);
+      } else {
+        paths.add_time(path_of(sample, 0, paths), sample.time.total_ns());
       }
     }
-    return path;
-  }
-
-  void add_time(Path path, std::int64_t self_ns) { nodes_[path].self_ns += self_ns; }
-
-  [[nodiscard]] std::string text() const {
-    std::map<std::string, std::int64_t> lines;
-    for (const Node& last : nodes_) {
-      if (last.self_ns > 0) {
-        lines[line_of(last)] += last.self_ns;
-      }
+    for (const auto& [name, holder] : holders_) {
+      split(holder, !name.empty(), paths);
     }
-    std::string text;
-    for (const auto& [line, nanoseconds] : lines) {
-      if (const std::int64_t microseconds = (nanoseconds + 500) / 1000; microseconds > 0) {
-        text += line + ' ' + std::to_string(microseconds) + '\n';
-      }
-    }
-    return text;
   }
 
  private:
-  struct Node {
-    Path outer = 0;
-    const std::string* name = nullptr;
-    std::size_t depth = 0;
-    std::int64_t self_ns = 0;
+  struct Holder {
+    std::map<StackPaths::Path, std::int64_t> self_ns;
+    std::vector<SampleView> samples;
   };
 
-  /// Semicolons part the names, and a space the figure.
-  [[nodiscard]] std::string line_of(const Node& last) const {
-    std::vector<const Node*> path;
-    for (const Node* node = &last; node->name != nullptr; node = &nodes_[node->outer]) {
-      path.push_back(node);
-    }
-    std::string line;
-    for (const Node* node : std::views::reverse(path)) {
-      std::string name = printable(*node->name);
-      std::ranges::replace_if(name, [](char each) { return each == ' ' || each == ';'; }, '_');
-      line += node == path.back() ? name : ';' + name;
-    }
-    return line;
+  /// The time of backward is in its nodes' rows.
+  static bool is_in_no_row(std::string_view phase) {
+    return phase == kValidationName || phase == kCompilationPhase || phase == kCheckpointPhase ||
+           phase == name_of(Phase::backward) || phase.starts_with(kHookPrefix);
   }
 
-  std::vector<Node> nodes_{1};
-  std::map<std::pair<Path, std::string>, Path> inner_;
+  /// Leaves out the outer functions that `start` has passed through already.
+  static StackPaths::Path path_of(const SampleView& sample, StackPaths::Path start,
+                                  StackPaths& paths) {
+    const std::vector<const std::string*> passed = paths.names_in(start);
+    auto next = passed.begin();
+    StackPaths::Path path = start;
+    for (const Frame* frame : sample.samples->frames_of(sample.stack)) {
+      const std::string name = frame_text(frame->location);
+      if (path == start && next != passed.end() && **next == name) {
+        ++next;
+      } else {
+        path = paths.extend(path, name);
+      }
+    }
+    return sample.context->range == kGcRange ? paths.extend(path, std::string(kGcRange)) : path;
+  }
+
+  static void split(const Holder& holder, bool is_range, StackPaths& paths) {
+    double exact_ns = 0;
+    double sampled_ns = 0;
+    for (const std::int64_t self_ns : std::views::values(holder.self_ns)) {
+      exact_ns += static_cast<double>(self_ns);
+    }
+    for (const SampleView& sample : holder.samples) {
+      sampled_ns += static_cast<double>(sample.time.total_ns());
+    }
+    for (const auto& [path, self_ns] : holder.self_ns) {
+      const double share = static_cast<double>(self_ns) / std::max({exact_ns, sampled_ns, 1.0});
+      for (const SampleView& sample : holder.samples) {
+        const auto time_ns =
+            static_cast<std::int64_t>(share * static_cast<double>(sample.time.total_ns()));
+        paths.add_time(path, -time_ns);
+        paths.add_time(path_of(sample, is_range ? path : 0, paths), time_ns);
+      }
+    }
+  }
+
+  std::map<std::string, Holder, std::less<>> holders_;  ///< By a range's name, and "" for steps.
 };
 
 bool is_on_host_row(const Key& key, const RunInfo& run) {
@@ -116,10 +138,10 @@ std::vector<std::string> ranges_from(NodeIndex innermost, const CallTree& tree,
 }
 
 /// Only single events say which operator ran inside which.
-void add_events(Paths& paths, const ProfileData& data) {
+void add_events(StackPaths& paths, TimeOutsideOperators& outside, const ProfileData& data) {
   const CallTree tree = build_call_tree(data);
   std::vector<bool> is_backward(tree.nodes.size());
-  std::vector<Paths::Path> path_of(tree.nodes.size());
+  std::vector<StackPaths::Path> path_of(tree.nodes.size());
   std::vector<NodeIndex> range_round(tree.nodes.size(), kNoNode);
   for (std::size_t index = 0; index < tree.nodes.size(); ++index) {
     const CallNode& node = tree.nodes[index];
@@ -134,26 +156,29 @@ void add_events(Paths& paths, const ProfileData& data) {
       path_of[index] = parent != nullptr ? path_of[node.parent] : 0;
       continue;
     }
-    Paths::Path place = 0;
+    StackPaths::Path place = 0;
     if (parent != nullptr && parent->kind() == RangeKind::op &&
         is_backward[node.parent] == in_backward && has_same_place(parent->key(), node.key())) {
       place = path_of[node.parent];
     } else if (data.run.has_layers && data.run.source != Source::torch_trace) {
-      place = paths.place_of(node.key(), in_backward, node.key().ranges);
+      place = place_of(paths, node.key(), in_backward, node.key().ranges);
     } else {
-      place = paths.place_of(node.key(), in_backward,
-                             ranges_from(range_round[index], tree, range_round));
+      place = place_of(paths, node.key(), in_backward,
+                       ranges_from(range_round[index], tree, range_round));
     }
     path_of[index] = paths.extend(place, node.key().name);
     paths.add_time(path_of[index], node.self_ns);
+    outside.add_call(path_of[index], node.key(), node.self_ns);
   }
 }
 
-void add_statistics(Paths& paths, const ProfileData& data) {
+void add_statistics(StackPaths& paths, TimeOutsideOperators& outside, const ProfileData& data) {
   for (const StatisticsEntry& entry : data.entries) {
     if (const Key& key = *entry.key; is_on_host_row(key, data.run)) {
-      paths.add_time(paths.extend(paths.place_of(key, key.in_backward, key.ranges), key.name),
-                     entry.statistics.self_ns);
+      const StackPaths::Path path =
+          paths.extend(place_of(paths, key, key.in_backward, key.ranges), key.name);
+      paths.add_time(path, entry.statistics.self_ns);
+      outside.add_call(path, key, entry.statistics.self_ns);
     }
   }
 }
@@ -169,10 +194,13 @@ bool has_every_event(const ProfileData& data) {
 }  // namespace detail
 
 std::string folded_stacks(const Profile& profile) {
-  detail::Paths paths;
+  detail::StackPaths paths;
   for (const Profile& rank : profile.ranks()) {
     const detail::ProfileData& data = rank.data();
-    detail::has_every_event(data) ? add_events(paths, data) : add_statistics(paths, data);
+    detail::TimeOutsideOperators outside;
+    detail::has_every_event(data) ? add_events(paths, outside, data)
+                                  : add_statistics(paths, outside, data);
+    outside.split_by(detail::stacks_of(data), paths);
   }
   return paths.text();
 }

@@ -29,8 +29,13 @@ void check_grouping(const GroupingOptions& grouping, const RunInfo& run) {
   }
   const std::string by_stack = "group_by_stack_n = " + std::to_string(grouping.group_by_stack_n);
   refuse(grouping.group_by_stack_n < 0, by_stack, " is no number of frames; use 0 or more");
-  refuse(grouping.group_by_stack_n > 0 && !run.has_stacks, by_stack,
-         " needs call stacks, which were not recorded; profile with with_stack = true");
+  if (!run.has_stacks) {
+    const char* reason =
+        " needs call stacks, which were not recorded; profile with with_stack = true, or with "
+        "stepscope run --with-stack";
+    refuse(grouping.group_by_stack_n > 0, by_stack, reason);
+    refuse(grouping.group_by_line, "group_by_line", reason);
+  }
 }
 
 /// A row with only the fields set that tell it from the others.
@@ -69,6 +74,9 @@ KeyAverage identify(const StatisticsEntry& entry, const GroupingOptions& groupin
   if (grouping.group_by_layer) {
     row.layer = key.layer;
   }
+  if (grouping.group_by_line) {
+    row.location = key.location();
+  }
   row.stack = key.stack(static_cast<std::size_t>(grouping.group_by_stack_n));
   return row;
 }
@@ -78,7 +86,7 @@ struct ByIdentity {
     const auto identity = [](const KeyAverage& row) {
       return std::tie(row.key, row.is_user_annotation, row.on_device, row.input_shapes,
                       row.input_dtypes, row.input_tensor_lists, row.phase, row.thread, row.stack,
-                      row.layer, row.other_shapes);
+                      row.layer, row.other_shapes, row.location);
     };
     return identity(left) < identity(right);
   }

@@ -128,6 +128,14 @@ void add_groups(Grid& grid, const GroupingOptions& grouping, const RowSelection&
   add(grouping.group_by_input_shape, "Input Shapes", inputs(&KeyAverage::input_shapes));
   add(grouping.group_by_dtype, "Input Types", inputs(&KeyAverage::input_dtypes));
   add(grouping.group_by_tensor_list, "Tensor Lists", inputs(&KeyAverage::input_tensor_lists));
+  if (grouping.group_by_line) {
+    const auto line = [&](const KeyAverage* row) {
+      return row->location
+                 ? shortened_at_start(printable(row->location->to_text()), selection.source_width)
+                 : "-";
+    };
+    grid.add("Line", selection.rows, line, {.is_text = true, .is_cut_at_start = true});
+  }
   add(grouping.group_by_stack_n > 0, "Source Location",
       [&](const KeyAverage* row) { return stack_cell(row->stack, selection.source_width); });
 }

@@ -29,6 +29,7 @@ class STEPSCOPE_API ProfilingHook : public Hook {
   [[nodiscard]] KeyAverages key_averages(const GroupingOptions& grouping = {}) const {
     return profiler_.key_averages(grouping);
   }
+  [[nodiscard]] Lines lines() const { return profiler_.lines(); }
   [[nodiscard]] LayerTree layers() const { return profiler_.layers(); }
   [[nodiscard]] LayerTree ranges() const { return profiler_.ranges(); }
   [[nodiscard]] EventList events(const EventOptions& options = {}) const {

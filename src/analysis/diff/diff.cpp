@@ -5,6 +5,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "analysis/diff/function_changes.h"
 #include "analysis/diff/run_sample.h"
 #include "base/text.h"
 
@@ -236,6 +237,8 @@ Diff diff(const Profile& base, const std::vector<Profile>& others, const DiffOpt
     }
     if (index > 0) {
       result.comparisons.push_back(detail::compare(samples.front(), samples[index], names[index]));
+      result.comparisons.back().functions = detail::compare_functions(
+          base, profiles[index], detail::kNotableShare * samples.front().step_time.mean);
     }
   }
   detail::check_ranks(result, profiles);

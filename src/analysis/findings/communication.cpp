@@ -1,4 +1,6 @@
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
+#include "model/roles.h"
 
 namespace stepscope::detail::rules {
 
@@ -18,7 +20,9 @@ Result communication(const Evidence& run) {
       .change_in_python =
           "Exchange gradients less often, by adding them up under model.no_sync(); or send less, "
           "with register_comm_hook(None, fp16_compress_hook).",
-      .estimated_saving_us = exposed_us};
+      .estimated_saving_us = exposed_us,
+      .location = line_of_operators(
+          run, [](std::string_view name) { return role_of(name) == Role::collective_call; })};
 }
 
 }  // namespace stepscope::detail::rules

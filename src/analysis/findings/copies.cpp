@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/names.h"
 #include "base/text.h"
@@ -7,8 +8,10 @@
 namespace stepscope::detail::rules {
 namespace {
 
-bool is_conversion(std::string_view name) {
-  return name == "aten::_to_copy" || name == "aten::contiguous" || name == "aten::reshape";
+bool is_conversion(const Key& key) {
+  // The other two make their copy with `clone`, which must not count again.
+  return key.name == "aten::_to_copy" || key.name == "aten::contiguous" ||
+         key.name == "aten::reshape" || (key.name == "aten::clone" && key.top_level);
 }
 
 /// Those that run beside a kernel, as a prefetch does.
@@ -32,8 +35,7 @@ Result copies(const Evidence& run) {
     const Key& key = *entry->key;
     const Shape shape = key.inputs.empty() ? Shape() : key.inputs.front().shape;
     // A conversion of a number is dispatch, and one in the loader is the loader's.
-    if (!is_conversion(key.name) || key.phase == kDataPhase ||
-        (!key.inputs.empty() && shape.empty())) {
+    if (!is_conversion(key) || key.phase == kDataPhase || (!key.inputs.empty() && shape.empty())) {
       continue;
     }
     constexpr std::int64_t kLongerThanAViewNs = 20'000;
@@ -53,17 +55,18 @@ Result copies(const Evidence& run) {
       *std::ranges::max_element(kinds, {}, [](const auto& each) { return each.second; });
   return Finding{
       .id = "copies",
-      .message = "Converting tensors' type, layout or device takes " + run.of_a_step(all_us) +
-                 ". The most, " + spoken_us(std::min(time_us, all_us)) + ", is in " +
-                 std::string(kind.first) +
+      .message = "Copying tensors, or converting their type, layout or device, takes " +
+                 run.of_a_step(all_us) + ". The most, " + spoken_us(std::min(time_us, all_us)) +
+                 ", is in " + std::string(kind.first) +
                  (kind.second.empty() ? "" : " of " + spoken_text(format_item(kind.second))) + ".",
       .change_in_cpp =
           "Convert once, before the loop or in the dataset, and keep each tensor in the type, "
-          "layout and place in which it is used. Look for to() and contiguous().",
+          "layout and place in which it is used. Look for to(), contiguous() and clone().",
       .change_in_python =
           "Convert once, before the loop or in the dataset, and keep each tensor in the type, "
-          "layout and place in which it is used. Look for to(), float() and contiguous().",
-      .estimated_saving_us = all_us};
+          "layout and place in which it is used. Look for to(), float(), contiguous() and clone().",
+      .estimated_saving_us = all_us,
+      .location = line_of_operator(run, kind.first)};
 }
 
 }  // namespace stepscope::detail::rules

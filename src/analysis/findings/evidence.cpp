@@ -7,13 +7,29 @@
 #include "base/text.h"
 
 namespace stepscope::detail {
+namespace {
+
+std::vector<SampleView> samples_of_training(const SampleSets& sets) {
+  std::vector<SampleView> samples = view_samples(sets);
+  const bool has_steps =
+      std::ranges::any_of(sets, [](const auto& set) { return set->totals.steps > 0; });
+  std::erase_if(samples, [&](const SampleView& sample) {
+    const SampleContext& context = *sample.context;
+    return context.is_idle || (has_steps && context.when != When::step) ||
+           context.phase == kValidationName || context.phase == kCompilationPhase;
+  });
+  return samples;
+}
+
+}  // namespace
 
 Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed)
     : data(&profile),
       totals(&sums),
       rank(&analysed),
-      counted_steps(static_cast<double>(
-          std::max<std::int64_t>({data->recorded_steps, rank->step_count, 1}))) {
+      counted_steps(
+          static_cast<double>(std::max<std::int64_t>({data->recorded_steps, rank->step_count, 1}))),
+      samples(samples_of_training(profile.samples)) {
   PhaseTotals usual = sums.phases;
   const PhaseTotals& first = sums.first_step_phases;
   const bool skips_first = first.steps > 0 && usual.steps > first.steps;

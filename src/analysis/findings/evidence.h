@@ -34,6 +34,9 @@ struct Evidence {
   /// Of the training loop: no validation, and no loader's worker.
   std::vector<const StatisticsEntry*> entries;
   double kernel_us = 0;  ///< From the statistics.
+  /// Of the steps after the first or, if there are none, of the whole run. Idle threads, validation
+  /// and compilation are left out.
+  std::vector<SampleView> samples;
 
   [[nodiscard]] double per_device_step_us(std::int64_t total_ns) const {
     return to_microseconds(total_ns) / static_cast<double>(device->steps);

@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
 #include "tables/grid.h"
@@ -11,20 +12,14 @@
 namespace stepscope::detail {
 namespace {
 
-constexpr std::array kRules{rules::backend,
-                            rules::communication,
-                            rules::copies,
-                            rules::data_loader,
-                            rules::data_parallel,
-                            rules::gpu_memory,
-                            rules::grad_in_validation,
-                            rules::host_sync,
-                            rules::low_gpu_use,
-                            rules::memory_growth,
-                            rules::shape_churn,
-                            rules::slow_hook,
-                            rules::tensor_cores,
-                            rules::tiny_ops,
+constexpr std::array kRules{rules::backend,       rules::communication,
+                            rules::copies,        rules::data_loader,
+                            rules::data_parallel, rules::gc,
+                            rules::gpu_memory,    rules::grad_in_validation,
+                            rules::host_sync,     rules::low_gpu_use,
+                            rules::memory_growth, rules::shape_churn,
+                            rules::slow_code,     rules::slow_hook,
+                            rules::tensor_cores,  rules::tiny_ops,
                             rules::unsteady};
 
 struct Sighting {
@@ -42,6 +37,8 @@ Finding joined(std::vector<Sighting> sightings, std::size_t rank_count) {
                            [](const Sighting& each) { return saving_of(*each.finding); });
   const Sighting& middle = sightings[sightings.size() / 2];
   Finding finding = *middle.finding;
+  std::ranges::transform(sightings, std::back_inserter(finding.ranks), &Sighting::rank);
+  std::ranges::sort(finding.ranks);
   if (rank_count > 1) {
     finding.message +=
         " That is on rank " + std::to_string(middle.rank) +
@@ -67,6 +64,16 @@ void share_waiting(std::vector<Finding>& findings, const Finding& straggler, dou
   communication->message += " The saving leaves out the wait for the straggler.";
 }
 
+/// Collections come in some steps only, so both would claim their time.
+void drop_explained_unsteadiness(std::vector<Finding>& findings) {
+  const auto gc = std::ranges::find(findings, "gc", &Finding::id);
+  const auto unsteady = std::ranges::find(findings, "unsteady", &Finding::id);
+  if (gc != findings.end() && unsteady != findings.end() &&
+      2 * saving_of(*gc).first > saving_of(*unsteady).first) {
+    findings.erase(unsteady);
+  }
+}
+
 std::string saving_text(const Finding& finding) {
   if (finding.estimated_saving_bytes) {
     return ": saves about " +
@@ -82,7 +89,8 @@ std::string saving_text(const Finding& finding) {
 RankFindings findings_of_rank(const Evidence& run) {
   RankFindings own{.step_us = run.step_us};
   for (const auto rule : kRules) {
-    if (rules::Result finding = run.step_us > 0 ? rule(run) : std::nullopt) {
+    const bool applies = run.step_us > 0 || rule == rules::slow_code;
+    if (rules::Result finding = applies ? rule(run) : std::nullopt) {
       // Nobody could measure such a gain. A rule that fires with one does so for another cost.
       if (constexpr double kLeastSaving = 0.01;
           !run.is_over(kLeastSaving, saving_of(*finding).first)) {
@@ -91,6 +99,7 @@ RankFindings findings_of_rank(const Evidence& run) {
       own.findings.push_back(*std::move(finding));
     }
   }
+  drop_explained_unsteadiness(own.findings);
   return own;
 }
 
@@ -122,6 +131,10 @@ std::string findings_text(const std::vector<Finding>& findings, std::size_t widt
                         saving_text(finding),
                     width) +
             wrapped(finding.message, width);
+    if (finding.location &&
+        finding.message.find(spoken_place(*finding.location)) == std::string::npos) {
+      text += wrapped("At " + spoken_place(*finding.location), width);
+    }
     text += finding.change_in_cpp == finding.change_in_python
                 ? wrapped("Change: " + finding.change_in_cpp, width)
                 : wrapped("In C++: " + finding.change_in_cpp, width) +

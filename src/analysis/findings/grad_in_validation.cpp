@@ -1,3 +1,4 @@
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
 
@@ -8,6 +9,11 @@ Result grad_in_validation(const Evidence& run) {
   if (nodes == 0 || run.totals->validation_runs_backward) {
     return std::nullopt;
   }
+  Evidence whole_run = run;
+  whole_run.samples = view_samples(run.data->samples);
+  const SampleShare in_validation(whole_run, [](const SampleView& each) {
+    return each.context->phase == kValidationName && each.facts.in_operator;
+  });
   constexpr double kUsForANode = 2;
   return Finding{
       .id = "grad-in-validation",
@@ -16,7 +22,8 @@ Result grad_in_validation(const Evidence& run) {
                  "activation of a batch alive.",
       .change_in_cpp = "Hold a torch::NoGradGuard or c10::InferenceMode during the pass.",
       .change_in_python = "Run the pass under torch.no_grad() or torch.inference_mode().",
-      .estimated_saving_us = kUsForANode * static_cast<double>(nodes) / run.counted_steps};
+      .estimated_saving_us = kUsForANode * static_cast<double>(nodes) / run.counted_steps,
+      .location = in_validation.location()};
 }
 
 }  // namespace stepscope::detail::rules

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
 
@@ -28,7 +29,8 @@ Result host_sync(const Evidence& run) {
       .change_in_python =
           "Add losses up on the device, and call item() once in many steps. Copy with "
           "pin_memory=True and to(device, non_blocking=True).",
-      .estimated_saving_us = idle_us};
+      .estimated_saving_us = idle_us,
+      .location = line_of_operator(run, most->first)};
 }
 
 }  // namespace stepscope::detail::rules

@@ -1,3 +1,4 @@
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
 
@@ -47,7 +48,10 @@ Result memory_growth(const Evidence& run) {
                  .change_in_python =
                      "Look for tensors that are kept from step to step. Keep loss.item() or "
                      "loss.detach(), and not a tensor with its graph.",
-                 .estimated_saving_bytes = growth};
+                 .estimated_saving_bytes = growth,
+                 .location = worst->alive_at_peak.empty()
+                                 ? std::nullopt
+                                 : line_of_operator(run, worst->alive_at_peak.front().op)};
 }
 
 }  // namespace stepscope::detail::rules

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
 
@@ -91,9 +92,10 @@ Result shape_churn(const Evidence& run) {
   }
   const std::string in_steps =
       " in " + counted(static_cast<std::int64_t>(run.counted_steps), "step");
+  const bool blames_compiler = worst == nullptr || recompiles.time_us > first_calls_us;
   return Finding{
       .id = "shape-churn",
-      .message = worst == nullptr || recompiles.time_us > first_calls_us
+      .message = blames_compiler
                      ? "torch.compile compiled again " + counted(recompiles.count, "time") +
                            in_steps + ", as it does for new shapes. That takes " +
                            spoken_us(recompiles.time_us) + " a step."
@@ -105,7 +107,10 @@ Result shape_churn(const Evidence& run) {
       .change_in_python =
           "Pad or bucket inputs to a few sizes, such as multiples of 32. Under torch.compile, pass "
           "dynamic=True.",
-      .estimated_saving_us = first_calls_us + recompiles.time_us};
+      .estimated_saving_us = first_calls_us + recompiles.time_us,
+      .location = line_of_operators(run, [&](std::string_view name) {
+        return blames_compiler ? names_compiled_region(name) : name == worst->first;
+      })};
 }
 
 }  // namespace stepscope::detail::rules

@@ -1,3 +1,4 @@
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "model/roles.h"
 
@@ -20,6 +21,9 @@ Result slow_hook(const Evidence& run) {
   if (names.empty()) {
     return std::nullopt;
   }
+  const SampleShare in_hooks(run, [](const SampleView& each) {
+    return each.context->phase.starts_with(kHookPrefix) || each.context->phase == kCheckpointPhase;
+  });
   return Finding{.id = "slow-hook",
                  .message = names + ".",
                  .change_in_cpp =
@@ -28,7 +32,8 @@ Result slow_hook(const Evidence& run) {
                  .change_in_python =
                      "Run it less often, by adding it with a trigger such as stepscope.every(100), "
                      "or hand its work to another thread.",
-                 .estimated_saving_us = all_us};
+                 .estimated_saving_us = all_us,
+                 .location = in_hooks.location()};
 }
 
 }  // namespace stepscope::detail::rules

@@ -35,7 +35,8 @@ Result straggler(const Analysis& analysis) {
                  .message = message,
                  .change_in_cpp = change,
                  .change_in_python = change,
-                 .estimated_saving_us = held_up_us};
+                 .estimated_saving_us = held_up_us,
+                 .ranks = analysis.stragglers};
 }
 
 }  // namespace stepscope::detail::rules

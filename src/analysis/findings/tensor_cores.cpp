@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
+#include "model/range_names.h"
 
 namespace stepscope::detail::rules {
 namespace {
@@ -39,7 +41,8 @@ Result tensor_cores(const Evidence& run) {
       .change_in_python =
           "Run forward under torch.autocast(\"cuda\"); or, from capability 8, call "
           "torch.set_float32_matmul_precision(\"high\").",
-      .estimated_saving_us = unused_us / 2};
+      .estimated_saving_us = unused_us / 2,
+      .location = line_of_operators(run, can_use_tensor_cores)};
 }
 
 }  // namespace stepscope::detail::rules

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/names.h"
 #include "base/text.h"
@@ -70,7 +71,8 @@ Result tiny_ops(const Evidence& run) {
       .change_in_python =
           "Do more in each call: a larger batch, one operator over a whole tensor in the place of "
           "a loop, an optimizer with fused=True, or torch.compile.",
-      .estimated_saving_us = tally.overhead_us};
+      .estimated_saving_us = tally.overhead_us,
+      .location = line_of_operators(run, [](std::string_view /*name*/) { return true; })};
 }
 
 }  // namespace stepscope::detail::rules

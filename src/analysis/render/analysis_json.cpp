@@ -3,6 +3,7 @@
 #include "base/json_output.h"
 #include "model/step_totals.h"
 #include "tables/layer_json.h"
+#include "tables/lines.h"
 #include "tables/listing.h"
 #include "tables/memory_json.h"
 #include "tables/status_json.h"
@@ -169,8 +170,12 @@ class AnalysisJson {
             {"change_in_cpp", row.change_in_cpp},
             {"change_in_python", row.change_in_python},
             {"estimated_saving_us", or_null(row.estimated_saving_us)},
-            {"estimated_saving_bytes", or_null(row.estimated_saving_bytes)}};
+            {"estimated_saving_bytes", or_null(row.estimated_saving_bytes)},
+            {"location", location_json(row.location)},
+            {"ranks", row.ranks}};
   }
+
+  Json operator()(const LineRow& row) const { return line_json(row); }
 
   Json operator()(const RankSpread& row) const {
     return {{"name", row.name},           {"kind", row.kind},     {"min_us", row.min_us},
@@ -197,7 +202,9 @@ class AnalysisJson {
             {"layers", layers_json(row.layers, listing_)},
             {"ranges", layers_json(row.ranges, listing_)},
             {"memory", all(row.memory)},
-            {"work", (*this)(row.work)}};
+            {"work", (*this)(row.work)},
+            {"lines", longest(row.lines)},
+            {"gc", gc_json(row.gc)}};
   }
 
  private:

@@ -11,6 +11,7 @@
 #include "model/step_totals.h"
 #include "tables/grid_builder.h"
 #include "tables/layer_output.h"
+#include "tables/lines.h"
 #include "tables/listing.h"
 #include "tables/table.h"
 
@@ -169,6 +170,9 @@ class AnalysisText {
   void print_rank(const RankAnalysis& rank) {
     print_step_parts(rank);
     print_phases(rank);
+    section(std::ranges::any_of(rank.lines, &LineRow::samples) ? "Your lines, sampled in all steps"
+                                                               : "Your lines, over all steps",
+            lines_grid(rank.lines, listing_));
     section("Layers, over all steps", layer_grid(rank.layers, false, listing_));
     section("Ranges, over all steps", layer_grid(rank.ranges, true, listing_));
     for (const MemoryAnalysis& memory : rank.memory) {

@@ -27,13 +27,21 @@ Json row_json(const DiffRow& row) {
           {"significant", row.significant}};
 }
 
+Json function_json(const DiffFunction& row) {
+  return {{"file", row.file},
+          {"function", row.function},
+          {"time_change", row.time_change},
+          {"significant", row.significant}};
+}
+
 Json comparison_json(const Comparison& row, const Listing& listing) {
   return {{"name", row.name},
           {"step_change", row.step_change},
           {"significant", row.significant},
           {"step_change_low", or_null(row.step_change_low)},
           {"step_change_high", or_null(row.step_change_high)},
-          {"rows", array_of(listing.first(row.rows), row_json)}};
+          {"rows", array_of(listing.first(row.rows), row_json)},
+          {"functions", array_of(listing.first(row.functions), function_json)}};
 }
 
 }  // namespace

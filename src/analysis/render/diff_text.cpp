@@ -83,6 +83,16 @@ Grid rows_grid(const Comparison& comparison, const Listing& listing) {
                                   : listing.omission(rows.size()));
 }
 
+Grid functions_grid(const Comparison& comparison, const Listing& listing) {
+  std::vector<DiffFunction> rows;
+  std::ranges::copy_if(comparison.functions, std::back_inserter(rows), &DiffFunction::significant);
+  return GridBuilder(listing.first(rows))
+      .text("Your function", &DiffFunction::function)
+      .text("File", &DiffFunction::file, 1)
+      .figure("Change per step, sampled", &DiffFunction::time_change, signed_time)
+      .finish(listing.omission(rows.size()));
+}
+
 /// `line` and `table` put text and grids into the format.
 std::string print(const Diff& diff, const Listing& listing, const auto& line, const auto& table) {
   std::string text = table(runs_grid(diff));
@@ -90,6 +100,9 @@ std::string print(const Diff& diff, const Listing& listing, const auto& line, co
     const Grid rows = rows_grid(comparison, listing);
     text += '\n' + line(verdict(comparison));
     text += rows.row_count() > 1 ? table(rows) : line(rows.footer.front());
+    if (const Grid functions = functions_grid(comparison, listing); functions.row_count() > 1) {
+      text += '\n' + table(functions);
+    }
   }
   return text;
 }

@@ -23,8 +23,10 @@ double usual_factor(const RunInfo& run) {
 
 }  // namespace
 
-OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sources)
+OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sources,
+                             const SessionSamples& samples)
     : sources_(&sources),
+      samples_(&samples),
       range_cost_(least_cost_per_range_ns(sources.run().has_shapes), usual_factor(sources.run())) {
   if (options.overhead_budget) {
     budget_.emplace(*options.overhead_budget, least_cost_per_range_ns(sources.run().has_shapes),
@@ -69,8 +71,8 @@ OverheadBudget::Costs OverheadMeter::costs(const WritingCost& writing) const {
   constexpr std::int64_t kIdlePerTimed = 4;
   return {.recording_ns = sources_->boundary_cost_ns() + sources_->background_ns() + callbacks_ns_ +
                           writing.traces_ns,
-          .other_ns = start_ns_ + (kIdlePerTimed * idle_ns_) + writing.copying_ns +
-                      writing.total_ns - writing.traces_ns};
+          .other_ns = start_ns_ + samples_->cost_ns() + (kIdlePerTimed * idle_ns_) +
+                      writing.copying_ns + writing.total_ns - writing.traces_ns};
 }
 
 }  // namespace stepscope::detail

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "capture/budget/overhead_budget.h"
+#include "capture/session/session_samples.h"
 #include "capture/session/sources.h"
 #include "run_folder/run_output.h"
 
@@ -14,7 +15,8 @@ namespace stepscope::detail {
 /// Gathers what a session costs and, under an `overhead_budget`, decides what it can afford.
 class OverheadMeter {
  public:
-  OverheadMeter(const ProfilingOptions& options, const Sources& sources);
+  OverheadMeter(const ProfilingOptions& options, const Sources& sources,
+                const SessionSamples& samples);
 
   [[nodiscard]] bool has_budget() const { return budget_.has_value(); }
 
@@ -33,6 +35,7 @@ class OverheadMeter {
   [[nodiscard]] OverheadBudget::Costs costs(const WritingCost& writing) const;
 
   const Sources* sources_;
+  const SessionSamples* samples_;
   std::optional<OverheadBudget> budget_;
   RangeCost range_cost_;  ///< Without a budget, which has its own.
   std::int64_t ranges_ = 0;

@@ -17,8 +17,10 @@
 #include "base/text.h"
 #include "capture/injected/injected_run.h"
 #include "capture/injected/step_marker.h"
+#include "capture/samples/child_sampler.h"
 #include "capture/session/process.h"
 #include "capture/session/process_exit.h"
+#include "capture/session/session_samples.h"
 
 namespace stepscope::injected {
 namespace {
@@ -126,6 +128,7 @@ void stepscope_injected_start_as_rank(int rank, const char* info) {
 }
 
 void stepscope_injected_finish() {
+  stepscope::detail::stop_child_sampler();
   attempt(own_process(), [](InjectedRun& run) {
     stepscope::detail::note_process_exit();
     run.settle();
@@ -137,8 +140,11 @@ void stepscope_injected_report_exception() {
   attempt(own_process(), [](InjectedRun& run) { run.report_exception(); });
 }
 
-void stepscope_injected_abandon() {
-  attempt(make_process(), [](InjectedRun& run) { run.stop(); });
+void stepscope_injected_work_for(int parent) {
+  attempt(make_process(), [&](InjectedRun& run) {
+    run.stop();
+    stepscope::detail::sample_for_parent(stepscope::injected::read_settings().options, parent);
+  });
 }
 
 void stepscope_injected_begin_update() {

@@ -14,8 +14,8 @@ STEPSCOPE_API void stepscope_injected_start_as_rank(int rank, const char* info);
 STEPSCOPE_API void stepscope_injected_finish();
 /// Says that an exception is ending the program, so that its run did not finish.
 STEPSCOPE_API void stepscope_injected_report_exception();
-/// Stops, and keeps nothing that is outside a step.
-STEPSCOPE_API void stepscope_injected_abandon();
+/// For a loader's worker: records no operators, and sends its samples to that process.
+STEPSCOPE_API void stepscope_injected_work_for(int parent);
 
 /// Makes what runs until `end_update` the `optimizer` phase.
 STEPSCOPE_API void stepscope_injected_begin_update();

@@ -48,6 +48,7 @@ std::shared_ptr<const detail::RunCommand> read_command() {
 Settings read_settings() {
   return {.options = {.profile_memory = is_on(kMemoryVariable),
                       .with_flops = is_on(kFlopsVariable),
+                      .with_stack = is_on(kStackVariable),
                       .output_dir = text_of(kOutputVariable),
                       .trace_per = is_on(kNoTracesVariable) ? TracePer::none : TracePer::step,
                       .gzip = is_on(kGzipVariable),
@@ -55,6 +56,9 @@ Settings read_settings() {
                       .worker_name = detail::host_name() + "_" + std::to_string(::getpid()) + "_" +
                                      text_of(kTagVariable),
                       .thin_traces = !is_on(kEveryStepVariable),
+                      .sample_rate =
+                          number_in<double>(kSampleRateVariable).value_or(kDefaultSampleRate),
+                      .with_source = !is_on(kNoSourceVariable),
                       .run_command = read_command()},
           .step_marker = text_of(kMarkerVariable)};
 }

@@ -225,7 +225,7 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
         timed, event, *thread, name,
         [&](auto& key) {
           if (caller != nullptr) {
-            key.add_caller(*caller);
+            key.add_caller(caller->id);
           }
           add_inputs(key, event, counts_work_ && needs_values(name));
         },

@@ -17,10 +17,14 @@ class NativeEngine final : public OperatorSource {
         models_(std::move(models)),
         settings_{.with_shapes = wanted.has_shapes,
                   .counts_work = wanted.has_flops,
+                  .finds_sites = wanted.has_stacks,
                   .tells_cupti = echoes.to_cupti,
                   .nvtx_layers = echoes.to_nvtx ? models_->names() : nullptr} {
     if (wanted.has_memory) {
       allocator_watch_.emplace();
+    }
+    if (wanted.has_stacks) {
+      recorder.prepare_for_sites();
     }
     attach_observer(recorder.threads());
     configure_observer(settings_);

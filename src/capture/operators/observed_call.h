@@ -9,6 +9,7 @@
 #include "capture/models/parameter_map.h"
 #include "capture/operators/current_node.h"
 #include "capture/operators/observer.h"
+#include "capture/stacks/own_stack.h"
 #include "model/roles.h"
 
 namespace stepscope::detail {
@@ -19,8 +20,9 @@ class ObservedCall final : public CallFacts {
   using Inputs = c10::ArrayRef<const c10::IValue>;
 
   ObservedCall(std::string_view name, Inputs inputs, const ObserverSettings& settings,
-               LayerId layer)
-      : name_(name), inputs_(inputs), parameters_(settings.parameters.get()) {
+               LayerId layer, OwnStack* stack)
+      : name_(name), inputs_(inputs), parameters_(settings.parameters.get()), stack_(stack) {
+    finds_site = settings.finds_sites;
     finds_owner = settings.finds_owners;
     entered = layer;
     if (settings.counts_work) {
@@ -72,6 +74,9 @@ class ObservedCall final : public CallFacts {
     return addresses;
   }
 
+  [[nodiscard]] std::uint64_t stack_hash() const override { return stack_->hash(); }
+  [[nodiscard]] std::shared_ptr<const LazyCallSite> site() const override { return stack_->site(); }
+
  private:
   [[gnu::always_inline]] void for_each_tensor(const auto& visit) const {
     for (const c10::IValue& input : inputs_) {
@@ -116,6 +121,7 @@ class ObservedCall final : public CallFacts {
   std::string_view name_;
   Inputs inputs_;
   const ParameterMap* parameters_;
+  OwnStack* stack_;
 };
 
 }  // namespace stepscope::detail

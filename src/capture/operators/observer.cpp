@@ -44,6 +44,9 @@ template <bool kWithShapes>
   }
   old = std::exchange(locals.thread->settings, *observer.settings);
   locals.thread->settings_version = observer.settings_version;
+  if (observer.settings->finds_sites && !locals.thread->stack) {
+    locals.thread->stack = std::make_unique<OwnStack>();
+  }
   return true;
 }
 
@@ -62,7 +65,7 @@ template <bool kWithShapes>
   const ObservedCall::Inputs all = function.inputs();
   const std::size_t extra =
       all.size() > 2 ? all.size() - std::min(all.size(), function.num_inputs()) : 0;
-  const ObservedCall call(name, all.slice(extra), settings, thread->layer);
+  const ObservedCall call(name, all.slice(extra), settings, thread->layer, thread->stack.get());
   const auto inputs = [&](auto& key) {
     if (settings.counts_work && needs_values(name)) [[unlikely]] {
       add_inputs_and_values(key, function.inputs());
@@ -124,7 +127,7 @@ Variant variant_for(const ObserverSettings& settings) {
   if (settings.tells_cupti || (settings.nvtx_layers && settings.finds_owners)) {
     return Variant::echoes;
   }
-  if (settings.counts_work || settings.finds_owners) {
+  if (settings.counts_work || settings.finds_owners || settings.finds_sites) {
     return Variant::facts;
   }
   return settings.with_shapes ? Variant::shapes : Variant::names;

@@ -15,6 +15,7 @@ struct ObserverSettings {
   bool with_shapes = false;
   bool counts_work = false;
   bool finds_owners = false;
+  bool finds_sites = false;
   std::shared_ptr<const ParameterMap> parameters{};
   bool tells_cupti = false;
   std::shared_ptr<const LayerNames> nvtx_layers{};  ///< Null: no NVTX ranges.

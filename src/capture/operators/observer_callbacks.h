@@ -6,6 +6,7 @@
 #include "capture/operators/attachment.h"
 #include "capture/operators/observer.h"
 #include "capture/operators/op_inputs.h"
+#include "capture/stacks/own_stack.h"
 
 // The work done for every operator. The observer and the measurement of its cost share it.
 
@@ -20,6 +21,7 @@ struct ObservedThread {
   std::shared_ptr<ThreadLog> log;
   ObserverSettings settings;  ///< A copy, so that reading it takes no lock.
   std::uint64_t settings_version = 0;
+  std::unique_ptr<OwnStack> stack;  ///< Made if the settings ask for call sites.
   LayerId layer = 0;
   LayerId nvtx_layer = 0;
 };

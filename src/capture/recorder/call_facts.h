@@ -30,10 +30,11 @@ struct BackwardNode {
   LayerId layer = 0;  ///< If it adds up a parameter's gradient, and so had no forward operator.
 };
 
-/// What an engine knows of a call beside its name and shapes, when layers or FLOPs are wanted.
+/// What an engine knows of a call beside its name and shapes, for layers, FLOPs or call sites.
 class CallFacts {
  public:
   bool finds_owner = false;
+  bool finds_site = false;
   bool countable = false;
   bool off_host = false;
   LayerId entered = 0;  ///< The layer that the thread says it is in.
@@ -43,6 +44,10 @@ class CallFacts {
   [[nodiscard]] virtual BackwardNode node() const = 0;
   /// The addresses of the storages of the first two tensors, or 0.
   [[nodiscard]] virtual std::array<std::uintptr_t, 2> storages() const { return {}; }
+  /// Equal whenever the thread is at the same place.
+  [[nodiscard]] virtual std::uint64_t stack_hash() const { return 0; }
+  /// Only after `stack_hash`.
+  [[nodiscard]] virtual std::shared_ptr<const LazyCallSite> site() const { return nullptr; }
 
  protected:
   ~CallFacts() = default;

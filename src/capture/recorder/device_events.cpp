@@ -17,7 +17,8 @@ class DeviceKeys {
  public:
   explicit DeviceKeys(KeyRegistry& registry) : registry_(&registry) {}
 
-  /// With the layer and user range of `owner`, unless that is null.
+  /// With the call site of `owner`, and for a runtime call its layer and user range. It may be
+  /// null.
   const Key* key_for(RangeKind kind, std::string_view name, const Key* owner) {
     const auto [known, is_new] = known_.try_emplace({name, owner, kind});
     if (is_new) {
@@ -27,6 +28,9 @@ class DeviceKeys {
         context.owner = kind == RangeKind::runtime ? registry_->context_of(*owner).owner : Owner{};
       }
       words_.reset(name, context);
+      if (owner != nullptr && owner->caller != nullptr) {
+        words_.add_caller(owner->caller->id);
+      }
       HeldKey key = registry_->intern(words_.words());
       known->second = key.get();
       if (key.use_count() > 0) {
@@ -133,9 +137,7 @@ DeviceEvents make_device_events(SealedCut& cut, DeviceRecords records, KeyRegist
   std::ranges::stable_sort(records.work, {}, &LaunchedWork::start_ns);
   for (const LaunchedWork& work : records.work) {
     const HostCall launch = launches[work.correlation];
-    const Key* owner = launch.record != nullptr && launch.record->key->in_validation
-                           ? launch.record->key
-                           : nullptr;
+    const Key* owner = launch.record != nullptr ? launch.record->key : nullptr;
     events.work.push_back({.key = own_keys.key_for(work.kind, work.name, owner),
                            .start_ns = work.start_ns,
                            .end_ns = work.end_ns,

@@ -7,10 +7,10 @@
 
 namespace stepscope::detail {
 
-const KeyCache::Slot& KeyCache::add(std::uint64_t hash) {
+const KeyCache::Slot& KeyCache::add(std::uint64_t hash, std::shared_ptr<const LazyCallSite> site) {
   // At most a quarter full: a second probe is usually a mispredicted branch.
   constexpr std::size_t kSlotsForAKey = 4;
-  const Key& key = *keys_.emplace_back(registry_->intern(words_.words()));
+  const Key& key = *keys_.emplace_back(registry_->intern(words_.words(), std::move(site)));
   // Its row, and the row's key, are made only after a cut, which would be too late to ask for one.
   registry_->growth().add((2 * kSlotsForAKey * sizeof(Slot)) + kRowBytes + bytes_of(key));
   new_bytes_ += key.self.expired() ? 0 : bytes_of(key);
@@ -39,6 +39,11 @@ const KeyCache::Slot& KeyCache::label(std::string_view name, KeyContext context)
   }
   words_.reset(name, context);
   return add(hash);
+}
+
+const KeyCache::Slot& KeyCache::add_call_site(std::uint64_t hash, const CallFacts& facts) {
+  words_.reset(std::to_string(hash), {.kind = RangeKind::frame});
+  return add(hash, facts.site());
 }
 
 void KeyCache::move_to(std::vector<HeldKey>& keys) {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "capture/recorder/call_facts.h"
 #include "capture/recorder/key_registry.h"
 #include "model/key_words.h"
 
@@ -40,7 +41,13 @@ class KeyCache {
     words_.reset(name, context);
     return words_;
   }
-  const Slot& add(std::uint64_t hash);
+  const Slot& add(std::uint64_t hash, std::shared_ptr<const LazyCallSite> site = nullptr);
+  /// Finds or adds the frame that stands for the calling thread's stack.
+  const Slot& call_site(const CallFacts& facts) {
+    const std::uint64_t hash = facts.stack_hash() | (std::uint64_t{1} << 63U);
+    const Slot* known = find(hash);
+    return known != nullptr ? *known : add_call_site(hash, facts);
+  }
   /// Finds or adds a key that has no inputs.
   const Slot& label(std::string_view name, KeyContext context);
 
@@ -51,6 +58,8 @@ class KeyCache {
 
  private:
   static constexpr std::size_t kFirstSlots = 64;
+
+  [[gnu::cold]] const Slot& add_call_site(std::uint64_t hash, const CallFacts& facts);
 
   /// The slot that has `hash`, or the empty one where it would go.
   [[nodiscard]] std::size_t index_for(std::uint64_t hash) const {

@@ -17,7 +17,7 @@ KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_nam
                          std::shared_ptr<const LayerNames> layers)
     : limits_(max_keys), type_names_(std::move(type_names)), layers_(std::move(layers)) {}
 
-HeldKey KeyRegistry::intern(Words words) {
+HeldKey KeyRegistry::intern(Words words, std::shared_ptr<const LazyCallSite> site) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = by_words_.find(text_of(words)); found != by_words_.end()) {
     return hold(*found->second);
@@ -27,6 +27,7 @@ HeldKey KeyRegistry::intern(Words words) {
   }
   const std::shared_ptr<InternedKey> interned = make_key(words);
   Key& key = interned->key;
+  key.site = std::move(site);
   if (frees_keys_) {
     key.self = HeldKey(interned, &key);
   }

@@ -24,7 +24,8 @@ class KeyRegistry {
   KeyRegistry(std::size_t max_keys, std::vector<std::string> type_names,
               std::shared_ptr<const LayerNames> layers);
 
-  HeldKey intern(Words words);
+  /// `site` is given to the key if that is new.
+  HeldKey intern(Words words, std::shared_ptr<const LazyCallSite> site = nullptr);
   KeyContext context_of(const Key& key);
 
   /// False while every key is one that lasts as long as the registry.

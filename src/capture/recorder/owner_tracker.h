@@ -15,7 +15,9 @@ namespace stepscope::detail {
 
 /// What the threads' trackers share.
 struct SharedOwners {
-  std::unique_ptr<OriginTable> origins;       ///< Made before the first call that finds an owner.
+  std::unique_ptr<OriginTable> origins;  ///< Made before the first call that finds an owner.
+  /// The same for call sites. Each has `RangeContext::site` in the place of its range.
+  std::unique_ptr<OriginTable> sites;
   std::atomic<bool> has_run_backward{false};  ///< Or an update, in the open step.
 };
 
@@ -23,6 +25,9 @@ struct SharedOwners {
 struct RangeContext {
   Owner owner{};
   LayerId entered = 0;  ///< As `CallFacts::entered` was when the range began.
+  /// The `Key::id`, plus one, of the call site that calls inside it inherit. 0: they have their
+  /// own.
+  std::uint32_t site = 0;
   bool has_counted_work = false;
   bool ignores_parameters = false;  ///< In backward, and in an update.
   /// TorchScript may fuse a model into one graph, whose backward is one autograd node.
@@ -47,6 +52,24 @@ class OwnerTracker {
   /// Turns the outer context into the call's own. True if the call updates a watched parameter.
   bool find_owner(RangeContext& context, RangeStart range, std::string_view name,
                   const CallFacts& facts);
+
+  /// The call site that a call inherits, as in `RangeContext`: a backward node has its forward
+  /// operator's.
+  std::uint32_t inherited_site(const RangeContext& outer, std::string_view name,
+                               const CallFacts& facts) const {
+    if (name.starts_with(kBackwardRangePrefix)) [[unlikely]] {
+      const BackwardNode node = facts.node();
+      return node.sequence >= 0
+                 ? shared_->sites->find(short_thread_id(node.forward_thread), node.sequence).range
+                 : 0;
+    }
+    return outer.site;
+  }
+  void note_site(RangeStart range, std::uint32_t site) const {
+    if (range.sequence >= 0 && range.forward_thread == 0) {
+      shared_->sites->note(torch_id_, range.sequence, {.range = site});
+    }
+  }
 
   void enter(LoggedRange range, const LogBlock* block, const RangeContext& context) {
     open_.push_back({.range = range, .block = block, .context = context});

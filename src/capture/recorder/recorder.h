@@ -75,6 +75,8 @@ class Recorder {
 
   /// Before any call that has `CallFacts::finds_owner`.
   void prepare_for_owners();
+  /// The same for `CallFacts::finds_site`.
+  void prepare_for_sites() { shared_.owners.sites = std::make_unique<OriginTable>(); }
   /// Returns once the accounting has had all that was cut so far.
   void catch_up();
 

@@ -29,7 +29,7 @@ LoggedRange ThreadLog::begin_span(RangeStart start, std::string_view name, std::
 HeldKey ThreadLog::frame_key(std::string_view name, const Key* caller) {
   const auto add_caller = [caller](auto& key) {
     if (caller != nullptr) {
-      key.add_caller(*caller);
+      key.add_caller(caller->id);
     }
   };
   const KeyContext context{.kind = RangeKind::frame};

@@ -50,7 +50,8 @@ class ThreadLog {
     return slot != nullptr ? append(start, *slot, now) : LoggedRange();
   }
 
-  /// The same, with the call's layer, user range and FLOPs. `layer` is set to that layer.
+  /// The same, with the call's layer, user range, FLOPs and call site. `layer` is set to that
+  /// layer.
   template <class AddInputs, class Now>
   [[gnu::always_inline]] LoggedRange begin(RangeStart start, std::string_view name,
                                            const AddInputs& add_inputs, const Now& now,
@@ -70,7 +71,17 @@ class ThreadLog {
                              .off_host = counts_work && facts.off_host,
                              .updates_parameter = updates,
                              .owner = own.owner};
-    const KeyCache::Slot* slot = find_key(hasher.finish(context), name, context, add_inputs);
+    const std::uint32_t site = facts.finds_site ? find_site(own, start, name, facts) : 0;
+    const auto add_site = [site](auto& key) {
+      if (site != 0) {
+        key.add_caller(site - 1);
+      }
+    };
+    add_site(hasher);
+    const KeyCache::Slot* slot = find_key(hasher.finish(context), name, context, [&](auto& key) {
+      add_site(key);
+      add_inputs(key);
+    });
     if (slot == nullptr) {
       return {};
     }
@@ -124,6 +135,20 @@ class ThreadLog {
                      [&](KeyWords& words) { add_inputs(words); });
     }
     return slot;
+  }
+
+  /// As `RangeContext::site`. It also sets what the calls inside this one inherit.
+  std::uint32_t find_site(RangeContext& context, RangeStart start, std::string_view name,
+                          const CallFacts& facts) {
+    std::uint32_t site = context.site = owners_.inherited_site(context, name, facts);
+    if (site == 0) {
+      site = keys_.call_site(facts).key->id + 1;
+      // A compiled region, an autograd function or a user's range has the user's code inside it.
+      const bool is_operator = start.kind == RangeKind::op && name.find("::") != name.npos;
+      context.site = is_operator ? site : 0;
+    }
+    owners_.note_site(start, site);
+    return site;
   }
 
   template <class Now>

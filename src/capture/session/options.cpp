@@ -113,10 +113,9 @@ void check_options(const ProfilingOptions& options) {
   check_peak(options.peak);
   refuse(!options.with_flops && options.peak.flops_per_second + options.peak.bytes_per_second > 0,
          "peak is for the figures of with_flops, which is not set");
-  refuse(options.with_stack && !is_python_process(),
-         "with_stack records Python's frames, and this is no Python process; mark code with Scope");
-  refuse(options.engine == Engine::native && options.with_stack,
-         "with_stack needs the kineto engine; leave engine at Engine::automatic");
+  refuse(options.with_stack && !is_python_process() && uses_kineto(describe_options(options)),
+         "with_stack finds C++ call sites only with the native engine; use Engine::native");
+  check_sample_rate(options.sample_rate, "sample_rate");
   check_activities(options.activities, options.engine == Engine::native);
   refuse(options.nvtx && !has_nvtx(),
          "nvtx needs a stepscope that was built with the CUDA Toolkit installed");
@@ -157,9 +156,12 @@ namespace {
 /// The one place where `Engine::automatic` is decided.
 bool needs_kineto(const ProfilingOptions& options) {
   const std::optional<ProfilerActivity> device = device_in(options.activities);
-  return options.engine == Engine::kineto || options.with_stack ||
+  // Only the native engine knows call sites in C++, and it can record a CUDA device too.
+  const bool needs_native =
+      options.with_stack && !is_python_process() && device == ProfilerActivity::cuda;
+  return options.engine == Engine::kineto ||
          (options.engine == Engine::automatic && device && libtorch_has_device(*device) &&
-          !is_cuda_feed_open());
+          !is_cuda_feed_open() && !needs_native);
 }
 
 }  // namespace

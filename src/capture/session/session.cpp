@@ -31,7 +31,8 @@ Session::Session(const ProfilingOptions& options, const std::shared_ptr<Watchlis
             publisher_.with_output([&](RunOutput& output) { output.add(std::move(segment)); });
           },
           on_thread_exit),
-      overhead_(options, sources_) {
+      samples_(options),
+      overhead_(options, sources_, samples_) {
   const std::scoped_lock lock(mutex_);
   publisher_.open(options, sources_.run());
   overhead_.add_start(Clock::steady_now() - start_ns_);
@@ -76,6 +77,7 @@ void Session::begin_step(std::int64_t step, bool on_trial) {
   if (driven_ && in_step_ && std::exchange(output_holds_trace_, false)) {
     tell_output(&RunOutput::release_last_trace);
   }
+  samples_.begin_step(plan_.records());
   const std::int64_t now_ns = clock_.now();
   timer_.begin_step(now_ns);
   overhead_.add_idle(plan_.records() ? 0 : now_ns - entered_ns);
@@ -112,6 +114,7 @@ void Session::pause() {
   if (const auto lock = enter(); lock && !in_step_ && period_ != Period::pass) {
     period_ = Period::none;
     timer_.cancel_step();
+    samples_.leave_step();
     nvtx_.end_step();
     sources_.pause();
   }
@@ -164,11 +167,17 @@ void Session::set_metadata(std::shared_ptr<const Metadata> metadata) {
 }
 
 void Session::begin_span(RangeKind kind, std::string_view name) {
+  if (is_running()) {
+    samples_.begin_span(kind, name);
+  }
   mark_span(Mark::Type::open_span, kind, name);
 }
 
 void Session::end_span(RangeKind kind, std::string_view name) {
   mark_span(Mark::Type::close_span, kind, name);
+  if (is_running()) {
+    samples_.end_span(kind);
+  }
 }
 
 void Session::begin_validation() {
@@ -198,6 +207,7 @@ void Session::end_validation(bool next_follows) {
     return;
   }
   nvtx_.end_span(kValidationName);
+  samples_.end_span(RangeKind::validation);
   timer_.end_validation(std::max<std::int64_t>(step_num_ - (in_step_ ? 0 : 1), 0), clock_.now());
   sources_.set_skipping(false);
   if (period_ == Period::pass) {
@@ -223,6 +233,7 @@ bool Session::end_recording() {
     sources_.close({.type = period == Period::step ? last_step : Mark::Type::close_period}, true);
   }
   sources_.finish();
+  samples_.stop();
   const bool recorded_without_steps = unstepped && period == Period::step;
   recorded_anything_ = recorded_anything_ || recorded_without_steps;
   const bool cycle_ends = recorded_without_steps || cycles_.has_steps(sources_.recorded_steps());
@@ -248,6 +259,9 @@ std::shared_ptr<ProfileData> Session::snapshot(SnapshotOptions options) const {
         .run = sources_.run(),
         .why_empty = "this is a forked child, and the profile belongs to the parent process"});
   }
+  if (options.with_events) {
+    samples_.flush();
+  }
   const std::scoped_lock lock(mutex_);
   const auto data = std::make_shared<ProfileData>();
   const bool is_whole = acc_events_ || options.whole_run;
@@ -258,6 +272,8 @@ std::shared_ptr<ProfileData> Session::snapshot(SnapshotOptions options) const {
   if (options.announcing && !options.whole_run) {
     CycleTracker::keep_only_events_of(*data, cycles_.current() - 1);
   }
+  data->is_one_cycle =
+      data->omits_earlier_cycles || (options.announcing && running_ && !options.whole_run);
   publisher_.report_to(*data);
   data->device = device_activity_of(data->segments);
   return data;
@@ -331,6 +347,7 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
   const auto first_trace_hold = last_step_recorded_ ? publisher_.hold_first_trace() : std::nullopt;
   const StepTime time = timer_.end_step(step_num_++, end_ns);
   const std::int64_t time_ns = time.less_validation_ns();
+  samples_.end_step(time_ns);
   const bool picked = overhead_.picks_next(
       {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = was_requested}, step_num_,
       publisher_.cost());
@@ -383,6 +400,7 @@ RowSnapshot Session::copy_to(ProfileData& data, bool with_events, Cycles cycles)
   // Stopping in the middle of a step records one more than have ended.
   data.steps = plan_.steps_done() + (data.recorded_steps > whole_steps_recorded_ ? 1 : 0);
   data.step_log = timer_.log();
+  samples_.report_to(data);
   overhead_.report_to(data, publisher_.cost());
   if (const JobExchange* job = publisher_.job()) {
     job->report_to(data);

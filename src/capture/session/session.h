@@ -15,6 +15,7 @@
 #include "capture/cupti/nvtx_marks.h"
 #include "capture/session/cycle_tracker.h"
 #include "capture/session/publisher.h"
+#include "capture/session/session_samples.h"
 #include "capture/session/sources.h"
 #include "capture/session/step_plan.h"
 
@@ -115,6 +116,7 @@ class Session final : Publisher::Subject {
   Publisher publisher_;  // Before the sources, whose accounting sends it segments.
   StepPlan plan_;
   Sources sources_;
+  SessionSamples samples_;
   StepTimer timer_;
   OverheadMeter overhead_;
   CycleTracker cycles_;

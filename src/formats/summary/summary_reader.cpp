@@ -10,6 +10,7 @@
 #include "formats/json/refusal.h"
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
+#include "formats/samples_json.h"
 #include "formats/summary/summary_figures.h"
 #include "formats/summary/totals_json.h"
 
@@ -83,8 +84,12 @@ const Key* key_from(const JsonValue& entry, KeyPool& keys) {
     return nullptr;
   }
   const Key* caller = nullptr;
-  for (const JsonValue& frame : std::views::reverse(items_of(member_of(entry, "stack")))) {
-    caller = keys.frame(text_in(frame), caller);
+  if (entry.contains("location")) {
+    caller = keys.call_site(texts_in(member_of(entry, "stack")), member_of(entry, "location"));
+  } else {
+    for (const JsonValue& frame : std::views::reverse(items_of(member_of(entry, "stack")))) {
+      caller = keys.frame(text_in(frame), caller);
+    }
   }
   const std::string name = text_in(member_of(entry, "name"));
   return keys.add(
@@ -196,7 +201,7 @@ void SummaryReader::add_entry(const std::vector<Member>& members) {
 RecordedFile SummaryReader::finish(const Metadata& members) {
   JsonValue heading = JsonValue::object();
   for (const auto& [key, json] : members) {
-    heading[key] = parse_leniently(json);
+    heading[key] = key == "samples" ? JsonValue() : parse_leniently(json);
   }
   check_version(heading, kSummaryFormatVersion);
   for (const JsonValue& thread : items_of(heading["threads"])) {
@@ -238,6 +243,9 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   }
   file.names_state = state != kRunStateNames.end();
   read_totals(heading, data);
+  if (const auto samples = members.find("samples"); samples != members.end()) {
+    data.samples = samples_from(samples->second);
+  }
   std::ranges::transform(items_of(heading["memory"]), std::back_inserter(data.memory), memory_from);
   data.entries = std::move(entries_);
 

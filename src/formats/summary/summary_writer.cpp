@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "formats/json_fields.h"
+#include "formats/samples_json.h"
 #include "formats/summary/totals_json.h"
+#include "tables/lines.h"
 #include "tables/memory_json.h"
 #include "tables/table.h"
 
@@ -182,6 +184,9 @@ void write_entry(TextBuffer& out, const StatisticsEntry& entry, const RunInfo& r
   }
   if (key.caller != nullptr) {
     write_value(member("stack"), key.stack());
+    if (key.caller->site) {
+      member("location") << json_text(location_json(key.location()));
+    }
   }
   out << "}";
 }
@@ -194,7 +199,11 @@ void write_summary(const TextSink& sink, const ProfileData& data, const std::str
 
   std::vector<char> storage;
   TextBuffer out(sink, storage);
-  out << heading << ",\n\"entries\":[";
+  out << heading;
+  if (!data.samples.empty()) {
+    out << ",\n\"samples\":" << samples_json(data.samples);
+  }
+  out << ",\n\"entries\":[";
   std::string_view separator = "\n";
   for (const StatisticsEntry& entry : data.entries) {
     write_entry(out << std::exchange(separator, ",\n"), entry, data.run);

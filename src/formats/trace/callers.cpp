@@ -73,12 +73,31 @@ void give_callers(std::vector<EventRecord>& events, const Callers& callers,
   }
 }
 
+/// Our traces leave out a call site that is the same as that of the operator round the call.
+void inherit_call_sites(std::vector<EventRecord>& events, KeyPool& keys) {
+  std::vector<const EventRecord*> open;
+  for (EventRecord& event : events) {
+    while (!open.empty() && open.back()->end_ns < std::max(event.end_ns, event.start_ns + 1)) {
+      open.pop_back();
+    }
+    const Key& key = *event.key;
+    if (key.caller == nullptr && !open.empty() && !event.async &&
+        (is_operator_or_user_range(key.kind) || key.kind == RangeKind::runtime)) {
+      event.key = keys.with_caller(&key, open.back()->key->caller);
+    } else if (key.caller != nullptr && key.caller->site && key.kind == RangeKind::op &&
+               !event.async) {
+      open.push_back(&event);
+    }
+  }
+}
+
 }  // namespace
 
 void assign_callers(std::vector<HostThread>& threads, KeyPool& keys, bool finds_layers) {
   std::vector<Callers> callers;
   CallersBySequence forward_callers;
   for (HostThread& thread : threads) {
+    inherit_call_sites(*thread.events, keys);
     const Callers& own = callers.emplace_back(enclosing_frames(*thread.events, keys, finds_layers));
     for (std::size_t index = 0; index < own.size(); ++index) {
       const EventRecord& event = (*thread.events)[index];

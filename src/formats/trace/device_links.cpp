@@ -94,6 +94,9 @@ DeviceActivity link_device_events(std::vector<RawTrack>& tracks,
         continue;
       }
       work.launch = calls.find(correlation);
+      if (work.launch.record != nullptr) {
+        work.key = keys.with_caller(work.key, work.launch.record->key->caller);
+      }
       if (work.bytes < 0 && work.key->kind != RangeKind::kernel &&
           call_bytes.contains(correlation)) {
         work.bytes = call_bytes[correlation];

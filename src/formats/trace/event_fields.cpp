@@ -64,6 +64,8 @@ constexpr FieldIndex<Args> kArguments{
     {"Input dims", &Args::dims},
     {"Input type", &Args::types},
     {"Call stack", &Args::call_stack},
+    {"Stack", &Args::stack},
+    {"Location", &Args::location},
     {"Concrete Inputs", &Args::values},
     {"Layer", &Args::layer},
     {"Ranges", &Args::ranges},

@@ -15,7 +15,7 @@ constexpr const char* kDistributedInfo = "distributedInfo";
 constexpr int kDeepestNesting = 100;
 constexpr auto kOurKeys = std::to_array<std::string_view>(
     {"schemaVersion", "deviceProperties", "displayTimeUnit", "baseTimeNanoseconds", "record_shapes",
-     "with_stack", "profile_memory", "host_name", "stepscope", kMergeKey, kLossesKey,
+     "with_stack", "profile_memory", "host_name", "stepscope", kMergeKey, kLossesKey, kSamplesKey,
      "traceEvents"});
 
 [[noreturn]] void refuse(const std::string& key, const std::string& reason) {

@@ -230,4 +230,22 @@ std::vector<std::int64_t> enclosing_frames(const Track& track) {
   return callers;
 }
 
+std::vector<bool> gives_call_site(const Track& track) {
+  std::vector<bool> gives(track.events.size());
+  Events open;
+  for (std::size_t index = gives.size(); index-- > 0;) {
+    const EventRecord& event = *track.events[index];
+    while (!open.empty() && event.start_ns < open.back()->start_ns) {
+      open.pop_back();
+    }
+    if (const Key* caller = event.key->caller; caller != nullptr && caller->site) {
+      gives[index] = open.empty() || open.back()->key->caller != caller;
+      if (event.key->kind == RangeKind::op && !event.async) {
+        open.push_back(&event);
+      }
+    }
+  }
+  return gives;
+}
+
 }  // namespace stepscope::detail

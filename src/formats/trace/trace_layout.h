@@ -44,4 +44,8 @@ TraceLayout lay_out(const Segments& segments);
 /// For each event of the track, the index of the innermost Python frame round it, or -1.
 std::vector<std::int64_t> enclosing_frames(const Track& track);
 
+/// For each event of the track, whether it must give its call site. A stack is far longer than the
+/// rest of an event, so a call leaves out the one that it shares with the operator round it.
+std::vector<bool> gives_call_site(const Track& track);
+
 }  // namespace stepscope::detail

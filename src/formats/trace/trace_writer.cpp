@@ -7,7 +7,9 @@
 
 #include "base/text.h"
 #include "formats/json_fields.h"
+#include "formats/samples_json.h"
 #include "formats/trace/metadata.h"
+#include "tables/lines.h"
 
 namespace stepscope::detail {
 namespace {
@@ -55,7 +57,7 @@ void ChromeTraceWriter::write(OutputFile& file, const Segments& segments,
   out.flush();
 }
 
-const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
+ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
   // A long run of ever-new shapes has ids without end, so the texts share a fixed number of places.
   constexpr std::size_t kMostTexts = std::size_t{1} << 15U;
   const std::size_t place = key.id % kMostTexts;
@@ -69,6 +71,7 @@ const ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
   text.key = &key;
   text.id = key.id;
   text.closing.clear();
+  text.call_site.clear();
   text.opening = ",\n{\"ph\":\"X\",\"cat\":\"";
   text.opening += category_of(key.kind);
   text.opening += R"(","name":)";
@@ -117,7 +120,11 @@ void ChromeTraceWriter::write_heading(TextBuffer& out, const TraceHeading& headi
       << (run_.has_stacks ? "\"with_stack\": 1,\n" : "")
       << (run_.has_memory ? "\"profile_memory\": 1,\n" : "")
       << "\"host_name\": " << json_string(run_.host) << ",\n"
-      << "\"stepscope\": " << ours.dump() << ",\n\"traceEvents\": [\n";
+      << "\"stepscope\": " << ours.dump();
+  if (!heading.samples.empty()) {
+    out << ",\n\"" << kSamplesKey << "\": " << samples_json(heading.samples, WithSource::no);
+  }
+  out << ",\n\"traceEvents\": [\n";
 }
 
 void ChromeTraceWriter::write_track_names(TextBuffer& out, const std::vector<Track>& tracks) const {
@@ -143,8 +150,10 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
   const std::int64_t first_id = last_external_id_ + 1;
   const std::vector<std::int64_t> callers =
       run_.has_stacks ? enclosing_frames(track) : std::vector<std::int64_t>();
+  const std::vector<bool> gives_site =
+      run_.has_stacks ? gives_call_site(track) : std::vector<bool>();
   for (const EventRecord* event : track.events) {
-    const KeyText& text = text_of(*event->key);
+    KeyText& text = text_of(*event->key);
     const bool is_step = event->key->kind == RangeKind::step;
     out << text.opening;
     if (is_step) {
@@ -167,6 +176,13 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
     }
     if (event->async) {
       out << R"(,"Async":true)" << (event->has_children ? R"(,"Has children":true)" : "");
+    }
+    if (run_.has_stacks && gives_site[static_cast<std::size_t>(last_external_id_ - first_id)]) {
+      if (text.call_site.empty()) {
+        text.call_site = R"(,"Stack":)" + json_text(event->key->stack()) + R"(,"Location":)" +
+                         json_text(location_json(event->key->location()));
+      }
+      out << text.call_site;
     }
     out << text.closing;
   }

@@ -20,6 +20,7 @@ struct TraceHeading {
   LayerList layers{};
   bool names_run = false;   ///< A run folder's trace does; an export may cover several runs.
   bool is_thinned = false;  ///< Some of the run's recorded steps have no trace, on purpose.
+  SampleSets samples{};
 };
 
 /// Writes the traces of one session. Each key is formatted once, so an event costs a few copies and
@@ -38,9 +39,10 @@ class ChromeTraceWriter {
     std::uint32_t id = 0;      ///< A key's address is used again once the key has been freed.
     std::string opening;
     std::string closing;
+    std::string call_site;  ///< Made on first use.
   };
 
-  const KeyText& text_of(const Key& key);
+  KeyText& text_of(const Key& key);
   void write_heading(TextBuffer& out, const TraceHeading& heading) const;
   void write_track_names(TextBuffer& out, const std::vector<Track>& tracks) const;
   void write_events(TextBuffer& out, const Track& track, DeviceTraceWriter& device);

@@ -7,6 +7,7 @@ import atexit
 import contextlib
 import ctypes
 import functools
+import gc
 import json
 import multiprocessing.util
 import os
@@ -112,12 +113,16 @@ class _Follower:
             self._profiler.stepscope_injected_end_compilation(compilation)
 
     def _unprofiled(self, work: Callable[..., None]) -> Callable[..., None]:
-        """A loader's worker ends no step, so it would only fill its buffer."""
+        """A loader's worker ends no step, so it is only sampled, for the process that it serves."""
 
         @functools.wraps(work)
         def worker_loop(*arguments: Any, **keywords: Any) -> None:
-            self._profiler.stepscope_injected_abandon()
-            work(*arguments, **keywords)
+            parent = multiprocessing.parent_process()
+            self._profiler.stepscope_injected_work_for(parent.pid if parent else 0)
+            try:
+                work(*arguments, **keywords)
+            finally:
+                self._profiler.stepscope_injected_finish()
 
         return worker_loop
 
@@ -128,6 +133,10 @@ def start(torch: Any) -> None:
     if name := shim.stepscope_preload_load_profiler():  # If not, it has said why.
         profiler = ctypes.CDLL(name.decode())
         profiler.stepscope_injected_begin_compilation.restype = ctypes.c_void_p
+        if float(os.environ.get("STEPSCOPE_RUN_SAMPLE_RATE", "1")) > 0:
+            make_callback = ctypes.PyDLL(name.decode()).stepscope_make_gc_callback
+            make_callback.restype = ctypes.py_object
+            gc.callbacks.append(make_callback())
         follower = _Follower(torch, profiler)
         follower.start()
         _stepscope_watch.watch_compiler(follower.compilation)

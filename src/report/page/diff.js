@@ -18,6 +18,12 @@ const ROWS = [
   figure("Beyond noise", "significant", (is) => (is ? "yes" : "no"), { always: true }),
 ];
 
+const FUNCTIONS = [
+  text("Function", "function"),
+  text("File", "file"),
+  change("Time for each step, sampled", "time_change"),
+];
+
 const RUNS = [
   text("Run", "name"),
   figure("Steps", "steps", count),
@@ -49,6 +55,7 @@ function comparison(each, run, base) {
       ),
     );
   draw(false);
+  const functions = each.functions.filter((row) => row.significant);
   const { step_change_low: low, step_change_high: high } = each;
   return [
     tiles(
@@ -73,6 +80,7 @@ function comparison(each, run, base) {
         "For each step. Time outside any operator, such as waiting for data, is the self time of ProfilerStep*.",
       ),
     ),
+    functions.length > 0 && card("Your functions that changed", table(FUNCTIONS, functions)),
   ];
 }
 

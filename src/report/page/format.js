@@ -44,6 +44,8 @@ export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? 
 export const shapes = (sizes) =>
   sizes.length > 0 ? JSON.stringify(sizes).replaceAll(",", ", ") : "";
 
+export const place = ({ file, line, function: name }) => (line > 0 ? `${file}:${line}` : name);
+
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 }

@@ -8,6 +8,7 @@ import { operators } from "page/operators.js";
 import { overview } from "page/overview.js";
 import { unpack } from "page/payload.js";
 import { ranks } from "page/ranks.js";
+import { source } from "page/source.js";
 import { system } from "page/system.js";
 import { timeline } from "page/timeline.js";
 
@@ -17,7 +18,7 @@ const page = { data: await unpack("main") };
 const { data } = page;
 const VIEWS = data.diff
   ? [diff]
-  : [overview, operators, layers, timeline, memory, device, ranks, system];
+  : [overview, source, operators, layers, timeline, memory, device, ranks, system];
 const addressOf = (view) => `#${view.title.toLowerCase()}`;
 let latest = null;
 

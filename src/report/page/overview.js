@@ -1,20 +1,22 @@
 import { color } from "page/axes.js";
 import { lineChart, partsOf, phasesOf, shareBar, stackedBars } from "page/charts.js";
 import { card, choice, columns, el, list, note, replace, tiles } from "page/dom.js";
-import { bytes, count, counted, percent, sentence, time } from "page/format.js";
+import { bytes, count, counted, percent, place, sentence, time } from "page/format.js";
 
 const TITLES = {
   backend: "GPUs communicate through the host",
   communication: "Communication is not hidden",
-  copies: "Conversions take a notable share",
+  copies: "Copies take a notable share",
   "data-loader": "Training waits for data",
   "data-parallel": "One process drives several GPUs",
+  gc: "Garbage collection takes a notable share",
   "gpu-memory": "The GPU's memory is nearly full",
   "grad-in-validation": "Validation builds a graph",
   "host-sync": "The host stops for the device",
   "low-gpu-use": "The GPU is mostly not computing",
   "memory-growth": "Memory grows with each step",
   "shape-churn": "New shapes keep appearing",
+  "slow-code": "Your own code is slow",
   "slow-hook": "A hook is slow",
   straggler: "A rank holds the others up",
   "tensor-cores": "Tensor Cores are unused",
@@ -49,20 +51,35 @@ function finding(found, index) {
     el(
       "dl",
       {},
+      found.location && [
+        el("dt", {}, "Where"),
+        el("dd", {}, el("code", {}, place(found.location))),
+      ],
       changes.map(([label, change]) => [el("dt", {}, label), el("dd", {}, change)]),
     ),
   );
 }
 
-const noFinding = ({ state }) =>
-  state === "finished"
-    ? el("p", { class: "good" }, "No rule found anything to fix.")
-    : el("p", {}, "No rule found a fault in the steps that were saved.");
+/** Without stacks, whatever runs outside operators was not examined. */
+function noFinding({ state }, hasLines) {
+  if (state !== "finished") {
+    return el("p", {}, "No rule found a fault in the steps that were saved.");
+  }
+  return [
+    el("p", { class: hasLines && "good" }, "No rule found anything to fix."),
+    !hasLines && note("There are no stacks, so code outside operators was not examined."),
+  ];
+}
 
-const findings = ({ findings: all, run }) =>
+const findings = ({ findings: all, run, ranks }) =>
   card(
     "What to fix",
-    all.length > 0 ? el("ol", { class: "findings" }, all.map(finding)) : noFinding(run),
+    all.length > 0
+      ? el("ol", { class: "findings" }, all.map(finding))
+      : noFinding(
+          run,
+          ranks.some((rank) => rank.lines.length > 0),
+        ),
   );
 
 function stepTimes({ history }, incidents) {

@@ -1,0 +1,86 @@
+#include "capture/samples/gc_timer.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <optional>
+
+#include "base/clock.h"
+#include "capture/samples/thread_labels.h"
+
+namespace stepscope::detail {
+namespace {
+
+constinit std::atomic<std::int64_t> gc_collections{0};
+constinit std::atomic<std::int64_t> gc_time_ns{0};
+constinit std::atomic<std::int64_t> gc_longest_ns{0};
+
+/// Under Python's lock.
+struct GcCallback {
+  const char* (*text_of)(void*) = nullptr;
+  void* (*build_value)(const char*, ...) = nullptr;
+  std::int64_t start_ns = 0;
+  std::optional<LabelledRange> range;
+};
+
+GcCallback& gc_callback() {
+  static GcCallback& callback = *new GcCallback;  // Never destroyed: Python collects during exit.
+  return callback;
+}
+
+void* on_collection(void* /*self*/, void* const* arguments, std::ptrdiff_t count) {
+  GcCallback& callback = gc_callback();
+  const char* phase = count > 0 ? callback.text_of(arguments[0]) : "";
+  if (phase == nullptr) {
+    return nullptr;
+  }
+  if (std::string_view(phase) == "start") {
+    callback.range.emplace(label_for(kGcRange));
+    callback.start_ns = Clock::steady_now();
+  } else if (callback.range) {
+    const std::int64_t time_ns = Clock::steady_now() - callback.start_ns;
+    callback.range.reset();
+    gc_time_ns += time_ns;
+    gc_longest_ns = std::max(gc_longest_ns.load(), time_ns);
+    ++gc_collections;
+  }
+  return callback.build_value("");
+}
+
+/// Python's `PyMethodDef`, which is part of its stable ABI.
+struct MethodDefinition {
+  const char* name;
+  void* (*function)(void*, void* const*, std::ptrdiff_t);
+  int flags;
+  const char* doc;
+};
+
+}  // namespace
+
+GcTotals take_collections() {
+  if (gc_collections.load(std::memory_order_relaxed) == 0) {
+    return {};
+  }
+  return {.collections = gc_collections.exchange(0),
+          .time_ns = gc_time_ns.exchange(0),
+          .longest_ns = gc_longest_ns.exchange(0)};
+}
+
+}  // namespace stepscope::detail
+
+void* stepscope_make_gc_callback() {
+  using namespace stepscope::detail;
+  constexpr int kFastCall = 0x80;
+  static constinit MethodDefinition definition{.name = "stepscope_time_collection",
+                                               .function = on_collection,
+                                               .flags = kFastCall,
+                                               .doc = ""};
+  const auto find = []<class Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(::dlsym(RTLD_DEFAULT, name));
+  };
+  void* (*make_function)(MethodDefinition*, void*, void*) = nullptr;
+  find(make_function, "PyCFunction_NewEx");
+  find(gc_callback().text_of, "PyUnicode_AsUTF8");
+  find(gc_callback().build_value, "Py_BuildValue");
+  return make_function(&definition, nullptr, nullptr);
+}

@@ -1,0 +1,92 @@
+#include "capture/samples/proc_threads.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <filesystem>
+#include <string_view>
+
+#include "base/text.h"
+
+namespace stepscope::detail {
+namespace {
+
+constexpr const char* kTasksFolder = "/proc/self/task/";
+
+std::string read_task_file(pid_t thread, const char* name) {
+  const std::string path = kTasksFolder + std::to_string(thread) + '/' + name;
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) {
+    return {};
+  }
+  std::array<char, 4096> text;
+  const ssize_t size = ::read(file, text.data(), text.size());
+  ::close(file);
+  return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+std::string_view rest_after(std::string_view text, std::size_t found, std::size_t length) {
+  return found != std::string_view::npos ? text.substr(found + length) : "";
+}
+
+std::uint64_t leading_number(std::string_view text, int base) {
+  std::uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return number;
+}
+
+}  // namespace
+
+std::vector<pid_t> list_threads() {
+  std::vector<pid_t> threads;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(kTasksFolder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    threads.push_back(static_cast<pid_t>(leading_number(entry->path().filename().native(), 10)));
+  }
+  return threads;
+}
+
+std::size_t count_threads() {
+  struct stat folder{};
+  return ::stat(kTasksFolder, &folder) == 0 ? folder.st_nlink - 2 : 0;
+}
+
+ThreadStatus status_of_thread(pid_t thread) {
+  const std::string text = read_task_file(thread, "status");
+  const auto value_of = [&](std::string_view key) {
+    const std::string_view rest = rest_after(text, text.find(key), key.size());
+    return rest.substr(0, rest.find('\n'));
+  };
+  return {.name = valid_utf8(value_of("Name:\t")),
+          .blocked_signals = leading_number(value_of("\nSigBlk:\t"), 16)};
+}
+
+std::optional<Registers> waiting_place_of(pid_t thread) {
+  // It is "running", or ends with the stack pointer and the program counter.
+  constexpr std::string_view kNumber = " 0x";
+  const std::string text = read_task_file(thread, "syscall");
+  const std::size_t last = text.rfind(kNumber);
+  if (last == std::string::npos || last == 0) {
+    return std::nullopt;
+  }
+  const auto number_at = [&](std::size_t found) {
+    return leading_number(rest_after(text, found, kNumber.size()), 16);
+  };
+  const Registers place{.pc = number_at(last), .sp = number_at(text.rfind(kNumber, last - 1))};
+  return place.sp != 0 ? std::optional(place) : std::nullopt;
+}
+
+bool can_see_waiting_threads() {
+  return waiting_place_of(static_cast<pid_t>(::syscall(SYS_gettid))).has_value();
+}
+
+std::int64_t queued_ns_of_thread(pid_t thread) {
+  const std::string text = read_task_file(thread, "schedstat");
+  return static_cast<std::int64_t>(leading_number(rest_after(text, text.find(' '), 1), 10));
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,214 @@
+#include "capture/samples/sample_signal.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "base/background_thread.h"
+#include "base/clock.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): glibc's.
+extern "C" void* __libc_stack_end;
+
+namespace stepscope::detail {
+namespace {
+
+enum class SlotState : std::uint8_t { free, filling, full };
+
+/// What lies deeper in a stack is read later, when the thread has most likely not changed it.
+struct InterruptionSlot {
+  Interruption interruption;
+  std::array<std::byte, std::size_t{128} << 10U> stack;
+};
+
+// The slots are never freed, since a handler may still be running when the sampler stops.
+constinit std::atomic<InterruptionSlot*> interruption_slots{nullptr};
+constinit std::array<std::atomic<SlotState>, SampleSignal::kSlots> slot_states{};
+
+constexpr std::int64_t kNsInASecond = 1'000'000'000;
+
+Registers registers_in([[maybe_unused]] const ucontext_t& context) {
+#ifdef __x86_64__
+  const auto value = [&](int name) {
+    return static_cast<Address>(context.uc_mcontext.gregs[name]);
+  };
+  return {.pc = value(REG_RIP), .sp = value(REG_RSP), .bp = value(REG_RBP)};
+#else
+  return {};
+#endif
+}
+
+void copy_own_thread(InterruptionSlot& slot, const ucontext_t& context) {
+  const std::int64_t start_ns = Clock::steady_now();
+  Interruption& own = slot.interruption;
+  own.thread = static_cast<pid_t>(::syscall(SYS_gettid));
+  own.thread_cpu_ns = thread_cpu_ns();
+  own.moment = current_moment.load(std::memory_order_acquire);
+  own.range = range_of_thread(own.thread);
+  own.registers = registers_in(context);
+
+  const Address sp = own.registers.sp;
+  std::size_t size = slot.stack.size();
+  // A thread's descriptor lies just above its stack, unless it is the main thread.
+  for (const Address top :
+       {Address{::pthread_self()}, reinterpret_cast<Address>(__libc_stack_end)}) {
+    size = top > sp ? std::min(size, top - sp) : size;
+  }
+  own.memory.reset(own.thread);
+  own.memory.use_copy(sp,
+                      std::span(slot.stack).first(own.memory.copy(sp, slot.stack.data(), size)));
+  const PythonRuntime* python = python_runtime();
+  own.python.take(python != nullptr ? python->own_state() : 0, own.memory);
+  own.cost_ns = Clock::steady_now() - start_ns;
+}
+
+/// It takes no lock, allocates nothing, and reads no memory that may be unmapped.
+void on_sample_signal(int /*signal*/, siginfo_t* info, void* context) {
+  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != slot_states.data()) {
+    return;
+  }
+  const int saved_errno = errno;
+  for (std::size_t index = 0; index < slot_states.size(); ++index) {
+    if (SlotState state = SlotState::free;
+        slot_states[index].compare_exchange_strong(state, SlotState::filling)) {
+      copy_own_thread(interruption_slots.load()[index], *static_cast<ucontext_t*>(context));
+      slot_states[index] = SlotState::full;
+      break;
+    }
+  }
+  errno = saved_errno;
+}
+
+/// SIGURG comes first because it is ignored by default, and by debuggers. So it does no harm if the
+/// program resets its handlers.
+std::array<int, 4> candidate_signals() {
+  return {SIGURG, SIGRTMAX - 5, SIGRTMAX - 6, SIGRTMAX - 7};
+}
+
+struct sigaction action_of(int signal) {
+  struct sigaction action{};
+  ::sigaction(signal, nullptr, &action);
+  return action;
+}
+
+void release_signal(int signal) {
+  if (action_of(signal).sa_sigaction == on_sample_signal) {
+    std::signal(signal, SIG_IGN);  // This discards any that is still pending.
+    std::signal(signal, SIG_DFL);
+  }
+}
+
+/// As `pthread_getcpuclockid` makes it, which would need the thread's `pthread_t`.
+clockid_t cpu_clock_of(pid_t thread) {
+  return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) | 6U);
+}
+
+}  // namespace
+
+SampleSignal::SampleSignal() {
+  if (interruption_slots == nullptr) {
+    // Only the pages that are written take memory.
+    void* slots = ::mmap(nullptr, kSlots * sizeof(InterruptionSlot), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (slots == MAP_FAILED) {
+      throw std::system_error(errno, std::generic_category(), "no memory for samples");
+    }
+    ::madvise(slots, kSlots * sizeof(InterruptionSlot), MADV_NOHUGEPAGE);
+    interruption_slots = static_cast<InterruptionSlot*>(slots);
+  }
+  collect([](Interruption& /*of an earlier sampler*/) {});
+  choose_signal();
+}
+
+SampleSignal::~SampleSignal() {
+  if (number_ != 0) {
+    release_signal(number_);
+  }
+}
+
+bool SampleSignal::give_way() {
+  if (number_ == 0 || action_of(number_).sa_sigaction == on_sample_signal) {
+    return false;
+  }
+  choose_signal();
+  return true;
+}
+
+void SampleSignal::collect(const std::function<void(Interruption&)>& visit) {
+  InterruptionSlot* const slots = interruption_slots;
+  std::vector<std::size_t> full;
+  for (std::size_t index = 0; index < slot_states.size(); ++index) {
+    if (slot_states[index] == SlotState::full) {
+      full.push_back(index);
+    }
+  }
+  std::ranges::sort(full, {},
+                    [&](std::size_t index) { return slots[index].interruption.thread_cpu_ns; });
+  for (const std::size_t index : full) {
+    visit(slots[index].interruption);
+    slot_states[index] = SlotState::free;
+  }
+}
+
+void SampleSignal::forget_inherited() {
+  std::ranges::fill(slot_states, SlotState::free);
+  std::ranges::for_each(candidate_signals(), release_signal);
+}
+
+void SampleSignal::choose_signal() {
+  number_ = 0;
+  for (const int signal : candidate_signals()) {
+    struct sigaction action{};
+    action.sa_sigaction = on_sample_signal;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+    // A handler of the program's that never returns, as with longjmp, would leave a slot half full.
+    sigfillset(&action.sa_mask);
+    if (action_of(signal).sa_handler == SIG_DFL && ::sigaction(signal, &action, nullptr) == 0) {
+      number_ = signal;
+      return;
+    }
+  }
+}
+
+ThreadTimer::ThreadTimer(pid_t thread, int signal) {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event.sigev_value.sival_ptr = slot_states.data();
+  event._sigev_un._tid = thread;
+  if (timer_t timer{}; ::timer_create(cpu_clock_of(thread), &event, &timer) == 0) {
+    timer_ = timer;
+  }
+}
+
+ThreadTimer::~ThreadTimer() {
+  if (timer_) {
+    ::timer_delete(*timer_);
+  }
+}
+
+void ThreadTimer::set(std::int64_t first_ns, std::int64_t period_ns) const {
+  // A timer that is due as it is set would fire at once, and not while its thread runs.
+  constexpr std::int64_t kSoonestNs = 500'000;
+  const auto time = [](std::int64_t time_ns) {
+    return timespec{.tv_sec = time_ns / kNsInASecond, .tv_nsec = time_ns % kNsInASecond};
+  };
+  const itimerspec times{.it_interval = time(period_ns),
+                         .it_value = time(std::max(first_ns, kSoonestNs))};
+  if (timer_) {
+    ::timer_settime(*timer_, 0, &times, nullptr);
+  }
+}
+
+std::optional<std::int64_t> cpu_ns_of_thread(pid_t thread) {
+  timespec time{};
+  return ::clock_gettime(cpu_clock_of(thread), &time) == 0
+             ? std::optional((time.tv_sec * kNsInASecond) + time.tv_nsec)
+             : std::nullopt;
+}
+
+}  // namespace stepscope::detail

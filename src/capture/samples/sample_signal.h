@@ -1,0 +1,74 @@
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <ctime>
+#include <functional>
+#include <optional>
+
+#include "capture/samples/moment.h"
+#include "capture/stacks/python_stack.h"
+#include "capture/stacks/unwind_rule.h"
+
+// How a running thread is sampled. A timer on its own processor clock sends it a signal, which so
+// never arrives while it waits. The handler only copies; the stack is walked on another thread.
+
+namespace stepscope::detail {
+
+/// What the handler copies.
+struct Interruption {
+  pid_t thread;
+  std::int64_t thread_cpu_ns;
+  std::int64_t cost_ns;
+  Moment moment;
+  Label range;
+  Registers registers;
+  CheckedMemory memory;  ///< It has the top of the native stack.
+  PythonStackCopy python;
+};
+
+/// Owns the handler of a signal that the program has none for.
+class SampleSignal {
+ public:
+  /// The most interruptions that can wait to be collected. More are passed over.
+  static constexpr std::size_t kSlots = 64;
+
+  SampleSignal();
+  SampleSignal(const SampleSignal&) = delete;
+  SampleSignal& operator=(const SampleSignal&) = delete;
+  ~SampleSignal();
+
+  /// 0 if no signal is free.
+  [[nodiscard]] int number() const { return number_; }
+  /// True if the program has set its own handler, so that `number` has changed.
+  bool give_way();
+
+  /// In the order in which each thread was interrupted.
+  static void collect(const std::function<void(Interruption&)>& visit);
+  /// For a forked child, which inherits the handler and nothing that could use it.
+  static void forget_inherited();
+
+ private:
+  void choose_signal();
+
+  int number_ = 0;
+};
+
+/// Interrupts one thread, whenever that has run for another period.
+class ThreadTimer {
+ public:
+  ThreadTimer(pid_t thread, int signal);
+  ThreadTimer(const ThreadTimer&) = delete;
+  ThreadTimer& operator=(const ThreadTimer&) = delete;
+  ~ThreadTimer();
+
+  void set(std::int64_t first_ns, std::int64_t period_ns) const;
+
+ private:
+  std::optional<timer_t> timer_;
+};
+
+/// None once the thread has ended.
+std::optional<std::int64_t> cpu_ns_of_thread(pid_t thread);
+
+}  // namespace stepscope::detail

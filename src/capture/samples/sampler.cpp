@@ -1,0 +1,83 @@
+#include "capture/samples/sampler.h"
+
+#include <utility>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/samples/child_sampler.h"
+#include "formats/samples_json.h"
+#include "tables/source_lines.h"
+
+namespace stepscope::detail {
+
+Sampler::Sampler(const SamplingOptions& options, bool with_source,
+                 const std::filesystem::path& mailbox)
+    : with_source_(with_source),
+      start_ns_(Clock::steady_now()),
+      children_(ChildMailbox::create(mailbox)),
+      loop_(children_),
+      sorter_(options.guesses_steps, SampleTable::kUsualRows),
+      threads_(options,
+               {.prepare = [this] { return loop_.loop_thread(); },
+                .receive = [this](RawSamples samples,
+                                  bool is_flush) { receive(std::move(samples), is_flush); }}) {
+  sample_forked_children(children_, options);
+}
+
+Sampler::~Sampler() {
+  if (!has_stopped_) {
+    sample_forked_children(nullptr, {});
+    children_->close();
+  }
+}
+
+void Sampler::stop() {
+  has_stopped_ = true;
+  sample_forked_children(nullptr, {});
+  threads_.stop();
+  children_->close();
+}
+
+void Sampler::report_to(ProfileData& data) const {
+  if (!sees_waiting_) {
+    data.notices.emplace_back(
+        "waiting threads are not sampled, because /proc does not say where they are");
+  }
+  if (const std::chrono::nanoseconds time(unsampled_ns_); time > std::chrono::seconds(1)) {
+    data.notices.push_back(format_duration(time) +
+                           " of processor time has no samples, because its threads block SIGURG, "
+                           "or no signal is free");
+  }
+  if (std::string failure = threads_.failure(); !failure.empty()) {
+    data.notices.push_back(std::move(failure));
+  }
+  const std::scoped_lock lock(mutex_);
+  data.samples = {latest_};
+}
+
+void Sampler::receive(RawSamples samples, bool is_flush) {
+  const std::int64_t now_ns = Clock::steady_now();
+  LoopProgress progress = loop_.progress(now_ns);
+  progress.has_stopped = has_stopped_;
+  sorter_.add(std::move(samples), progress);
+  children_->receive([this](std::string_view letter) {
+    for (const auto& sent : samples_from(letter)) {
+      sorter_.add(*sent);
+    }
+  });
+  unsampled_ns_ = sorter_.unsampled_ns();
+  loop_.copy_totals(sorter_.samples().totals);
+  const auto copy = std::make_shared<Samples>(sorter_.samples());
+  if (is_flush || now_ns >= next_source_ns_) {
+    next_source_ns_ = now_ns + ((now_ns - start_ns_) / 2);
+    sees_waiting_ = can_see_waiting_threads();
+    if (with_source_) {
+      add_source_of_hot_lines({copy}, sorter_.samples().source);
+      copy->source = sorter_.samples().source;
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  latest_ = copy;
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,180 @@
+#include "capture/samples/sampling_threads.h"
+
+#include <algorithm>
+#include <chrono>
+#include <exception>
+#include <utility>
+
+#include "base/clock.h"
+#include "capture/stacks/stack_locks.h"
+
+namespace stepscope::detail {
+namespace {
+
+constexpr std::int64_t kMillisecondNs = 1'000'000;
+
+std::int64_t process_cpu_ns() {
+  timespec time{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return (time.tv_sec * 1000 * kMillisecondNs) + time.tv_nsec;
+}
+
+}  // namespace
+
+SamplingThreads::SamplingThreads(const SamplingOptions& options, Client client)
+    : options_(options),
+      client_(std::move(client)),
+      start_ns_(Clock::steady_now()),
+      pace_(options.rate, options.share, options.credit_ns),
+      period_ns_(pace_.period_ns()),
+      paced_{.wall_ns = start_ns_, .cpu_ns = process_cpu_ns(), .cost_ns = 0} {
+  const std::scoped_lock lock(mutex_);
+  owned_ticker_ = std::make_unique<BackgroundThread>([this] { tick(); }, options.first_tick);
+  ticker_ = owned_ticker_.get();
+}
+
+SamplingThreads::~SamplingThreads() {
+  const std::scoped_lock lock(mutex_);
+  is_stopped_ = true;
+  sampler_.reset();
+}
+
+void SamplingThreads::flush() {
+  hand_over(false);
+}
+
+void SamplingThreads::stop() {
+  hand_over(true);
+}
+
+std::string SamplingThreads::failure() const {
+  const std::scoped_lock lock(failure_mutex_);
+  return failure_;
+}
+
+void SamplingThreads::tick() noexcept {
+  const std::scoped_lock lock(mutex_);
+  interval_ns_ = interval_ns_ > 0 ? interval_ns_ : period_ns_;
+  try {
+    if (!is_stopped_) {
+      sample(Clock::steady_now());
+    }
+  } catch (const std::exception& error) {
+    note_failure(error);
+  }
+  interval_ns_ = sampler_ ? next_interval_ns() : 1000 * kMillisecondNs;
+  ticker_->set_interval(is_stopped_ ? std::chrono::hours(1)
+                                    : std::chrono::nanoseconds(interval_ns_));
+}
+
+void SamplingThreads::sample(std::int64_t now_ns) {
+  const std::optional<pid_t> loop_thread = client_.prepare();
+  if (!loop_thread) {
+    is_stopped_ = true;
+    sampler_.reset();
+    return;
+  }
+  if (!sampler_) {
+    sampler_.emplace(period_ns_);
+  }
+  // Every thread gets an early look. After that, the others get a third of what may be spent.
+  const std::int64_t age_ns = now_ns - start_ns_;
+  const double others_ns = options_.share / 3 * static_cast<double>(interval_ns_);
+  sampler_->sample(*loop_thread,
+                   age_ns < 50 * kMillisecondNs ? kMillisecondNs : std::llround(others_ns));
+  sampling_ns_ = thread_cpu_ns() + sampler_->interruptions_ns();
+  adjust_pace(now_ns);
+  if (now_ns >= next_batch_ns_ && batches_waiting_ == 0) {
+    next_batch_ns_ = now_ns + std::clamp(age_ns / 8, 40 * kMillisecondNs, 1000 * kMillisecondNs);
+    ++batches_waiting_;
+    namer_->post([this, samples = sampler_->take(false)]() mutable {
+      deliver(std::move(samples), false);
+      --batches_waiting_;
+    });
+  }
+}
+
+void SamplingThreads::adjust_pace(std::int64_t now_ns) {
+  // Long enough to take in a batch, whose naming is part of the cost.
+  const std::int64_t wall_ns = now_ns - paced_.wall_ns;
+  if (wall_ns < std::clamp((now_ns - start_ns_) / 4, 100 * kMillisecondNs, 1000 * kMillisecondNs)) {
+    return;
+  }
+  const auto before = std::exchange(paced_, {now_ns, process_cpu_ns(), cost_ns()});
+  const std::int64_t cpu_ns = paced_.cpu_ns - before.cpu_ns;
+  busy_threads_ = static_cast<double>(cpu_ns) / static_cast<double>(wall_ns);
+  pace_.add(wall_ns, options_.is_share_of_wall_time ? wall_ns : cpu_ns,
+            paced_.cost_ns - before.cost_ns);
+  const std::int64_t wanted_ns = pace_.period_ns();
+  if (sampler_ && std::abs(wanted_ns - period_ns_) > period_ns_ / 10) {
+    sampler_->set_period(period_ns_ = wanted_ns);
+  }
+}
+
+/// Waking costs more than a sample does. So while the loop's thread hardly waits, this thread wakes
+/// only to collect several interruptions. The time varies, so that it cannot keep step with a loop.
+std::int64_t SamplingThreads::next_interval_ns() {
+  constexpr double kRarelyWaits = 0.03;
+  const double until_half_full = SampleSignal::kSlots / 2.0 / std::max(busy_threads_, 1.0);
+  const double periods = std::min(
+      sampler_ && sampler_->loop_waiting_share() < kRarelyWaits ? 8.0 : 1.0, until_half_full);
+  const double mean_ns =
+      std::min(periods * static_cast<double>(period_ns_), 500.0 * kMillisecondNs);
+  return std::llround(mean_ns * std::uniform_real_distribution(0.6, 1.4)(random_));
+}
+
+void SamplingThreads::hand_over(bool is_last) {
+  const std::scoped_lock turn(hand_over_mutex_);
+  if (!namer_) {
+    return;
+  }
+  RawSamples samples;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (sampler_) {
+      samples = sampler_->take(true);
+    }
+    if (is_last) {
+      is_stopped_ = true;
+      sampler_.reset();
+    }
+  }
+  namer_->run_and_wait([&] { deliver(std::move(samples), true); });
+  if (is_last) {
+    owned_ticker_.reset();
+    namer_.reset();
+  }
+}
+
+void SamplingThreads::deliver(RawSamples samples, bool is_flush) noexcept {
+  const std::int64_t before_ns = thread_cpu_ns() - symbol_reading_ns();
+  try {
+    client_.receive(std::move(samples), is_flush);
+  } catch (const std::exception& error) {
+    note_failure(error);
+  }
+  naming_ns_ += std::max<std::int64_t>(thread_cpu_ns() - symbol_reading_ns() - before_ns, 0);
+}
+
+void SamplingThreads::note_failure(const std::exception& error) {
+  const std::scoped_lock lock(failure_mutex_);
+  failure_ = std::string("some samples were lost: ") + error.what();
+}
+
+std::string why_no_samples() {
+  if (!kCanUnwind) {
+    return "stacks are not sampled, because they can be followed only on x86-64 processors";
+  }
+  if (!can_use_stacks()) {
+    return "stacks are not sampled, because this process was forked while a library was loading";
+  }
+  CheckedMemory memory;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  memory.reset(own_thread_id());
+  const Address own = 1;
+  if (count_threads() == 0 || memory.read(reinterpret_cast<Address>(&own)) != own) {
+    return "stacks are not sampled, because this sandbox hides /proc or forbids process_vm_readv";
+  }
+  return {};
+}
+
+}  // namespace stepscope::detail

@@ -1,0 +1,255 @@
+#include "capture/samples/thread_sampler.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "base/background_thread.h"
+#include "base/clock.h"
+#include "capture/stacks/stack_locks.h"
+
+namespace stepscope::detail {
+namespace {
+
+/// A thread that has not run for this long is idle.
+constexpr std::int64_t kParkedNs = 1'000'000'000;
+/// This many threads that wait at one place are a pool.
+constexpr int kSmallestPool = 3;
+
+std::shared_ptr<const RawStack> walked(Interruption& copy) {
+  const auto stack = std::make_shared<RawStack>();
+  stack->native.reserve(64);
+  const std::scoped_lock lock(code_mutex());
+  refresh_loaded_code();
+  stack->is_rooted = walk_native_stack(copy.registers, copy.memory, stack->native);
+  stack->python = copy.python.frames();
+  return stack;
+}
+
+}  // namespace
+
+ThreadSampler::ThreadSampler(std::int64_t period_ns) : period_ns_(period_ns) {
+  find_threads();
+}
+
+void ThreadSampler::set_period(std::int64_t period_ns) {
+  period_ns_ = period_ns;
+  for (const Thread& thread : std::views::values(threads_)) {
+    start_timer(thread);
+  }
+}
+
+void ThreadSampler::sample(pid_t loop_thread, std::int64_t others_ns) {
+  loop_thread_ = loop_thread;
+  if (signal_.give_way()) {
+    for (auto& [id, thread] : threads_) {
+      thread.timer.reset();
+      inspect(id, thread);
+    }
+  }
+  SampleSignal::collect([this](Interruption& each) { add_interruption(each); });
+  // One thread may have ended and another begun, so the count alone would not do.
+  if (Clock::steady_now() - listed_ns_ > kParkedNs || count_threads() != threads_.size()) {
+    find_threads();
+  }
+  if (const auto loop = threads_.find(loop_thread); loop != threads_.end()) {
+    look_at(loop->first, loop->second);
+  }
+  const std::int64_t deadline_ns = Clock::steady_now() + others_ns;
+  for (std::size_t left = threads_.size(); left > 0; --left) {
+    auto next = threads_.upper_bound(last_other_);
+    next = next != threads_.end() ? next : threads_.begin();
+    last_other_ = next->first;
+    if (next->first != loop_thread && !look_at(next->first, next->second)) {
+      listed_ns_ = 0;
+    }
+    if (Clock::steady_now() > deadline_ns) {
+      break;
+    }
+  }
+}
+
+RawSamples ThreadSampler::take(bool ends_waits) {
+  if (ends_waits) {
+    SampleSignal::collect([this](Interruption& each) { add_interruption(each); });
+    for (auto& [id, thread] : threads_) {
+      pass_on_wait(id, thread, !thread.has_run);
+    }
+  }
+  return std::exchange(samples_, {});
+}
+
+void ThreadSampler::find_threads() {
+  std::vector<pid_t> ids = list_threads();
+  std::ranges::sort(ids);
+  std::erase_if(threads_, [&](Threads::value_type& known) {
+    auto& [id, thread] = known;
+    const bool has_ended = !std::ranges::binary_search(ids, id);
+    if (has_ended) {
+      pass_on_wait(id, thread, false);
+      set_wait(thread, nullptr);
+    }
+    return has_ended;
+  });
+  listed_ns_ = Clock::steady_now();
+  for (const pid_t id : ids) {
+    if (const auto [known, is_new] = threads_.try_emplace(id); is_new) {
+      Thread& thread = known->second;
+      thread.seen_ns = listed_ns_;
+      thread.cpu_ns = cpu_ns_of_thread(id).value_or(0);
+      thread.queued_ns = queued_ns_of_thread(id);
+      // All that a new thread has run is the profile's.
+      thread.sampled_cpu_ns = has_listed_ ? 0 : thread.cpu_ns;
+      inspect(id, thread);
+    }
+  }
+  has_listed_ = true;
+}
+
+/// A thread that blocks the signal gets no timer, since it might take the signal with `sigwait`.
+void ThreadSampler::inspect(pid_t id, Thread& thread) {
+  thread.status = status_of_thread(id);
+  thread.inspected_cpu_ns = thread.cpu_ns;
+  ++thread.inspections;
+  if (signal_.number() == 0 || thread.status.blocks(signal_.number())) {
+    thread.timer.reset();
+  } else if (!thread.timer) {
+    thread.timer.emplace(id, signal_.number());
+    start_timer(thread);
+  }
+}
+
+void ThreadSampler::start_timer(const Thread& thread) {
+  if (thread.timer) {
+    thread.timer->set(std::uniform_int_distribution<std::int64_t>(0, period_ns_)(random_),
+                      period_ns_);
+  }
+}
+
+void ThreadSampler::add_interruption(Interruption& interruption) {
+  constexpr std::int64_t kDeliveryNs = 8000;  // The kernel's part, which cannot be timed from here.
+  constexpr std::int64_t kLongestCopyNs = 200'000;  // Any more is time off the processor.
+  interruptions_ns_ += kDeliveryNs + std::min(interruption.cost_ns, kLongestCopyNs);
+  const auto known = threads_.find(interruption.thread);
+  if (known == threads_.end() || interruption.thread_cpu_ns <= known->second.sampled_cpu_ns) {
+    return;
+  }
+  Thread& thread = known->second;
+  const std::int64_t cpu_ns = interruption.thread_cpu_ns;
+  interruption.memory.read_as(own_thread_id());
+  samples_.push_back(
+      {.stack = walked(interruption),
+       .thread = thread.status.name,
+       .time = {.running_ns = cpu_ns - std::exchange(thread.sampled_cpu_ns, cpu_ns), .samples = 1},
+       .moment = interruption.moment,
+       .range = interruption.range,
+       .on_loop_thread = interruption.thread == loop_thread_});
+}
+
+bool ThreadSampler::look_at(pid_t id, Thread& thread) {
+  if (thread.status.name == kBackgroundThreadName && id != ::getpid()) {
+    return true;
+  }
+  const std::optional<std::int64_t> cpu_ns = cpu_ns_of_thread(id);
+  if (!cpu_ns) {
+    return false;
+  }
+  const std::int64_t now_ns = Clock::steady_now();
+  const std::int64_t elapsed_ns = now_ns - std::exchange(thread.seen_ns, now_ns);
+  const std::int64_t ran_ns = *cpu_ns - std::exchange(thread.cpu_ns, *cpu_ns);
+  std::int64_t waited_ns = std::max<std::int64_t>(elapsed_ns - ran_ns, 0);
+  if (ran_ns > 0) {
+    thread.has_run = true;
+    thread.is_still_waiting = false;
+    pass_on_wait(id, thread, false);
+    // A new thread blocks all signals for a moment, and is given its name later.
+    const std::int64_t since_ns =
+        *cpu_ns - std::max(thread.sampled_cpu_ns, thread.inspected_cpu_ns);
+    if (thread.inspections == 1 || since_ns > 5 * period_ns_ + 10'000'000) {
+      inspect(id, thread);
+      add_unsampled(thread);
+    }
+  }
+  if (!thread.is_still_waiting && waited_ns > elapsed_ns / 50) {
+    const std::int64_t queued_ns = queued_ns_of_thread(id);
+    waited_ns -= queued_ns - std::exchange(thread.queued_ns, queued_ns);
+    find_wait(id, thread);
+  } else if (!thread.is_still_waiting) {
+    waited_ns = 0;
+  }
+  // Time that a virtual machine loses looks like waiting too, so it must not pile up.
+  thread.unplaced_wait_ns = std::min(thread.unplaced_wait_ns + waited_ns, 16 * elapsed_ns);
+  if (thread.is_still_waiting && thread.unplaced_wait_ns > 0) {
+    thread.held += {.waiting_ns = std::exchange(thread.unplaced_wait_ns, 0), .samples = 1};
+    if (id == loop_thread_ || thread.held.waiting_ns > kParkedNs) {
+      pass_on_wait(id, thread, ran_ns == 0);
+    }
+  }
+  if (id == loop_thread_) {
+    const double share = static_cast<double>(waited_ns) / static_cast<double>(elapsed_ns + 1);
+    loop_waiting_share_ += 0.1 * (share - loop_waiting_share_);
+  }
+  return true;
+}
+
+void ThreadSampler::find_wait(pid_t id, Thread& thread) {
+  const std::optional<std::int64_t> before_ns = cpu_ns_of_thread(id);
+  const std::optional<Registers> place = waiting_place_of(id);
+  if (!place) {
+    return;
+  }
+  Interruption& copy = *scratch_;
+  copy.memory.reset(own_thread_id());
+  if (python_runtime() != nullptr &&
+      thread.seen_ns - python_threads_ns_ >
+          (python_threads_.contains(id) ? kParkedNs : kParkedNs / 10)) {
+    python_threads_ = find_python_threads(copy.memory);
+    python_threads_ns_ = thread.seen_ns;
+  }
+  const auto state = python_threads_.find(id);
+  copy.registers = *place;
+  copy.range = range_of_thread(id);
+  copy.python.take(state != python_threads_.end() ? state->second : 0, copy.memory);
+  std::shared_ptr<const RawStack> stack = walked(copy);
+  // If it has run meanwhile, the stack may be a mixture of two.
+  if (before_ns && cpu_ns_of_thread(id) == before_ns) {
+    set_wait(thread, std::move(stack));
+    thread.wait_range = copy.range;
+    thread.is_still_waiting = true;
+  }
+}
+
+void ThreadSampler::pass_on_wait(pid_t id, Thread& thread, bool is_parked) {
+  if (thread.held.samples > 0) {
+    samples_.push_back({.stack = thread.wait,
+                        .thread = thread.status.name,
+                        .time = std::exchange(thread.held, {}),
+                        .moment = current_moment,
+                        .range = thread.wait_range,
+                        .on_loop_thread = id == loop_thread_,
+                        .seems_idle = is_parked || waiters_[thread.wait_hash] >= kSmallestPool});
+  }
+}
+
+void ThreadSampler::set_wait(Thread& thread, std::shared_ptr<const RawStack> stack) {
+  if (thread.wait && --waiters_[thread.wait_hash] == 0) {
+    waiters_.erase(thread.wait_hash);
+  }
+  thread.wait = std::move(stack);
+  if (thread.wait) {
+    thread.wait_hash = thread.wait->hash();
+    ++waiters_[thread.wait_hash];
+  }
+}
+
+void ThreadSampler::add_unsampled(Thread& thread) {
+  if (!thread.timer && thread.status.name != kBackgroundThreadName &&
+      thread.cpu_ns > thread.sampled_cpu_ns) {
+    samples_.push_back({.thread = thread.status.name,
+                        .time = {.running_ns = thread.cpu_ns -
+                                               std::exchange(thread.sampled_cpu_ns, thread.cpu_ns)},
+                        .moment = current_moment});
+  }
+}
+
+}  // namespace stepscope::detail

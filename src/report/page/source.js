@@ -1,0 +1,108 @@
+import { card, el, list, note } from "page/dom.js";
+import { flameGraph } from "page/flame.js";
+import { count, counted, percent, place, sentence, sum, time } from "page/format.js";
+import { figure, table, text } from "page/table.js";
+
+const MOST_EXCERPTS = 8;
+const NEIGHBOURS = 3;
+
+const shortPlace = ({ location }) => place({ ...location, file: location.file.split("/").at(-1) });
+
+const LINES = [
+  text("Line", shortPlace),
+  text("Function", (row) => row.location.function),
+  figure("Time", "time_us", time, { bar: true }),
+  figure("Running", "running_us", time),
+  figure("Waiting", "waiting_us", time),
+  figure("In operators", "operators_us", time),
+  figure("Samples", "samples", count),
+  text("Mostly in", "callee"),
+];
+
+const RANGES = [
+  text("Range", "name"),
+  figure("Running", "running_us", time, { bar: true }),
+  figure("Waiting", "waiting_us", time, { bar: true }),
+];
+
+/** A line that an earlier excerpt shows gets none of its own. */
+function excerpts(rows, files) {
+  const whole = sum(rows, (row) => row.time_us);
+  const byPlace = new Map(rows.map((row) => [place(row.location), row]));
+  const shown = new Set();
+  const lineOf = (file, [number, code]) => {
+    const row = byPlace.get(`${file}:${number}`);
+    shown.add(row);
+    return el(
+      "div",
+      { class: row?.time_us > whole / 50 && "hot" },
+      el("span", { class: "share" }, row && percent(row.time_us / whole)),
+      el("span", { class: "soft" }, String(number)),
+      el("code", {}, code),
+    );
+  };
+  return rows
+    .map((row) => {
+      const { file, line } = row.location;
+      const near = (files.get(file) ?? []).filter(([at]) => Math.abs(at - line) <= NEIGHBOURS);
+      return (
+        !shown.has(row) &&
+        near.some(([at]) => at === line) &&
+        el(
+          "div",
+          { class: "excerpt" },
+          el("p", {}, el("strong", {}, row.location.function), " ", place(row.location)),
+          near.map((each) => lineOf(file, each)),
+        )
+      );
+    })
+    .filter(Boolean)
+    .slice(0, MOST_EXCERPTS);
+}
+
+const remarks = (lines) =>
+  [
+    lines.gc &&
+      `Garbage collection took ${time(lines.gc.time_us)}, in ${counted(lines.gc.collections, "collection")}`,
+    lines.without_line_us > 0 &&
+      `${time(lines.without_line_us)} was on threads that ran only torch's or the system's code`,
+    lines.setup_us > 0 &&
+      `${time(lines.setup_us)} up to the end of the first step, and after the last, is left out`,
+    lines.unrooted > 0 &&
+      `${counted(lines.unrooted, "sample")} could not be followed to the start of its thread`,
+    ...lines.notes,
+  ]
+    .filter(Boolean)
+    .map(sentence);
+
+export const source = {
+  title: "Source",
+  applies: ({ detail }) => Boolean(detail.source),
+  render({ detail }) {
+    const { lines, flame, files } = detail.source;
+    const hot = excerpts(lines.rows, new Map(files));
+    return [
+      card(
+        "Your lines",
+        table(LINES, lines.rows, { sortBy: "Time", pageSize: 8 }),
+        note(
+          lines.sampled
+            ? `Sampled: times are estimates from ${counted(lines.samples, "sample")}, added up over threads.`
+            : "From the calls that were traced.",
+        ),
+      ),
+      card(
+        "Flame graph",
+        flameGraph(flame),
+        note(
+          "Your code is orange, operators are blue, torch is green and other libraries are purple. Press a box to widen it.",
+        ),
+      ),
+      hot.length > 0 && card("The slowest lines among their neighbours", hot),
+      lines.ranges.length > 0 && card("Ranges, running and waiting", table(RANGES, lines.ranges)),
+      lines.idle_rows.length > 0 &&
+        card("Where idle threads wait", table(LINES, lines.idle_rows, { pageSize: 3 })),
+      list("Notes", remarks(lines)),
+    ];
+  },
+};

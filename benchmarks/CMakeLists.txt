@@ -1,7 +1,15 @@
-add_executable(bench budget.cpp main.cpp memory.cpp overhead.cpp variants.cpp workloads.cpp)
+add_library(bench_workloads OBJECT workloads.cpp)
+stepscope_compile_options(bench_workloads)
+target_include_directories(bench_workloads PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(bench_workloads PUBLIC stepscope::stepscope)
+
+add_executable(bench budget.cpp main.cpp memory.cpp overhead.cpp variants.cpp)
 stepscope_compile_options(bench)
-target_include_directories(bench PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(bench PRIVATE stepscope::stepscope)
+target_link_libraries(bench PRIVATE bench_workloads)
+
+add_executable(bench_stacks stacks.cpp ${PROJECT_SOURCE_DIR}/src/capture/operators/aten_names.cpp)
+stepscope_compile_options(bench_stacks)
+target_link_libraries(bench_stacks PRIVATE bench_workloads stepscope_sampler)
 
 add_executable(bench_gate gate.cpp)
 stepscope_compile_options(bench_gate)

@@ -33,6 +33,7 @@ enum class Variant : std::uint8_t {
   idle_hook,
   flight_recorder,
   statistics,
+  call_sites,  ///< Statistics under `with_stack`.
   everything,  ///< Statistics with layers, memory and FLOPs too.
   events,
   everything_with_events,

@@ -27,6 +27,7 @@ constexpr auto kVariants = std::to_array<NamedVariant>({
     {Variant::floor, "empty observer (the floor)"},
     {Variant::flight_recorder, "flight recorder"},
     {Variant::statistics, "statistics with shapes"},
+    {Variant::call_sites, "  with call sites"},
     {Variant::events, "the same, keeping events"},
     {Variant::everything, "with layers, memory and FLOPs"},
     {Variant::everything_with_events, "the same, keeping events"},
@@ -133,6 +134,9 @@ void print_targets(const Measurement& measurement) {
   const Median idle = measurement.added(Variant::idle_hook);
   std::printf("  statistics: %.2f times the floor (target: at most 1.25): %s\n", over_floor,
               verdict(over_floor <= 1.25));
+  const double call_sites = added(Variant::call_sites) / added(Variant::statistics);
+  std::printf("  with_stack: %.2f times statistics alone (target: at most 3): %s\n", call_sites,
+              verdict(call_sites <= 3));
   const double flight = added(Variant::flight_recorder) / added(Variant::floor);
   std::printf("  flight recorder: %.2f times the floor (target: at most 1.5): %s\n", flight,
               verdict(flight <= 1.5));

@@ -74,7 +74,9 @@ RoundResult run_stock(const Workload& workload, const fs::path& scratch) {
   return round;
 }
 
-RoundResult run_hook(const Workload& workload, const stepscope::ProfilingOptions& options) {
+RoundResult run_hook(const Workload& workload, stepscope::ProfilingOptions options) {
+  options.sample_rate =
+      0;  // A round is so short that starting the sampler would be most of its cost.
   const Stopwatch stopwatch;
   stepscope::Loop loop;
   auto& hook = loop.add<stepscope::ProfilingHook>(options);
@@ -155,6 +157,8 @@ RoundResult run_round(Variant variant, const Workload& workload, const fs::path&
       return run_flight_recorder(workload, scratch);
     case Variant::statistics:
       return run_hook(workload, {.max_event_bytes = 0});
+    case Variant::call_sites:
+      return run_hook(workload, {.with_stack = true, .max_event_bytes = 0});
     case Variant::everything:
       return run_hook(
           workload,

@@ -32,6 +32,10 @@ if(SKBUILD)
   set_target_properties(stepscope stepscope_core PROPERTIES VERSION ${soversion})
   set_target_properties(stepscope stepscope_python PROPERTIES
     INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH OFF)
+  get_target_property(is_installed cpptrace::cpptrace IMPORTED)
+  if(is_installed)
+    set_property(TARGET stepscope APPEND PROPERTY INSTALL_RPATH $<TARGET_FILE_DIR:cpptrace::cpptrace>)
+  endif()
   install(TARGETS stepscope stepscope_core stepscope_python
           LIBRARY DESTINATION stepscope NAMELINK_SKIP)
   install(TARGETS stepscope_program RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -87,9 +87,10 @@ endforeach()
 
 # A few seconds of it check the counts. `./dev soak` runs it for long enough to show the memory.
 stepscope_test_program(soak soak/soak.cpp)
-target_link_libraries(soak PRIVATE test_workloads)
+target_link_libraries(soak PRIVATE test_workloads ${CMAKE_DL_LIBS})
 stepscope_add_test(soak 3)
 
+add_subdirectory(capture/samples)
 if(TARGET stepscope_cuda_headers)
   add_subdirectory(capture/cupti)
 endif()

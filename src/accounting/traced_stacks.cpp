@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <unordered_map>
 
 #include "accounting/ordered_events.h"
 #include "accounting/sample_table.h"
@@ -48,8 +49,8 @@ class FrameSweep {
     advance_to(INT64_MAX);
     for (const auto& [place, time_ns] : times_) {
       add_row(place, time_ns);
-      table_->keep_within_limits();
     }
+    table_->keep_within_limits();
   }
 
  private:
@@ -58,12 +59,14 @@ class FrameSweep {
     const Key* op;
     const Key* range;
     When when;
+    bool is_idle;
 
     bool operator<(const Place& other) const { return ids() < other.ids(); }
-    [[nodiscard]] std::tuple<std::uint32_t, std::uintptr_t, std::uintptr_t, std::uintptr_t, When>
+    [[nodiscard]] std::tuple<std::uint32_t, std::uintptr_t, std::uintptr_t, std::uintptr_t, When,
+                             bool>
     ids() const {
       const auto id = [](const Key* key) { return reinterpret_cast<std::uintptr_t>(key); };
-      return {frame->id, id(frame), id(op), id(range), when};
+      return {frame->id, id(frame), id(op), id(range), when, is_idle};
     }
   };
 
@@ -84,22 +87,31 @@ class FrameSweep {
         times_[{.frame = frames_.back()->key,
                 .op = operators_.empty() ? nullptr : operators_.front()->key,
                 .range = ranges_.empty() ? nullptr : ranges_.back()->key,
-                .when = in_step ? When::step : When::aside}] += until_ns - now_ns_;
+                .when = in_step ? When::step : When::aside,
+                .is_idle = !thread_.on_loop_thread && operators_.empty() &&
+                           until_ns - now_ns_ > kLongestBusyNs}] += until_ns - now_ns_;
       }
       now_ns_ = until_ns;
     }
   }
 
+  Samples::StackId stack_of(const Key* innermost) {
+    std::vector<const Key*> unknown;
+    for (const Key* frame = innermost; !stacks_.contains(frame); frame = frame->caller) {
+      unknown.push_back(frame);
+    }
+    for (const Key* frame : std::views::reverse(unknown)) {
+      const auto [outer, depth] = stacks_.at(frame->caller);
+      const auto [id, is_new] = frame_ids_.try_emplace(frame->name);
+      id->second = is_new ? table_->frame_id(parse_frame(frame->name)) : id->second;
+      stacks_[frame] = {depth < kDeepestFrames ? table_->push(outer, id->second) : outer,
+                        depth + 1};
+    }
+    return stacks_.at(innermost).first;
+  }
+
   void add_row(const Place& place, std::int64_t time_ns) {
-    std::vector<const Key*> frames;
-    for (const Key* frame = place.frame; frame != nullptr && frames.size() < kDeepestFrames;
-         frame = frame->caller) {
-      frames.push_back(frame);
-    }
-    Samples::StackId stack = Samples::kEmptyStack;
-    for (const Key* frame : std::views::reverse(frames)) {
-      stack = table_->push(stack, table_->frame_id(parse_frame(frame->name)));
-    }
+    Samples::StackId stack = stack_of(place.frame);
     SampleContext context = thread_;
     context.when = place.when;
     for (const Key* key : {place.range, place.op}) {
@@ -113,12 +125,14 @@ class FrameSweep {
     if (place.op != nullptr) {
       stack = table_->push(stack, table_->frame_id(operator_frame(*place.op)));
     }
-    const bool waits = names_a_wait(place.frame->name);
+    const bool waits = place.is_idle || names_a_wait(place.frame->name);
     context.is_idle = waits && !context.on_loop_thread;
     table_->add(stack, context,
                 {.running_ns = waits ? 0 : time_ns, .waiting_ns = waits ? time_ns : 0});
   }
 
+  /// Another thread that makes no call for this long is taken to wait.
+  static constexpr std::int64_t kLongestBusyNs = 20'000'000;
   static constexpr std::size_t kDeepestFrames = 256;
 
   SampleTable* table_;
@@ -129,6 +143,9 @@ class FrameSweep {
   std::vector<const EventRecord*> operators_;
   std::vector<const EventRecord*> ranges_;
   std::map<Place, std::int64_t> times_;
+  /// Each frame's stack, and its depth.
+  std::unordered_map<const Key*, std::pair<Samples::StackId, std::size_t>> stacks_{{nullptr, {}}};
+  std::unordered_map<std::string_view, std::uint32_t> frame_ids_;
 };
 
 struct TracedThread {
@@ -198,9 +215,10 @@ void add_call_sites(SampleTable& table, const ProfileData& data) {
 
 }  // namespace
 
-SampleSets stacks_from_calls(const ProfileData& data) {
-  if (!data.run.has_stacks) {
-    return {};
+SampleSets stacks_of(const ProfileData& data) {
+  if (!data.run.has_stacks ||
+      std::ranges::any_of(data.samples, [](const auto& set) { return !set->rows.empty(); })) {
+    return data.samples;
   }
   SampleTable table(kMostTracedRows);
   add_frames(table, data.segments);
@@ -209,7 +227,7 @@ SampleSets stacks_from_calls(const ProfileData& data) {
   }
   table.samples().is_exact = true;
   return table.samples().rows.empty()
-             ? SampleSets()
+             ? data.samples
              : SampleSets{std::make_shared<const Samples>(std::move(table.samples()))};
 }
 

@@ -28,12 +28,20 @@ class SignalsBlocked {
   sigset_t previous_{};
 };
 
+std::int64_t read_ns(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return (std::int64_t{time.tv_sec} * 1'000'000'000) + time.tv_nsec;
+}
+
 }  // namespace
 
 std::int64_t thread_cpu_ns() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return (std::int64_t{time.tv_sec} * 1'000'000'000) + time.tv_nsec;
+  return read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+std::int64_t process_cpu_ns() {
+  return read_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 BackgroundThread::BackgroundThread(std::function<void()> tick, std::chrono::milliseconds interval)

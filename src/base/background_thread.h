@@ -16,6 +16,8 @@ inline constexpr const char* kBackgroundThreadName = "stepscope";
 
 /// The processor time that the calling thread has used.
 STEPSCOPE_API std::int64_t thread_cpu_ns();
+/// The same for all of the process's threads, those that have ended too.
+STEPSCOPE_API std::int64_t process_cpu_ns();
 
 /// Runs jobs in order on a thread that takes none of the host's signals. Jobs must not throw.
 class STEPSCOPE_API BackgroundThread {

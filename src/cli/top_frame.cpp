@@ -107,16 +107,27 @@ std::string phases_text(const std::vector<WorkerView>& workers, std::size_t colu
                                          columns);
 }
 
-std::string lines_text(const std::vector<WorkerView>& workers, std::size_t columns) {
+/// A table, or the slowest line alone.
+std::string lines_text(const std::vector<WorkerView>& workers, std::size_t columns, bool has_room) {
   detail::SampleSets sets;
   for (const WorkerView& worker : workers) {
     std::ranges::copy(worker.profile.data().samples, std::back_inserter(sets));
   }
   const Lines lines = detail::find_lines(sets);
+  if (lines.rows.empty()) {
+    return "";
+  }
+  if (!has_room) {
+    const std::string title = "Slowest line, sampled  ";
+    return title +
+           detail::shortened_at_start(printable(lines.rows.front().location.to_text()),
+                                      columns - title.size()) +
+           '\n';
+  }
   detail::Grid grid = detail::lines_grid(
       lines.rows, {{.row_limit = 3}, detail::Listing::Format::text}, "Your lines, sampled");
   grid.footer.clear();
-  return lines.rows.empty() ? "" : "\n" + text_of(std::move(grid), columns);
+  return '\n' + text_of(std::move(grid), columns);
 }
 
 std::string operators_text(const std::vector<WorkerView>& workers, std::size_t columns,
@@ -167,10 +178,11 @@ std::string top_frame(const std::string& folder, const JobView& job, std::size_t
   for (const std::string& line : detail::headline_text(job.status)) {
     headlines += detail::wrapped(line, columns);
   }
+  constexpr std::size_t kTallTerminal = 36;
   const std::string above =
       headlines + title(folder, job) + workers_text(job.workers, columns) +
       latest_steps_text(*std::ranges::max_element(job.workers, {}, recent_step), columns) +
-      phases_text(job.workers, columns) + lines_text(job.workers, columns);
+      phases_text(job.workers, columns) + lines_text(job.workers, columns, lines >= kTallTerminal);
   constexpr std::size_t kLinesRoundRows = 6;
   constexpr std::size_t kFewestRows = 3;
   const auto used =

@@ -51,6 +51,12 @@ bool is_our_module(std::string_view file) {
   return name.starts_with("_stepscope_");
 }
 
+/// Wherever its cache is, Inductor names a file "c" and 51 characters of a hash.
+bool is_inductors(std::string_view file) {
+  const std::string_view name = file.substr(file.rfind('/') + 1);
+  return name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == 52;
+}
+
 }  // namespace
 
 std::string frame_text(const Location& location) {
@@ -83,7 +89,7 @@ Origin origin_of_python_file(std::string_view file) {
   if (is_our_module(file)) {
     return Origin::profiler;
   }
-  if (file.starts_with("<eval_with_key>") || contains(file, "/torchinductor_")) {
+  if (file.starts_with("<eval_with_key>") || is_inductors(file)) {
     return Origin::torch;  // Generated code.
   }
   if (const std::size_t at = file.rfind("-packages/");

@@ -6,6 +6,16 @@
 
 namespace stepscope::detail {
 
+namespace {
+
+bool is_decorator(const Frame& frame) {
+  const std::string& name = frame.location.function;
+  return frame.location.line > 0 && (name == "inner" || name.starts_with("decorate") ||
+                                     name.find("wrap") != std::string::npos);
+}
+
+}  // namespace
+
 void check_sample_rate(double rate, const std::string& name) {
   if (const bool is_sane = rate >= 0 && rate <= 1000; !is_sane) {
     throw std::invalid_argument("stepscope: " + name + " is " + format_number(rate) +
@@ -30,7 +40,8 @@ std::vector<StackFacts> facts_of_stacks(const Samples& samples) {
     const bool is_operator = frame.origin == Origin::op;
     if (takes_line_from(frame, facts.line)) {
       facts = {.line = &frame, .in_operator = facts.in_operator};
-    } else if (facts.callee == nullptr || (is_operator && facts.callee->origin != Origin::op)) {
+    } else if (facts.callee == nullptr || (is_operator && facts.callee->origin != Origin::op) ||
+               is_decorator(*facts.callee)) {
       facts.callee = &frame;
     }
     facts.in_operator = facts.in_operator || is_operator;

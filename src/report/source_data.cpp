@@ -36,7 +36,7 @@ Json boxes_json(const FlameBox& outer, std::int64_t least_ns) {  // NOLINT(misc-
                        {"origin", kOriginNames[static_cast<std::size_t>(frame.origin)]},
                        {"running_us", to_microseconds(box.time.running_ns)},
                        {"waiting_us", to_microseconds(box.time.waiting_ns)},
-                       {"inner", boxes_json(box, least_ns)}});
+                       {"children", boxes_json(box, least_ns)}});
     }
   }
   return boxes;
@@ -61,7 +61,9 @@ Json flame_json(const SampleSets& sets) {
       box->enter(context.range, nullptr, sample.time);
     }
   }
-  return boxes_json(root, root.time.total_ns() / 500);
+  Json threads = boxes_json(root, root.time.total_ns() / 500);
+  std::ranges::reverse(threads.get_ref<Json::array_t&>());  // The training thread comes first.
+  return threads;
 }
 
 /// torch's traces give each function's first line, and no text. A trace can name any file, so text

@@ -16,6 +16,7 @@ namespace detail {
 namespace {
 
 struct LineSum {
+  const Location* location = nullptr;
   SampledTime time;
   std::int64_t operators_ns = 0;
   std::map<std::string_view, std::int64_t> callees_ns;
@@ -76,10 +77,16 @@ std::vector<SampleView> without_setup(std::vector<SampleView> samples) {
 }
 
 std::vector<LineRow> rows_by_line(std::span<const SampleView> samples) {
-  std::map<std::reference_wrapper<const Location>, LineSum, std::less<Location>> sums;  // NOLINT
+  std::map<std::tuple<std::string_view, std::int64_t, std::string_view>, LineSum> sums;
   for (const SampleView& sample : samples) {
     if (sample.facts.line != nullptr) {
-      LineSum& sum = sums[sample.facts.line->location];
+      // A generator expression or a lambda shares its line with the function round it.
+      const Location& place = sample.facts.line->location;
+      LineSum& sum =
+          sums[{place.file, place.line, place.line > 0 ? std::string_view() : place.function}];
+      if (sum.location == nullptr || sum.location->function.find('<') != std::string::npos) {
+        sum.location = &place;
+      }
       sum.time += sample.time;
       sum.operators_ns += sample.facts.in_operator ? sample.time.total_ns() : 0;
       if (sample.context->range == kGcRange) {
@@ -90,8 +97,8 @@ std::vector<LineRow> rows_by_line(std::span<const SampleView> samples) {
     }
   }
   std::vector<LineRow> rows;
-  for (const auto& [location, sum] : sums) {
-    LineRow& row = rows.emplace_back(LineRow{.location = location,
+  for (const LineSum& sum : std::views::values(sums)) {
+    LineRow& row = rows.emplace_back(LineRow{.location = *sum.location,
                                              .time_us = to_microseconds(sum.time.total_ns()),
                                              .running_us = to_microseconds(sum.time.running_ns),
                                              .waiting_us = to_microseconds(sum.time.waiting_ns),
@@ -131,7 +138,10 @@ Lines find_lines(const SampleSets& sets, const LinesOptions& options) {
       samples, [](const SampleView& sample) { return !sample.context->is_idle; });
   const std::span busy(samples.begin(), idle.begin());
   lines.rows = rows_by_line(busy);
-  lines.idle_rows = rows_by_line(idle);
+  std::vector<SampleView> users_idle;
+  std::ranges::copy_if(idle, std::back_inserter(users_idle),
+                       [](const SampleView& sample) { return sample.facts.has_user_line(); });
+  lines.idle_rows = rows_by_line(users_idle);
   lines.ranges = times_of_ranges(busy);
   for (const SampleView& sample : busy) {
     lines.without_line_us +=

@@ -26,6 +26,7 @@ void use(const stepscope::Profile& profile) {
   (void)profile.key_averages({.group_by_phase = true, .group_by_thread = true})
       .table({.max_width = 60});
   (void)folded_stacks(profile);
+  (void)profile.lines().table();
   if (profile.data().run.has_layers) {
     (void)profile.layers().table({.row_limit = 3});
   }

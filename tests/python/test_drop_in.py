@@ -61,6 +61,7 @@ def test_the_tensorboard_tutorials_loop(everything):
         record_shapes=True,
         profile_memory=everything,
         with_stack=everything,
+        engine="kineto" if everything else "automatic",  # The module view reads torch's frames.
     ) as prof:
         for inputs, labels in torch.utils.data.DataLoader(images, batch_size=2):
             optimizer.zero_grad()
@@ -106,7 +107,7 @@ def test_the_parts_mix_with_torchs(ours, theirs):
         ({"activities": [{ProfilerActivity.CPU: ["x"]}]}, "filter"),
         ({"activities": []}, "activities is empty"),
         ({"activities": ProfilerActivity.CPU}, "use a list"),
-        ({"with_stack": True, "engine": "native"}, "needs the kineto engine"),
+        ({"sample_rate": -1}, "sample_rate is -1"),
         ({"engine": "fast"}, "use one of automatic, native, kineto"),
         ({"record_shape": True}, "no option 'record_shape'"),
         ({"record_shapes": "no"}, "True or False"),
@@ -152,20 +153,25 @@ def test_cuda_without_a_device_warns_as_in_torch():
     assert "aten::add" in profiler.key_averages().table(sort_by="cuda_time_total")
 
 
-def test_stacks():
+def test_stacks(engine):
     def busy_function():
         torch.ones(300, 300) @ torch.ones(300, 300)
 
     config = _ExperimentalConfig(verbose=True)
-    with profile(with_stack=True, experimental_config=config) as profiler:
+    with profile(with_stack=True, experimental_config=config, engine=engine) as profiler:
         busy_function()
-    assert profiler.profile().engine() == "kineto"
     assert "busy_function" in row_of(profiler, "aten::mm", group_by_stack_n=1).stack[0]
     assert "busy_function" in profiler.key_averages(group_by_stack_n=3).table()
     events = profiler.events()
     assert "busy_function" in events.table(max_width=1000)
     assert "busy_function" not in events.table(max_width=1000, max_src_column_width=8)
-    assert any("busy_function" in name for name in slice_names(exported(profiler)))
+    profiler.export_chrome_trace("stacks.json")
+    assert (
+        "busy_function"
+        in row_of(stepscope.load("stacks.json"), "aten::mm", group_by_stack_n=1).stack[0]
+    )
+    if engine == "kineto":
+        assert any("busy_function" in name for name in slice_names(exported(profiler)))
     profiler.export_stacks("stacks.txt")
     assert re.search(r"busy_function;aten::matmul;aten::mm \d+\n", Path("stacks.txt").read_text())
 

@@ -308,11 +308,13 @@ def test_under_with_stack_module_frames_stand_for_layers_in_folded_stacks():
     def my_forward():
         model(inputs)
 
-    watched(model, my_forward, with_stack=True).export_stacks("stacks.txt")
+    watched(model, my_forward, with_stack=True, engine="kineto").export_stacks("stacks.txt")
     text = Path("stacks.txt").read_text()
     head = r"my_forward;nn.Module:_Net_0;.*;nn.Module:_Linear_1;.*;aten::mm \d+\n"
     assert len(re.findall(head, text)) == 1
     assert ";Net;head;" not in text
+    watched(model, my_forward, with_stack=True).export_stacks("stacks.txt")
+    assert re.search(r"my_forward;.*;Net;head;.*aten::mm \d+\n", Path("stacks.txt").read_text())
 
 
 def test_a_row_limit_keeps_the_slowest_as_a_tree():

@@ -92,7 +92,15 @@ def test_the_tutorial_goes_from_a_report_to_a_diff(tutorial, open_page):
     assert "grad-in-validation" in findings(page)
     settle(page)
     assert page.locator(".marker").count() == 3
-    assert visit_all(page) == ["Overview", "Operators", "Layers", "Timeline", "Memory", "System"]
+    assert visit_all(page) == [
+        "Overview",
+        "Source",
+        "Operators",
+        "Layers",
+        "Timeline",
+        "Memory",
+        "System",
+    ]
     assert not {"data-loader", "grad-in-validation"} & {
         *findings(open_page(report_of(tutorial / "after")))
     }
@@ -274,7 +282,7 @@ def test_a_report_that_cannot_be_made_leaves_files_alone():
 def test_the_published_resnet_waits_for_data_until_it_has_workers(open_page):
     page = open_page(report_of(TRACES / "resnet50_workers_0.pt.trace.json.gz"))
     assert findings(page)[0] == "data-loader"
-    assert visit_all(page) == ["Overview", "Operators", "Timeline", "Memory", "Kernels"]
+    assert visit_all(page) == ["Overview", "Source", "Operators", "Timeline", "Memory", "Kernels"]
     assert "Tesla V100" in page.inner_text("main")
     assert "data-loader" not in findings(
         open_page(report_of(TRACES / "resnet50_workers_4.pt.trace.json.gz"))
@@ -295,3 +303,31 @@ def test_the_published_job_shows_its_straggler_first(open_page):
 @pytest.mark.parametrize("name", ["bert_h100", "ddp_nccl", "gpu_only", "rocm_train", "cpu_only"])
 def test_every_view_of_a_published_trace_draws(open_page, name):
     assert "Timeline" in visit_all(open_page(report_of(TRACES / f"{name}.json.gz")))
+
+
+def test_the_source_view_has_a_flame_graph_and_the_hot_line_as_text(open_page):
+    source = Path("job.py").absolute()
+    source.write_text(
+        f"import time\n\ndef slow():\n    while time.thread_time() < END:  # {HARD}\n"
+        "        sum(range(100_000))\n",
+        encoding="utf-8",
+    )
+    scope = {"END": time.thread_time() + 0.5}
+    exec(compile(source.read_text(encoding="utf-8"), source, "exec"), scope)
+    with stepscope.Profiler(output_dir="run"):
+        scope["slow"]()
+    source.unlink()
+
+    page = open_page(report_of("run"))
+    assert f"{source}:5" in page.locator(".finding[data-id=slow-code]").inner_text()
+    main = go(page, "Source")
+    assert column(main, 1)[0] == "job.py:5"
+    assert "sum(range(100_000))" in main.locator(".excerpt .hot").first.inner_text()
+    assert HARD in main.locator(".excerpt").first.inner_text()
+    main.locator(".flame").get_by_role("button", name="slow", exact=True).click()
+    assert main.locator(".flame button").first.inner_text() == "slow"
+    visit_all(page)
+
+    main = go(open_page(report_of("run", "--no-source")), "Source")
+    assert column(main, 1)[0] == "job.py:5"
+    assert main.locator(".excerpt").count() == 0

@@ -6,3 +6,9 @@ target_link_libraries(plain_training PRIVATE stepscope::libtorch)
 add_executable(plain_trainer plain_trainer.cpp)
 stepscope_compile_options(plain_trainer)
 target_link_libraries(plain_trainer PRIVATE plain_training)
+
+# Optimised and with debug information, as RelWithDebInfo gives.
+add_executable(faulty_trainer faulty_trainer.cpp)
+stepscope_compile_options(faulty_trainer)
+target_compile_options(faulty_trainer PRIVATE -g)
+target_link_libraries(faulty_trainer PRIVATE stepscope::libtorch Threads::Threads)

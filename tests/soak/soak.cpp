@@ -1,6 +1,8 @@
 // Starts and stops profilers under eight threads, new shapes and forks, and checks every count.
+// Meanwhile another thread does all that a sampler could trip over.
 // Usage: soak SECONDS
 
+#include <dlfcn.h>
 #include <stepscope/stepscope.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #include <barrier>
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <ranges>
 #include <stdexcept>
@@ -72,6 +75,23 @@ class Workers {
   std::array<std::jthread, kThreads> threads_;
 };
 
+/// Loads and unloads a library, throws, allocates, and starts threads that end at once.
+void make_trouble(const std::stop_token& stop) {
+  for (std::size_t round = 0; !stop.stop_requested(); ++round) {
+    if (void* library = dlopen("libresolv.so.2", RTLD_NOW)) {
+      dlclose(library);
+    }
+    try {
+      throw std::runtime_error(std::string(1 + (round * 7919 % 300'000), 'x'));
+    } catch (const std::runtime_error& error) {
+      std::thread([size = std::strlen(error.what())] {
+        test::run_muls(1 + static_cast<int>(size % 50));
+      }).join();
+    }
+    std::this_thread::sleep_for(200us);
+  }
+}
+
 void fork_a_worker() {
   const pid_t child = fork();
   if (child == 0) {
@@ -97,9 +117,11 @@ void run_round(std::int64_t round, Workers& workers) {
   const bool is_scheduled = round % 2 == 0;
   ProfilingOptions options{.profile_memory = round % 5 < 2,
                            .with_flops = round % 7 < 3,
+                           .with_stack = round % 29 < 9,
                            .output_dir = writes ? folder.path() : "",
                            .gzip = writes && round % 11 < 5,
-                           .with_modules = round % 13 < 6};
+                           .with_modules = round % 13 < 6,
+                           .sample_rate = 1000};
   if (is_scheduled) {
     options.schedule = Schedule{.wait = 1, .active = 2};
   }
@@ -115,6 +137,9 @@ void run_round(std::int64_t round, Workers& workers) {
   for (const int step : loop.epoch(std::views::iota(0, kSteps))) {
     const Scope scope("round " + std::to_string(round));
     workers.add();
+    if (round % 31 == 0) {
+      std::this_thread::sleep_for(30ms);  // Long enough for many samples.
+    }
     if (step == 2 && round % 19 < 4) {
       fork_a_worker();
     }
@@ -149,6 +174,7 @@ void soak(std::chrono::duration<double> length) {
   constexpr int kParts = 10;
   constexpr int kRoundsPerCrew = 25;
   const auto start = std::chrono::steady_clock::now();
+  const std::jthread trouble(make_trouble);
   std::int64_t round = 0;
   std::printf("%8s %10s %12s %11s\n", "seconds", "starts", "resident MB", "open files");
   for (int part = 1; part <= kParts; ++part) {

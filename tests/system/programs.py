@@ -20,6 +20,12 @@ def run(*command, status=0, timeout=900, **options):
     return result
 
 
+def marked_lines(path, mark):
+    """The numbers of the lines that end in a comment such as "# mark: name", by name."""
+    lines = enumerate(Path(path).read_text(encoding="utf-8").splitlines(), 1)
+    return {text.split()[-1]: number for number, text in lines if f" {mark}: " in text}
+
+
 def run_with_viewers(script, *arguments):
     """Runs a script in the other tools' venv, and returns the JSON on its last line."""
     python = os.environ.get("STEPSCOPE_VIEWERS_PYTHON")

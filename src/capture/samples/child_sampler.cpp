@@ -25,7 +25,10 @@ class ChildSampler {
                            .receive = [this](RawSamples samples,
                                              bool /*is_flush*/) { send(std::move(samples)); }}) {}
 
-  void stop() { threads_.stop(); }
+  void stop() {
+    threads_.halt();
+    threads_.join();
+  }
 
  private:
   static constexpr std::size_t kMostRows = 256;  ///< So that they fit in a letter.

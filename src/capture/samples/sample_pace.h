@@ -28,11 +28,19 @@ class SamplePace {
                            std::max(kLongestPeriodNs / shortest_ns_, 1.0));
   }
 
+  /// Between two looks at the threads.
   [[nodiscard]] std::int64_t period_ns() const { return std::llround(shortest_ns_ * slowdown_); }
+
+  /// Between two interruptions of a thread, which cost `each_ns`. They come only with the processor
+  /// time that pays for them, so they keep half of the share however little a process has run.
+  [[nodiscard]] std::int64_t timer_period_ns(std::int64_t each_ns) const {
+    const double affordable_ns = std::max(2 * static_cast<double>(each_ns) / share_, shortest_ns_);
+    return std::min<std::int64_t>(period_ns(), std::llround(affordable_ns));
+  }
 
  private:
   static constexpr double kMostSavedNs = 5e6;
-  static constexpr double kCreditSpreadNs = 2e9;
+  static constexpr double kCreditSpreadNs = 1e9;
   static constexpr double kLongestPeriodNs = 1e9;
 
   double shortest_ns_;

@@ -102,11 +102,6 @@ void release_signal(int signal) {
   }
 }
 
-/// As `pthread_getcpuclockid` makes it, which would need the thread's `pthread_t`.
-clockid_t cpu_clock_of(pid_t thread) {
-  return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) | 6U);
-}
-
 }  // namespace
 
 SampleSignal::SampleSignal() {
@@ -174,13 +169,18 @@ void SampleSignal::choose_signal() {
   }
 }
 
-ThreadTimer::ThreadTimer(pid_t thread, int signal) {
+/// As `pthread_getcpuclockid` makes it, which would need the thread's `pthread_t`.
+clockid_t cpu_clock_of(pid_t thread) {
+  return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) | 6U);
+}
+
+ThreadTimer::ThreadTimer(pid_t thread, int signal, clockid_t clock) {
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = signal;
   event.sigev_value.sival_ptr = slot_states.data();
   event._sigev_un._tid = thread;
-  if (timer_t timer{}; ::timer_create(cpu_clock_of(thread), &event, &timer) == 0) {
+  if (timer_t timer{}; ::timer_create(clock, &event, &timer) == 0) {
     timer_ = timer;
   }
 }

@@ -54,14 +54,19 @@ class SampleSignal {
   int number_ = 0;
 };
 
-/// Interrupts one thread, whenever that has run for another period.
+/// The processor time of any of this process's threads.
+clockid_t cpu_clock_of(pid_t thread);
+
+/// Interrupts one thread, whenever the clock has moved on by another period.
 class ThreadTimer {
  public:
-  ThreadTimer(pid_t thread, int signal);
+  ThreadTimer(pid_t thread, int signal, clockid_t clock);
   ThreadTimer(const ThreadTimer&) = delete;
   ThreadTimer& operator=(const ThreadTimer&) = delete;
   ~ThreadTimer();
 
+  /// False if the system has refused it.
+  [[nodiscard]] bool exists() const { return timer_.has_value(); }
   void set(std::int64_t first_ns, std::int64_t period_ns) const;
 
  private:

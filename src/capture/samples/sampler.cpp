@@ -31,10 +31,11 @@ Sampler::~Sampler() {
   }
 }
 
-void Sampler::stop() {
+void Sampler::halt() {
+  loop_.leave_step();
   has_stopped_ = true;
   sample_forked_children(nullptr, {});
-  threads_.stop();
+  threads_.halt();
   children_->close();
 }
 
@@ -44,9 +45,10 @@ void Sampler::report_to(ProfileData& data) const {
         "waiting threads are not sampled, because /proc does not say where they are");
   }
   if (const std::chrono::nanoseconds time(unsampled_ns_); time > std::chrono::seconds(1)) {
-    data.notices.push_back(format_duration(time) +
-                           " of processor time has no samples, because its threads block SIGURG, "
-                           "or no signal is free");
+    data.notices.push_back(
+        format_duration(time) +
+        " of processor time has no samples, because its threads block SIGURG, or "
+        "ended before they were found");
   }
   if (std::string failure = threads_.failure(); !failure.empty()) {
     data.notices.push_back(std::move(failure));

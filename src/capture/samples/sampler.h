@@ -25,7 +25,9 @@ class Sampler {
 
   /// Makes `report_to` cover all samples so far. Without it, the last second's may be missing.
   void flush() { threads_.flush(); }
-  void stop();
+  void halt();
+  /// After `halt`. It may have to wait for debug information to be read.
+  void join() { threads_.join(); }
 
   void report_to(ProfileData& data) const;
   [[nodiscard]] std::int64_t cost_ns() const { return threads_.cost_ns(); }

@@ -13,12 +13,6 @@ namespace {
 
 constexpr std::int64_t kMillisecondNs = 1'000'000;
 
-std::int64_t process_cpu_ns() {
-  timespec time{};
-  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return (time.tv_sec * 1000 * kMillisecondNs) + time.tv_nsec;
-}
-
 }  // namespace
 
 SamplingThreads::SamplingThreads(const SamplingOptions& options, Client client)
@@ -40,11 +34,24 @@ SamplingThreads::~SamplingThreads() {
 }
 
 void SamplingThreads::flush() {
-  hand_over(false);
+  const std::scoped_lock turn(ending_mutex_);
+  if (namer_) {
+    hand_over(false);
+    namer_->run_and_wait([] {});
+  }
 }
 
-void SamplingThreads::stop() {
-  hand_over(true);
+void SamplingThreads::halt() {
+  const std::scoped_lock turn(ending_mutex_);
+  if (namer_) {
+    hand_over(true);
+  }
+}
+
+void SamplingThreads::join() {
+  const std::scoped_lock turn(ending_mutex_);
+  owned_ticker_.reset();
+  namer_.reset();
 }
 
 std::string SamplingThreads::failure() const {
@@ -75,7 +82,14 @@ void SamplingThreads::sample(std::int64_t now_ns) {
     return;
   }
   if (!sampler_) {
-    sampler_.emplace(period_ns_);
+    sampler_ = std::make_unique<ThreadSampler>(period_ns_);
+  }
+  // Set-up has many new stacks, and must not use up what is meant for the first steps.
+  if (options_.guesses_steps && current_moment.load().step > 0 &&
+      !std::exchange(is_past_setup_, true)) {
+    pace_ = SamplePace(options_.rate, options_.share, options_.credit_ns);
+    paced_ = {.wall_ns = now_ns, .cpu_ns = process_cpu_ns(), .cost_ns = cost_ns()};
+    sampler_->set_period(period_ns_ = pace_.period_ns());
   }
   // Every thread gets an early look. After that, the others get a third of what may be spent.
   const std::int64_t age_ns = now_ns - start_ns_;
@@ -105,44 +119,34 @@ void SamplingThreads::adjust_pace(std::int64_t now_ns) {
   busy_threads_ = static_cast<double>(cpu_ns) / static_cast<double>(wall_ns);
   pace_.add(wall_ns, options_.is_share_of_wall_time ? wall_ns : cpu_ns,
             paced_.cost_ns - before.cost_ns);
-  const std::int64_t wanted_ns = pace_.period_ns();
-  if (sampler_ && std::abs(wanted_ns - period_ns_) > period_ns_ / 10) {
+  const std::int64_t wanted_ns = pace_.timer_period_ns(sampler_->cost_of_sample_ns());
+  if (std::abs(wanted_ns - period_ns_) > period_ns_ / 10) {
     sampler_->set_period(period_ns_ = wanted_ns);
   }
 }
 
-/// Waking costs more than a sample does. So while the loop's thread hardly waits, this thread wakes
-/// only to collect several interruptions. The time varies, so that it cannot keep step with a loop.
+/// Waking costs more than a sample does. So while little is to be seen from outside, this thread
+/// wakes only to collect several interruptions. The time varies, so that it cannot keep step with a
+/// loop.
 std::int64_t SamplingThreads::next_interval_ns() {
-  constexpr double kRarelyWaits = 0.03;
-  const double until_half_full = SampleSignal::kSlots / 2.0 / std::max(busy_threads_, 1.0);
-  const double periods = std::min(
-      sampler_ && sampler_->loop_waiting_share() < kRarelyWaits ? 8.0 : 1.0, until_half_full);
-  const double mean_ns =
-      std::min(periods * static_cast<double>(period_ns_), 500.0 * kMillisecondNs);
+  const bool is_past_start = is_past_setup_ || !options_.guesses_steps ||
+                             Clock::steady_now() - start_ns_ > 5000 * kMillisecondNs;
+  const bool can_gather = is_past_start && !sampler_->needs_frequent_looks();
+  const double until_half_full_ns =
+      SampleSignal::kSlots / 2.0 * static_cast<double>(period_ns_) / std::max(busy_threads_, 1.0);
+  const double mean_ns = std::min({(can_gather ? 8 : 1) * static_cast<double>(pace_.period_ns()),
+                                   until_half_full_ns, 500.0 * kMillisecondNs});
   return std::llround(mean_ns * std::uniform_real_distribution(0.6, 1.4)(random_));
 }
 
 void SamplingThreads::hand_over(bool is_last) {
-  const std::scoped_lock turn(hand_over_mutex_);
-  if (!namer_) {
-    return;
-  }
-  RawSamples samples;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (sampler_) {
-      samples = sampler_->take(true);
-    }
-    if (is_last) {
-      is_stopped_ = true;
-      sampler_.reset();
-    }
-  }
-  namer_->run_and_wait([&] { deliver(std::move(samples), true); });
+  const std::scoped_lock lock(mutex_);
+  namer_->post([this, samples = sampler_ ? sampler_->take(true) : RawSamples()]() mutable {
+    deliver(std::move(samples), true);
+  });
   if (is_last) {
-    owned_ticker_.reset();
-    namer_.reset();
+    is_stopped_ = true;
+    sampler_.reset();
   }
 }
 

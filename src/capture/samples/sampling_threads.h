@@ -18,7 +18,7 @@ struct SamplingOptions {
   double rate = 0;
   /// Of the process's processor time. It leaves room under 0.5% for what we cannot time.
   double share = 0.0035;
-  std::int64_t credit_ns = 20'000'000;
+  std::int64_t credit_ns = 30'000'000;
   /// Nothing is opened or started before it, so a short profile costs little.
   std::chrono::milliseconds first_tick{1};
   bool is_share_of_wall_time = false;
@@ -44,8 +44,10 @@ class SamplingThreads {
 
   /// Returns once the client has received all samples so far.
   void flush();
-  /// The same, and then ends both threads.
-  void stop();
+  /// Takes no more samples. The client is yet to receive the last ones.
+  void halt();
+  /// After `halt`: waits for that, and ends both threads.
+  void join();
 
   /// On all threads, apart from the one reading of symbols.
   [[nodiscard]] std::int64_t cost_ns() const { return sampling_ns_ + naming_ns_; }
@@ -72,9 +74,10 @@ class SamplingThreads {
 
   std::mutex mutex_;  ///< For all below.
   bool is_stopped_ = false;
+  bool is_past_setup_ = false;
   SamplePace pace_;
-  std::int64_t period_ns_;
-  std::optional<ThreadSampler> sampler_;
+  std::int64_t period_ns_;  ///< Of the timers.
+  std::unique_ptr<ThreadSampler> sampler_;
   std::minstd_rand random_{std::random_device()()};
   std::int64_t next_batch_ns_ = 0;
   std::int64_t interval_ns_ = 0;
@@ -85,7 +88,7 @@ class SamplingThreads {
 
   BackgroundThread* ticker_ = nullptr;  ///< Still set while the thread is being ended.
 
-  std::mutex hand_over_mutex_;  ///< Taken before the other.
+  std::mutex ending_mutex_;  ///< Taken before the other.
   std::unique_ptr<BackgroundThread> namer_ = std::make_unique<BackgroundThread>();
   std::unique_ptr<BackgroundThread> owned_ticker_;  // Last, so that it ends first.
 };

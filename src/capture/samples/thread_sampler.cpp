@@ -15,6 +15,7 @@ namespace {
 constexpr std::int64_t kParkedNs = 1'000'000'000;
 /// This many threads that wait at one place are a pool.
 constexpr int kSmallestPool = 3;
+constexpr std::size_t kMostWaiting = 10'000;
 
 std::shared_ptr<const RawStack> walked(Interruption& copy) {
   const auto stack = std::make_shared<RawStack>();
@@ -29,6 +30,7 @@ std::shared_ptr<const RawStack> walked(Interruption& copy) {
 }  // namespace
 
 ThreadSampler::ThreadSampler(std::int64_t period_ns) : period_ns_(period_ns) {
+  counted_cpu_ns_ = process_cpu_ns();
   find_threads();
 }
 
@@ -49,7 +51,7 @@ void ThreadSampler::sample(pid_t loop_thread, std::int64_t others_ns) {
   }
   SampleSignal::collect([this](Interruption& each) { add_interruption(each); });
   // One thread may have ended and another begun, so the count alone would not do.
-  if (Clock::steady_now() - listed_ns_ > kParkedNs || count_threads() != threads_.size()) {
+  if (std::exchange(has_lost_thread_, false) || count_threads() != threads_.size()) {
     find_threads();
   }
   if (const auto loop = threads_.find(loop_thread); loop != threads_.end()) {
@@ -61,7 +63,7 @@ void ThreadSampler::sample(pid_t loop_thread, std::int64_t others_ns) {
     next = next != threads_.end() ? next : threads_.begin();
     last_other_ = next->first;
     if (next->first != loop_thread && !look_at(next->first, next->second)) {
-      listed_ns_ = 0;
+      has_lost_thread_ = true;
     }
     if (Clock::steady_now() > deadline_ns) {
       break;
@@ -76,6 +78,7 @@ RawSamples ThreadSampler::take(bool ends_waits) {
       pass_on_wait(id, thread, !thread.has_run);
     }
   }
+  add_unfound_threads();
   return std::exchange(samples_, {});
 }
 
@@ -88,18 +91,20 @@ void ThreadSampler::find_threads() {
     if (has_ended) {
       pass_on_wait(id, thread, false);
       set_wait(thread, nullptr);
+      // What it ran after its last sample is left for `add_unfound_threads`.
+      counted_cpu_ns_ += thread.sampled_cpu_ns - thread.counted_cpu_ns;
     }
     return has_ended;
   });
-  listed_ns_ = Clock::steady_now();
+  const std::int64_t now_ns = Clock::steady_now();
   for (const pid_t id : ids) {
     if (const auto [known, is_new] = threads_.try_emplace(id); is_new) {
       Thread& thread = known->second;
-      thread.seen_ns = listed_ns_;
+      thread.seen_ns = now_ns;
       thread.cpu_ns = cpu_ns_of_thread(id).value_or(0);
       thread.queued_ns = queued_ns_of_thread(id);
       // All that a new thread has run is the profile's.
-      thread.sampled_cpu_ns = has_listed_ ? 0 : thread.cpu_ns;
+      thread.counted_cpu_ns = thread.sampled_cpu_ns = has_listed_ ? 0 : thread.cpu_ns;
       inspect(id, thread);
     }
   }
@@ -114,7 +119,7 @@ void ThreadSampler::inspect(pid_t id, Thread& thread) {
   if (signal_.number() == 0 || thread.status.blocks(signal_.number())) {
     thread.timer.reset();
   } else if (!thread.timer) {
-    thread.timer.emplace(id, signal_.number());
+    thread.timer.emplace(id, signal_.number(), cpu_clock_of(id));
     start_timer(thread);
   }
 }
@@ -129,9 +134,13 @@ void ThreadSampler::start_timer(const Thread& thread) {
 void ThreadSampler::add_interruption(Interruption& interruption) {
   constexpr std::int64_t kDeliveryNs = 8000;  // The kernel's part, which cannot be timed from here.
   constexpr std::int64_t kLongestCopyNs = 200'000;  // Any more is time off the processor.
-  interruptions_ns_ += kDeliveryNs + std::min(interruption.cost_ns, kLongestCopyNs);
+  const std::int64_t cost_ns = kDeliveryNs + std::min(interruption.cost_ns, kLongestCopyNs);
+  interruptions_ns_ += cost_ns;
+  cost_of_sample_ns_ += ((cost_ns * 3 / 2) - cost_of_sample_ns_) / 8;
   const auto known = threads_.find(interruption.thread);
-  if (known == threads_.end() || interruption.thread_cpu_ns <= known->second.sampled_cpu_ns) {
+  // If naming is stuck, as on a disk that hangs, a later sample gets this one's time.
+  if (samples_.size() > kMostWaiting || known == threads_.end() ||
+      interruption.thread_cpu_ns <= known->second.sampled_cpu_ns) {
     return;
   }
   Thread& thread = known->second;
@@ -220,7 +229,7 @@ void ThreadSampler::find_wait(pid_t id, Thread& thread) {
 }
 
 void ThreadSampler::pass_on_wait(pid_t id, Thread& thread, bool is_parked) {
-  if (thread.held.samples > 0) {
+  if (thread.held.samples > 0 && samples_.size() <= kMostWaiting) {
     samples_.push_back({.stack = thread.wait,
                         .thread = thread.status.name,
                         .time = std::exchange(thread.held, {}),
@@ -243,12 +252,29 @@ void ThreadSampler::set_wait(Thread& thread, std::shared_ptr<const RawStack> sta
 }
 
 void ThreadSampler::add_unsampled(Thread& thread) {
-  if (!thread.timer && thread.status.name != kBackgroundThreadName &&
+  if (!(thread.timer && thread.timer->exists()) && thread.status.name != kBackgroundThreadName &&
       thread.cpu_ns > thread.sampled_cpu_ns) {
     samples_.push_back({.thread = thread.status.name,
                         .time = {.running_ns = thread.cpu_ns -
                                                std::exchange(thread.sampled_cpu_ns, thread.cpu_ns)},
                         .moment = current_moment});
+  }
+}
+
+/// Counts the processor time that the process has used, and no known thread has.
+void ThreadSampler::add_unfound_threads() {
+  constexpr std::int64_t kNotableNs = 5'000'000;
+  const std::int64_t process_ns = process_cpu_ns();
+  find_threads();
+  for (auto& [id, thread] : threads_) {
+    const std::int64_t cpu_ns = cpu_ns_of_thread(id).value_or(thread.counted_cpu_ns);
+    counted_cpu_ns_ += cpu_ns - std::exchange(thread.counted_cpu_ns, cpu_ns);
+  }
+  has_brief_threads_ = process_ns - counted_cpu_ns_ > kNotableNs;
+  if (has_brief_threads_) {
+    samples_.push_back(
+        {.time = {.running_ns = process_ns - std::exchange(counted_cpu_ns_, process_ns)},
+         .moment = current_moment});
   }
 }
 

@@ -26,10 +26,14 @@ class ThreadSampler {
   /// With `ends_waits`, it has the waits so far of threads that may yet turn out to be idle.
   RawSamples take(bool ends_waits);
 
-  /// The share of its recent time in which the loop's thread was off the processor.
-  [[nodiscard]] double loop_waiting_share() const { return loop_waiting_share_; }
+  /// The loop's thread waits for a notable part of its time, or threads come and go unseen.
+  [[nodiscard]] bool needs_frequent_looks() const {
+    return loop_waiting_share_ > 0.03 || has_brief_threads_;
+  }
   /// What interruptions have cost the program's own threads.
   [[nodiscard]] std::int64_t interruptions_ns() const { return interruptions_ns_; }
+  /// About what one has cost of late, with walking and naming its stack.
+  [[nodiscard]] std::int64_t cost_of_sample_ns() const { return cost_of_sample_ns_; }
 
  private:
   struct Thread {
@@ -37,6 +41,7 @@ class ThreadSampler {
     std::optional<ThreadTimer> timer{};
     std::int64_t sampled_cpu_ns = 0;    ///< Its clock at its last running sample.
     std::int64_t inspected_cpu_ns = 0;  ///< And when its status was read.
+    std::int64_t counted_cpu_ns = 0;    ///< And at the last `add_unfound_threads`.
     int inspections = 0;
     // As of the last look.
     std::int64_t seen_ns = 0;
@@ -63,6 +68,7 @@ class ThreadSampler {
   void pass_on_wait(pid_t id, Thread& thread, bool is_parked);
   void set_wait(Thread& thread, std::shared_ptr<const RawStack> stack);
   void add_unsampled(Thread& thread);
+  void add_unfound_threads();
 
   SampleSignal signal_;
   Threads threads_;  // After the signal, so that the timers end first.
@@ -70,15 +76,19 @@ class ThreadSampler {
   pid_t loop_thread_ = 0;
   pid_t last_other_ = 0;
   bool has_listed_ = false;
-  std::int64_t listed_ns_ = 0;
+  bool has_lost_thread_ = false;
   std::map<std::uint64_t, int> waiters_;  ///< By the hash of their stack.
   std::map<pid_t, Address> python_threads_;
   std::int64_t python_threads_ns_ = 0;
   std::unique_ptr<Interruption> scratch_ = std::make_unique_for_overwrite<Interruption>();
   std::minstd_rand random_{std::random_device()()};
   RawSamples samples_;
-  double loop_waiting_share_ = 1;
+  /// The process's time, as far as `add_unfound_threads` has explained it.
+  std::int64_t counted_cpu_ns_ = 0;
+  bool has_brief_threads_ = false;
+  double loop_waiting_share_ = 0.2;
   std::int64_t interruptions_ns_ = 0;
+  std::int64_t cost_of_sample_ns_ = 50'000;
 };
 
 }  // namespace stepscope::detail

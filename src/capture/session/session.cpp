@@ -249,6 +249,7 @@ void Session::close_files() {
   }
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(files_closed_, true)) {
+    samples_.join();
     publisher_.close(is_interrupted_ ? RunState::interrupted : RunState::finished, step_num_);
   }
 }

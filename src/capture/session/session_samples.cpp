@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <exception>
+#include <utility>
 
 #include "capture/operators/range_labels.h"
 #include "capture/samples/child_sampler.h"
@@ -54,21 +55,19 @@ SessionSamples::SessionSamples(const ProfilingOptions& options) {
   try {
     sampler_ = std::make_unique<Sampler>(sampling_options(options), options.with_source,
                                          mailbox_of(options, ::getpid()));
-    set_labelling_ranges(true);
   } catch (const std::exception& error) {
     notices_.push_back("stacks are not sampled: " + first_line_of(error));
   }
 }
 
 SessionSamples::~SessionSamples() {
-  if (sampler_ && !has_stopped_) {
-    set_labelling_ranges(false);
-  }
+  label_ranges(false);
 }
 
 void SessionSamples::begin_step(bool is_recorded) {
   if (sampler_) {
     sampler_->loop().begin_step(is_recorded);
+    label_ranges(is_recorded);
   }
 }
 
@@ -81,6 +80,7 @@ void SessionSamples::end_step(std::int64_t time_ns) {
 void SessionSamples::leave_step() {
   if (sampler_) {
     sampler_->loop().leave_step();
+    label_ranges(false);
   }
 }
 
@@ -104,9 +104,14 @@ void SessionSamples::flush() const {
 
 void SessionSamples::stop() {
   if (sampler_) {
-    has_stopped_ = true;
-    set_labelling_ranges(false);
-    sampler_->stop();
+    label_ranges(false);
+    sampler_->halt();
+  }
+}
+
+void SessionSamples::join() {
+  if (sampler_) {
+    sampler_->join();
   }
 }
 
@@ -119,6 +124,13 @@ void SessionSamples::report_to(ProfileData& data) const {
 
 std::int64_t SessionSamples::cost_ns() const {
   return sampler_ ? sampler_->cost_ns() : 0;
+}
+
+/// Only in recorded steps, so that LibTorch has no observer at all in the others.
+void SessionSamples::label_ranges(bool is_on) {
+  if (std::exchange(labels_ranges_, is_on) != is_on) {
+    set_labelling_ranges(is_on);
+  }
 }
 
 void sample_for_parent(const ProfilingOptions& options, std::int64_t parent) {

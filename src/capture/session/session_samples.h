@@ -14,7 +14,8 @@ namespace stepscope::detail {
 
 class Sampler;
 
-/// A session's sampler, if it has one, and the reason if it cannot. Any thread may call it.
+/// A session's sampler, if it has one, and the reason if it cannot. Hold the session's lock to
+/// begin or leave a step, and to stop.
 class SessionSamples {
  public:
   explicit SessionSamples(const ProfilingOptions& options);
@@ -32,13 +33,17 @@ class SessionSamples {
   /// Waits until all samples so far have been named.
   void flush() const;
   void stop();
+  /// After `stop`: waits until the last samples have been named.
+  void join();
   void report_to(ProfileData& data) const;
   [[nodiscard]] std::int64_t cost_ns() const;
 
  private:
+  void label_ranges(bool is_on);
+
   std::unique_ptr<Sampler> sampler_;
   std::vector<std::string> notices_;
-  bool has_stopped_ = false;
+  bool labels_ranges_ = false;
 };
 
 /// For a loader's worker that `stepscope run` found to be spawned, and not forked.

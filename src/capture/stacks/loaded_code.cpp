@@ -17,6 +17,7 @@ namespace {
 struct LoadedCode {
   std::set<Module> ever_loaded;
   std::vector<const Module*> loaded;  ///< In order of address.
+  std::set<const void*> headers;      ///< The loader's, of those.
   std::uint64_t loads = 0;
   std::uint64_t unloads = 0;
   ankerl::unordered_dense::map<Address, CodePoint> points;
@@ -107,9 +108,13 @@ void refresh_loaded_code() {
       code.loads = info.dlpi_adds;
       if (std::exchange(code.unloads, info.dlpi_subs) != info.dlpi_subs) {
         code.points.clear();
+        code.loaded.clear();
+        code.headers.clear();
         ++code_generation;
       }
-      code.loaded.clear();
+    }
+    if (!code.headers.insert(info.dlpi_phdr).second) {
+      return true;
     }
     if (Module module = describe_module(info); module.begin < module.end) {
       const Module* known = &*code.ever_loaded.insert(std::move(module)).first;

@@ -37,7 +37,12 @@ constinit std::atomic<std::int64_t> reading_ns{0};
 /// Without template arguments or parameters.
 std::string function_name(const std::string& demangled) {
   constexpr std::size_t kLongest = 200;
-  return shortened(valid_utf8(cpptrace::prune_symbol(demangled)), kLongest);
+  constexpr std::string_view kUnnamed = "(anonymous namespace)::";
+  std::string name = cpptrace::prune_symbol(demangled);
+  if (const std::size_t at = name.find(kUnnamed); at != std::string::npos) {
+    name.erase(at, kUnnamed.size());
+  }
+  return shortened(valid_utf8(name), kLongest);
 }
 
 Phase phase_of_function(const Location& location) {

@@ -46,8 +46,9 @@ Origin origin_of_module(const Module& module) {
   if (name.starts_with("libstepscope") || module.path.find("/stepscope/_C.") != std::string::npos) {
     return Origin::profiler;
   }
-  if (starts_with_any(name, {"libtorch.", "libtorch_", "libc10"}) ||
-      contains_any(module.path, {"/torchinductor_"})) {
+  if (starts_with_any(name, {"libtorch.", "libtorch_", "libc10", "libcuda", "libcublas", "libcudnn",
+                             "libcupti", "libnccl", "libamdhip"}) ||
+      contains_any(module.path, {"/torchinductor_", "/aotinductor/"})) {
     return Origin::torch;
   }
   if (starts_with_any(name, {"libc.",
@@ -69,11 +70,6 @@ Origin origin_of_module(const Module& module) {
                              "libsleef",
                              "libopenblas",
                              "libscipy_openblas",
-                             "libcuda",
-                             "libcublas",
-                             "libcudnn",
-                             "libcupti",
-                             "libnccl",
                              "libffi"})) {
     return Origin::system;
   }

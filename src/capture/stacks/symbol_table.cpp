@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace stepscope::detail {
 namespace {
@@ -43,12 +44,19 @@ std::string_view map_file(const std::string& path) {
   return bytes != MAP_FAILED ? std::string_view(static_cast<const char*>(bytes), size) : "";
 }
 
+void unmap_file(std::string_view file) {
+  if (!file.empty()) {
+    ::munmap(const_cast<char*>(file.data()), file.size());
+  }
+}
+
 }  // namespace
 
 SymbolTable::SymbolTable(const Module& module)
-    : module_(&module),
-      path_(module.is_program ? "/proc/self/exe" : module.path),
-      file_(path_.starts_with('/') ? map_file(path_) : "") {
+    : module_(&module), path_(module.path), file_(path_.starts_with('/') ? map_file(path_) : "") {
+  if (module.is_program && !file_.starts_with(module.head)) {
+    unmap_file(std::exchange(file_, map_file(path_ = "/proc/self/exe")));
+  }
   if (!file_.empty() && file_.starts_with(module.head)) {
     read_sections();
     ::madvise(const_cast<char*>(file_.data()), file_.size(), MADV_DONTNEED);
@@ -56,9 +64,7 @@ SymbolTable::SymbolTable(const Module& module)
 }
 
 SymbolTable::~SymbolTable() {
-  if (!file_.empty()) {
-    ::munmap(const_cast<char*>(file_.data()), file_.size());
-  }
+  unmap_file(file_);
 }
 
 SymbolTable::Symbol SymbolTable::at(Address address) const {

@@ -1,48 +1,44 @@
 import { el, replace } from "page/dom.js";
-import { percent, sum, time } from "page/format.js";
+import { most } from "page/format.js";
 
-const totalOf = (box) => box.running_us + box.waiting_us;
+const ROW_HEIGHT = 23;
+const NARROWEST = 0.002;
 
-/** Callers are above what they call. Pressing a box widens it, and pressing it again goes back. */
-export function flameGraph(roots) {
-  const whole = sum(roots, totalOf);
-  const holder = el("div", { class: "flame" });
-
-  function boxes(all, parentTime, chosen) {
-    return el(
-      "div",
-      { class: "boxes" },
-      all.map((box) =>
-        el(
-          "div",
-          { style: `width: ${(100 * totalOf(box)) / parentTime}%` },
-          el(
-            "button",
-            {
-              type: "button",
-              class: box.origin,
-              onclick: () => draw(box === chosen ? null : box),
-              tip: [
-                box.name,
-                box.file,
-                `${time(totalOf(box))} (${percent(totalOf(box) / whole)})`,
-                box.waiting_us > 0 && `${time(box.waiting_us)} of it waiting`,
-              ]
-                .filter(Boolean)
-                .join("\n"),
-            },
-            box.name,
-          ),
-          boxes(box.inner, totalOf(box), chosen),
-        ),
-      ),
-    );
+/** Lays out trees side by side from `start`, as shares of the width, and returns where they end. */
+export function placeBoxes(boxes, nodes, shareOf, start = 0, level = 0) {
+  let left = start;
+  for (const node of nodes) {
+    const share = shareOf(node);
+    if (share > NARROWEST) {
+      boxes.push({ node, left, share, level });
+      placeBoxes(boxes, node.children, shareOf, left, level + 1);
+    }
+    left += share;
   }
+  return left;
+}
 
-  function draw(chosen) {
-    replace(holder, chosen ? boxes([chosen], totalOf(chosen), chosen) : boxes(roots, whole, null));
-  }
-
-  draw(null);
-  return holder;
+/** `describe` gives a box's `label`, `tip` and `paint`. */
+export function drawBoxes(graph, boxes, describe, onPress) {
+  graph.style.height = `${ROW_HEIGHT * (most(boxes, (box) => box.level) + 1)}px`;
+  replace(
+    graph,
+    boxes.map((box) => {
+      const { node, left, share, level } = box;
+      const { label, tip, paint } = describe(box);
+      return el(
+        "button",
+        {
+          type: "button",
+          style: `left: ${100 * left}%; width: ${100 * share}%; top: ${ROW_HEIGHT * level}px; background: color-mix(in srgb, ${paint}, white ${10 + 12 * (level % 4)}%)`,
+          tip,
+          onclick: () => {
+            onPress(node);
+            graph.firstChild?.focus();
+          },
+        },
+        label,
+      );
+    }),
+  );
 }

@@ -1,5 +1,6 @@
 import { color, legend } from "page/axes.js";
 import { card, choice, el, note, replace } from "page/dom.js";
+import { drawBoxes, placeBoxes } from "page/flame.js";
 import { bytes, flops, most, sum, time } from "page/format.js";
 import { cell, figure, usedColumns } from "page/table.js";
 
@@ -110,40 +111,23 @@ function flameGraph(roots, rows) {
 
   function draw(change) {
     Object.assign(state, change);
-    const boxes = [];
     const tops = state.focus ? [state.focus] : roots;
     const whole = sum(PASSES, ([pass]) => sum(tops, (node) => node[pass + state.suffix]));
-    const place = (nodes, [pass, paint], start, level) => {
-      let left = start;
-      for (const node of nodes) {
-        const share = node[pass + state.suffix] / whole;
-        if (share > 0.002) {
-          boxes.push({ node, pass, paint, left, share, level });
-          place(node.children, [pass, paint], left, level + 1);
-        }
-        left += share;
-      }
-      return left;
-    };
-    place(tops, PASSES[1], place(tops, PASSES[0], 0, 0), 0);
-    graph.style.height = `${23 * (most(boxes, (box) => box.level) + 1)}px`;
-    replace(
+    let left = 0;
+    const boxes = PASSES.flatMap(([pass, paint]) => {
+      const own = [];
+      left = placeBoxes(own, tops, (node) => node[pass + state.suffix] / whole, left);
+      return own.map((box) => ({ ...box, pass, paint }));
+    });
+    drawBoxes(
       graph,
-      boxes.map(({ node, pass, paint, left, share, level }) =>
-        el(
-          "button",
-          {
-            type: "button",
-            style: `left: ${100 * left}%; width: ${100 * share}%; top: ${23 * level}px; background: color-mix(in srgb, ${paint}, white ${10 + 12 * (level % 4)}%)`,
-            tip: `${node.name} ${node.type}\n${pass}: ${time(node[pass + state.suffix])}`,
-            onclick: () => {
-              draw({ focus: node === state.focus ? null : node });
-              graph.firstChild?.focus();
-            },
-          },
-          `${node.label} ${node.type}`,
-        ),
-      ),
+      boxes,
+      ({ node, pass, paint }) => ({
+        label: `${node.label} ${node.type}`,
+        tip: `${node.name} ${node.type}\n${pass}: ${time(node[pass + state.suffix])}`,
+        paint,
+      }),
+      (node) => draw({ focus: node === state.focus ? null : node }),
     );
   }
 

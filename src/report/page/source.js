@@ -1,9 +1,10 @@
+import { color, legend } from "page/axes.js";
 import { card, el, list, note } from "page/dom.js";
-import { flameGraph } from "page/flame.js";
+import { drawBoxes, placeBoxes } from "page/flame.js";
 import { count, counted, percent, place, sentence, sum, time } from "page/format.js";
 import { figure, table, text } from "page/table.js";
 
-const MOST_EXCERPTS = 8;
+const MOST_EXCERPTS = 5;
 const NEIGHBOURS = 3;
 
 const shortPlace = ({ location }) => place({ ...location, file: location.file.split("/").at(-1) });
@@ -24,6 +25,47 @@ const RANGES = [
   figure("Running", "running_us", time, { bar: true }),
   figure("Waiting", "waiting_us", time, { bar: true }),
 ];
+
+const ORIGINS = {
+  user: ["your code", color(1)],
+  operator: ["operators", color(0)],
+  torch: ["torch", color(2)],
+  library: ["other libraries", color(3)],
+  system: ["the system", color(8)],
+};
+
+const totalOf = (node) => node.running_us + node.waiting_us;
+
+function flameGraph(roots) {
+  const graph = el("div", { class: "flame" });
+  const describe = ({ node }) => ({
+    label: node.name,
+    tip: [
+      node.name,
+      node.file,
+      `${time(totalOf(node))} (${percent(totalOf(node) / sum(roots, totalOf))})`,
+      node.waiting_us > 0 && `${time(node.waiting_us)} of it waiting`,
+    ]
+      .filter(Boolean)
+      .join("\n"),
+    paint: (ORIGINS[node.origin] ?? ORIGINS.system)[1],
+  });
+
+  function draw(focus) {
+    const tops = focus ? [focus] : roots;
+    const whole = sum(tops, totalOf);
+    const boxes = [];
+    placeBoxes(boxes, tops, (node) => totalOf(node) / whole);
+    drawBoxes(graph, boxes, describe, (node) => draw(node === focus ? null : node));
+  }
+
+  draw(null);
+  return [
+    graph,
+    legend(Object.values(ORIGINS)),
+    note("Callers are above what they call. Press a box to zoom in on it, and again to zoom out."),
+  ];
+}
 
 /** A line that an earlier excerpt shows gets none of its own. */
 function excerpts(rows, files) {
@@ -91,14 +133,8 @@ export const source = {
             : "From the calls that were traced.",
         ),
       ),
-      card(
-        "Flame graph",
-        flameGraph(flame),
-        note(
-          "Your code is orange, operators are blue, torch is green and other libraries are purple. Press a box to widen it.",
-        ),
-      ),
       hot.length > 0 && card("The slowest lines among their neighbours", hot),
+      card("Flame graph", flameGraph(flame)),
       lines.ranges.length > 0 && card("Ranges, running and waiting", table(RANGES, lines.ranges)),
       lines.idle_rows.length > 0 &&
         card("Where idle threads wait", table(LINES, lines.idle_rows, { pageSize: 3 })),

@@ -224,7 +224,7 @@ TEST_CASE("A bad option names the value and the remedy") {
   refused({.overhead_budget = 5}, "overhead_budget = 5", "0.01 for 1%");
   refused({.overhead_budget = 0}, "overhead_budget = 0", "above 0");
   refused({.peak = {.flops_per_second = 1e12}}, "peak", "with_flops");
-  refused({.with_stack = true}, "with_stack", "Scope");
+  refused({.sample_rate = 5000}, "sample_rate is 5000", "up to 1000");
   refused({.max_keys = 0}, "max_keys is 0", "use 1 or more");
   refused({.max_disk_bytes = 0}, "max_disk_bytes is 0", "TracePer::none");
   refused({.activities = {}}, "activities is empty", "add ProfilerActivity::cpu");

@@ -111,11 +111,11 @@ def largest_error(seconds: float) -> tuple[float, int]:
     """Three lines compute and one sleeps, and each is timed as it runs."""
     square = torch.ones(384, 384)
     torch.set_num_threads(1)
-    # One a line, so that the lines tell them apart.
+    # Each is one line, and frees what it makes before it returns.
     parts: list[Callable[[], object]] = [
         lambda: sum(range(random.randrange(600_000))),
-        lambda: [square @ square for _ in range(random.randrange(8))],
-        lambda: sorted(map(str, range(random.randrange(30_000)))),
+        lambda: len([square @ square for _ in range(random.randrange(8))]),
+        lambda: len(sorted(map(str, range(random.randrange(30_000))))),
         lambda: time.sleep(random.uniform(0, 0.004)),
     ]
     truth = [0.0] * len(parts)

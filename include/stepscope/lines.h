@@ -30,6 +30,7 @@ struct LineRow {
   double operators_us = 0;   ///< The part of `time_us` that was inside operators.
   /// The operator or library function that took over half of its time, if one did.
   std::string callee{};
+  std::string phase{};  ///< The same for phases: one that was marked, or that its stacks show.
 };
 
 /// The time of one user range, without the ranges inside it.

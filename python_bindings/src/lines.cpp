@@ -41,7 +41,8 @@ void bind_line_rows(py::module_& module) {
       .add("waiting_us", &LineRow::waiting_us)
       .add("samples", &LineRow::samples)
       .add("operators_us", &LineRow::operators_us)
-      .add("callee", &LineRow::callee);
+      .add("callee", &LineRow::callee)
+      .add("phase", &LineRow::phase);
   row.def("__repr__", [](const LineRow& self) {
     return py::str("<LineRow {}: time_us={:.3f}>")
         .format(text(self.location.to_text()), self.time_us);

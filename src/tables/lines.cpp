@@ -16,10 +16,19 @@ namespace detail {
 namespace {
 
 struct LineSum {
+  using TimesByName = std::map<std::string_view, std::int64_t>;
+
   const Location* location = nullptr;
   SampledTime time;
   std::int64_t operators_ns = 0;
-  std::map<std::string_view, std::int64_t> callees_ns;
+  TimesByName callees_ns;
+  TimesByName phases_ns;
+
+  [[nodiscard]] std::string majority_in(const TimesByName& times_ns) const {
+    const auto found = std::ranges::find_if(
+        times_ns, [&](const auto& each) { return 2 * each.second > time.total_ns(); });
+    return found != times_ns.end() ? std::string(found->first) : "";
+  }
 };
 
 std::vector<RangeTime> times_of_ranges(std::span<const SampleView> samples) {
@@ -88,6 +97,7 @@ std::vector<LineRow> rows_by_line(std::span<const SampleView> samples) {
         sum.location = &place;
       }
       sum.time += sample.time;
+      sum.phases_ns[sample.context->phase] += sample.time.total_ns();
       sum.operators_ns += sample.facts.in_operator ? sample.time.total_ns() : 0;
       if (sample.context->range == kGcRange) {
         sum.callees_ns[kGcRange] += sample.time.total_ns();
@@ -97,16 +107,16 @@ std::vector<LineRow> rows_by_line(std::span<const SampleView> samples) {
     }
   }
   std::vector<LineRow> rows;
+  rows.reserve(sums.size());
   for (const LineSum& sum : std::views::values(sums)) {
-    LineRow& row = rows.emplace_back(LineRow{.location = *sum.location,
-                                             .time_us = to_microseconds(sum.time.total_ns()),
-                                             .running_us = to_microseconds(sum.time.running_ns),
-                                             .waiting_us = to_microseconds(sum.time.waiting_ns),
-                                             .samples = sum.time.samples,
-                                             .operators_us = to_microseconds(sum.operators_ns)});
-    for (const auto& [name, time_ns] : sum.callees_ns) {
-      row.callee = 2 * time_ns > sum.time.total_ns() ? name : row.callee;
-    }
+    rows.push_back({.location = *sum.location,
+                    .time_us = to_microseconds(sum.time.total_ns()),
+                    .running_us = to_microseconds(sum.time.running_ns),
+                    .waiting_us = to_microseconds(sum.time.waiting_ns),
+                    .samples = sum.time.samples,
+                    .operators_us = to_microseconds(sum.operators_ns),
+                    .callee = sum.majority_in(sum.callees_ns),
+                    .phase = sum.majority_in(sum.phases_ns)});
   }
   std::ranges::stable_sort(rows, std::greater{}, &LineRow::time_us);
   return rows;

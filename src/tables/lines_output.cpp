@@ -70,6 +70,9 @@ Grid lines_grid(std::span<const LineRow> rows, const Listing& listing, const cha
   if (std::ranges::any_of(rows, &LineRow::samples)) {
     grid.count("Samples", &LineRow::samples, 5);
   }
+  if (std::ranges::any_of(rows, [](const LineRow& row) { return !row.phase.empty(); })) {
+    grid.text("Phase", [&](const LineRow& row) { return cut(row.phase); }, 6);
+  }
   grid.text("Mostly in", [&](const LineRow& row) { return cut(row.callee); }, 2);
   return grid.finish(listing.omission(rows.size()));
 }
@@ -88,7 +91,8 @@ Json line_json(const LineRow& row) {
           {"waiting_us", row.waiting_us},
           {"samples", row.samples},
           {"operators_us", row.operators_us},
-          {"callee", row.callee}};
+          {"callee", row.callee},
+          {"phase", row.phase}};
 }
 
 Json gc_json(const std::optional<GarbageCollection>& gc) {

@@ -202,7 +202,7 @@ TEST_CASE("the pace falls until the cost fits, and rises again") {
   run_for(20, 400'000);
   const double share = run_for(100, 400'000);
   CHECK((share > 0.0036 && share < 0.0042));
-  CHECK(pace.timer_period_ns(40'000) == 20'000'000);
+  CHECK(pace.timer_period_ns(56'000) == 20'000'000);
   run_for(20, 10'000);
   CHECK(pace.period_ns() == kSecondNs / 100);
 }

@@ -43,6 +43,10 @@ def test_a_finding_names_the_faults_line(language, arguments, rule):
     name, line = place_of(language, fault)
     assert place(findings()[rule]["location"]) == (name, line)
     assert findings()[rule]["ranks"] == [0]
+    (row,) = [
+        row for row in data("lines", "profile")["rows"] if place(row["location"]) == (name, line)
+    ]
+    assert row["phase"] == ("data" if fault == "transform" else "")
     assert f"{name}:{line}" in output.partition("Findings")[2]
     assert f"{name}:{line}" in stepscope("top", "profile", "--once").stdout
     assert set(findings()) & {"slow-code", "gc"} <= {rule}

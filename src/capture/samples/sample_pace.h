@@ -32,9 +32,10 @@ class SamplePace {
   [[nodiscard]] std::int64_t period_ns() const { return std::llround(shortest_ns_ * slowdown_); }
 
   /// Between two interruptions of a thread, which cost `each_ns`. They come only with the processor
-  /// time that pays for them, so they keep half of the share however little a process has run.
+  /// time that pays for them, so they keep 70% of the share however little a process has run.
   [[nodiscard]] std::int64_t timer_period_ns(std::int64_t each_ns) const {
-    const double affordable_ns = std::max(2 * static_cast<double>(each_ns) / share_, shortest_ns_);
+    const double affordable_ns =
+        std::max(static_cast<double>(each_ns) / (0.7 * share_), shortest_ns_);
     return std::min<std::int64_t>(period_ns(), std::llround(affordable_ns));
   }
 

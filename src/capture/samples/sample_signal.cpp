@@ -47,6 +47,7 @@ void copy_own_thread(InterruptionSlot& slot, const ucontext_t& context) {
   Interruption& own = slot.interruption;
   own.thread = static_cast<pid_t>(::syscall(SYS_gettid));
   own.thread_cpu_ns = thread_cpu_ns();
+  own.thread_ticks_ns = cpu_ns_of_thread(own.thread, CpuClock::ticks).value_or(0);
   own.moment = current_moment.load(std::memory_order_acquire);
   own.range = range_of_thread(own.thread);
   own.registers = registers_in(context);
@@ -170,8 +171,9 @@ void SampleSignal::choose_signal() {
 }
 
 /// As `pthread_getcpuclockid` makes it, which would need the thread's `pthread_t`.
-clockid_t cpu_clock_of(pid_t thread) {
-  return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) | 6U);
+clockid_t cpu_clock_of(pid_t thread, CpuClock clock) {
+  return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) |
+                                static_cast<unsigned>(clock));
 }
 
 ThreadTimer::ThreadTimer(pid_t thread, int signal, clockid_t clock) {
@@ -204,9 +206,9 @@ void ThreadTimer::set(std::int64_t first_ns, std::int64_t period_ns) const {
   }
 }
 
-std::optional<std::int64_t> cpu_ns_of_thread(pid_t thread) {
+std::optional<std::int64_t> cpu_ns_of_thread(pid_t thread, CpuClock clock) {
   timespec time{};
-  return ::clock_gettime(cpu_clock_of(thread), &time) == 0
+  return ::clock_gettime(cpu_clock_of(thread, clock), &time) == 0
              ? std::optional((time.tv_sec * kNsInASecond) + time.tv_nsec)
              : std::nullopt;
 }

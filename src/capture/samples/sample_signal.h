@@ -19,6 +19,7 @@ namespace stepscope::detail {
 struct Interruption {
   pid_t thread;
   std::int64_t thread_cpu_ns;
+  std::int64_t thread_ticks_ns;
   std::int64_t cost_ns;
   Moment moment;
   Label range;
@@ -54,8 +55,14 @@ class SampleSignal {
   int number_ = 0;
 };
 
-/// The processor time of any of this process's threads.
-clockid_t cpu_clock_of(pid_t thread);
+/// A thread's processor time.
+enum class CpuClock : std::uint8_t {
+  /// As the kernel's ticks have found the thread running. Timers are checked only at a tick, so one
+  /// on the exact clock would seldom fire just after a sleep.
+  ticks = 4,
+  exact = 6,
+};
+clockid_t cpu_clock_of(pid_t thread, CpuClock clock);
 
 /// Interrupts one thread, whenever the clock has moved on by another period.
 class ThreadTimer {
@@ -74,6 +81,6 @@ class ThreadTimer {
 };
 
 /// None once the thread has ended.
-std::optional<std::int64_t> cpu_ns_of_thread(pid_t thread);
+std::optional<std::int64_t> cpu_ns_of_thread(pid_t thread, CpuClock clock = CpuClock::exact);
 
 }  // namespace stepscope::detail

@@ -119,7 +119,9 @@ void ThreadSampler::inspect(pid_t id, Thread& thread) {
   if (signal_.number() == 0 || thread.status.blocks(signal_.number())) {
     thread.timer.reset();
   } else if (!thread.timer) {
-    thread.timer.emplace(id, signal_.number(), cpu_clock_of(id));
+    thread.timer.emplace(id, signal_.number(), cpu_clock_of(id, CpuClock::ticks));
+    thread.sampled_ticks_ns =
+        thread.sampled_cpu_ns > 0 ? cpu_ns_of_thread(id, CpuClock::ticks).value_or(0) : 0;
     start_timer(thread);
   }
 }
@@ -132,27 +134,33 @@ void ThreadSampler::start_timer(const Thread& thread) {
 }
 
 void ThreadSampler::add_interruption(Interruption& interruption) {
-  constexpr std::int64_t kDeliveryNs = 8000;  // The kernel's part, which cannot be timed from here.
+  constexpr std::int64_t kDeliveryNs =
+      15'000;  // The kernel's part, which cannot be timed from here.
   constexpr std::int64_t kLongestCopyNs = 200'000;  // Any more is time off the processor.
   const std::int64_t cost_ns = kDeliveryNs + std::min(interruption.cost_ns, kLongestCopyNs);
   interruptions_ns_ += cost_ns;
-  cost_of_sample_ns_ += ((cost_ns * 3 / 2) - cost_of_sample_ns_) / 8;
+  cost_of_sample_ns_ += ((cost_ns * 4 / 3) - cost_of_sample_ns_) / 8;
   const auto known = threads_.find(interruption.thread);
   // If naming is stuck, as on a disk that hangs, a later sample gets this one's time.
-  if (samples_.size() > kMostWaiting || known == threads_.end() ||
-      interruption.thread_cpu_ns <= known->second.sampled_cpu_ns) {
+  if (samples_.size() > kMostWaiting || known == threads_.end()) {
     return;
   }
   Thread& thread = known->second;
-  const std::int64_t cpu_ns = interruption.thread_cpu_ns;
+  // Ticks give a weight that does not depend on where the thread is. The exact clock corrects their
+  // sum, a little at a time.
+  const std::int64_t ticks_ns =
+      interruption.thread_ticks_ns -
+      std::exchange(thread.sampled_ticks_ns, interruption.thread_ticks_ns);
+  const std::int64_t owed_ns = interruption.thread_cpu_ns - thread.sampled_cpu_ns;
+  const std::int64_t running_ns = std::max<std::int64_t>(ticks_ns + ((owed_ns - ticks_ns) / 8), 1);
+  thread.sampled_cpu_ns += running_ns;
   interruption.memory.read_as(own_thread_id());
-  samples_.push_back(
-      {.stack = walked(interruption),
-       .thread = thread.status.name,
-       .time = {.running_ns = cpu_ns - std::exchange(thread.sampled_cpu_ns, cpu_ns), .samples = 1},
-       .moment = interruption.moment,
-       .range = interruption.range,
-       .on_loop_thread = interruption.thread == loop_thread_});
+  samples_.push_back({.stack = walked(interruption),
+                      .thread = thread.status.name,
+                      .time = {.running_ns = running_ns, .samples = 1},
+                      .moment = interruption.moment,
+                      .range = interruption.range,
+                      .on_loop_thread = interruption.thread == loop_thread_});
 }
 
 bool ThreadSampler::look_at(pid_t id, Thread& thread) {

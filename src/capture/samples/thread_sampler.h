@@ -39,8 +39,9 @@ class ThreadSampler {
   struct Thread {
     ThreadStatus status{};
     std::optional<ThreadTimer> timer{};
-    std::int64_t sampled_cpu_ns = 0;    ///< Its clock at its last running sample.
-    std::int64_t inspected_cpu_ns = 0;  ///< And when its status was read.
+    std::int64_t sampled_cpu_ns = 0;    ///< The part of its clock that samples stand for.
+    std::int64_t sampled_ticks_ns = 0;  ///< `CpuClock::ticks` at its last running sample.
+    std::int64_t inspected_cpu_ns = 0;  ///< Its clock when its status was read.
     std::int64_t counted_cpu_ns = 0;    ///< And at the last `add_unfound_threads`.
     int inspections = 0;
     // As of the last look.

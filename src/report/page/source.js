@@ -17,6 +17,7 @@ const LINES = [
   figure("Waiting", "waiting_us", time),
   figure("In operators", "operators_us", time),
   figure("Samples", "samples", count),
+  text("Phase", "phase"),
   text("Mostly in", "callee"),
 ];
 

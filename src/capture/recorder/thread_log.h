@@ -144,7 +144,8 @@ class ThreadLog {
     if (site == 0) {
       site = keys_.call_site(facts).key->id + 1;
       // A compiled region, an autograd function or a user's range has the user's code inside it.
-      const bool is_operator = start.kind == RangeKind::op && name.find("::") != name.npos;
+      const bool is_operator =
+          start.kind == RangeKind::op && name.find("::") != std::string_view::npos;
       context.site = is_operator ? site : 0;
     }
     owners_.note_site(start, site);

@@ -21,6 +21,7 @@ struct ChildMailbox::Shared {
 
   std::atomic<Moment> moment;
   std::atomic<bool> is_closed;
+  std::atomic<std::int64_t> lost_letters;
   std::array<std::atomic<std::size_t>, kLetters> sizes;
   std::array<std::array<char, kLetterBytes>, kLetters> letters;
 };
@@ -94,14 +95,19 @@ void ChildMailbox::close() {
   shared_->is_closed = true;
 }
 
+std::int64_t ChildMailbox::lost_letters() const {
+  return shared_->lost_letters;
+}
+
 std::optional<Moment> ChildMailbox::moment() const {
   Moment moment = shared_->moment;
   moment.phase = 0;  // The parent's labels mean nothing here.
   return shared_->is_closed ? std::nullopt : std::optional(moment);
 }
 
-bool ChildMailbox::send(std::string_view letter) {
-  for (std::size_t index = 0; index < Shared::kLetters && letter.size() <= kLetterBytes; ++index) {
+bool ChildMailbox::send(std::string_view letter, bool is_last) {
+  const std::size_t usable = is_last ? Shared::kLetters : Shared::kLetters / 2;
+  for (std::size_t index = 0; index < usable && letter.size() <= kLetterBytes; ++index) {
     if (std::size_t size = Shared::kFree;
         shared_->sizes[index].compare_exchange_strong(size, Shared::kBeingWritten)) {
       std::ranges::copy(letter, shared_->letters[index].begin());
@@ -109,6 +115,7 @@ bool ChildMailbox::send(std::string_view letter) {
       return true;
     }
   }
+  shared_->lost_letters += is_last ? 1 : 0;
   return false;
 }
 

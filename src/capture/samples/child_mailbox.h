@@ -31,12 +31,14 @@ class ChildMailbox {
   void publish(Moment moment);
   void receive(const std::function<void(std::string_view)>& read);
   void close();
+  /// The last letters that found no room.
+  [[nodiscard]] std::int64_t lost_letters() const;
 
   // A child's side.
   /// None once the parent has stopped.
   [[nodiscard]] std::optional<Moment> moment() const;
-  /// False if there is no room just now.
-  bool send(std::string_view letter);
+  /// False if there is no room just now. Half of the room is kept for children's last letters.
+  bool send(std::string_view letter, bool is_last);
 
  private:
   Shared* shared_;

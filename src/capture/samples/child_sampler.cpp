@@ -6,7 +6,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <future>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "capture/samples/sample_sorter.h"
@@ -21,9 +23,10 @@ class ChildSampler {
   ChildSampler(std::shared_ptr<ChildMailbox> mailbox, const SamplingOptions& options)
       : mailbox_(std::move(mailbox)),
         sorter_(options.guesses_steps, kMostRows),
-        threads_(options, {.prepare = [this] { return follow_parent(); },
-                           .receive = [this](RawSamples samples,
-                                             bool /*is_flush*/) { send(std::move(samples)); }}) {}
+        threads_(options,
+                 {.prepare = [this] { return follow_parent(); },
+                  .receive = [this](RawSamples samples,
+                                    bool is_flush) { send(std::move(samples), is_flush); }}) {}
 
   void stop() {
     threads_.halt();
@@ -39,10 +42,13 @@ class ChildSampler {
     return moment ? std::optional(0) : std::nullopt;
   }
 
-  void send(RawSamples samples) {
+  /// What finds no room waits for the next time, unless this is the last.
+  void send(RawSamples samples, bool is_last) {
     sorter_.add(std::move(samples), {.steps_ended = UINT32_MAX});
-    if (!sorter_.samples().rows.empty() &&
-        mailbox_->send(samples_json({std::make_shared<Samples>(sorter_.samples())}))) {
+    if (sorter_.samples().rows.empty()) {
+      return;
+    }
+    if (mailbox_->send(samples_json({std::make_shared<Samples>(sorter_.samples())}), is_last)) {
       sorter_.clear();
     }
   }
@@ -57,9 +63,9 @@ struct Inheritance {
   SamplingOptions options;
 };
 
-// Under `code_mutex`, which a fork holds. What a child inherits of a sampler is left alone.
-constinit Inheritance* inheritance = nullptr;
-constinit ChildSampler* child_sampler = nullptr;
+constinit Inheritance* inheritance = nullptr;  ///< Under `code_mutex`, which a fork holds.
+constinit std::atomic<ChildSampler*> child_sampler{nullptr};  ///< An inherited one is left alone.
+constinit pthread_key_t forking_thread_key{};
 
 /// Sanitizers do not support threads in the child of a process that had several.
 bool runs_under_sanitizer() {
@@ -75,6 +81,8 @@ void start_in_forked_child() noexcept {
   }
   try {
     start_child_sampler(inheritance->mailbox, inheritance->options);
+    // A child also ends when its last thread does, so ours must not outlive this one.
+    ::pthread_setspecific(forking_thread_key, &forking_thread_key);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "stepscope: a child process is not sampled: %s\n", error.what());
   }
@@ -83,9 +91,12 @@ void start_in_forked_child() noexcept {
 }  // namespace
 
 void sample_forked_children(std::shared_ptr<ChildMailbox> mailbox, const SamplingOptions& options) {
-  // Registered late, so that it runs after the handlers that make the child's locks usable.
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, start_in_forked_child);
+  [[maybe_unused]] static const bool is_prepared = [] {
+    ::pthread_key_create(&forking_thread_key, [](void* /*value*/) { stop_child_sampler(); });
+    std::atexit(stop_child_sampler);
+    // Registered late, so that it runs after the handlers that make the child's locks usable.
+    return ::pthread_atfork(nullptr, nullptr, start_in_forked_child) == 0;
+  }();
   std::unique_ptr<Inheritance> other;
   if (mailbox && !runs_under_sanitizer()) {
     other = std::make_unique<Inheritance>(Inheritance{std::move(mailbox), options});
@@ -98,24 +109,26 @@ void start_child_sampler(std::shared_ptr<ChildMailbox> mailbox, SamplingOptions 
   // A child that is about to exec may close and reuse descriptors, so it is left alone for a while.
   options.first_tick = std::chrono::milliseconds(20);
   options.credit_ns /= 4;  // There may be new workers in each epoch.
-  const std::scoped_lock lock(code_mutex());
   if (child_sampler == nullptr && mailbox && mailbox->moment()) {
     child_sampler = new ChildSampler(std::move(mailbox), options);
-    // Naming a frame uses other libraries' static objects, which `exit` is about to destroy.
-    [[maybe_unused]] static const int registered = std::atexit(stop_child_sampler);
   }
 }
 
-void stop_child_sampler() {
-  if (!can_use_stacks()) {
+/// If another of the parent's threads held the loader's lock at the fork, the sampler is stuck on
+/// it for good. So another thread does the stopping, and is given up on.
+void stop_child_sampler() noexcept try {
+  ChildSampler* sampler = child_sampler.exchange(nullptr);
+  if (sampler == nullptr) {
     return;
   }
-  std::unique_lock lock(code_mutex());
-  const std::unique_ptr<ChildSampler> sampler(std::exchange(child_sampler, nullptr));
-  lock.unlock();
-  if (sampler) {
-    sampler->stop();
+  std::packaged_task<void()> stop([sampler] { std::unique_ptr<ChildSampler>(sampler)->stop(); });
+  const std::future<void> stopped = stop.get_future();
+  std::thread(std::move(stop)).detach();
+  if (stopped.wait_for(std::chrono::seconds(2)) == std::future_status::timeout) {
+    give_up_stacks();
   }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "stepscope: a child's last samples are lost: %s\n", error.what());
 }
 
 }  // namespace stepscope::detail

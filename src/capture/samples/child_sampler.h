@@ -18,6 +18,6 @@ void start_child_sampler(std::shared_ptr<ChildMailbox> mailbox, SamplingOptions 
 
 /// Sends what is left. Without it, a child that ends loses the last eighth of its samples, and at
 /// most a second's.
-void stop_child_sampler();
+void stop_child_sampler() noexcept;
 
 }  // namespace stepscope::detail

@@ -2,9 +2,11 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <ucontext.h>
 
 #include <cerrno>
+#include <cstring>
 #include <system_error>
 #include <vector>
 
@@ -174,6 +176,12 @@ void SampleSignal::choose_signal() {
 clockid_t cpu_clock_of(pid_t thread, CpuClock clock) {
   return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) |
                                 static_cast<unsigned>(clock));
+}
+
+CpuClock safe_timer_clock() {
+  utsname system{};
+  ::uname(&system);
+  return ::strverscmp(system.release, "5.10") >= 0 ? CpuClock::ticks : CpuClock::user_ticks;
 }
 
 ThreadTimer::ThreadTimer(pid_t thread, int signal, clockid_t clock) {

@@ -60,9 +60,14 @@ enum class CpuClock : std::uint8_t {
   /// As the kernel's ticks have found the thread running. Timers are checked only at a tick, so one
   /// on the exact clock would seldom fire just after a sleep.
   ticks = 4,
+  user_ticks = 5,  ///< Those outside the kernel.
   exact = 6,
 };
 clockid_t cpu_clock_of(pid_t thread, CpuClock clock);
+
+/// Before Linux 5.10 a timer fires in the tick itself, so one that counted the kernel's time could
+/// fire in a call that is about to wait.
+CpuClock safe_timer_clock();
 
 /// Interrupts one thread, whenever the clock has moved on by another period.
 class ThreadTimer {

@@ -18,7 +18,11 @@ Sampler::Sampler(const SamplingOptions& options, bool with_source,
       loop_(children_),
       sorter_(options.guesses_steps, SampleTable::kUsualRows),
       threads_(options,
-               {.prepare = [this] { return loop_.loop_thread(); },
+               {.prepare =
+                    [this] {
+                      collect_letters();
+                      return loop_.loop_thread();
+                    },
                 .receive = [this](RawSamples samples,
                                   bool is_flush) { receive(std::move(samples), is_flush); }}) {
   sample_forked_children(children_, options);
@@ -50,6 +54,10 @@ void Sampler::report_to(ProfileData& data) const {
         " of processor time has no samples, because its threads block SIGURG, or "
         "ended before they were found");
   }
+  if (const std::int64_t lost = children_->lost_letters(); lost > 0) {
+    data.notices.push_back("the last samples of " + counted(lost, "worker") +
+                           " were lost, because too many ended at once");
+  }
   if (std::string failure = threads_.failure(); !failure.empty()) {
     data.notices.push_back(std::move(failure));
   }
@@ -57,16 +65,29 @@ void Sampler::report_to(ProfileData& data) const {
   data.samples = {latest_};
 }
 
+/// Far more often than they are read, so that the mailbox has room.
+void Sampler::collect_letters() {
+  constexpr std::size_t kMostWaiting = 512;
+  const std::scoped_lock lock(mutex_);
+  if (letters_.size() < kMostWaiting) {
+    children_->receive([this](std::string_view letter) { letters_.emplace_back(letter); });
+  }
+}
+
 void Sampler::receive(RawSamples samples, bool is_flush) {
   const std::int64_t now_ns = Clock::steady_now();
   LoopProgress progress = loop_.progress(now_ns);
   progress.has_stopped = has_stopped_;
   sorter_.add(std::move(samples), progress);
-  children_->receive([this](std::string_view letter) {
+  collect_letters();
+  std::unique_lock lock(mutex_);
+  const std::vector<std::string> letters = std::exchange(letters_, {});
+  lock.unlock();
+  for (const std::string& letter : letters) {
     for (const auto& sent : samples_from(letter)) {
       sorter_.add(*sent);
     }
-  });
+  }
   unsampled_ns_ = sorter_.unsampled_ns();
   loop_.copy_totals(sorter_.samples().totals);
   const auto copy = std::make_shared<Samples>(sorter_.samples());
@@ -78,7 +99,7 @@ void Sampler::receive(RawSamples samples, bool is_flush) {
       copy->source = sorter_.samples().source;
     }
   }
-  const std::scoped_lock lock(mutex_);
+  lock.lock();
   latest_ = copy;
 }
 

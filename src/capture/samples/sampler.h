@@ -33,6 +33,7 @@ class Sampler {
   [[nodiscard]] std::int64_t cost_ns() const { return threads_.cost_ns(); }
 
  private:
+  void collect_letters();
   void receive(RawSamples samples, bool is_flush);
 
   bool with_source_;
@@ -48,6 +49,7 @@ class Sampler {
   std::int64_t next_source_ns_ = 0;
 
   mutable std::mutex mutex_;
+  std::vector<std::string> letters_;
   std::shared_ptr<const Samples> latest_ = std::make_shared<Samples>();
   SamplingThreads threads_;  // Last, so that they end first.
 };

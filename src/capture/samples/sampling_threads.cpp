@@ -172,8 +172,7 @@ std::string why_no_samples() {
   if (!can_use_stacks()) {
     return "stacks are not sampled, because this process was forked while a library was loading";
   }
-  CheckedMemory memory;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  memory.reset(own_thread_id());
+  CheckedMemory memory = CheckedMemory::of_caller();
   const Address own = 1;
   if (count_threads() == 0 || memory.read(reinterpret_cast<Address>(&own)) != own) {
     return "stacks are not sampled, because this sandbox hides /proc or forbids process_vm_readv";

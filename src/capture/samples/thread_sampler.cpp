@@ -75,7 +75,8 @@ RawSamples ThreadSampler::take(bool ends_waits) {
   if (ends_waits) {
     SampleSignal::collect([this](Interruption& each) { add_interruption(each); });
     for (auto& [id, thread] : threads_) {
-      pass_on_wait(id, thread, !thread.has_run);
+      thread.is_parked = thread.is_parked || !thread.has_run;
+      pass_on_wait(id, thread);
     }
   }
   add_unfound_threads();
@@ -87,9 +88,10 @@ void ThreadSampler::find_threads() {
   std::ranges::sort(ids);
   std::erase_if(threads_, [&](Threads::value_type& known) {
     auto& [id, thread] = known;
-    const bool has_ended = !std::ranges::binary_search(ids, id);
+    // A listing fails when descriptors run out, and may skip threads while others end.
+    const bool has_ended = !std::ranges::binary_search(ids, id) && !cpu_ns_of_thread(id);
     if (has_ended) {
-      pass_on_wait(id, thread, false);
+      pass_on_wait(id, thread);
       set_wait(thread, nullptr);
       // What it ran after its last sample is left for `add_unfound_threads`.
       counted_cpu_ns_ += thread.sampled_cpu_ns - thread.counted_cpu_ns;
@@ -108,18 +110,22 @@ void ThreadSampler::find_threads() {
       inspect(id, thread);
     }
   }
-  has_listed_ = true;
+  has_listed_ = has_listed_ || !ids.empty();
 }
 
 /// A thread that blocks the signal gets no timer, since it might take the signal with `sigwait`.
 void ThreadSampler::inspect(pid_t id, Thread& thread) {
-  thread.status = status_of_thread(id);
+  ThreadStatus status = status_of_thread(id);
+  if (status.name.empty()) {
+    return;  // It could not be read, and is tried again.
+  }
+  thread.status = std::move(status);
   thread.inspected_cpu_ns = thread.cpu_ns;
   ++thread.inspections;
   if (signal_.number() == 0 || thread.status.blocks(signal_.number())) {
     thread.timer.reset();
   } else if (!thread.timer) {
-    thread.timer.emplace(id, signal_.number(), cpu_clock_of(id, CpuClock::ticks));
+    thread.timer.emplace(id, signal_.number(), cpu_clock_of(id, safe_timer_clock()));
     thread.sampled_ticks_ns =
         thread.sampled_cpu_ns > 0 ? cpu_ns_of_thread(id, CpuClock::ticks).value_or(0) : 0;
     start_timer(thread);
@@ -178,11 +184,12 @@ bool ThreadSampler::look_at(pid_t id, Thread& thread) {
   if (ran_ns > 0) {
     thread.has_run = true;
     thread.is_still_waiting = false;
-    pass_on_wait(id, thread, false);
+    pass_on_wait(id, thread);
+    thread.is_parked = false;
     // A new thread blocks all signals for a moment, and is given its name later.
     const std::int64_t since_ns =
         *cpu_ns - std::max(thread.sampled_cpu_ns, thread.inspected_cpu_ns);
-    if (thread.inspections == 1 || since_ns > 5 * period_ns_ + 10'000'000) {
+    if (thread.inspections <= 1 || since_ns > 5 * period_ns_ + 10'000'000) {
       inspect(id, thread);
       add_unsampled(thread);
     }
@@ -195,11 +202,13 @@ bool ThreadSampler::look_at(pid_t id, Thread& thread) {
     waited_ns = 0;
   }
   // Time that a virtual machine loses looks like waiting too, so it must not pile up.
-  thread.unplaced_wait_ns = std::min(thread.unplaced_wait_ns + waited_ns, 16 * elapsed_ns);
+  thread.unplaced_wait_ns =
+      std::clamp<std::int64_t>(thread.unplaced_wait_ns + waited_ns, 0, 16 * elapsed_ns);
   if (thread.is_still_waiting && thread.unplaced_wait_ns > 0) {
     thread.held += {.waiting_ns = std::exchange(thread.unplaced_wait_ns, 0), .samples = 1};
     if (id == loop_thread_ || thread.held.waiting_ns > kParkedNs) {
-      pass_on_wait(id, thread, ran_ns == 0);
+      thread.is_parked = thread.is_parked || ran_ns == 0;
+      pass_on_wait(id, thread);
     }
   }
   if (id == loop_thread_) {
@@ -236,15 +245,16 @@ void ThreadSampler::find_wait(pid_t id, Thread& thread) {
   }
 }
 
-void ThreadSampler::pass_on_wait(pid_t id, Thread& thread, bool is_parked) {
+void ThreadSampler::pass_on_wait(pid_t id, Thread& thread) {
   if (thread.held.samples > 0 && samples_.size() <= kMostWaiting) {
-    samples_.push_back({.stack = thread.wait,
-                        .thread = thread.status.name,
-                        .time = std::exchange(thread.held, {}),
-                        .moment = current_moment,
-                        .range = thread.wait_range,
-                        .on_loop_thread = id == loop_thread_,
-                        .seems_idle = is_parked || waiters_[thread.wait_hash] >= kSmallestPool});
+    samples_.push_back(
+        {.stack = thread.wait,
+         .thread = thread.status.name,
+         .time = std::exchange(thread.held, {}),
+         .moment = current_moment,
+         .range = thread.wait_range,
+         .on_loop_thread = id == loop_thread_,
+         .seems_idle = thread.is_parked || waiters_[thread.wait_hash] >= kSmallestPool});
   }
 }
 

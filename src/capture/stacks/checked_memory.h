@@ -23,6 +23,12 @@ inline void* pointer_to(Address address) {
 /// crash. It may be used in a signal handler.
 class CheckedMemory {
  public:
+  static CheckedMemory of_caller() {
+    CheckedMemory memory;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    memory.reset(static_cast<pid_t>(::syscall(SYS_gettid)));
+    return memory;
+  }
+
   /// Forgets what it has read. `thread` is the calling thread's id.
   void reset(pid_t thread) {
     thread_ = thread;
@@ -43,7 +49,8 @@ class CheckedMemory {
   std::size_t copy(std::span<const iovec> from, void* to, std::size_t size) const {
     const iovec local{.iov_base = to, .iov_len = size};
     return static_cast<std::size_t>(std::max(
-        ::syscall(SYS_process_vm_readv, thread_, &local, 1, from.data(), from.size(), 0), 0L));
+        ::syscall(SYS_process_vm_readv, long{thread_}, &local, 1L, from.data(), from.size(), 0L),
+        0L));
   }
   std::size_t copy(Address from, void* to, std::size_t size) const {
     const iovec remote{.iov_base = pointer_to(from), .iov_len = size};

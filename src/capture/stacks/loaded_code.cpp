@@ -79,8 +79,7 @@ Address past_stub(CheckedMemory& memory, Address target) {
 
 /// Whether an x86-64 call ends just before `next`, and what it calls.
 void find_call(CodePoint& point, Address next) {
-  CheckedMemory memory;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  memory.reset(static_cast<pid_t>(::syscall(SYS_gettid)));
+  CheckedMemory memory = CheckedMemory::of_caller();
   const auto byte = [&](Address back) { return memory.read<std::uint8_t>(next - back); };
   if (const Address target = displaced(memory, next);
       byte(5) == 0xE8 && target >= point.module->begin && target < point.module->end) {

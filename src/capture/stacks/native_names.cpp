@@ -29,6 +29,8 @@ struct NamedModule {
 /// Under `names_mutex`.
 struct NativeNames {
   std::map<const Module*, NamedModule> modules;
+  /// By path. cpptrace keeps the debug information that it first read there.
+  std::map<std::string, std::string> first_heads;
   std::map<std::pair<const Module*, Address>, std::shared_ptr<const FrameNames>> known;
 };
 
@@ -104,13 +106,14 @@ std::vector<Location> lines_at(const NamedModule& named, const NativeFrame& fram
   return lines;
 }
 
-FrameNames find_names(const NamedModule& named, const NativeFrame& frame, std::string_view symbol) {
+FrameNames find_names(const NamedModule& named, const NativeFrame& frame, std::string_view symbol,
+                      bool has_lines) {
   const std::string& path = frame.module->path;
   const std::string file = valid_utf8(path.substr(path.rfind('/') + 1));
   const std::string demangled = cpptrace::demangle(std::string(symbol.substr(0, symbol.find('.'))));
   const bool is_users = named.origin == Origin::user;
   std::vector<Location> calls;
-  if (is_users && named.symbols.has_debug_information()) {
+  if (has_lines) {
     calls = lines_at(named, frame);
   }
   if (calls.empty()) {
@@ -169,14 +172,17 @@ std::shared_ptr<const FrameNames> names_of(const NativeFrame& frame) {
   const std::int64_t start_ns = thread_cpu_ns();
   const NamedModule& named = names.modules.try_emplace(frame.module, *frame.module).first->second;
   const SymbolTable::Symbol symbol = named.symbols.at(frame.address);
-  const bool has_lines = named.origin == Origin::user && named.symbols.has_debug_information();
+  const bool has_lines =
+      named.origin == Origin::user && named.symbols.has_debug_information() &&
+      names.first_heads.try_emplace(frame.module->path, frame.module->head).first->second ==
+          frame.module->head;
   constexpr std::size_t kMostKnown = 10'000;
   if (names.known.size() == kMostKnown) {
     names.known.clear();
   }
   auto& known = names.known[{frame.module, has_lines ? frame.address : symbol.start}];
   if (!known) {
-    known = std::make_shared<FrameNames>(find_names(named, frame, symbol.name));
+    known = std::make_shared<FrameNames>(find_names(named, frame, symbol.name, has_lines));
     reading_ns += thread_cpu_ns() - start_ns;
   }
   return known;

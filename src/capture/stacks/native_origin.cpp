@@ -14,7 +14,8 @@ bool starts_with_any(std::string_view text, Texts starts) {
 }
 
 bool contains_any(std::string_view text, Texts parts) {
-  return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
+  return std::ranges::any_of(parts,
+                             [&](auto part) { return text.find(part) != std::string_view::npos; });
 }
 
 std::string_view file_name_of(const Module& module) {

@@ -79,9 +79,8 @@ std::shared_ptr<const LazyCallSite> OwnStack::site() const {
   const std::scoped_lock lock(code_mutex());
   if (const PythonRuntime* python = python_runtime(); python != nullptr && depth_ == 0) {
     const auto copy = std::make_unique_for_overwrite<PythonStackCopy>();
-    const auto memory = std::make_unique_for_overwrite<CheckedMemory>();
-    memory->reset(static_cast<pid_t>(::syscall(SYS_gettid)));
-    copy->take(python->own_state(), *memory);
+    CheckedMemory memory = CheckedMemory::of_caller();
+    copy->take(python->own_state(), memory);
     stack.python = copy->frames();
   }
   for (const Address pc : std::span(return_addresses_).first(depth_)) {

@@ -31,6 +31,12 @@ CopiedCode& copied_code() {
   return copies;
 }
 
+/// Code has no version before 3.12. The hash of its name and the start of its line table tell it
+/// from code that was at its address before. Each is a member of the code, and an offset in that.
+std::array<std::pair<Address, Address>, 2> stand_ins_for_version(const PythonLayout& at) {
+  return {{{at.name, PythonLayout::kHash}, {at.line_table, PythonLayout::kBytesData}}};
+}
+
 /// Where a `pthread_t` has the system's id. It is found in the caller's own.
 Address thread_id_offset(CheckedMemory& memory) {
   constexpr Address kSearched = 1024;
@@ -96,10 +102,15 @@ void PythonStackCopy::identify(const PythonRuntime& python, CheckedMemory& memor
   const PythonLayout& at = python.layout;
   read_objects(memory, codes_.data(), kCodeBytes);
   if (at.version == 0) {
-    for (std::size_t index = 0; index < count_; ++index) {
-      objects_[index].iov_base = pointer_to(field(index, at.name) + PythonLayout::kHash);
+    std::fill_n(versions_.begin(), count_, 0);
+    for (const auto& [member, offset] : stand_ins_for_version(at)) {
+      for (std::size_t index = 0; index < count_; ++index) {
+        objects_[index].iov_base = pointer_to(field(index, member) + offset);
+      }
+      read_objects(memory, words_.data(), sizeof(std::uint64_t));
+      std::transform(words_.begin(), words_.begin() + count_, versions_.begin(), versions_.begin(),
+                     mix_hash);
     }
-    read_objects(memory, name_hashes_.data(), sizeof(std::uint64_t));
   }
   for (std::size_t index = 0; index < count_; ++index) {
     if (field(index, PythonLayout::kType) != python.code_type) {
@@ -108,7 +119,7 @@ void PythonStackCopy::identify(const PythonRuntime& python, CheckedMemory& memor
     Entry& entry = entries_[index];
     entry.first_line = field<std::int32_t>(index, at.first_line);
     std::uint64_t hash =
-        at.version != 0 ? field<std::uint32_t>(index, at.version) : name_hashes_[index];
+        at.version != 0 ? field<std::uint32_t>(index, at.version) : versions_[index];
     for (const Address part : {at.name, at.file, at.line_table}) {
       hash = mix_hash(hash, field(index, part));
     }
@@ -187,7 +198,8 @@ std::map<pid_t, Address> find_python_threads(CheckedMemory& memory) {
     return threads;
   }
   const Address id_offset = thread_id_offset(memory);
-  Address state = python->first_thread(python->main_interpreter());
+  const Address interpreter = python->main_interpreter();  // Python may have ended meanwhile.
+  Address state = interpreter != 0 ? python->first_thread(interpreter) : 0;
   for (int count = 0; state != 0 && count < kMostThreads; ++count) {
     // The oldest comes last. A state that is made for a new thread has its maker's id at first.
     threads[memory.read<pid_t>(memory.read(state + python->layout.thread_id) + id_offset)] = state;
@@ -210,9 +222,11 @@ std::uint64_t hash_own_python_stack() {
     if (at.version != 0) {
       identity = OwnMemory::read<std::uint32_t>(code + at.version);
     } else {
-      identity = OwnMemory::read(OwnMemory::read(code + at.name) + PythonLayout::kHash) +
-                 OwnMemory::read(code + at.file) +
-                 OwnMemory::read<std::uint32_t>(code + at.first_line);
+      identity =
+          OwnMemory::read(code + at.file) + OwnMemory::read<std::uint32_t>(code + at.first_line);
+      for (const auto& [member, place] : stand_ins_for_version(at)) {
+        identity = mix_hash(identity, OwnMemory::read(OwnMemory::read(code + member) + place));
+      }
     }
     hash =
         mix_hash(hash + code, (identity * 0x10001U) + (static_cast<std::uint64_t>(offset) << 44U));

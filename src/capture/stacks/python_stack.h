@@ -54,7 +54,8 @@ class PythonStackCopy {
   std::size_t text_bytes_;
   std::array<Entry, kDeepestPythonStack> entries_;
   std::array<iovec, kDeepestPythonStack> objects_;
-  std::array<std::uint64_t, kDeepestPythonStack> name_hashes_;
+  std::array<std::uint64_t, kDeepestPythonStack> words_;
+  std::array<std::uint64_t, kDeepestPythonStack> versions_;
   std::array<std::array<char, kCodeBytes>, kDeepestPythonStack> codes_;
   std::array<char, std::size_t{64} << 10U> texts_;
 };

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -10,7 +11,7 @@ namespace {
 
 constinit std::mutex code_lock;
 constinit std::mutex names_lock;
-constinit bool are_locks_lost = false;
+constinit std::atomic<bool> are_locks_lost{false};
 constinit thread_local int locks_held_for_fork = 0;
 
 /// A library may fork while it is being loaded, and then holds a lock that our holder may wait for.
@@ -56,6 +57,10 @@ std::mutex& code_mutex() {
 
 std::mutex& names_mutex() {
   return names_lock;
+}
+
+void give_up_stacks() {
+  are_locks_lost = true;
 }
 
 bool can_use_stacks() {

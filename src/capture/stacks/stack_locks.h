@@ -14,5 +14,7 @@ std::mutex& names_mutex();
 
 /// False in the child of a fork that could not wait for the locks. They must not be taken there.
 bool can_use_stacks();
+/// For a child whose sampler is stuck, and may hold them.
+void give_up_stacks();
 
 }  // namespace stepscope::detail

@@ -73,7 +73,13 @@ SymbolTable::Symbol SymbolTable::at(Address address) const {
   if (next == entries_.begin() || offset - next[-1].start >= next[-1].size) {
     return {};
   }
-  return {.name = name_at(names_, next[-1].name), .start = module_->begin + next[-1].start};
+  // An unloaded library's file may have been emptied, and reading the mapping would then crash.
+  constexpr std::size_t kLongestName = 4096;
+  const std::string_view mapped = part_of(names_, next[-1].name, kLongestName);
+  std::string name(mapped.size(), '\0');
+  CheckedMemory::of_caller().copy(reinterpret_cast<Address>(mapped.data()), name.data(),
+                                  name.size());
+  return {.name = std::string(name_at(name, 0)), .start = module_->begin + next[-1].start};
 }
 
 void SymbolTable::read_sections() {

@@ -14,7 +14,7 @@ namespace stepscope::detail {
 class SymbolTable {
  public:
   struct Symbol {
-    std::string_view name{};  ///< Mangled. Empty if no function is known to be there.
+    std::string name{};  ///< Mangled. Empty if no function is known to be there.
     Address start = 0;
   };
 

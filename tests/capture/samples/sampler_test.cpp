@@ -2,6 +2,7 @@
 #include <ATen/ops/ones.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -236,6 +237,50 @@ TEST_CASE("a forked child is sampled into the parent's profile") {
                       }).lines();
   INFO(lines.table());
   CHECK(row_at(lines.rows, kSpinLine).running_us > 300'000);
+}
+
+TEST_CASE("a forked child ends when its own last thread does") {
+  if (kIsSanitized) {
+    SKIP("sanitizers allow no thread in a forked child");
+  }
+  pid_t child = 0;
+  bool has_ended = false;
+  test::profile_of([&] {
+    std::thread([&] {
+      if ((child = ::fork()) == 0) {
+        spin(50ms);
+      }
+    }).join();
+    for (int round = 0; round < 2000 && !has_ended; ++round) {
+      std::this_thread::sleep_for(10ms);
+      has_ended = ::waitpid(child, nullptr, WNOHANG) == child;
+    }
+  });
+  if (!has_ended) {
+    ::kill(child, SIGKILL);
+  }
+  CHECK(has_ended);
+}
+
+TEST_CASE("running out of descriptors for a while adds no time") {
+  if (kIsSanitized) {
+    SKIP("sanitizers need descriptors themselves");
+  }
+  // Symbols are read now, and the thread gets time that is not the profile's.
+  test::profile_of([] { spin(500ms); });
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  const auto before = own_cpu_time();
+  const Lines lines = test::profile_of([&] {
+                        spin(100ms);
+                        const rlimit none{.rlim_cur = 0, .rlim_max = usual.rlim_max};
+                        ::setrlimit(RLIMIT_NOFILE, &none);
+                        spin(200ms);
+                        ::setrlimit(RLIMIT_NOFILE, &usual);
+                        spin(200ms);
+                      }).lines();
+  const std::chrono::duration<double, std::micro> spent = own_cpu_time() - before;
+  CHECK(row_at(lines.rows, kSpinLine).running_us < 1.4 * spent.count());
 }
 
 TEST_CASE("a sample rate of 0 takes none, and a bad one is refused") {

@@ -39,10 +39,11 @@ class FrameSweep {
   void add(const EventRecord& event) {
     advance_to(event.start_ns);
     const RangeKind kind = event.key->kind;
-    (kind == RangeKind::frame ? frames_
-     : kind == RangeKind::op  ? operators_
-                              : ranges_)
-        .push_back(&event);
+    if (kind == RangeKind::frame) {
+      frames_.push_back(&event);
+    } else {
+      (kind == RangeKind::op ? operators_ : ranges_).push_back(&event);
+    }
   }
 
   void finish() {
@@ -83,16 +84,20 @@ class FrameSweep {
         steps_ = steps_.subspan(1);
       }
       if (!frames_.empty()) {
-        const bool in_step = !steps_.empty() && steps_.front().start_ns <= now_ns_;
-        times_[{.frame = frames_.back()->key,
-                .op = operators_.empty() ? nullptr : operators_.front()->key,
-                .range = ranges_.empty() ? nullptr : ranges_.back()->key,
-                .when = in_step ? When::step : When::aside,
-                .is_idle = !thread_.on_loop_thread && operators_.empty() &&
-                           until_ns - now_ns_ > kLongestBusyNs}] += until_ns - now_ns_;
+        add_stretch(until_ns - now_ns_);
       }
       now_ns_ = until_ns;
     }
+  }
+
+  void add_stretch(std::int64_t time_ns) {
+    const bool in_step = !steps_.empty() && steps_.front().start_ns <= now_ns_;
+    times_[{.frame = frames_.back()->key,
+            .op = operators_.empty() ? nullptr : operators_.front()->key,
+            .range = ranges_.empty() ? nullptr : ranges_.back()->key,
+            .when = in_step ? When::step : When::aside,
+            .is_idle = !thread_.on_loop_thread && operators_.empty() &&
+                       time_ns > kLongestBusyNs}] += time_ns;
   }
 
   Samples::StackId stack_of(const Key* innermost) {
@@ -154,6 +159,17 @@ struct TracedThread {
   std::int64_t steps = 0;
   std::int64_t operators = 0;
   bool has_frames = false;
+
+  void add(const EventRecord& event) {
+    const RangeKind kind = event.key->kind;
+    if (kind == RangeKind::step) {
+      ++steps;
+    } else if (!event.async && kind != RangeKind::runtime && !event.key->inferred) {
+      events.push_back(&event);
+      operators += kind == RangeKind::op ? 1 : 0;
+      has_frames = has_frames || kind == RangeKind::frame;
+    }
+  }
 };
 
 void add_frames(SampleTable& table, const Segments& segments) {
@@ -164,14 +180,9 @@ void add_frames(SampleTable& table, const Segments& segments) {
       TracedThread& thread = threads[run.thread->id];
       thread.info = run.thread.get();
       for (const EventRecord& event : run.events) {
-        const RangeKind kind = event.key->kind;
-        if (kind == RangeKind::step) {
-          ++thread.steps;
-          steps.insert(steps.end(), event.sequence > 0 ? 1 : 0, interval_of(event));
-        } else if (!event.async && kind != RangeKind::runtime && !event.key->inferred) {
-          thread.events.push_back(&event);
-          thread.operators += kind == RangeKind::op ? 1 : 0;
-          thread.has_frames = thread.has_frames || kind == RangeKind::frame;
+        thread.add(event);
+        if (event.key->kind == RangeKind::step && event.sequence > 0) {
+          steps.push_back(interval_of(event));
         }
       }
     }

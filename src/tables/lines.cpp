@@ -60,6 +60,14 @@ double busy_us(std::span<const SampleView> samples) {
   return to_microseconds(time_ns);
 }
 
+const char* how_to_get_stacks(Source source) {
+  if (source == Source::torch_trace) {
+    return "give torch.profiler with_stack=True";
+  }
+  return source == Source::our_trace ? "samples are kept in a run's summary, so give its folder"
+                                     : "profile with a sample_rate above 0, or with with_stack";
+}
+
 void note_missing_lines(Lines& lines, std::span<const SampleView> samples) {
   std::vector<std::string> files;
   for (const SampleView& sample : samples) {
@@ -171,13 +179,8 @@ Lines Profile::lines(const LinesOptions& options) const {
   Lines lines = detail::find_lines(sets, options);
   lines.warnings = warnings();
   if (sets.empty()) {
-    const detail::Source source = data_->run.source;
     lines.warnings.push_back(std::string("there are no stacks, so no line can be named; ") +
-                             (source == detail::Source::torch_trace
-                                  ? "give torch.profiler with_stack=True"
-                              : source == detail::Source::our_trace
-                                  ? "samples are kept in a run's summary, so give its folder"
-                                  : "profile with a sample_rate above 0, or with with_stack"));
+                             detail::how_to_get_stacks(data_->run.source));
   } else if (lines.rows.empty()) {
     lines.notes.emplace_back("No sample fell in the program's own code; profile for longer");
   }

@@ -146,10 +146,10 @@ TEST_CASE("a diff compares functions, so lines that moved are no change") {
   CHECK_FALSE(changes[1].significant);
 }
 
-TEST_CASE("endless new stacks stay within the limits, and lose no time") {
-  std::mt19937 random(1);
+TEST_CASE("endless new stacks stay within the limits, and lose no time", "[simulation]") {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   MadeUpSamples run;
-  constexpr int kRareStacks = 30'000;
+  constexpr std::int64_t kRareStacks = 30'000;
   for (int index = 0; index < kRareStacks; ++index) {
     std::vector frames{user_frame("main", 1)};
     for (auto depth = random() % 6; depth-- > 0;) {

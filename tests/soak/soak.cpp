@@ -78,6 +78,7 @@ class Workers {
 /// Loads and unloads a library, throws, allocates, and starts threads that end at once.
 void make_trouble(const std::stop_token& stop) {
   for (std::size_t round = 0; !stop.stop_requested(); ++round) {
+    const auto start = std::chrono::steady_clock::now();
     if (void* library = dlopen("libresolv.so.2", RTLD_NOW)) {
       dlclose(library);
     }
@@ -88,7 +89,8 @@ void make_trouble(const std::stop_token& stop) {
         test::run_muls(1 + static_cast<int>(size % 50));
       }).join();
     }
-    std::this_thread::sleep_for(200us);
+    // Under a sanitizer, all of that is slow, and holds up the other threads.
+    std::this_thread::sleep_for(8 * (std::chrono::steady_clock::now() - start));
   }
 }
 

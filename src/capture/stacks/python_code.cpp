@@ -46,6 +46,13 @@ std::int64_t line_in_table(std::string_view table, std::int64_t line, std::int64
   return line;
 }
 
+Phase phase_of_python_file(const std::string& file) {
+  if (file.find("/torch/utils/data/") != std::string::npos) {
+    return Phase::data;
+  }
+  return file.find("/torch/optim/") != std::string::npos ? Phase::optimizer : Phase::none;
+}
+
 }  // namespace
 
 std::int64_t PythonCode::line_at(std::int64_t offset) const {
@@ -57,12 +64,9 @@ FrameNames PythonCode::names_at(std::int64_t offset) const {
   if (first_line <= 0) {
     return {};  // One of the interpreter's own trampolines.
   }
-  const auto is_in = [&](const char* part) { return file.find(part) != std::string::npos; };
   return {.frames = {{.location = {.file = file, .line = line_at(offset), .function = name},
                       .origin = origin_of_python_file(file)}},
-          .phase = is_in("/torch/utils/data/") ? Phase::data
-                   : is_in("/torch/optim/")    ? Phase::optimizer
-                                               : Phase::none,
+          .phase = phase_of_python_file(file),
           .starts_process = name == "_bootstrap" && file.ends_with("/multiprocessing/process.py")};
 }
 

@@ -52,10 +52,8 @@ std::string find_python() {
     }
   }
   return "stacks have no Python frames: those of CPython 3.10 to 3.14 can be read, and this is " +
-         std::string(is_free_threaded ? "a free-threaded build of "
-                     : is_debug       ? "a debug build of "
-                                      : "") +
-         std::string(version.substr(0, version.find(' ')));
+         std::string(version.substr(0, version.find(' '))) +
+         (is_free_threaded ? ", free-threaded" : "") + (is_debug ? ", built for debugging" : "");
 }
 
 const PythonRuntime* python_runtime() {

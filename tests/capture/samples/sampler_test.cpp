@@ -247,7 +247,8 @@ TEST_CASE("a forked child ends when its own last thread does") {
   bool has_ended = false;
   test::profile_of([&] {
     std::thread([&] {
-      if ((child = ::fork()) == 0) {
+      child = ::fork();
+      if (child == 0) {
         spin(50ms);
       }
     }).join();

@@ -75,7 +75,7 @@ RawSamples ThreadSampler::take(bool ends_waits) {
   if (ends_waits) {
     SampleSignal::collect([this](Interruption& each) { add_interruption(each); });
     for (auto& [id, thread] : threads_) {
-      thread.is_parked = thread.is_parked || !thread.has_run;
+      thread.seems_idle = thread.seems_idle || !thread.has_run;
       pass_on_wait(id, thread);
     }
   }
@@ -185,7 +185,7 @@ bool ThreadSampler::look_at(pid_t id, Thread& thread) {
     thread.has_run = true;
     thread.is_still_waiting = false;
     pass_on_wait(id, thread);
-    thread.is_parked = false;
+    thread.seems_idle = false;
     // A new thread blocks all signals for a moment, and is given its name later.
     const std::int64_t since_ns =
         *cpu_ns - std::max(thread.sampled_cpu_ns, thread.inspected_cpu_ns);
@@ -204,10 +204,12 @@ bool ThreadSampler::look_at(pid_t id, Thread& thread) {
   // Time that a virtual machine loses looks like waiting too, so it must not pile up.
   thread.unplaced_wait_ns =
       std::clamp<std::int64_t>(thread.unplaced_wait_ns + waited_ns, 0, 16 * elapsed_ns);
+  // Decided now, since a pool is no longer one when its last threads leave the wait.
+  thread.seems_idle = thread.seems_idle || (thread.is_still_waiting && is_in_pool(thread));
   if (thread.is_still_waiting && thread.unplaced_wait_ns > 0) {
     thread.held += {.waiting_ns = std::exchange(thread.unplaced_wait_ns, 0), .samples = 1};
     if (id == loop_thread_ || thread.held.waiting_ns > kParkedNs) {
-      thread.is_parked = thread.is_parked || ran_ns == 0;
+      thread.seems_idle = thread.seems_idle || ran_ns == 0;
       pass_on_wait(id, thread);
     }
   }
@@ -247,15 +249,18 @@ void ThreadSampler::find_wait(pid_t id, Thread& thread) {
 
 void ThreadSampler::pass_on_wait(pid_t id, Thread& thread) {
   if (thread.held.samples > 0 && samples_.size() <= kMostWaiting) {
-    samples_.push_back(
-        {.stack = thread.wait,
-         .thread = thread.status.name,
-         .time = std::exchange(thread.held, {}),
-         .moment = current_moment,
-         .range = thread.wait_range,
-         .on_loop_thread = id == loop_thread_,
-         .seems_idle = thread.is_parked || waiters_[thread.wait_hash] >= kSmallestPool});
+    samples_.push_back({.stack = thread.wait,
+                        .thread = thread.status.name,
+                        .time = std::exchange(thread.held, {}),
+                        .moment = current_moment,
+                        .range = thread.wait_range,
+                        .on_loop_thread = id == loop_thread_,
+                        .seems_idle = thread.seems_idle || is_in_pool(thread)});
   }
+}
+
+bool ThreadSampler::is_in_pool(const Thread& thread) const {
+  return waiters_.at(thread.wait_hash) >= kSmallestPool;
 }
 
 void ThreadSampler::set_wait(Thread& thread, std::shared_ptr<const RawStack> stack) {

@@ -53,7 +53,7 @@ class ThreadSampler {
     std::shared_ptr<const RawStack> wait{};  ///< Where it was last seen to wait.
     std::uint64_t wait_hash = 0;
     bool is_still_waiting = false;
-    bool is_parked = false;  ///< This wait has lasted for so long that the thread is idle.
+    bool seems_idle = false;  ///< In this wait, as in `RawSample`.
     bool has_run = false;
     Label wait_range = 0;
     SampledTime held{};  ///< Of that wait, and not yet passed on.
@@ -68,6 +68,7 @@ class ThreadSampler {
   bool look_at(pid_t id, Thread& thread);
   void find_wait(pid_t id, Thread& thread);
   void pass_on_wait(pid_t id, Thread& thread);
+  [[nodiscard]] bool is_in_pool(const Thread& thread) const;
   void set_wait(Thread& thread, std::shared_ptr<const RawStack> stack);
   void add_unsampled(Thread& thread);
   void add_unfound_threads();

@@ -32,7 +32,7 @@ def test_lines_of_a_hook_are_those_of_its_folder():
         hook = loop.add(stepscope.ProfilingHook(output_dir="run"))
         for _ in loop.epoch(range(10)):
             add()
-            spin(0.05)
+            spin(0.12)
     lines = hook.lines()
     assert (lines[0].location.file, lines[0].location.function) == (__file__, "spin")
     assert str(lines[0].location) == f"{__file__}:{lines[0].location.line}"
@@ -114,6 +114,20 @@ def test_collections_are_counted_exactly_and_the_callback_is_removed():
     assert collected.collections == 3
     assert collected.longest_us <= collected.time_us <= elapsed * 1e6
     assert gc.callbacks == callbacks
+
+
+def test_a_collection_whose_end_was_missed_does_not_mark_later_samples():
+    with stepscope.Profiler():
+        (callback,) = [each for each in gc.callbacks if "stepscope" in repr(each)]
+    callback("start", {})
+    gc.disable()
+    try:
+        with stepscope.Profiler() as profiler:
+            spin(0.2)
+    finally:
+        gc.enable()
+    assert profiler.lines()[0].location.function == "spin"
+    assert profiler.lines()[0].callee != "(garbage collection)"
 
 
 def test_it_samples_while_another_thread_never_lets_go_of_pythons_lock():

@@ -312,7 +312,7 @@ def test_the_source_view_has_a_flame_graph_and_the_hot_line_as_text(open_page):
         "        sum(range(100_000))\n",
         encoding="utf-8",
     )
-    scope = {"END": time.thread_time() + 0.5}
+    scope = {"END": time.thread_time() + 1.2}
     exec(compile(source.read_text(encoding="utf-8"), source, "exec"), scope)
     with stepscope.Profiler(output_dir="run"):
         scope["slow"]()

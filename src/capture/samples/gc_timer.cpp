@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <optional>
 
 #include "base/clock.h"
 #include "capture/samples/thread_labels.h"
@@ -20,7 +19,6 @@ struct GcCallback {
   const char* (*text_of)(void*) = nullptr;
   void* (*build_value)(const char*, ...) = nullptr;
   std::int64_t start_ns = 0;
-  std::optional<LabelledRange> range;
 };
 
 GcCallback& gc_callback() {
@@ -35,11 +33,11 @@ void* on_collection(void* /*self*/, void* const* arguments, std::ptrdiff_t count
     return nullptr;
   }
   if (std::string_view(phase) == "start") {
-    callback.range.emplace(label_for(kGcRange));
+    set_collecting_thread(own_thread_id());
     callback.start_ns = Clock::steady_now();
-  } else if (callback.range) {
+  } else if (collecting_thread() != 0) {
     const std::int64_t time_ns = Clock::steady_now() - callback.start_ns;
-    callback.range.reset();
+    set_collecting_thread(0);
     gc_time_ns += time_ns;
     gc_longest_ns = std::max(gc_longest_ns.load(), time_ns);
     ++gc_collections;

@@ -23,6 +23,8 @@ Label label_for_hook(std::string_view name) {
 
 LoopTracker::LoopTracker(std::shared_ptr<ChildMailbox> children) : children_(std::move(children)) {
   std::ignore = take_collections();
+  // A collection that finalised the last profiler took the callback away before its own end.
+  set_collecting_thread(0);
   spans_.reserve(8);
   publish();
 }

@@ -10,15 +10,19 @@
 #include <memory>
 #include <string>
 
+#include "model/samples.h"
+
 namespace stepscope::detail {
 namespace {
 
 constexpr std::size_t kLabelSlots = 4096;
 constexpr int kMostLabels = 2000;
 constexpr Label kOtherLabel = kLabelSlots + 1;
+constexpr Label kGcLabel = kLabelSlots + 2;
 
 constinit std::array<std::atomic<const std::string*>, kLabelSlots> label_names{};
 constinit std::atomic<int> label_count{0};
+constinit std::atomic<pid_t> gc_thread{0};
 constinit thread_local pid_t cached_thread_id = 0;
 
 struct OpenRanges {
@@ -66,6 +70,9 @@ Label label_for(std::string_view name) {
 }
 
 std::string_view name_of_label(Label label) {
+  if (label == kGcLabel) {
+    return kGcRange;
+  }
   if (label == 0 || label == kOtherLabel) {
     return label == 0 ? "" : "(other names)";
   }
@@ -98,7 +105,18 @@ LabelledRange::~LabelledRange() {
   }
 }
 
+void set_collecting_thread(pid_t thread) {
+  gc_thread = thread;
+}
+
+pid_t collecting_thread() {
+  return gc_thread;
+}
+
 Label range_of_thread(pid_t thread) {
+  if (thread == gc_thread) {
+    return kGcLabel;
+  }
   const OpenRanges open = ranges_of(thread).load(std::memory_order_acquire);
   return open.thread == thread ? open.innermost : Label{0};
 }

@@ -33,6 +33,10 @@ class LabelledRange {
   Label outer_ = 0;
 };
 
+/// Python collects garbage on one thread at a time, and 0 is none. Meanwhile that is its range.
+void set_collecting_thread(pid_t thread);
+pid_t collecting_thread();
+
 /// The thread's innermost range. A signal handler may call it.
 Label range_of_thread(pid_t thread);
 

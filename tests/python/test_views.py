@@ -125,8 +125,14 @@ def test_fsdp_ranks_get_one_verdict_from_run_from_summaries_and_from_traces(dela
     )
     assert (". straggler: saves about" in output) == bool(stragglers)
     assert [analysis.stragglers for analysis in analyses] == [stragglers] * 2
+    # Only samples see the sleep, and traces hold none.
+    assert "slow-code" in [finding.id for finding in analyses[0].findings]
     from_summaries, from_traces = (
-        [(finding.id, finding.message) for finding in analysis.findings if finding.id != "unsteady"]
+        [
+            (finding.id, finding.message)
+            for finding in analysis.findings
+            if finding.id not in ("unsteady", "slow-code")
+        ]
         for analysis in analyses
     )
     assert from_summaries == from_traces

@@ -125,3 +125,25 @@ def test_beside_torchs_profiler_the_collector_says_that_cupti_is_taken():
         """
     ).stderr
     assert "CUDA is not recorded, because CUPTI takes one client" in errors
+
+
+def test_kernels_have_their_operators_line_and_a_wait_for_them_has_its_own():
+    run_script(
+        """
+        import inspect, stepscope, torch
+        square = torch.ones(4096, 4096, device="cuda", requires_grad=True)
+        (square @ square).sum().backward()
+        torch.cuda.synchronize()
+        with stepscope.Profiler(activities=["cuda"], engine="native", with_stack=True) as profiler:
+            for _ in range(200):
+                product, product_line = square @ square, inspect.currentframe().f_lineno
+                product.sum().backward()
+                _, wait_line = torch.cuda.synchronize(), inspect.currentframe().f_lineno
+                profiler.step()
+        rows = profiler.key_averages(group_by_line=True)
+        products = [row for row in rows if row.key == "aten::mm"]
+        assert [(row.location.line, row.count) for row in products] == [(product_line, 600)]
+        assert products[0].self_device_time_total > 0
+        assert profiler.lines().rows[0].location.line == wait_line, profiler.lines()
+        """
+    )

@@ -57,6 +57,12 @@ bool is_inductors(std::string_view file) {
   return name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == 52;
 }
 
+/// Made by `exec`, like a dataclass's methods and torch.compile's guards. So is `python -c`.
+bool is_from_a_string(const Frame& frame) {
+  const std::string& file = frame.location.file;
+  return file.starts_with('<') && !file.starts_with("<stdin") && !contains(file, "python-input-");
+}
+
 }  // namespace
 
 std::string frame_text(const Location& location) {
@@ -102,6 +108,13 @@ Origin origin_of_python_file(std::string_view file) {
     return Origin::library;
   }
   return origin_of_package(file, Origin::user);
+}
+
+bool takes_line_from(const Frame& inner, const Frame* outer) {
+  if (outer == nullptr || outer->origin != Origin::user) {
+    return inner.origin == Origin::user || inner.origin == Origin::library;
+  }
+  return inner.origin == Origin::user && (!is_from_a_string(inner) || is_from_a_string(*outer));
 }
 
 CallSite CallSite::of(std::span<const Frame> frames) {

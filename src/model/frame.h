@@ -43,10 +43,7 @@ STEPSCOPE_API Origin origin_of_python_file(std::string_view file);
 
 /// Whether `inner` takes over as a stack's line from `outer`, which is null if there is none yet.
 /// The line is the innermost of the user's frames or, if there is none, of a library's.
-constexpr bool takes_line_from(const Frame& inner, const Frame* outer) {
-  return inner.origin == Origin::user ||
-         (inner.origin == Origin::library && (outer == nullptr || outer->origin != Origin::user));
-}
+bool takes_line_from(const Frame& inner, const Frame* outer);
 
 /// Where an operator was called.
 struct CallSite {

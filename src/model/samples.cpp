@@ -44,7 +44,7 @@ std::vector<StackFacts> facts_of_stacks(const Samples& samples) {
                is_decorator(*facts.callee)) {
       facts.callee = &frame;
     }
-    facts.in_operator = facts.in_operator || is_operator;
+    facts.in_operator = facts.in_operator || (is_operator && frame.location.function != kAotModel);
     facts.in_torch =
         facts.in_torch || frame.origin == Origin::torch || frame.origin == Origin::profiler;
   }

@@ -18,6 +18,10 @@ namespace stepscope::detail {
 /// Stands in the place of a user range while Python collects garbage.
 inline constexpr std::string_view kGcRange = "(garbage collection)";
 
+/// Its frame is kept like an operator's. But its kernels bypass the dispatcher, so no observer
+/// records them, and their time is outside operators.
+inline constexpr std::string_view kAotModel = "AOTInductor model";
+
 enum class When : std::uint8_t {
   step,   ///< In a step other than the first, which warms up.
   aside,  ///< In the first step, or in none.

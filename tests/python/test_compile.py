@@ -157,3 +157,23 @@ def test_watching_a_compiled_model_breaks_no_graph_and_compiles_nothing_again(co
         assert profiler.layers()["Sequential.2"].forward_flops == 2 * 4 * 8 * 8
         model(inputs)
     assert len(graphs) == 1
+
+
+def test_an_aotinductor_models_time_is_sampled_by_native_frame():
+    run_script(
+        """
+        import time, stepscope, torch, torch._inductor
+        model = torch.nn.Sequential(torch.nn.Linear(16, 2048), torch.nn.GELU())
+        inputs = torch.ones(256, 16)
+        package = torch._inductor.aoti_compile_and_package(torch.export.export(model, (inputs,)))
+        compiled = torch._inductor.aoti_load_package(package)
+        torch.set_num_threads(1)
+        with stepscope.Profiler() as profiler:
+            end = time.thread_time() + 1.5
+            while time.thread_time() < end:
+                compiled(inputs)
+        line = profiler.lines()[0]
+        assert (line.location.file, line.callee) == (__file__, "AOTInductor model"), profiler.lines()
+        assert "AOTInductor_model;cpp_fused" in profiler.profile().folded_stacks()
+        """
+    )

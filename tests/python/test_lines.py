@@ -4,6 +4,7 @@ import gc
 import inspect
 import json
 import pickle
+import sys
 import time
 
 import pytest
@@ -11,6 +12,7 @@ import torch
 
 import stepscope
 from helpers import ONES, add, run_script
+from programs import run
 
 
 def this_line():
@@ -81,6 +83,26 @@ def test_a_call_site_is_the_line_of_the_call_and_backward_inherits_it():
     } <= lines
     assert pickle.loads(pickle.dumps(rows[0])).location == rows[0].location
     assert f"{__file__}:{line + 2}" in rows.to_csv()
+
+
+@pytest.mark.parametrize(
+    ("file", "is_a_place"),
+    [("<string>", False), ("<attrs generated init A>", False), ("<ipython-input-3-ab>", True)],
+)
+def test_code_from_a_string_has_the_line_that_called_it(file, is_a_place):
+    made = eval(compile("lambda tensor: tensor.clone()", file, "eval"))
+    with stepscope.profile(with_stack=True) as profiler:
+        line, _ = this_line(), made(ONES)
+    places = {str(row.location) for row in profiler.key_averages(group_by_line=True)}
+    assert places == {f"{file}:1" if is_a_place else f"{__file__}:{line}"}
+
+
+def test_a_program_given_with_dash_c_has_its_own_lines():
+    program = """import stepscope, torch
+def work(): torch.ones(1)
+with stepscope.profile(with_stack=True) as profiler: work()
+print(profiler.key_averages(group_by_line=True)[0].location)"""
+    assert run(sys.executable, "-c", program).stdout == "<string>:2\n"
 
 
 def test_frames_keep_their_names_when_the_compiler_is_imported_meanwhile():

@@ -15,6 +15,7 @@
 #include "capture/stacks/native_origin.h"
 #include "capture/stacks/stack_locks.h"
 #include "capture/stacks/symbol_table.h"
+#include "model/samples.h"
 
 namespace stepscope::detail {
 namespace {
@@ -76,6 +77,10 @@ std::string operator_for_symbol(const std::string& symbol) {
 
 /// The name of the operator or backward node that this function is the entry to, or nothing.
 std::string operator_entered_by(std::string_view function) {
+  if (function.starts_with("torch::inductor::AOTIModelContainerRunner") &&
+      function.ends_with("::run_impl")) {
+    return std::string(kAotModel);
+  }
   const auto between = [&](std::string_view start, std::string_view end) {
     return function.starts_with(start) && function.ends_with(end) &&
                    function.size() > start.size() + end.size()

@@ -175,6 +175,11 @@ std::shared_ptr<const FrameNames> names_of(const NativeFrame& frame) {
   const std::scoped_lock lock(names_mutex());
   static NativeNames& names = *new NativeNames;  // Never destroyed, since it is used during exit.
   const std::int64_t start_ns = thread_cpu_ns();
+  // Each keeps its file mapped, and a program may load and unload libraries without end.
+  constexpr std::size_t kMostModules = 1000;
+  if (names.modules.size() == kMostModules && !names.modules.contains(frame.module)) {
+    names.modules.clear();
+  }
   const NamedModule& named = names.modules.try_emplace(frame.module, *frame.module).first->second;
   const SymbolTable::Symbol symbol = named.symbols.at(frame.address);
   const bool has_lines =

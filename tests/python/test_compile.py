@@ -172,8 +172,8 @@ def test_an_aotinductor_models_time_is_sampled_by_native_frame():
             end = time.thread_time() + 1.5
             while time.thread_time() < end:
                 compiled(inputs)
-        line = profiler.lines()[0]
-        assert (line.location.file, line.callee) == (__file__, "AOTInductor model"), profiler.lines()
+        lines = profiler.lines()
+        assert (lines[0].location.file, lines[0].callee) == (__file__, "AOTInductor model"), lines
         assert "AOTInductor_model;cpp_fused" in profiler.profile().folded_stacks()
         """
     )

@@ -1,6 +1,9 @@
 """What only a machine with an NVIDIA GPU can show."""
 
+import json
+import re
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -17,6 +20,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 def test_host_rows_equal_torchs(name, engine):
     train = training(name, "cuda")
     theirs = rows_of(profiled(torch.profiler, train))
+    if engine == "native":  # Kineto lists calls to CUDA even when asked for the host alone.
+        theirs = [row for row in theirs if not re.match("cu(da)?[A-Z]", row[0])]
     assert rows_of(profiled(stepscope, train, engine=engine)) == theirs
 
 
@@ -27,11 +32,15 @@ def test_device_figures_of_torchs_trace_are_its_own(name):
         train(None)
         torch.cuda.synchronize()
     profiler.export_chrome_trace("trace.json")
+    # torch has rows for CUPTI's own work, which is no part of the program.
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    overhead = {event["name"] for event in events if event.get("cat") == "overhead"}
 
     def figures(source):
         return {
             (row.key, str(row.device_type), figure): getattr(row, figure)
             for row in source.key_averages()
+            if row.key not in overhead
             for figure in ("count", "self_device_time_total", "self_device_memory_usage")
         }
 

@@ -94,6 +94,30 @@ void find_call(CodePoint& point, Address next) {
   }
 }
 
+/// What an x86-64 prologue has taken for locals with `sub rsp`, on the way to `address`.
+std::uint32_t find_local_bytes(Address function, Address address) {
+  constexpr Address kLongestPrologue = 64;
+  constexpr std::uint32_t kPageBytes = 4096;
+  CheckedMemory memory = CheckedMemory::of_caller();
+  const auto byte = [&](Address at) { return memory.read<std::uint8_t>(at); };
+  std::uint32_t total = 0;
+  for (Address at = function; at < std::min(function + kLongestPrologue, address); ++at) {
+    const bool subtracts = (byte(at + 1) == 0x81 || byte(at + 1) == 0x83) && byte(at + 2) == 0xEC;
+    // GCC takes 128 bytes by adding -128, which fits in one byte.
+    const bool adds = byte(at + 1) == 0x83 && byte(at + 2) == 0xC4 && byte(at + 3) == 0x80;
+    if (byte(at) == 0x48 && (subtracts || adds)) {
+      std::uint32_t bytes = 0;
+      memory.copy(at + 3, &bytes, byte(at + 1) == 0x81 ? 4 : 1);
+      total += bytes;
+      // Stack-clash protection takes a large frame one page at a time.
+      if (bytes != kPageBytes) {
+        break;
+      }
+    }
+  }
+  return total;
+}
+
 }  // namespace
 
 void refresh_loaded_code() {
@@ -141,6 +165,9 @@ CodePoint code_at(Address address) {
     return false;
   });
   find_call(point, address + 1);
+  if (point.unwind.rule.needs_bp()) {
+    point.local_bytes = find_local_bytes(point.unwind.function, address);
+  }
   constexpr std::size_t kMostPoints = 30'000;
   if (code.points.size() == kMostPoints) {
     code.points.clear();

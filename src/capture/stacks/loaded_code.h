@@ -29,6 +29,8 @@ struct CodePoint {
   UnwindEntry unwind{};
   bool ends_call = false;  ///< It is the last byte of a call, as it is before a return address.
   Address callee = 0;      ///< Of that call, if the instruction says.
+  /// If its rule needs the frame pointer: its function's locals take at least this much stack.
+  std::uint32_t local_bytes = 0;
 };
 
 // Hold `code_mutex` for these two.

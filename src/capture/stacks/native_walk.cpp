@@ -26,10 +26,12 @@ class StackWalk {
       const Registers caller = rule.apply(own, [this](Address at) { return memory_->read(at); });
       const CodePoint next = code_at(caller.pc - 1);
       if (!next.ends_call) {
+        // Unused locals still hold the return addresses of earlier calls.
+        const Address past_locals = own.sp + point.local_bytes;
         return (rule.needs_bp() && searches < kMostSearches &&
-                search(own.sp, point.unwind.function, true, searches + 1)) ||
+                search(past_locals, point.unwind.function, true, searches + 1)) ||
                (searches < (rule.needs_bp() ? kMostSearches : 1) &&
-                search(own.sp, 0, rule.needs_bp(), searches + 1));
+                search(past_locals, 0, rule.needs_bp(), searches + 1));
       }
       own = caller;
       address = caller.pc - 1;

@@ -12,3 +12,10 @@ add_executable(faulty_trainer faulty_trainer.cpp)
 stepscope_compile_options(faulty_trainer)
 target_compile_options(faulty_trainer PRIVATE -g)
 target_link_libraries(faulty_trainer PRIVATE stepscope::libtorch Threads::Threads)
+
+add_executable(ordinary_programs)
+stepscope_add_unit(ordinary_programs programs programs/*.cpp)
+stepscope_compile_options(ordinary_programs)
+target_compile_options(ordinary_programs PRIVATE -g)
+target_link_libraries(ordinary_programs PRIVATE stepscope::libtorch nlohmann_json::nlohmann_json
+                                                Threads::Threads)

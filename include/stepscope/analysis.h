@@ -24,6 +24,8 @@ struct STEPSCOPE_API Analysis {
   /// The largest saving first. A healthy run has none.
   std::vector<Finding> findings{};
   RunStatus run{};
+  /// The program's, "C++" or "Python", in which text gives its advice. Empty if it is not known.
+  std::string language{};
 
   /// Of several ranks, it compares all and details one: a straggler, or else the first.
   [[nodiscard]] std::string to_text(const ListingOptions& options = {}) const;

@@ -205,6 +205,27 @@ struct RankSpread {
   std::int64_t max_rank = 0;
 };
 
+/// Of every step, recorded or not, less any validation in it.
+struct StepTimeSummary {
+  double mean = 0;
+  double p50 = 0;
+  double p95 = 0;
+  double p99 = 0;
+  double max = 0;
+  std::int64_t slowest_step = 0;
+};
+
+struct SlowStep {
+  std::int64_t step = 0;
+  double time_us = 0;
+};
+
+/// Something that happens now and then, over the whole run.
+struct Occurrences {
+  std::int64_t count = 0;
+  double time_us = 0;
+};
+
 struct RankAnalysis {
   std::int64_t rank = 0;
   std::int64_t step_count = 0;
@@ -234,6 +255,17 @@ struct RankAnalysis {
   // As in `Lines`.
   std::vector<LineRow> lines{};
   std::optional<GarbageCollection> gc{};
+
+  // These cover the whole run, recorded or not.
+  std::string step_rule{};  ///< What `stepscope run` took for a step. Empty for other runs.
+  std::optional<StepTimeSummary> step_times{};
+  std::vector<SlowStep> slowest_steps{};  ///< Up to ten, the slowest first.
+  double setup_us = 0;                    ///< Before the first step.
+  // Only `stepscope run` knows these two. They leave out validation and checkpoints.
+  double between_steps_us = 0;
+  double teardown_us = 0;
+  Occurrences validation{};
+  Occurrences checkpoints{};  ///< Those that `stepscope run` or an adapter saw the program save.
 };
 
 }  // namespace stepscope

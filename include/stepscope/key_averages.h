@@ -30,6 +30,8 @@ struct GroupingOptions {
   int group_by_stack_n = 0;  ///< By this many of the innermost frames.
   bool include_validation = false;
   bool group_by_line = false;  ///< By the user's line that made the call. Needs `with_stack`.
+  /// What `stepscope run` found to be in no step: set-up, teardown and the time between steps.
+  bool include_setup = false;
 };
 
 /// One row of a table. Times are microseconds.

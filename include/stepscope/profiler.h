@@ -24,6 +24,9 @@ namespace detail {
 class Session;
 class Watchlist;
 }  // namespace detail
+namespace injected {
+class InjectedRun;
+}
 
 /// Records LibTorch's operators between `start()` and `stop()`. A process runs one at a time.
 /// Results may be read at any time, from any thread.
@@ -96,6 +99,7 @@ class STEPSCOPE_API Profiler {
 
  private:
   friend class ProfilerDriver;
+  friend class injected::InjectedRun;
 
   [[nodiscard]] std::shared_ptr<detail::Session> session() const;
   std::shared_ptr<detail::Session> start_session(bool driven, std::int64_t first_step);

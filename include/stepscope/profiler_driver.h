@@ -21,12 +21,6 @@ class STEPSCOPE_API ProfilerDriver {
   void start(std::int64_t first_step);
   void stop();
 
-  /// Starts with a step on trial, for a loop of which only the ends of steps are seen. If
-  /// `begin_step` follows but no step ever ends, what ran is kept, with no step.
-  void start_on_trial(std::int64_t first_step);
-  /// As `begin_fetch`, with no `data` phase.
-  void begin_trial_step(std::int64_t step);
-
   /// Begins a step that counts only if `begin_step` follows; `pause` drops it.
   void begin_fetch(std::int64_t step);
   void end_fetch();

@@ -452,6 +452,7 @@ class _Groupable:
         group_by_thread: bool = False,
         include_validation: bool = False,
         group_by_line: bool = False,
+        include_setup: bool = False,
     ) -> KeyAverages: ...
 
 class KeyAverages(_Rows[KeyAverage]):

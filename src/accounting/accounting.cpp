@@ -3,21 +3,32 @@
 #include <algorithm>
 #include <utility>
 
+#include "accounting/request_phases.h"
+
 namespace stepscope::detail {
 namespace {
 
-std::vector<Interval> validation_passes(const Batch& batch) {
-  std::vector<Interval> passes;
+/// On all threads, in order of start.
+std::vector<const EventRecord*> spans_of(const Batch& batch, RangeKind kind) {
+  std::vector<const EventRecord*> spans;
   for (const ThreadRecords& thread : batch.threads) {
     for (const Ranges ranges : {thread.continued, thread.begun}) {
       for (const EventRecord* range : ranges) {
-        if (range->key->kind == RangeKind::validation) {
-          passes.push_back(interval_of(*range));
+        if (range->key->kind == kind) {
+          spans.push_back(range);
         }
       }
     }
   }
-  return passes;
+  std::ranges::stable_sort(spans, {}, &EventRecord::start_ns);
+  return spans;
+}
+
+const EventRecord* span_at(Ranges spans, std::int64_t time_ns) {
+  const auto found = std::ranges::find_if(spans, [&](const EventRecord* span) {
+    return span->start_ns <= time_ns && time_ns < span->end_ns;
+  });
+  return found != spans.end() ? *found : nullptr;
 }
 
 }  // namespace
@@ -66,7 +77,16 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
       launches[work->launch.record] += work->duration_ns();
     }
   }
+  const std::vector<const EventRecord*> outside =
+      batch.step ? std::vector<const EventRecord*>() : spans_of(batch, RangeKind::outside);
   for (const ThreadRecords& records : batch.threads) {
+    std::vector<InferredSpan> of_requests;
+    if (!batch.step) {
+      of_requests = split_requests(records, batch.time,
+                                   [&](const EventRecord& /*request*/, const PhaseTotals& phases) {
+                                     accounts.totals.phases.add(phases);
+                                   });
+    }
     const auto own = allocations.find(as_torch_ ? 0 : records.thread->id);
     // torch records only the threads that work for the loop, apart from its loaders' workers.
     const bool works_for_loop =
@@ -82,7 +102,9 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
          .launches = &launches,
          .horizon_ns = batch.horizon_ns,
          .complete_until_ns = batch.complete_until_ns},
-        works_for_loop ? phases_.inferred() : std::span<const InferredSpan>(),
+        {.inferred = works_for_loop ? phases_.inferred() : of_requests,
+         .outside = outside,
+         .is_in_step = batch.step.has_value()},
         {.rows = &accounts.rows,
          .totals = &accounts.totals,
          .makers = makers,
@@ -99,7 +121,8 @@ void Accounting::add_unowned_memory(const Batch& batch, RowTable& rows,
   for (const ThreadRecords& records : batch.threads) {
     threads[records.thread->id] = records.thread;
   }
-  const std::vector<Interval> passes = validation_passes(batch);
+  const std::vector<const EventRecord*> passes = spans_of(batch, RangeKind::validation);
+  const std::vector<const EventRecord*> outside = spans_of(batch, RangeKind::outside);
   for (std::size_t index = 0; index < makers.size(); ++index) {
     const AllocationRecord& allocation = batch.allocations[index];
     if (makers[index] != nullptr || allocation.thread == AllocationRecord::kNotRecorded) {
@@ -108,10 +131,11 @@ void Accounting::add_unowned_memory(const Batch& batch, RowTable& rows,
     makers[index] = &unowned_memory_key();
     std::shared_ptr<const ThreadInfo>& thread = threads[allocation.thread];
     thread = thread ? thread : std::make_shared<ThreadInfo>(ThreadInfo{.id = allocation.thread});
-    const bool in_validation = std::ranges::any_of(passes, [&](Interval pass) {
-      return pass.start_ns <= allocation.time_ns && allocation.time_ns < pass.end_ns;
-    });
-    const RowId id{.key = makers[index], .thread = thread.get(), .in_validation = in_validation};
+    const EventRecord* part = span_at(outside, allocation.time_ns);
+    const RowId id{.key = makers[index],
+                   .thread = thread.get(),
+                   .in_validation = span_at(passes, allocation.time_ns) != nullptr,
+                   .outside = part != nullptr ? outside_named(part->key->name) : Outside::no};
     StatisticsEntry& entry = rows[rows.find(id, thread)].entry;
     entry.statistics.add(0, 0);
     if (allocation.device < 0) {

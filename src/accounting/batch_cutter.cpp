@@ -46,7 +46,7 @@ void for_each_batch(std::span<const OrderedThread> events, const std::vector<Ste
     }
     visit(batch);
   };
-  for (std::size_t index = 0; index < steps.size(); ++index) {
+  for (std::size_t index = 0; index < steps.size() && !steps[index].is_request; ++index) {
     const Step& step = steps[index];
     cut(step.host.start_ns, step.host.end_ns, std::nullopt);
     cut(step.host.end_ns, step.host.end_ns,

@@ -1,5 +1,6 @@
 #include "accounting/folded_keys.h"
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -11,7 +12,8 @@ namespace {
 
 /// Whether the program chose the name, and so may have chosen any number of them.
 bool is_marked(std::string_view phase) {
-  return !phase.empty() && phase_named(phase) == Phase::none && phase != kValidationName;
+  return !phase.empty() && phase_named(phase) == Phase::none && phase != kValidationName &&
+ std::ranges::find(kOutsideNames, phase) == kOutsideNames.end();
 }
 
 /// The parts of a key that folding changes.
@@ -64,7 +66,7 @@ std::string folded_identity(const Key& key, Detail detail) {
   add_bytes(detail);
   add_bytes(key.kind);
   for (const bool flag :
-       {key.in_validation, key.top_level, key.in_backward, key.off_host, key.work.has_value()}) {
+       {key.in_validation, key.outside_steps, key.top_level, key.in_backward, key.off_host, key.work.has_value()}) {
     add_bytes(flag);
   }
   add_bytes(reinterpret_cast<std::uintptr_t>(parts.caller));
@@ -94,6 +96,7 @@ HeldKey folded_key(const Key& key, Detail detail) {
                      .phase = std::string(parts.phase),
                      .caller = parts.caller,
                      .in_backward = key.in_backward,
+                     .outside_steps = key.outside_steps,
                      .off_host = key.off_host,
                      .layer = key.layer,
                      .ranges = {parts.ranges.begin(), parts.ranges.end()},

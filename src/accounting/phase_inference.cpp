@@ -34,8 +34,9 @@ void PhaseInference::add(const Input& input, std::vector<PhaseClaim>& claims) {
   decided_runs_ = 0;
   inside_until_ns_ = marked_until_ns_ = INT64_MIN;
   is_in_backward_ = may_join_ = false;
+  with_gradients_ = nullptr;
   if (input.starts_step) {
-    is_past_forward_ = optimizer_ran_backward_ = false;
+    is_past_forward_ = optimizer_ran_backward_ = has_model_begun_ = false;
   }
   for (const Ranges ranges : {input.loop_thread->continued, input.loop_thread->begun}) {
     for (const EventRecord* range : ranges) {
@@ -54,6 +55,7 @@ void PhaseInference::add(const Input& input, std::vector<PhaseClaim>& claims) {
     }
   }
   decide(Phase::none, Phase::none);
+  trim_forward();
 
   for (std::size_t index = 0; index < runs_.size(); ++index) {
     const Run& run = runs_[index];
@@ -121,9 +123,12 @@ void PhaseInference::add_operator(const EventRecord& range, bool is_marked) {
   if (is_marked) {
     return;
   }
+  const std::string_view layer = range.key->layer;
+  const std::string_view model = layer.substr(0, layer.find('.'));
   if (updates_parameter || !is_past_forward_) {
     append(interval_of(range), updates_parameter ? Phase::optimizer : Phase::forward,
-           Clue::decided);
+           Clue::decided, model);
+    look_for_model(range);
     return;
   }
   const Clue before = runs_.size() > decided_runs_ ? runs_.back().clue : Clue::none;
@@ -137,11 +142,47 @@ void PhaseInference::add_operator(const EventRecord& range, bool is_marked) {
              (before == Clue::updates || writes_in_place(range.key->name))) {
     clue = Clue::updates;
   }
-  append(interval_of(range), Phase::none, clue);
+  append(interval_of(range), Phase::none, clue, model);
+  look_for_model(range);
+}
+
+/// For the operator that was appended last.
+void PhaseInference::look_for_model(const EventRecord& range) {
+  if (range.sequence >= 0) {
+    if (with_gradients_ != nullptr && with_gradients_->sequence != range.sequence) {
+      credit_node_to_model();
+    }
+    with_gradients_ = &range;
+    its_run_ = runs_.size() - 1;
+  }
+  if (Run& run = runs_.back(); run.model_ns == kStillOpen &&
+                               (!range.key->layer.empty() || is_model_operator(range.key->name))) {
+    run.model_ns = range.start_ns;
+  }
+}
+
+void PhaseInference::credit_node_to_model() {
+  if (const EventRecord* maker = std::exchange(with_gradients_, nullptr)) {
+    runs_[its_run_].model_ns = std::min(runs_[its_run_].model_ns, maker->start_ns);
+  }
+}
+
+/// What comes before the model may be anything, such as a loader of the program's own.
+void PhaseInference::trim_forward() {
+  for (Run& run : runs_) {
+    has_model_begun_ = has_model_begun_ && !(run.follows_break && &run != runs_.data());
+    if (run.phase != Phase::forward || has_model_begun_) {
+      continue;
+    }
+    has_model_begun_ = run.model_ns != kStillOpen;
+    run.phase = has_model_begun_ ? Phase::forward : Phase::none;
+    run.time.start_ns = std::min(run.model_ns, run.time.end_ns);
+  }
 }
 
 void PhaseInference::add_backward(Interval time) {
   if (!std::exchange(is_in_backward_, true)) {
+    credit_node_to_model();
     decide(Phase::forward, Phase::forward);
     may_join_ = false;
   }
@@ -187,10 +228,14 @@ void PhaseInference::end_optimizer() {
   may_join_ = false;
 }
 
-void PhaseInference::append(Interval time, Phase phase, Clue clue) {
-  const bool joins =
-      std::exchange(may_join_, true) &&
-      (phase == Phase::backward || !is_wait({runs_.back().time.end_ns, time.start_ns}));
+void PhaseInference::append(Interval time, Phase phase, Clue clue, std::string_view model) {
+  // Nothing shows what a long gap is for, unless it is between two layers of one model.
+  constexpr std::int64_t kLongestGapNs = 1'000'000;
+  const bool is_in_model = std::exchange(last_model_, model) == model && !model.empty();
+  const bool follows_break = !std::exchange(may_join_, true);
+  const Interval gap{follows_break ? time.start_ns : runs_.back().time.end_ns, time.start_ns};
+  const bool is_explained = is_in_model || gap.start_ns >= gap.end_ns - kLongestGapNs;
+  const bool joins = !follows_break && (phase == Phase::backward || (is_explained && !is_wait(gap)));
   if (joins && runs_.back().phase == phase && runs_.back().clue == clue) [[likely]] {
     runs_.back().time.end_ns = std::max(runs_.back().time.end_ns, time.end_ns);
     return;
@@ -198,7 +243,7 @@ void PhaseInference::append(Interval time, Phase phase, Clue clue) {
   if (!runs_.empty()) {  // An operator of the program's own may have several phases inside it.
     runs_.back().time.end_ns = std::min(runs_.back().time.end_ns, time.start_ns);
   }
-  runs_.push_back({.time = time, .phase = phase, .clue = clue, .joins_previous = joins});
+  runs_.push_back({.time = time, .phase = phase, .clue = clue, .joins_previous = joins, .follows_break = follows_break});
 }
 
 /// A gap between two operators is a wait if it is long and a collective ends in it.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "accounting/batch.h"
@@ -34,9 +35,10 @@ struct PhaseClaim {
 
 /// Infers the phases that a program does not mark, from the order of its outermost operators.
 ///
-/// A step is in forward until the autograd engine runs. What the loop's thread does after that is
-/// decided by what follows it: it is forward if it makes autograd nodes or more backward follows,
-/// the optimizer's if it leads up to an update, and otherwise in no phase.
+/// A step may be in forward until the autograd engine runs. What the loop's thread does after that
+/// is decided by what follows it: it may be forward if it makes autograd nodes or more backward
+/// follows, is the optimizer's if it leads up to an update, and is otherwise in no phase. Each
+/// forward pass begins only at an operator that shows a model at work.
 class PhaseInference {
  public:
   struct Input {
@@ -60,14 +62,20 @@ class PhaseInference {
     Phase phase = Phase::none;
     Clue clue = Clue::decided;
     bool joins_previous = false;  ///< If they come to have one phase, so has the gap between them.
+    bool follows_break = false;   ///< It is the first after backward, a fetch or an optimizer.
+    std::int64_t model_ns = kStillOpen;  ///< The start of its first operator of a model.
   };
 
   void add_range(const EventRecord& range);
   void add_operator(const EventRecord& range, bool is_marked);
+  void look_for_model(const EventRecord& range);
+  void credit_node_to_model();
+  void trim_forward();
   void add_backward(Interval time);
   void catch_up(std::int64_t time_ns);
   void end_optimizer();
-  void append(Interval time, Phase phase, Clue clue);
+  /// `model` is the root of the operator's layer, if it has one.
+  void append(Interval time, Phase phase, Clue clue, std::string_view model = {});
   [[nodiscard]] bool is_wait(Interval gap) const;
   /// Gives `last` to a final run that shows nothing, and `rest` to other runs that show too little.
   void decide(Phase rest, Phase last);
@@ -75,6 +83,7 @@ class PhaseInference {
   // These last from one batch of a step to the next.
   bool is_past_forward_ = false;
   bool optimizer_ran_backward_ = false;
+  bool has_model_begun_ = false;
 
   // These are valid during `add`.
   Input input_{};
@@ -84,6 +93,10 @@ class PhaseInference {
   std::int64_t inside_until_ns_ = 0;  ///< The end of the last range that passes its phase on.
   std::int64_t marked_until_ns_ = 0;
   std::int64_t sequence_ = -1;
+  /// The last operator that ran with gradients on. The next one shows whether it made a node.
+  const EventRecord* with_gradients_ = nullptr;
+  std::size_t its_run_ = 0;
+  std::string_view last_model_;
   std::optional<Interval> optimizer_;
   bool is_in_backward_ = false;
   bool may_join_ = false;  ///< False after backward, a fetch or an optimizer has begun or ended.

@@ -1,10 +1,12 @@
 #include "accounting/replay.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "accounting/accounting.h"
 #include "accounting/batch_cutter.h"
+#include "accounting/request_phases.h"
 
 namespace stepscope::detail {
 namespace {
@@ -72,13 +74,23 @@ void account_for_events(ProfileData& data) {
 std::vector<PhaseTotals> split_into_phases(const OrderedEvents& events,
                                            const std::vector<Step>& steps) {
   std::vector<PhaseTotals> phases;
+  std::map<const EventRecord*, PhaseTotals> of_requests;
   PhaseSplitter splitter;
   for_each_batch(events, steps, [&](const Batch& batch) {
     splitter.add(batch);
     if (batch.step) {
       phases.push_back(splitter.step());
+      return;
+    }
+    for (const ThreadRecords& thread : batch.threads) {
+      split_requests(thread, batch.time, [&](const EventRecord& request, const PhaseTotals& own) {
+        of_requests[&request] = own;
+      });
     }
   });
+  for (const Step& step : std::span(steps).subspan(phases.size())) {
+    phases.push_back(of_requests[step.mark]);
+  }
   return phases;
 }
 

@@ -55,6 +55,21 @@ void RowStore::add(RowStore more) {
   }
 }
 
+void RowStore::add(RowStore more, Outside part) {
+  struct Moved {
+    Key key;
+    HeldKey source;
+  };
+  for (Group& group : std::views::values(more.groups_)) {
+    const auto moved = std::make_shared<Moved>(Moved{.key = *group.key, .source = group.key});
+    const HeldKey key(moved, &moved->key);
+    moved->key.self = key;
+    move_outside_steps(moved->key, part);
+    Group& sum = group_for(*key, group.detail);
+    add_group(sum, std::move(group));
+  }
+}
+
 std::vector<RowStore::Group*> RowStore::groups_where(const auto& is_wanted) {
   std::vector<Group*> wanted;
   for (Group& group : std::views::values(groups_)) {

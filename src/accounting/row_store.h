@@ -24,6 +24,8 @@ class STEPSCOPE_API RowStore {
   /// The entry may have no calls, and only correct another's figures. A higher `added_at` is newer.
   void add(StatisticsEntry entry, std::uint64_t added_at);
   void add(RowStore more);
+  /// For rows whose calls turned out to be in no step.
+  void add(RowStore more, Outside part);
 
   /// Folds the keys that matter least into keys with less detail and then, if there are still too
   /// many rows, joins the rows of several threads.

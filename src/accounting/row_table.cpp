@@ -29,6 +29,7 @@ HeldKey RowKeys::key_for(RowId id) {
   } else {
     key.phase = key.in_validation ? kValidationName : name_of(id.phase);
   }
+  move_outside_steps(key, id.outside);
   const HeldKey held(made, &key);
   key.self = held;
   charge(bytes_of(key));

@@ -3,6 +3,7 @@
 #include <ankerl/unordered_dense.h>
 #include <stepscope/export.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <type_traits>
@@ -24,7 +25,8 @@ struct RowId {
   std::uint8_t is_top_level = 1;
   std::uint8_t in_backward = 0;
   std::uint8_t in_validation = 0;
-  std::uint32_t padding = 0;
+  Outside outside = Outside::no;
+  std::array<std::uint8_t, 3> padding{};
 
   bool operator==(const RowId&) const = default;
 

@@ -104,6 +104,16 @@ std::vector<Step> made_disjoint(std::vector<Step> marks) {
   return steps;
 }
 
+std::vector<Step> as_requests(std::vector<Step> marks) {
+  std::ranges::stable_sort(marks, {}, [](const Step& step) { return step.host.start_ns; });
+  for (Step& step : marks) {
+    step.window = step.host;
+    step.time.whole_ns = step.host.length();
+    step.is_request = true;
+  }
+  return marks;
+}
+
 void extend_to_device(std::vector<Step>& steps, const std::vector<DeviceWork>& all_work) {
   std::int64_t first_start_ns = std::numeric_limits<std::int64_t>::max();
   std::vector<std::int64_t> unclaimed_ends;
@@ -147,6 +157,9 @@ bool is_stub(const Step& last, const Step& before, const OrderedEvents& events) 
 
 std::vector<Step> find_steps(const ProfileData& data, const OrderedEvents& events) {
   const std::vector<Step> marks = marked_steps(events);
+  if (data.run.has_requests && !marks.empty()) {
+    return as_requests(marks);
+  }
   std::vector<Step> steps = made_disjoint(marks.empty() ? unmarked_steps(data, events) : marks);
   if (!steps.empty()) {
     extend_to_device(steps, data.device.work);
@@ -171,10 +184,16 @@ std::vector<Step> find_steps(const ProfileData& data, const CallTree& tree) {
 std::optional<std::size_t> step_at(const std::vector<Step>& steps, std::int64_t time_ns) {
   const auto next = std::ranges::upper_bound(steps, time_ns, {},
                                              [](const Step& step) { return step.host.start_ns; });
-  if (next == steps.begin() || std::prev(next)->host.end_ns < time_ns) {
-    return std::nullopt;
+  constexpr std::ptrdiff_t kMostOverlapping = 256;
+  for (auto step = next; step != steps.begin() && next - step < kMostOverlapping;) {
+    if ((--step)->host.end_ns >= time_ns) {
+      return static_cast<std::size_t>(step - steps.begin());
+    }
+    if (!step->is_request) {
+      break;
+    }
   }
-  return static_cast<std::size_t>(next - steps.begin()) - 1;
+  return std::nullopt;
 }
 
 }  // namespace stepscope::detail

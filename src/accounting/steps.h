@@ -18,10 +18,11 @@ struct Step {
   /// If a loop ends while torch is recording, its last `step()` opens a step with next to nothing
   /// in it.
   bool is_stub = false;
+  bool is_request = false;
   StepTime time{};  ///< On the host.
 };
 
-/// In order, and disjoint. With no step marks, each trace is one step.
+/// In order of start, and disjoint unless they are requests. With no step marks, each trace is one step.
 std::vector<Step> find_steps(const ProfileData& data, const OrderedEvents& events);
 /// The same, with what `StepTime` sets aside.
 std::vector<Step> find_steps(const ProfileData& data, const CallTree& tree);
@@ -30,7 +31,7 @@ inline bool ends_in_stub(const std::vector<Step>& steps) {
   return !steps.empty() && steps.back().is_stub;
 }
 
-/// The index of the step whose host time has this instant.
+/// The index of the step whose host time has this instant. Of requests, the latest to start.
 std::optional<std::size_t> step_at(const std::vector<Step>& steps, std::int64_t time_ns);
 
 }  // namespace stepscope::detail

@@ -6,10 +6,12 @@
 namespace stepscope::detail {
 
 void ThreadAccount::add(const ThreadRecords& records, const NestingInput& input,
-                        std::span<const InferredSpan> inferred, const Output& output) {
+                        const Setting& setting, const Output& output) {
   thread_ = &records.thread;
   output_ = output;
-  inferred_ = inferred;
+  inferred_ = setting.inferred;
+  outside_ = setting.outside;
+  is_in_step_ = setting.is_in_step;
   resume(records.continued);
   RowTable& rows = *output.rows;
   auto open_row = open_rows_.begin();
@@ -27,12 +29,14 @@ void ThreadAccount::add(const ThreadRecords& records, const NestingInput& input,
 
 void ThreadAccount::resume(Ranges continued) {
   spans_.clear();
-  validation_until_ns_ = INT64_MIN;
+  validation_until_ns_ = requests_until_ns_ = INT64_MIN;
   const bool outer_was_open = outer_.end_ns == kStillOpen;
   outer_.end_ns = outer_was_open ? INT64_MIN : outer_.end_ns;
   for (const EventRecord* range : continued) {
     if (is_span(range->key->kind) && !range->key->inferred) {
       open_span(*range);
+    } else if (range->key->kind == RangeKind::step) {
+      requests_until_ns_ = std::max(requests_until_ns_, range->end_ns);
     } else if (outer_was_open && range->start_ns == outer_.start_ns &&
                passes_phase_on(role_of(*range))) {
       outer_.end_ns = std::max(outer_.end_ns, range->end_ns);
@@ -41,7 +45,9 @@ void ThreadAccount::resume(Ranges continued) {
 }
 
 void ThreadAccount::open_span(const EventRecord& span) {
-  spans_.push_back(&span);
+  if (span.key->kind != RangeKind::outside) {
+    spans_.push_back(&span);
+  }
   if (span.key->kind == RangeKind::validation) {
     validation_until_ns_ = span.end_ns;
   }
@@ -60,11 +66,12 @@ void ThreadAccount::open_span(const EventRecord& span) {
                  .phase = is_marked ? Phase::none : phase,
                  .is_top_level = parent.is_top_level || key.kind == RangeKind::step,
                  .in_backward = phase == Phase::backward,
-                 .in_validation = range.start_ns < validation_until_ns_};
+                 .in_validation = range.start_ns < validation_until_ns_,
+                 .outside = is_in_step_ ? Outside::no : find_outside(range)};
   if (is_span(key.kind)) [[unlikely]] {
     open_span(range);
   }
-  if (key.in_validation) [[unlikely]] {
+  if (key.in_validation || id.in_validation != 0) [[unlikely]] {
     count_validation_nodes(range);
   } else {
     validation_sequence_ = -1;
@@ -93,6 +100,23 @@ Phase ThreadAccount::find_phase(const EventRecord& range) {
     outer_phase_ = phase;
   }
   return phase;
+}
+
+/// A thread that serves no request may be working for those that do, so its calls are in the rows.
+Outside ThreadAccount::find_outside(const EventRecord& range) {
+  if (range.key->kind == RangeKind::step) {
+    serves_requests_ = true;
+    requests_until_ns_ = std::max(requests_until_ns_, range.end_ns);
+    return Outside::no;
+  }
+  while (!outside_.empty() && outside_.front()->end_ns <= range.start_ns) {
+    outside_ = outside_.subspan(1);
+  }
+  if (!outside_.empty() && outside_.front()->start_ns <= range.start_ns) {
+    return outside_named(outside_.front()->key->name);
+  }
+  return serves_requests_ && range.start_ns >= requests_until_ns_ ? Outside::between_steps
+                                                                  : Outside::no;
 }
 
 void ThreadAccount::count_validation_nodes(const EventRecord& range) {

@@ -25,9 +25,15 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
 
   explicit ThreadAccount(bool as_torch) : nesting_(as_torch), as_torch_(as_torch) {}
 
-  /// `inferred` has the phases for the thread's operators, if it works for the loop.
-  void add(const ThreadRecords& records, const NestingInput& input,
-           std::span<const InferredSpan> inferred, const Output& output);
+  /// What other threads' records, and the batch as a whole, say of this thread's calls.
+  struct Setting {
+    std::span<const InferredSpan> inferred;  ///< Empty unless it works for a step.
+    Ranges outside;                          ///< Spans of `RangeKind::outside`, in order.
+    bool is_in_step;                         ///< If not, a step among the records is a request.
+  };
+
+  void add(const ThreadRecords& records, const NestingInput& input, const Setting& setting,
+           const Output& output);
 
  private:
   /// A row of a call that is still open. The next batch may go to another table.
@@ -45,6 +51,7 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
   void resume(Ranges continued);
   void open_span(const EventRecord& span);
   Phase find_phase(const EventRecord& range);
+  Outside find_outside(const EventRecord& range);
   void count_validation_nodes(const EventRecord& range);
 
   Nesting nesting_;
@@ -54,6 +61,7 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
   Interval outer_{INT64_MIN, INT64_MIN};
   Phase outer_phase_ = Phase::none;
   std::int64_t validation_sequence_ = -1;
+  bool serves_requests_ = false;
 
   // These are valid during `add`.
   const std::shared_ptr<const ThreadInfo>* thread_ = nullptr;
@@ -61,6 +69,9 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
   /// A histogram's bucket is seldom in the cache, so it is counted one call later.
   std::uint64_t* late_counter_ = nullptr;
   std::span<const InferredSpan> inferred_;
+  Ranges outside_;
+  bool is_in_step_ = false;
+  std::int64_t requests_until_ns_ = INT64_MIN;
   std::vector<const EventRecord*> spans_;
   std::int64_t validation_until_ns_ = INT64_MIN;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "accounting/completed_phases.h"
 #include "accounting/device_totals.h"
 #include "accounting/loader_threads.h"
 #include "accounting/replay.h"
@@ -12,6 +13,7 @@
 #include "analysis/ranks/collectives.h"
 #include "analysis/ranks/rank_spread.h"
 #include "analysis/ranks/stragglers.h"
+#include "analysis/steps/step_history.h"
 #include "analysis/steps/step_means.h"
 #include "analysis/steps/step_weights.h"
 #include "base/parallel.h"
@@ -30,8 +32,9 @@ void add_means(RankAnalysis& rank, const Timeline& timeline) {
   StepAnalysis mean =
       mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
   rank.mean_step_us = mean.parts_us;
-  rank.mean_phases = summary_knows_more(data, timeline.steps) ? mean_phases(data.totals.phases)
-                                                              : std::move(mean.phases);
+  const bool knows_more = summary_knows_more(data, timeline.steps) ||
+                          completed_phases(data.totals.phases, data).time_ns != data.totals.phases.time_ns;
+  rank.mean_phases = knows_more ? mean_phases(data) : std::move(mean.phases);
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
 }
 
@@ -39,7 +42,7 @@ std::int64_t loader_workers_ns(const ProfileData& data) {
   const std::set<std::int64_t> loaders = find_loader_threads(data);
   std::int64_t time_ns = 0;
   for (const StatisticsEntry& entry : data.entries) {
-    const bool is_workers = loaders.contains(entry.thread->id) && !entry.key->in_validation;
+    const bool is_workers = loaders.contains(entry.thread->id) && entry.key->is_training();
     time_ns += is_workers ? entry.statistics.self_ns : 0;
   }
   return time_ns;
@@ -106,7 +109,8 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
       to_microseconds(loader_workers_ns(data)) /
       static_cast<double>(std::max<std::int64_t>({rank.step_count, std::ssize(timeline.steps), 1}));
   if (timeline.steps.empty()) {
-    rank.mean_phases = mean_phases(data.totals.phases);
+    rank.mean_phases = mean_phases(data);
+    add_whole_run(rank, data);
     return rank;
   }
   // Every view counts steps as the summary does, since not every step has a trace.
@@ -116,7 +120,11 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
   std::vector<StepParts> parts;
   std::vector<PhaseTotals> phases;
   std::vector<std::function<void()>> tasks{
-      [&] { rank.critical_path = find_critical_path(timeline); },
+      [&] {
+        if (!data.run.has_requests) {  // They overlap, so no one path leads through them.
+          rank.critical_path = find_critical_path(timeline);
+        }
+      },
       [&] { parts = split_into_parts(timeline); },
       [&] { phases = split_into_phases(timeline.tree.events, timeline.steps); }};
   if (!timeline.work().empty()) {
@@ -143,6 +151,11 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
          .phases = mean_phases(phases[index])});
   }
   add_means(rank, timeline);
+  add_whole_run(rank, data);
+  if (data.run.source > Source::summary) {
+    rank.setup_us =
+        to_microseconds(std::max<std::int64_t>(timeline.steps.front().host.start_ns - data.run.start_ns, 0));
+  }
   return rank;
 }
 
@@ -216,7 +229,8 @@ Analysis analyze(const Profile& profile) {
 
   Analysis analysis{.ranks = std::vector<RankAnalysis>(ranks.size()),
                     .warnings = profile.warnings(),
-                    .run = profile.run_status()};
+                    .run = profile.run_status(),
+                    .language = profile.data().run.language};
   std::vector<std::vector<detail::CollectiveCall>> collectives(ranks.size());
   std::vector<detail::StepNumbers> traced_steps(ranks.size());
   std::vector<detail::RankTimes> times(ranks.size());

@@ -12,6 +12,7 @@ inline constexpr const char* kOutputVariable = "STEPSCOPE_RUN_OUTPUT_DIR";
 /// The command's id. It also ends each worker's name.
 inline constexpr const char* kTagVariable = "STEPSCOPE_RUN_TAG";
 inline constexpr const char* kMarkerVariable = "STEPSCOPE_RUN_STEP_MARKER";
+inline constexpr const char* kRequestVariable = "STEPSCOPE_RUN_REQUEST";
 inline constexpr const char* kBudgetVariable = "STEPSCOPE_RUN_BUDGET";
 inline constexpr const char* kSampleRateVariable = "STEPSCOPE_RUN_SAMPLE_RATE";
 // These are on if set.
@@ -29,6 +30,6 @@ inline constexpr const char* kSteppedNote = "stepped";
 inline constexpr const char* kRefusedNote = "refused";
 inline constexpr const char* kLateNote = "late";
 inline constexpr const char* kReplacedNote = "replaced";
-inline constexpr const char* kOtherOptimizerNote = "other-optimizer";
+inline constexpr const char* kMarkerThreadsNote = "marker-on-several-threads";
 
 }  // namespace stepscope::injected

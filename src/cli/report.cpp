@@ -1,6 +1,12 @@
+#include <spawn.h>
 #include <stepscope/report.h>
+#include <unistd.h>
 
+#include <array>
+#include <cstdlib>
+#include <filesystem>
 #include <memory>
+#include <system_error>
 
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -13,8 +19,23 @@ struct ReportArguments {
   std::string output;
   std::optional<std::string> title;
   bool no_source = false;
+  bool opens = false;
   LoadOptions load;
 };
+
+/// The page is written already, so a failure here is only a message.
+void open_in_browser(const std::string& page) {
+  if (std::getenv("DISPLAY") == nullptr && std::getenv("WAYLAND_DISPLAY") == nullptr) {
+    print_message("there is no display to open it on; copy it to a machine that has a browser");
+    return;
+  }
+  std::string opener = "xdg-open";
+  std::string path = std::filesystem::absolute(page);
+  const std::array<char*, 3> words{opener.data(), path.data(), nullptr};
+  if (const int error = ::posix_spawnp(nullptr, opener.c_str(), nullptr, nullptr, words.data(), environ)) {
+    print_message("cannot open it with xdg-open: " + std::generic_category().message(error));
+  }
+}
 
 int run_report(ReportArguments arguments) {
   const RunStatus status = [&] {
@@ -26,6 +47,9 @@ int run_report(ReportArguments arguments) {
   }();
   print_warnings(status.headlines);
   print_message("wrote " + arguments.output);
+  if (arguments.opens) {
+    open_in_browser(arguments.output);
+  }
   return kDone;
 }
 
@@ -39,6 +63,7 @@ void add_report(Command program) {
            "$ stepscope report trace.json.gz -o report.html --peak-flops 2e13")
       .required("PATH", arguments->path, kPathHelp)
       .required("-o,--output", arguments->output, "The page")
+      .flag("--open", arguments->opens, "Open the page in a browser")
       .option("--title TEXT", arguments->title, "The default is the name of PATH")
       .flag("--no-source", arguments->no_source, "Leave out the text of your source files")
       .run_option(arguments->load.run)

@@ -8,19 +8,17 @@
 #include <stdexcept>
 #include <utility>
 
-#include "analysis/findings/findings.h"
 #include "base/run_protocol.h"
 #include "base/sigpipe_shield.h"
 #include "cli/command.h"
 #include "cli/option_values.h"
 #include "cli/run_child.h"
+#include "cli/run_ending.h"
 #include "cli/run_injection.h"
 #include "cli/run_results.h"
 #include "cli/run_static_link.h"
 #include "cli/terminal.h"
 #include "model/profile_data.h"
-#include "tables/lines.h"
-#include "tables/listing.h"
 
 namespace stepscope::cli {
 namespace {
@@ -32,6 +30,7 @@ struct RunArguments {
   std::optional<std::string> folder;
   std::optional<std::string> budget;
   std::optional<std::string> marker;
+  std::optional<std::string> request;
   std::string trace_per;
   bool every_step = false;
   bool gzip = false;
@@ -73,6 +72,10 @@ void check(const RunArguments& arguments) {
   refuse(arguments.folder == "", "--output-dir is empty; name a folder");
   refuse(arguments.marker == "" || arguments.marker == "*",
          "--step-marker names nothing; give an operator or a range, such as aten::argmax");
+  refuse(arguments.request == "" || arguments.request == "*",
+         "--request names nothing; give the name of the range that each request runs in");
+  refuse(arguments.marker && arguments.request,
+         "--step-marker and --request both say what a step is; keep only one");
   refuse(arguments.every_step && arguments.budget,
          "--every-step and --budget both choose the steps to record; keep only one");
   detail::check_sample_rate(arguments.sample_rate, "--sample-rate");
@@ -87,6 +90,7 @@ EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& f
   return {
       {injected::kOutputVariable, folder},
       {injected::kMarkerVariable, arguments.marker},
+      {injected::kRequestVariable, arguments.request},
       {injected::kBudgetVariable,
        arguments.budget ? std::optional(format_number(parse_budget(*arguments.budget)))
                         : std::nullopt},
@@ -112,17 +116,31 @@ void require_writable(const fs::path& folder) {
   }
 }
 
-std::string hot_lines_text(const Profile& profile, detail::Listing listing) {
-  const Lines lines = profile.lines();
-  if (lines.rows.empty()) {
+/// None unless an option asks for the whole table.
+std::optional<std::string> wanted_table(const RunArguments& arguments, const Profile& profile) {
+  const GroupingOptions& by = arguments.grouping;
+  if (by.group_by_line || by.group_by_input_shape || by.group_by_phase || by.group_by_thread ||
+      arguments.sort_by || arguments.row_limit) {
+    return profile.key_averages(by).table(table_options(arguments));
+  }
+  return std::nullopt;
+}
+
+/// What the user could do to get steps, or the right ones.
+std::string advice_on_steps(const RunArguments& arguments, const Injection& injection,
+                            const Profile& profile) {
+  if (arguments.marker && injection.has_note(injected::kMarkerThreadsNote)) {
+    return "the marker ends on several threads, so these steps are only the times between its ends; "
+           "for the time of each call, use --request " + shell_word(*arguments.marker);
+  }
+  if (profile.step_history().steps > 0) {
     return "";
   }
-  listing.row_limit = 5;
-  detail::Grid grid =
-      detail::lines_grid(lines.rows, listing, lines.sampled ? "Your lines, sampled" : "Your lines");
-  grid.footer.clear();
-  std::ranges::transform(lines.notes, std::back_inserter(grid.footer), printable);
-  return '\n' + detail::text_of(std::move(grid), listing.width);
+  if (const auto& name = arguments.marker ? arguments.marker : arguments.request) {
+    return "no operator or range named " + *name + " ended; stepscope table lists the names";
+  }
+  return "no optimizer finished an update; for steps, give --step-marker a name that comes once a "
+         "step, or --request the name of each request's range";
 }
 
 void print_results(const RunArguments& arguments, const fs::path& folder,
@@ -137,27 +155,20 @@ void print_results(const RunArguments& arguments, const fs::path& folder,
     }
     return;
   }
-  print_data(profile->key_averages(arguments.grouping).table(table_options(arguments)));
-  const detail::Listing listing({.max_width = output_width(std::nullopt, "text")},
-                                detail::Listing::Format::text);
-  print_data(hot_lines_text(*profile, listing));
-  if (const std::string findings = detail::findings_text(analyze(*profile).findings, listing.width);
-      !findings.empty()) {
-    print_data('\n' + findings);
-  }
-  if (profile->recorded_steps() == 0) {
-    print_message((arguments.marker ? "no operator or range is named " + *arguments.marker
-                                    : "no optimizer finished an update") +
-                  ", so the table covers the whole run; for steps, give --step-marker a name that "
-                  "comes once a step");
-  }
-  if (ending.signal != 0) {
-    print_message(std::string("the command was killed (") + ::strsignal(ending.signal) + ")");
-  }
   const std::string name = arguments.folder.value_or("profile");
-  print_message(results.is_saved ? "the profile is in " + name
-                                 : "the last summary could not be kept in " + name +
-                                       ", so only the table above has the whole run");
+  std::vector<std::string> messages{
+      advice_on_steps(arguments, injection, *profile),
+      ending.signal != 0 ? std::string("the command was killed (") + ::strsignal(ending.signal) + ")" : "",
+      results.is_saved ? "" : "the last summary could not be kept in " + name +
+                                  ", so only what is above has the whole run"};
+  std::erase(messages, "");
+  const ScreenSize screen = screen_size();
+  // Each message may take two rows, and the shell's prompt takes one.
+  print_data(run_ending(*profile, {.columns = screen.columns,
+                                   .rows = screen.rows - std::min(screen.rows, (2 * messages.size()) + 1),
+                                   .table = wanted_table(arguments, *profile),
+                                   .folder = results.is_saved ? std::optional(name) : std::nullopt}));
+  std::ranges::for_each(messages, print_message);
 }
 
 Ending profile_command(const RunArguments& arguments) {
@@ -208,14 +219,17 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .add("run", "Profile a C++ program or a Python script, with no change to it",
            "$ stepscope run -- ./train --epochs 3\n"
            "$ stepscope run --budget 1% -- torchrun --nproc-per-node 4 train.py\n"
-           "$ stepscope run -o serving --step-marker aten::argmax -- python serve.py")
+           "$ stepscope run -o serving --request predict -- python serve.py")
       .after_dashes("COMMAND", "The program and its arguments, after --")
       .option("-o,--output-dir DIR", arguments->folder, "The run folder. The default is profile")
       .option("--budget PERCENT", arguments->budget,
               "Record operators in only as many steps as this overhead pays for")
       .option("--step-marker NAME", arguments->marker,
-              "End a step when this operator or range ends, and not at the first optimizer's "
-              "update. A last * matches any ending")
+              "End a step when this operator or range ends, and not with the optimizers' "
+              "updates. A last * matches any ending")
+      .option("--request NAME", arguments->request,
+              "For servers: each range of this name is a step, on any thread. A last * matches any "
+              "ending")
       .choice("--trace-per", arguments->trace_per, {"step", "none"})
       .flag("--every-step", arguments->every_step,
             "Write a trace of every step. The default is the first 100, then ever fewer, the "
@@ -236,7 +250,7 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .flag("--group-by-thread", grouping.group_by_thread, "A row for each thread")
       .option("--sort-by KEY", arguments->sort_by,
               "A field such as cpu_time_total, count or p99. The default is self CPU time")
-      .option("--row-limit N", arguments->row_limit, "-1 for all. The default is 30")
+      .option("--row-limit N", arguments->row_limit, "Print the whole table, with this many rows; -1 for all. So does any option that groups or sorts it")
       .on_run([arguments] { return run_command(*arguments); });
 }
 

@@ -116,14 +116,13 @@ std::string why_nothing_was_recorded(const Injection& injection, Ending ending) 
   }
   if (injection.has_note(injected::kStartedNote)) {
     return ending.signal != 0
-               ? "the program was killed before a step ended; if it has no optimizer, name an "
-                 "operator or range with --step-marker"
-               : "the program loaded LibTorch, but ended no step, and either ran no operator or "
-                 "skipped its exit handlers";
+               ? "the program was killed before it ran an operator, or just after"
+               : "the program loaded LibTorch, but either ran no operator or ended at once without "
+                 "its exit handlers";
   }
   if (injection.has_note(injected::kLateNote)) {
-    return "LibTorch was loaded unseen, by dlopen or by a Python that ignores PYTHONPATH, as with "
-           "-I, -E or -S";
+    return "LibTorch was loaded, but ran no operator, or was loaded unseen: with RTLD_DEEPBIND, or "
+           "by a Python that ignores PYTHONPATH, as with -I, -E or -S";
   }
   return "no process was seen to load LibTorch as a shared library";
 }

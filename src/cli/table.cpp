@@ -65,6 +65,8 @@ void add_table(Command program) {
       .flag("--group-by-line", grouping.group_by_line, "A row for each line that made the calls")
       .option("--group-by-stack-n N", arguments->stack_depth, "A row for each N innermost frames")
       .flag("--include-validation", grouping.include_validation, "Count validation passes too")
+      .flag("--include-setup", grouping.include_setup,
+            "Count what stepscope run found before, between and after the steps too")
       .flag("--top-level-events-only", arguments->table.top_level_events_only,
             "Count only calls inside no other")
       .flag("--python-frames", arguments->load.python_frames_as_rows,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -66,6 +67,30 @@ std::optional<std::int64_t> output_width(std::optional<std::int64_t> asked,
     return asked;
   }
   return std::max(columns, detail::kNarrowestTable);
+}
+
+ScreenSize screen_size() {
+  winsize size{};
+  const char* lines = std::getenv("LINES");
+  const bool is_terminal = ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0;
+  const std::int64_t asked = lines != nullptr ? std::strtol(lines, nullptr, 10) : 0;
+  const std::int64_t rows = is_terminal ? size.ws_row : asked;
+  return {.columns = static_cast<std::size_t>(output_width(std::nullopt, "text").value_or(100)),
+          .rows = static_cast<std::size_t>(rows > 0 ? rows : 40)};
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_-./:").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) {
+    return text;
+  }
+  std::string word = "'";
+  for (const char letter : printable(text)) {
+    word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  }
+  return word + '\'';
 }
 
 ProgressBar::ProgressBar(std::string label) : label_(std::move(label)) {

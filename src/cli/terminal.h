@@ -21,6 +21,16 @@ void print_warnings(const std::vector<std::string>& warnings);
 std::optional<std::int64_t> output_width(std::optional<std::int64_t> asked,
                                          const std::string& format);
 
+struct ScreenSize {
+  std::size_t columns;
+  std::size_t rows;
+};
+/// The terminal's, or `COLUMNS` and `LINES`, or else 100 by 40.
+ScreenSize screen_size();
+
+/// Quoted if a shell would not take it as it is.
+std::string shell_word(const std::string& text);
+
 /// Shows on stderr, if that is a terminal and the work takes long enough to need it.
 class ProgressBar {
  public:

@@ -58,7 +58,7 @@ WorkerView from_summary(const FolderRun::Summary& summary) {
           .state = state == RunState::finished ? "ended" : std::string(name_of(state)),
           .steps_done = profile.data().steps,
           .history = profile.step_history(),
-          .phases = detail::mean_phases(profile.data().totals.phases),
+          .phases = detail::mean_phases(profile.data()),
           .age_seconds = state == RunState::running ? std::optional(std::max(age.count(), 0.0))
                                                     : std::nullopt};
 }

@@ -18,7 +18,7 @@ void export_chrome_trace(const Profile& profile, const std::filesystem::path& pa
                            detail::why_no_events(data.run));
   }
   detail::OutputFile file = detail::open_export(path, "trace.json");
-  const detail::Footer footer = detail::make_footer(data, true, !data.segments.empty());
+  const detail::Footer footer = detail::make_footer(data, {}, !data.segments.empty());
   detail::ChromeTraceWriter(data.run).write(
       file, data.segments,
       {.losses = data.losses,

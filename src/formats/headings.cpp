@@ -64,6 +64,8 @@ void read_losses(const JsonValue& heading, ProfileData& data) {
 void read_attribution(const JsonValue& heading, ProfileData& data) {
   data.run.has_flops = is_set(member_of(heading, "with_flops"));
   data.run.has_layers = is_set(member_of(heading, "with_modules"));
+  data.run.language = text_in(member_of(heading, "language"));
+  data.run.has_requests = is_set(member_of(heading, "steps_are_requests"));
   data.run.peak = {.flops_per_second = amount_in(member_of(heading, "peak_flops_per_second")),
                    .bytes_per_second = amount_in(member_of(heading, "peak_bytes_per_second"))};
   std::vector<LayerInfo> layers;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr auto kKindNames = std::to_array<std::string_view>(
     {"op", "user", "step", "phase", "validation", "hook", "compilation", "frame", "runtime",
-     "kernel", "copy", "fill", "device_range"});
+     "kernel", "copy", "fill", "device_range", "outside"});
 
 std::string members_of(const Json& object) {
   const std::string text = json_text(object);
@@ -80,6 +80,12 @@ Json attribution_json(const RunInfo& run, const LayerList& layers) {
                {"with_modules", run.has_layers || layers != nullptr},
                {"peak_flops_per_second", run.peak.flops_per_second},
                {"peak_bytes_per_second", run.peak.bytes_per_second}};
+  if (!run.language.empty()) {
+    members["language"] = run.language;
+  }
+  if (run.has_requests) {
+    members["steps_are_requests"] = true;
+  }
   if (layers) {
     members["layers"] = array_of(*layers, [](const LayerInfo& layer) {
       return Json::array({valid_utf8(layer.name), valid_utf8(layer.type)});

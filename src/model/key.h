@@ -3,6 +3,7 @@
 #include <stepscope/export.h>
 #include <stepscope/shape.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -27,7 +28,8 @@ enum class RangeKind : std::uint8_t {
   kernel,
   copy,
   fill,
-  device_range  ///< A host range projected onto a stream. It is not work.
+  device_range,  ///< A host range projected onto a stream. It is not work.
+  outside,       ///< A stretch in which `stepscope run` found no step. It has all threads.
 };
 
 constexpr bool is_operator_or_user_range(RangeKind kind) {
@@ -39,14 +41,16 @@ constexpr bool is_on_device(RangeKind kind) {
          kind == RangeKind::device_range;
 }
 
-/// A part of a step that the loop marks.
+/// A part of a run that the loop marks.
 constexpr bool is_span(RangeKind kind) {
-  return kind == RangeKind::phase || kind == RangeKind::validation || kind == RangeKind::hook;
+  return kind == RangeKind::phase || kind == RangeKind::validation || kind == RangeKind::hook ||
+         kind == RangeKind::outside;
 }
 
 /// Time in these is not the user's training work, and is left out of the step's row.
 constexpr bool is_aside(RangeKind kind) {
-  return kind == RangeKind::validation || kind == RangeKind::hook || kind == RangeKind::compilation;
+  return kind == RangeKind::validation || kind == RangeKind::hook || kind == RangeKind::compilation ||
+         kind == RangeKind::outside;
 }
 
 /// The other kinds show in traces, but are not rows or events.
@@ -73,7 +77,26 @@ constexpr bool passes_for_a_step(std::string_view name) {
   return name.starts_with("ProfilerStep");
 }
 
+/// Where a call ran that was in no step and in no validation pass.
+enum class Outside : std::uint8_t { no, setup, between_steps, teardown };
+
+inline constexpr auto kOutsideNames =
+    std::to_array<std::string_view>({"", "set-up", "between steps", "teardown"});
+
+constexpr std::string_view name_of(Outside part) {
+  return kOutsideNames[static_cast<std::size_t>(part)];
+}
+
+constexpr Outside outside_named(std::string_view name) {
+  if (name == name_of(Outside::setup)) {
+    return Outside::setup;
+  }
+  return name == name_of(Outside::teardown) ? Outside::teardown : Outside::between_steps;
+}
+
 inline constexpr std::string_view kValidationName = "validation";
+/// Also the name of a hook's span that stands for a program's own saving.
+inline constexpr std::string_view kCheckpointPhase = "checkpoint";
 inline constexpr std::string_view kCompilationName = "torch.compile: compilation";
 inline constexpr std::string_view kBackwardRangePrefix = "autograd::engine::evaluate_function";
 inline constexpr std::string_view kHookPrefix = "hook: ";
@@ -134,7 +157,8 @@ struct Work {
 };
 
 /// What ranges have in common when they share statistics. Interned, and never changed. An event's
-/// key has what its source knew; a row's key also has `top_level`, `phase` and `in_backward`.
+/// key has what its source knew; a row's key also has `top_level`, `phase`, `in_backward` and
+/// `outside_steps`.
 struct Key {
   std::uint32_t id = 0;  ///< In order of first appearance. A session's have gaps.
   RangeKind kind = RangeKind::op;
@@ -153,6 +177,7 @@ struct Key {
   std::shared_ptr<const CollectiveArguments> collective{};
   bool inferred = false;  ///< A phase that nobody marked.
   bool in_backward = false;
+  bool outside_steps = false;  ///< In set-up, teardown or between steps, as `phase` says.
   bool updates_parameter = false;  ///< Of a watched model. Only the native engine can tell.
   bool off_host = false;  ///< It hands its work to a device, so its own time is not that work's.
   // In the backward pass, these two are the forward operator's.
@@ -164,8 +189,11 @@ struct Key {
 
   /// What a phase, hook or pass is called in traces, and as the phase of what runs in it.
   [[nodiscard]] std::string span_name() const {
-    return kind == RangeKind::hook ? std::string(kHookPrefix) + name : name;
+    return kind == RangeKind::hook && name != kCheckpointPhase ? std::string(kHookPrefix) + name
+                                                               : name;
   }
+
+  [[nodiscard]] bool is_training() const { return !in_validation && !outside_steps; }
 
   [[nodiscard]] std::vector<Shape> input_shapes() const {
     std::vector<Shape> shapes;
@@ -181,6 +209,14 @@ struct Key {
   /// The user's line among its callers.
   [[nodiscard]] std::optional<Location> location() const;
 };
+
+/// Says of a row's key where its calls ran. Validation stays validation.
+inline void move_outside_steps(Key& key, Outside part) {
+  if (part != Outside::no && key.is_training()) {
+    key.outside_steps = true;
+    key.phase = key.phase == kCheckpointPhase ? kCheckpointPhase : name_of(part);
+  }
+}
 
 /// About what an interned key takes on the heap.
 STEPSCOPE_API std::size_t bytes_of(const Key& key);

@@ -43,6 +43,8 @@ void append(ProfileData& sum, const ProfileData& more) {
                           &RunInfo::has_layers, &RunInfo::has_events}) {
     sum.run.*flag = sum.run.*flag || more.run.*flag;
   }
+  sum.run.has_requests = sum.run.has_requests || more.run.has_requests;
+  sum.step_rule = sum.step_rule.empty() ? more.step_rule : sum.step_rule;
   sum.steps += more.steps;
   sum.recorded_steps += more.recorded_steps;
   sum.omits_earlier_cycles = sum.omits_earlier_cycles || more.omits_earlier_cycles;
@@ -95,8 +97,14 @@ void check_peak(const Peak& peak) {
   }
 }
 
+std::int64_t budgeted_ns(const ProfileData& data) {
+  const bool has_loop = !data.run.has_requests && (data.steps > 0 || data.run.command_id.empty());
+  return has_loop ? data.step_log.statistics.total_ns
+                  : std::max<std::int64_t>(data.as_of_ns - data.run.start_ns, 0);
+}
+
 std::optional<double> measured_overhead(const ProfileData& data) {
-  const std::int64_t steps_ns = data.step_log.statistics.total_ns;
+  const std::int64_t steps_ns = budgeted_ns(data);
   if (data.run.overhead_budget == 0 || steps_ns == 0) {
     return std::nullopt;
   }

@@ -42,6 +42,9 @@ struct DeviceInfo {
   std::int64_t compute_major = 0;
 };
 
+inline constexpr const char* kCpp = "C++";
+inline constexpr const char* kPython = "Python";
+
 /// What is known when a session starts.
 struct RunInfo {
   std::string engine{};
@@ -71,6 +74,8 @@ struct RunInfo {
   std::string command_id{};
   /// The launcher's name for the job, which its ranks share. Two names are never one run.
   std::string job_id{};
+  std::string language{};  ///< The program's: `kCpp` or `kPython`, or empty if it is not known.
+  bool has_requests = false;  ///< Its steps are requests: each has one thread, and they overlap.
 };
 
 /// In Unix time, by the clock of the run's own host.
@@ -108,6 +113,7 @@ struct ProfileData {
   std::int64_t writing_ns = 0;  ///< Part of `cost_ns`.
   Losses losses{};
   std::vector<std::string> notices{};  ///< Failures, and gaps that no counter describes.
+  std::string step_rule{};  ///< How `stepscope run` found steps. It completes "a step is".
   std::string why_empty{};             ///< Shown only if there are no rows.
 
   std::vector<StatisticsEntry> entries{};
@@ -150,15 +156,26 @@ void require_one_rank(const ProfileData& data, const char* action);
 /// Throws `std::invalid_argument` unless both rates are numbers of 0 or more.
 STEPSCOPE_API void check_peak(const Peak& peak);
 
+/// What an overhead budget is a share of: the steps' time or, for requests and for a program with
+/// no steps, the run's.
+STEPSCOPE_API std::int64_t budgeted_ns(const ProfileData& data);
+
 /// As `Profile::measured_overhead`.
 std::optional<double> measured_overhead(const ProfileData& data);
 
 /// Completes "because", for a profile that has no events.
 const char* why_no_events(const RunInfo& run);
 
-inline bool is_in_tables(const Key& key, const RunInfo& run, bool include_validation) {
+/// What a view counts beside training.
+struct Included {
+  bool validation = false;
+  bool outside_steps = false;
+};
+
+inline bool is_in_tables(const Key& key, const RunInfo& run, Included included = {}) {
   return makes_row(key.kind) && (run.has_step_rows || key.kind != RangeKind::step) &&
-         (include_validation || !key.in_validation);
+         (included.validation || !key.in_validation) &&
+         (included.outside_steps || !key.outside_steps);
 }
 
 constexpr double to_microseconds(std::int64_t nanoseconds) {

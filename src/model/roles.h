@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -32,18 +33,20 @@ constexpr Phase phase_named(std::string_view name) {
 
 inline constexpr std::string_view kRemainderName = "remainder";
 inline constexpr std::string_view kCompilationPhase = "compilation";
-inline constexpr std::string_view kCheckpointPhase = "checkpoint";
 inline constexpr std::string_view kCheckpointHookName = "CheckpointHook";
 inline constexpr std::string_view kLoaderThreadPrefix = "pt_data_";
 inline constexpr std::string_view kAtenPrefix = "aten::";
+
+constexpr bool is_checkpoint(RangeKind kind, std::string_view name) {
+  return kind == RangeKind::hook && (name == kCheckpointHookName || name == kCheckpointPhase);
+}
 
 /// What a marked span is called when a step is split into phases.
 inline std::string phase_name(const Key& span) {
   if (span.kind == RangeKind::compilation) {
     return std::string(kCompilationPhase);
   }
-  const bool saves = span.kind == RangeKind::hook && span.name == kCheckpointHookName;
-  return saves ? std::string(kCheckpointPhase) : span.span_name();
+  return is_checkpoint(span.kind, span.name) ? std::string(kCheckpointPhase) : span.span_name();
 }
 
 enum class Role : std::uint8_t {
@@ -104,6 +107,19 @@ constexpr bool passes_phase_on(Role role) {
 /// By torch's convention, in which such an operator's name ends in an underscore.
 inline bool writes_in_place(std::string_view name) {
   return name.ends_with('_') && name != "aten::requires_grad_" && name != "aten::detach_";
+}
+
+/// Whether an operator is one that models are made of, and data loaders and metrics are not.
+inline bool is_model_operator(std::string_view name) {
+  if (!name.starts_with(kAtenPrefix)) {
+    return names_compiled_region(name);
+  }
+  name.remove_prefix(kAtenPrefix.size() + (name.starts_with("aten::_") ? 1 : 0));
+  constexpr auto kStarts = std::to_array<std::string_view>(
+      {"linear", "conv", "matmul", "embedding", "einsum", "lstm", "gru", "rnn_", "bilinear",
+       "scaled_dot_product", "transformer_encoder", "native_multi_head"});
+  return name.ends_with("mm") || name == "mv" ||
+         std::ranges::any_of(kStarts, [&](auto start) { return name.starts_with(start); });
 }
 
 /// The range in which a Python dispatch mode handles an operator.

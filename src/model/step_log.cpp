@@ -1,6 +1,7 @@
 #include "model/step_log.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -34,6 +35,14 @@ void add_latest(StepLog& log, std::int64_t time_ns) {
   log.latest_ns.push_back(time_ns);
 }
 
+void add_if_slow(StepLog& log, StepLog::Timed step) {
+  std::vector<StepLog::Timed>& slowest = log.slowest;
+  slowest.insert(
+      std::ranges::upper_bound(slowest, step.time_ns, std::greater{}, &StepLog::Timed::time_ns),
+      step);
+  slowest.resize(std::min(slowest.size(), StepLog::kSlowestKept));
+}
+
 std::int64_t end_of(const StepLog::Span& span) {
   return span.first_step + span.steps;
 }
@@ -57,12 +66,22 @@ void forget_from(StepLog& log, std::int64_t step) {
 
 }  // namespace
 
+void OtherTimes::add(const OtherTimes& more) {
+  setup_ns += more.setup_ns;
+  between_steps_ns += more.between_steps_ns;
+  teardown_ns += more.teardown_ns;
+  validation += more.validation;
+  checkpoints += more.checkpoints;
+  checkpoints_between_steps_ns += more.checkpoints_between_steps_ns;
+}
+
 void StepLog::add(std::int64_t step, std::int64_t time_ns) {
   if (statistics.count == 0 || time_ns > statistics.max_ns) {
     slowest_step = step;
   }
   statistics.add(time_ns, 0);
   add_latest(*this, time_ns);
+  add_if_slow(*this, {.step = step, .time_ns = time_ns});
   if (spans.empty() || spans.back().steps >= steps_per_span) {
     if (spans.size() == kMostSpans) {
       join_neighbours(*this);
@@ -73,6 +92,10 @@ void StepLog::add(std::int64_t step, std::int64_t time_ns) {
 }
 
 void StepLog::merge(const StepLog& more) {
+  other.add(more.other);
+  for (const Timed& step : more.slowest) {
+    add_if_slow(*this, step);
+  }
   if (more.statistics.count == 0) {
     return;
   }
@@ -94,7 +117,7 @@ void StepLog::merge(const StepLog& more) {
   for (const std::int64_t time_ns : more.latest_ns) {
     add_latest(*this, time_ns);
   }
-  for (const Pass& pass : more.passes.items()) {
+  for (const Timed& pass : more.passes.items()) {
     passes.add(pass);
   }
   for (const SystemSample& sample : more.system.items()) {

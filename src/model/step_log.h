@@ -14,10 +14,36 @@
 
 namespace stepscope::detail {
 
+/// Something that happens now and then.
+struct Tally {
+  std::int64_t count = 0;
+  std::int64_t time_ns = 0;
+
+  Tally& operator+=(const Tally& more) {
+    count += more.count;
+    time_ns += more.time_ns;
+    return *this;
+  }
+};
+
+/// The parts of a run that are not training, whether or not their operators were recorded.
+struct OtherTimes {
+  std::int64_t setup_ns = 0;
+  // Only `stepscope run` knows these two. They leave out validation and checkpoints.
+  std::int64_t between_steps_ns = 0;
+  std::int64_t teardown_ns = 0;
+  Tally validation{};
+  Tally checkpoints{};
+  std::int64_t checkpoints_between_steps_ns = 0;  ///< Part of `checkpoints`.
+
+  void add(const OtherTimes& more);
+};
+
 /// The times of any number of steps, in bounded memory.
 struct STEPSCOPE_API StepLog {
   static constexpr std::size_t kMostSpans = 512;
   static constexpr std::size_t kLatestKept = 64;
+  static constexpr std::size_t kSlowestKept = 10;
 
   struct Span {
     std::int64_t first_step = 0;
@@ -26,8 +52,8 @@ struct STEPSCOPE_API StepLog {
     std::int64_t max_ns = 0;
   };
 
-  /// A validation pass, in the step or after it.
-  struct Pass {
+  /// The time of a step, or of a validation pass in it or after it.
+  struct Timed {
     std::int64_t step = 0;
     std::int64_t time_ns = 0;
   };
@@ -42,8 +68,10 @@ struct STEPSCOPE_API StepLog {
   std::vector<Span> spans{};
   std::int64_t steps_per_span = 1;
   std::vector<std::int64_t> latest_ns{};
-  ThinnedList<Pass, 256> passes{};
+  ThinnedList<Timed, 256> passes{};
   ThinnedList<SystemSample, 256> system{};
+  std::vector<Timed> slowest{};  ///< The slowest step first.
+  OtherTimes other{};
 
   void add(std::int64_t step, std::int64_t time_ns);
   /// Where both have a step, as after resuming or on two ranks, the one that goes further stands.

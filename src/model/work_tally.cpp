@@ -19,13 +19,13 @@ bool may_lack_work(const ProfileData& data) {
 
 }  // namespace
 
-WorkTotals total_work(const ProfileData& data, bool include_validation) {
+WorkTotals total_work(const ProfileData& data, Included included) {
   WorkTotals totals{.is_partial = may_lack_work(data)};
   Amount host_ns{};  // Of the counted operators, and of all.
   Amount device_ns{};
   for (const StatisticsEntry& entry : data.entries) {
     const Key& key = *entry.key;
-    if (key.kind != RangeKind::op || !is_in_tables(key, data.run, include_validation)) {
+    if (key.kind != RangeKind::op || !is_in_tables(key, data.run, included)) {
       continue;
     }
     host_ns +=

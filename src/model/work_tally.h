@@ -76,6 +76,6 @@ struct WorkTotals {
   bool is_partial = false;   ///< Calls past `max_keys` may be missing.
 };
 
-WorkTotals total_work(const ProfileData& data, bool include_validation);
+WorkTotals total_work(const ProfileData& data, Included included = {});
 
 }  // namespace stepscope::detail

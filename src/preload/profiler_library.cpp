@@ -75,8 +75,8 @@ void load() {
     return;
   }
   void* profiler = open_profiler(libtorch);
-  find(profiler, "stepscope_injected_begin_update", library.begin_update);
-  find(profiler, "stepscope_injected_end_update", library.end_update);
+  find(profiler, "stepscope_injected_note", library.note);
+  find(profiler, "stepscope_injected_surround", library.surround);
   find(profiler, "stepscope_injected_start", library.start);
   if (library.start == nullptr) {
     const char* error = ::dlerror();
@@ -84,18 +84,31 @@ void load() {
         "stepscope was built against another build of LibTorch, or with another compiler; rebuild "
         "it with the program's. The loader said: ",
         error != nullptr ? error : "nothing");
+    return;
   }
+  loaded_profiler = &library;
 }
 
-[[gnu::constructor]] void start_if_libtorch_is_linked() {
+/// Loads libstepscope.so at the first call, or says why it cannot.
+const ProfilerLibrary* profiler_library() {
+  ::pthread_once(&loading, load);
+  return loaded_profiler;
+}
+
+void start() {
   const int saved_errno = errno;
-  if (find_loaded(kLibTorch)[0] != '\0' && profiler_library() != nullptr) {
+  if (profiler_library() != nullptr) {
     library.start();
   }
   errno = saved_errno;
 }
 
-// Wrapping dlopen would catch a later load, but would change where the program's own calls search.
+[[gnu::constructor]] void start_if_libtorch_is_linked() {
+  if (find_loaded(kLibTorch)[0] != '\0') {
+    start();
+  }
+}
+
 [[gnu::destructor]] void report_missed_libtorch() {
   if (!tried_loading && find_loaded(kLibTorch)[0] != '\0') {
     leave_note(kLateNote);
@@ -104,9 +117,17 @@ void load() {
 
 }  // namespace
 
-const ProfilerLibrary* profiler_library() {
-  ::pthread_once(&loading, load);
-  return library.start != nullptr ? &library : nullptr;
+constinit std::atomic<const ProfilerLibrary*> loaded_profiler{nullptr};
+
+// Wrapping dlopen would see the load itself, but would change where the program's own calls search.
+void start_at_first_operator() {
+  static constinit thread_local bool is_starting = false;
+  // Python starts the profiler when torch has been imported, so that the import is not in it.
+  if (!is_starting && find_loaded("libtorch_python.so")[0] == '\0') {
+    is_starting = true;
+    start();
+    is_starting = false;
+  }
 }
 
 /// For Python: the name under which the profiler is now loaded, or null.

@@ -77,7 +77,7 @@ Json history_json(const ProfileData& data, const RankAnalysis& rank) {
                                            {"mean", span.mean},
                                            {"max", span.max}};
                              })},
-          {"passes", array_of(log.passes.items(), [](const StepLog::Pass& pass) {
+          {"passes", array_of(log.passes.items(), [](const StepLog::Timed& pass) {
              return Json{{"step", pass.step}, {"time_us", to_microseconds(pass.time_ns)}};
            })}};
 }

@@ -18,6 +18,10 @@ struct RunCommand {
   /// The first that has room gets a copy of each summary, so that the command can print its table
   /// whatever happens to the run folder.
   std::vector<std::filesystem::path> scratch_folders{};
+  bool has_requests = false;
+  /// Called ten times a second, with no lock of the profiler's held. `is_ending` says that the
+  /// process is about to get a signal that may end it.
+  void (*on_tick)(bool is_ending) = nullptr;
 };
 
 /// The command's side: has every profiler save its summary now, and waits a few seconds at most.

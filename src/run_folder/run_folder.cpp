@@ -103,6 +103,13 @@ void RunFolder::write_summary(const ProfileData& data) {
   summary_written_ = summary_stamp();
 }
 
+void RunFolder::remove_summary() {
+  if (std::exchange(summary_written_, std::nullopt)) {
+    std::error_code gone_already;
+    fs::remove(summary_path(), gone_already);
+  }
+}
+
 bool RunFolder::has_lost_summary() const {
   std::error_code unknown;
   return summary_written_ && !fs::exists(summary_path(), unknown);

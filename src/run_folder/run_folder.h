@@ -34,6 +34,7 @@ class RunFolder {
   void end_run() noexcept;
 
   void write_summary(const ProfileData& data);
+  void remove_summary();
   /// One was written, and is gone.
   [[nodiscard]] bool has_lost_summary() const;
   /// Replaces this run's earlier trace of the same step.

@@ -181,6 +181,10 @@ void RunOutput::refresh_summary(PendingSummary summary) {
   background_->post([this] { writer_->write_new_summary(); });
 }
 
+void RunOutput::withdraw_summary() {
+  background_->post([this] { writer_->remove_summary(); });
+}
+
 std::promise<void> RunOutput::hold_queue() {
   std::promise<void> hold;
   background_->post([released = hold.get_future().share()] { released.wait(); });

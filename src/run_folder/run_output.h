@@ -102,6 +102,8 @@ class STEPSCOPE_API RunOutput {
 
   /// It is written before any trace that is still waiting.
   void refresh_summary(PendingSummary summary);
+  /// Deletes the summary, for a process that turned out to be another's helper.
+  void withdraw_summary();
   /// What is queued from now on waits until the result is destroyed, so that a summary that is
   /// given in the meantime is written first. Do not wait for the disk while holding the result.
   [[nodiscard]] std::promise<void> hold_queue();

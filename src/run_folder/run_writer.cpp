@@ -44,6 +44,11 @@ void RunWriter::write_summary(std::shared_ptr<const ProfileData> summary) {
   other_cpu_ns_ = thread_cpu_ns() - traces_cpu_ns_;
 }
 
+void RunWriter::remove_summary() {
+  unwritten_summary_.reset();
+  folder_.remove_summary();
+}
+
 void RunWriter::write_trace(PendingTrace trace) {
   write_new_summary();
   // A step's trace comes again when validation has joined it, and the older must not replace it.

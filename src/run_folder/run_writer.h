@@ -28,6 +28,7 @@ class RunWriter {
   void write_summary(std::shared_ptr<const ProfileData> summary);
   /// Writes the summary that `set_summary` left, if there is one.
   void write_new_summary();
+  void remove_summary();
   void write_trace(PendingTrace trace);
   /// Tells `stepscope capture` of the traces from `first_step` on.
   void answer(std::int64_t first_step, std::string problem);

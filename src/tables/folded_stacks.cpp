@@ -117,7 +117,7 @@ class TimeOutsideOperators {
 };
 
 bool is_on_host_row(const Key& key, const RunInfo& run) {
-  return is_in_tables(key, run, false) && !is_on_device(key.kind);
+  return is_in_tables(key, run) && !is_on_device(key.kind);
 }
 
 bool has_same_place(const Key& left, const Key& right) {

@@ -2,6 +2,7 @@
 #include <cctype>
 #include <functional>
 
+#include "accounting/completed_phases.h"
 #include "base/text.h"
 #include "tables/table.h"
 
@@ -66,6 +67,18 @@ std::vector<std::string> warning_text(const std::vector<std::string>& warnings,
   return lines;
 }
 
+std::string recorded_steps_text(const Footer& footer) {
+  return "Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
+         std::to_string(footer.steps) +
+         (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
+         (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "");
+}
+
+std::string measured_cost_text(const Footer& footer) {
+  return "Measured profiler cost: " + format_percent(footer.measured_overhead.value_or(0), 1) +
+         " under a budget of " + format_percent(footer.overhead_budget, 1);
+}
+
 std::optional<double> cost_of(const ProfileData& data) {
   return data.run.source <= Source::summary ? std::optional(to_microseconds(data.cost_ns))
                                             : std::nullopt;
@@ -83,7 +96,11 @@ std::vector<NamedTime> mean_phases(const PhaseTotals& totals) {
   return phases;
 }
 
-Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows) {
+std::vector<NamedTime> mean_phases(const ProfileData& data) {
+  return mean_phases(completed_phases(data.totals.phases, data));
+}
+
+Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
   Footer footer{.engine = data.run.engine,
                 .steps = data.steps,
                 .recorded_steps = data.recorded_steps,
@@ -92,14 +109,14 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
                 .ranks = std::max<std::size_t>(data.ranks.size(), 1),
                 .cost_us = cost_of(data),
                 .warnings = warnings_of(data),
-                .mean_phases = mean_phases(data.totals.phases),
+                .mean_phases = mean_phases(data),
                 .overhead_budget = data.run.overhead_budget,
                 .measured_overhead = measured_overhead(data),
                 .writing_us = to_microseconds(data.writing_ns),
                 .step_history = data.step_log.history(),
                 .status = data.status};
   if (data.run.has_flops) {
-    footer.work = total_work(data, include_validation);
+    footer.work = total_work(data, included);
   }
   for (const MemoryUse& use : data.memory) {
     footer.peak_bytes = use.device ? footer.peak_bytes : use.peak_bytes;
@@ -107,8 +124,10 @@ Footer make_footer(const ProfileData& data, bool include_validation, bool has_ro
   for (const StatisticsEntry& entry : data.entries) {
     const double total_us = to_microseconds(entry.statistics.total_ns);
     if (entry.key->kind == RangeKind::hook && !entry.key->in_validation) {
-      footer.hooks_us += total_us;
-    } else if (entry.key->kind == RangeKind::validation && !include_validation) {
+      (entry.key->name == kCheckpointPhase ? footer.checkpoints_us : footer.hooks_us) += total_us;
+    } else if (entry.key->outside_steps && makes_row(entry.key->kind) && !included.outside_steps) {
+      footer.outside_steps_us += to_microseconds(entry.statistics.self_ns);
+    } else if (entry.key->kind == RangeKind::validation && !included.validation) {
       footer.validation_us += total_us;
     } else if (entry.key->kind == RangeKind::compilation) {
       footer.compilations += entry.statistics.count;

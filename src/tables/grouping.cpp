@@ -166,10 +166,10 @@ Measures measures_of(const ProfileData& data) {
 }
 
 std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
-                                                      bool include_validation) {
+                                                      Included included) {
   std::vector<const StatisticsEntry*> entries;
   for (const StatisticsEntry& entry : data.entries) {
-    if (is_in_tables(*entry.key, data.run, include_validation)) {
+    if (is_in_tables(*entry.key, data.run, included)) {
       entries.push_back(&entry);
     }
   }
@@ -181,11 +181,13 @@ std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
 Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
   check_grouping(grouping, data.run);
 
+  const Included included{.validation = grouping.include_validation,
+                          .outside_steps = grouping.include_setup};
   std::map<KeyAverage, Group, ByIdentity> groups;
   std::vector<const decltype(groups)::value_type*> in_order;
   std::int64_t self_ns = 0;
   std::int64_t device_ns = 0;
-  for (const StatisticsEntry* entry : entries_in_tables(data, grouping.include_validation)) {
+  for (const StatisticsEntry* entry : entries_in_tables(data, included)) {
     const auto [group, is_new] =
         groups.try_emplace(identify(*entry, grouping, data.recorded_steps > 0));
     if (is_new) {
@@ -213,7 +215,7 @@ Table group_rows(const ProfileData& data, const GroupingOptions& grouping) {
           with_figures(group->first, group->second.top_level, data.run.peak));
     }
   }
-  table.footer = make_footer(data, grouping.include_validation, !table.rows.empty());
+  table.footer = make_footer(data, included, !table.rows.empty());
   return table;
 }
 

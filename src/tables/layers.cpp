@@ -116,7 +116,7 @@ LayerTree build_tree(const ProfileData& data, bool of_ranges) {
       assigned.declare(path_of_layer(layer.name), layer.type);
     }
   }
-  for (const StatisticsEntry* entry : entries_in_tables(data, false)) {
+  for (const StatisticsEntry* entry : entries_in_tables(data)) {
     const Key& key = *entry->key;
     if (key.kind != RangeKind::op && key.kind != RangeKind::runtime &&
         (key.kind != RangeKind::user || !of_ranges)) {

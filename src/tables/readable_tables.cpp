@@ -157,12 +157,7 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
   if (options.top_level_events_only) {
     lines.emplace_back("Only top-level calls are counted in these rows");
   }
-  lines.push_back(
-      "Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
-      std::to_string(footer.steps) +
-      (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
-      (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "") + " (" +
-      footer.engine + " engine)");
+  lines.push_back(recorded_steps_text(footer) + " (" + footer.engine + " engine)");
   if (table.grouping.group_by_phase && !footer.mean_phases.empty()) {
     lines.emplace_back("Mean step:");
     for (const NamedTime& phase : footer.mean_phases) {
@@ -181,6 +176,13 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
   if (footer.validation_us > 0) {
     lines.push_back("Validation, not in the rows: " + time(footer.validation_us));
   }
+  if (footer.outside_steps_us > 0) {
+    lines.push_back("Set-up and other operators outside steps, not in the rows: " +
+                    time(footer.outside_steps_us));
+  }
+  if (footer.checkpoints_us > 0) {
+    lines.push_back("Checkpoints, not in the step's time: " + time(footer.checkpoints_us));
+  }
   if (footer.hooks_us > 0) {
     lines.push_back("Hooks, not in the step's time: " + time(footer.hooks_us));
   }
@@ -189,12 +191,12 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
                     counted(footer.compilations, "compilation"));
   }
   if (footer.measured_overhead) {
-    const StepHistory& steps = footer.step_history;
+    if (const StepHistory& steps = footer.step_history; steps.steps > 0) {
     lines.push_back("Time of all steps: mean " + time(steps.mean) + ", p50 " + time(steps.p50) +
                     ", p99 " + time(steps.p99) + ", max " + time(steps.max) + " in step " +
                     std::to_string(steps.slowest_step));
-    lines.push_back("Measured profiler cost: " + format_percent(*footer.measured_overhead, 1) +
-                    " under a budget of " + format_percent(footer.overhead_budget, 1) + " (" +
+}
+    lines.push_back(measured_cost_text(footer) + " (" +
                     time(footer.cost_us.value_or(0)) + ", with " + time(footer.writing_us) +
                     " of writing)");
   } else if (footer.cost_us) {

@@ -22,6 +22,8 @@ struct Footer {
   std::optional<double> cost_us{};
   double hooks_us = 0;
   double validation_us = 0;  ///< 0 if validation is in the rows.
+  double checkpoints_us = 0;
+  double outside_steps_us = 0;  ///< 0 if that is in the rows.
   std::int64_t compilations = 0;
   double compilation_us = 0;
   std::vector<std::string> warnings{};
@@ -59,11 +61,11 @@ struct Table {
 
 /// In order of first appearance.
 std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
-                                                      bool include_validation);
+                                                      Included included = {});
 
 Table group_rows(const ProfileData& data, const GroupingOptions& grouping);
 
-Footer make_footer(const ProfileData& data, bool include_validation, bool has_rows);
+Footer make_footer(const ProfileData& data, Included included, bool has_rows);
 /// For any output that has a compiled region.
 inline constexpr std::string_view kFusionWarning =
     "operators that torch.compile fused have no rows or shapes: their time is the self time of "
@@ -72,6 +74,8 @@ inline constexpr std::string_view kFusionWarning =
 
 /// Longest first.
 std::vector<NamedTime> mean_phases(const PhaseTotals& totals);
+/// Of a whole run, with what only its samples and its step log know.
+std::vector<NamedTime> mean_phases(const ProfileData& data);
 
 std::vector<std::string> describe_losses(const Losses& losses);
 std::vector<std::string> warnings_of(const ProfileData& data);
@@ -80,6 +84,10 @@ std::vector<std::string> headline_text(const RunStatus& status);
 /// The lines that text ends with, which do not repeat the `headlines`.
 std::vector<std::string> warning_text(const std::vector<std::string>& warnings,
                                       const std::vector<std::string>& headlines);
+/// "Recorded steps: 3 of 10".
+std::string recorded_steps_text(const Footer& footer);
+/// Only under a budget.
+std::string measured_cost_text(const Footer& footer);
 /// In microseconds. A trace does not say.
 std::optional<double> cost_of(const ProfileData& data);
 

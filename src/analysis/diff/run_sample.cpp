@@ -85,7 +85,7 @@ RunSample sample_from_totals(const Profile& profile, std::int64_t warmup_steps) 
                    .knows_first_steps = false};
   const auto count = static_cast<double>(step_statistics(data).count);
   for (const StatisticsEntry& entry : data.entries) {
-    if (is_in_tables(*entry.key, data.run, false) && entry.key->name != kMemoryName) {
+    if (is_in_tables(*entry.key, data.run) && entry.key->name != kMemoryName) {
       RowSample& row = sample.rows[{entry.key->name, is_on_device(entry.key->kind)}];
       row.count += static_cast<double>(entry.statistics.count) / count;
       row.cpu_time.mean += to_microseconds(entry.statistics.self_ns) / count;

@@ -12,24 +12,14 @@ bool is_loading(const SampleView& sample) {
   return sample.context->phase == kDataPhase;
 }
 
-/// A C++ loader marks nothing, so under `stepscope run` only samples show it.
-double sampled_wait_us(const Evidence& run) {
-  const SampleShare step(run, [](const SampleView& each) { return each.context->on_loop_thread; });
-  const SampleShare wait(
-      run, [](const SampleView& each) { return each.context->on_loop_thread && is_loading(each); });
-  return wait.is_surely_over(0.05, step) ? run.step_us * to_microseconds(wait.time.total_ns()) /
-                                               to_microseconds(step.time.total_ns())
-                                         : 0;
-}
-
 }  // namespace
 
 Result data_loader(const Evidence& run) {
-  const bool is_marked = run.phase_us(kDataPhase) > 0;
+  const bool is_marked = run.totals->phases.time_ns.contains(kDataPhase);  // Or else sampled.
   // While a device is still busy, the host's wait costs nothing.
   const double wait_us = run.device != nullptr
                              ? run.parts.data_loader
-                             : std::min(is_marked ? run.phase_us(kDataPhase) : sampled_wait_us(run),
+                             : std::min(run.phase_us(kDataPhase),
                                         run.step_us - run.kernel_us);
   if (!run.is_over(0.05, wait_us)) {
     return std::nullopt;

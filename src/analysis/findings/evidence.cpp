@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "accounting/completed_phases.h"
 #include "accounting/loader_threads.h"
 #include "accounting/step_time.h"
 #include "base/text.h"
@@ -39,6 +40,7 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
       usual.time_ns[name] = std::max<std::int64_t>(usual.time_ns[name] - time_ns, 0);
     }
   }
+  usual = completed_phases(std::move(usual), profile);
   const auto steps = static_cast<double>(std::max<std::int64_t>(usual.steps, 1));
   for (const auto& [name, time_ns] : usual.time_ns) {
     phases[name] = to_microseconds(time_ns) / steps;
@@ -64,7 +66,7 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
   const std::set<std::int64_t> loaders = find_loader_threads(profile);
   for (const StatisticsEntry& entry : data->entries) {
     const Key& key = *entry.key;
-    if (!key.in_validation && (is_on_device(key.kind) || !loaders.contains(entry.thread->id))) {
+    if (key.is_training() && (is_on_device(key.kind) || !loaders.contains(entry.thread->id))) {
       entries.push_back(&entry);
       kernel_us += key.kind == RangeKind::kernel ? per_step_us(entry.statistics.total_ns) : 0;
     }

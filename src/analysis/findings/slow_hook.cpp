@@ -24,6 +24,16 @@ Result slow_hook(const Evidence& run) {
   const SampleShare in_hooks(run, [](const SampleView& each) {
     return each.context->phase.starts_with(kHookPrefix) || each.context->phase == kCheckpointPhase;
   });
+  // A program that saves by itself has no hook to give a trigger.
+  if (all_us == run.phase_us(kCheckpointPhase) && run.data->step_log.other.checkpoints.count > 0) {
+    const char* change = "Save less often, or copy the weights and write them on another thread.";
+    return Finding{.id = "slow-hook",
+                   .message = names + ".",
+                   .change_in_cpp = change,
+                   .change_in_python = change,
+                   .estimated_saving_us = all_us,
+                   .location = in_hooks.location()};
+  }
   return Finding{.id = "slow-hook",
                  .message = names + ".",
                  .change_in_cpp =

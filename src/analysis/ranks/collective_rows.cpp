@@ -27,7 +27,7 @@ Collectives collectives_of(const ProfileData& data) {
   Collectives marked;
   for (const StatisticsEntry& entry : data.entries) {
     const Key& key = *entry.key;
-    if (key.in_validation) {
+    if (!key.is_training()) {
       continue;
     }
     if (is_timed_collective(key)) {

@@ -75,7 +75,7 @@ std::vector<RankSpread> find_spread(const std::vector<Profile>& ranks, const Ana
     }
     const auto count = static_cast<double>(std::max(data.recorded_steps, rank.step_count));
     for (const StatisticsEntry& entry : data.entries) {
-      if (is_operator_or_user_range(entry.key->kind) && !entry.key->in_validation) {
+      if (is_operator_or_user_range(entry.key->kind) && entry.key->is_training()) {
         add(operators, entry.key->name,
             to_microseconds(entry.statistics.self_ns + entry.device_ns.self) / count);
       }

@@ -183,9 +183,28 @@ class AnalysisJson {
             {"max_rank", row.max_rank}};
   }
 
+  Json operator()(const StepTimeSummary& row) const {
+    return {{"mean", row.mean}, {"p50", row.p50}, {"p95", row.p95}, {"p99", row.p99}, {"max", row.max},
+            {"slowest_step", row.slowest_step}};
+  }
+
+  Json operator()(const SlowStep& row) const { return {{"step", row.step}, {"time_us", row.time_us}}; }
+
+  Json operator()(const Occurrences& row) const {
+    return {{"count", row.count}, {"time_us", row.time_us}};
+  }
+
   Json operator()(const RankAnalysis& row) const {
     return {{"rank", row.rank},
             {"step_count", row.step_count},
+            {"step_rule", row.step_rule},
+            {"step_times", (*this)(row.step_times)},
+            {"slowest_steps", all(row.slowest_steps)},
+            {"setup_us", row.setup_us},
+            {"between_steps_us", row.between_steps_us},
+            {"teardown_us", row.teardown_us},
+            {"validation", (*this)(row.validation)},
+            {"checkpoints", (*this)(row.checkpoints)},
             {"mean_step_us", (*this)(row.mean_step_us)},
             {"mean_phases", all(row.mean_phases)},
             {"steps", all(row.steps)},
@@ -221,6 +240,7 @@ std::string Analysis::to_json(const ListingOptions& options) const {
                             {"stragglers", stragglers},
                             {"spread", json.all(spread)},
                             {"findings", json.all(findings)},
+                            {"language", language},
                             {"notes", notes},
                             {"warnings", warnings},
                             {"run", detail::status_json(run)}}) +

@@ -7,6 +7,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/render/usage_grids.h"
+#include "analysis/render/whole_run_text.h"
 #include "analysis/steps/step_means.h"
 #include "model/step_totals.h"
 #include "tables/grid_builder.h"
@@ -28,7 +29,7 @@ class AnalysisText {
       text_ += wrapped(line, listing_.width);
     }
     text_ += text_.empty() ? "" : "\n";
-    text_ += findings_text(analysis.findings, listing_.width);
+    text_ += findings_text(analysis.findings, analysis.language, listing_.width);
     if (analysis.ranks.size() > 1) {
       print_ranks(analysis);
       print_spread(analysis.spread);
@@ -169,6 +170,10 @@ class AnalysisText {
 
   void print_rank(const RankAnalysis& rank) {
     print_step_parts(rank);
+    for (const std::string& line : whole_run_lines(rank)) {
+      text_ += wrapped(line, listing_.width);
+    }
+    text_ += rank.step_times ? "\n" : "";
     print_phases(rank);
     section(std::ranges::any_of(rank.lines, &LineRow::samples) ? "Your lines, sampled in all steps"
                                                                : "Your lines, over all steps",

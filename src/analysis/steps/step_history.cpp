@@ -23,4 +23,35 @@ StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank) {
   return log;
 }
 
+void add_whole_run(RankAnalysis& rank, const ProfileData& data) {
+  const StepLog log = step_log_of(data, rank);
+  if (const StepHistory history = log.history(); history.steps > 0) {
+    rank.step_times = {.mean = history.mean,
+                       .p50 = history.p50,
+                       .p95 = history.p95,
+                       .p99 = history.p99,
+                       .max = history.max,
+                       .slowest_step = history.slowest_step};
+  }
+  for (const StepLog::Timed& step : log.slowest) {
+    rank.slowest_steps.push_back({.step = step.step, .time_us = to_microseconds(step.time_ns)});
+  }
+  // Traces, and summaries from before there were totals, have only the rows.
+  Tally passes = log.other.validation;
+  for (const StatisticsEntry& entry : data.entries) {
+    if (log.other.validation.count == 0 && entry.key->kind == RangeKind::validation) {
+      passes += {.count = entry.statistics.count, .time_ns = entry.statistics.total_ns};
+    }
+  }
+  const auto occurrences = [](Tally tally) {
+    return Occurrences{.count = tally.count, .time_us = to_microseconds(tally.time_ns)};
+  };
+  rank.step_rule = data.step_rule;
+  rank.setup_us = to_microseconds(log.other.setup_ns);
+  rank.between_steps_us = to_microseconds(log.other.between_steps_ns);
+  rank.teardown_us = to_microseconds(log.other.teardown_ns);
+  rank.validation = occurrences(passes);
+  rank.checkpoints = occurrences(log.other.checkpoints);
+}
+
 }  // namespace stepscope::detail

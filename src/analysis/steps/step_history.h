@@ -9,4 +9,7 @@ namespace stepscope::detail {
 /// The times of all of a run's steps where those were timed, and otherwise of the analysed ones.
 StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank);
 
+/// Sets the figures that cover the whole run. Call it once `rank.steps` is set.
+void add_whole_run(RankAnalysis& rank, const ProfileData& data);
+
 }  // namespace stepscope::detail

@@ -20,7 +20,7 @@ std::string bound_of(std::optional<double> intensity, const Peak& peak) {
 std::optional<WorkAnalysis> analyze_work(const ProfileData& data) {
   std::map<std::tuple<std::string_view, std::vector<Shape>, bool>, WorkTally> tallies;
   for (const StatisticsEntry& entry : data.entries) {
-    if (const Key& key = *entry.key; key.work && is_in_tables(key, data.run, false)) {
+    if (const Key& key = *entry.key; key.work && is_in_tables(key, data.run)) {
       tallies[{key.name, key.input_shapes(), key.overflow && data.run.has_shapes}].add(entry);
     }
   }
@@ -29,7 +29,7 @@ std::optional<WorkAnalysis> analyze_work(const ProfileData& data) {
   }
   const Peak& peak = data.run.peak;
   const auto if_known = [](double rate) { return rate > 0 ? std::optional(rate) : std::nullopt; };
-  const WorkTotals totals = total_work(data, false);
+  const WorkTotals totals = total_work(data);
   WorkAnalysis work{.flops = totals.flops,
                     .backward_flops = totals.backward_flops,
                     .counted_share = totals.counted_share,

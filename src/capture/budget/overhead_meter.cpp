@@ -1,5 +1,6 @@
 #include "capture/budget/overhead_meter.h"
 
+#include <algorithm>
 #include <random>
 #include <utility>
 
@@ -36,6 +37,7 @@ OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sou
 
 bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step,
                                const WritingCost& writing) {
+  has_steps_ = true;
   if (step.recorded) {
     const std::int64_t ranges = sources_->observed_ranges();
     step.ranges = ranges - std::exchange(ranges_, ranges);
@@ -48,21 +50,34 @@ bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step
   return budget_->picks(next_step);
 }
 
+bool OverheadMeter::affords(std::int64_t elapsed_ns, const WritingCost& writing) const {
+  // Enough for an ordinary set-up and the first step, or for a table of a short run.
+  constexpr double kCreditNs = 50e6;
+  const double share = sources_->run().overhead_budget;
+  const OverheadBudget::Costs timed = costs(writing);
+  return !budget_ || static_cast<double>(observing_ns() + timed.recording_ns + timed.other_ns - start_ns_) <
+                         std::max(0.9 * share * static_cast<double>(elapsed_ns), kCreditNs) ||
+         sources_->observed_ranges() == 0;
+}
+
 void OverheadMeter::report_to(ProfileData& data, const WritingCost& writing) const {
   const OverheadBudget::Costs timed = costs(writing);
-  const std::int64_t observing_ns =
-      budget_ ? budget_->observing_ns()
-              : static_cast<std::int64_t>(range_cost_.estimate_ns() *
-                                          static_cast<double>(data.observed_ranges));
-  data.cost_ns = observing_ns + timed.recording_ns + timed.other_ns;
+  data.cost_ns = observing_ns() + timed.recording_ns + timed.other_ns;
   data.writing_ns = writing.total_ns;
   const double allowed_ns =
-      data.run.overhead_budget * static_cast<double>(data.step_log.statistics.total_ns);
+      data.run.overhead_budget * static_cast<double>(budgeted_ns(data));
   if (budget_ && data.recorded_steps > 0 && static_cast<double>(data.cost_ns) > allowed_ns) {
     data.notices.emplace_back(
         "the cost is over overhead_budget: starting, timing each step and recording the first take "
         "more than a run this short, or with steps this short, pays for");
   }
+}
+
+std::int64_t OverheadMeter::observing_ns() const {
+  return budget_ && has_steps_
+             ? budget_->observing_ns()
+             : static_cast<std::int64_t>(range_cost_.estimate_ns() *
+                                         static_cast<double>(sources_->observed_ranges()));
 }
 
 OverheadBudget::Costs OverheadMeter::costs(const WritingCost& writing) const {

@@ -28,16 +28,21 @@ class OverheadMeter {
   /// True if the budget has `next_step` recorded. It fills in `step.ranges` itself.
   bool picks_next(OverheadBudget::Step step, std::int64_t next_step, const WritingCost& writing);
 
+  /// For a run that has no loop's steps to choose from: whether it may go on recording.
+  [[nodiscard]] bool affords(std::int64_t elapsed_ns, const WritingCost& writing) const;
+
   /// Sets the cost. Call it once the rest of `data` is set.
   void report_to(ProfileData& data, const WritingCost& writing) const;
 
  private:
   [[nodiscard]] OverheadBudget::Costs costs(const WritingCost& writing) const;
+  [[nodiscard]] std::int64_t observing_ns() const;
 
   const Sources* sources_;
   const SessionSamples* samples_;
   std::optional<OverheadBudget> budget_;
   RangeCost range_cost_;  ///< Without a budget, which has its own.
+  bool has_steps_ = false;
   std::int64_t ranges_ = 0;
   std::int64_t start_ns_ = 0;
   std::int64_t idle_ns_ = 0;

@@ -2,7 +2,7 @@
 
 #include <stepscope/export.h>
 
-// What the shim and Python call in libstepscope.so. None of them throws.
+// What the shim and Python call in libstepscope.so. None of them throws for a failure of ours.
 
 extern "C" {
 
@@ -17,10 +17,16 @@ STEPSCOPE_API void stepscope_injected_report_exception();
 /// For a loader's worker: records no operators, and sends its samples to that process.
 STEPSCOPE_API void stepscope_injected_work_for(int parent);
 
-/// Makes what runs until `end_update` the `optimizer` phase.
-STEPSCOPE_API void stepscope_injected_begin_update();
-/// `optimizer` is only compared with others.
-STEPSCOPE_API void stepscope_injected_end_update(const void* optimizer);
+/// -1 if no `Sign` has this name.
+STEPSCOPE_API int stepscope_injected_find_sign(const char* name);
+/// For a sign that is an instant.
+STEPSCOPE_API void stepscope_injected_note(int sign);
+// For a sign that lasts. `optimizer` is only compared with others.
+STEPSCOPE_API void stepscope_injected_begin(int sign);
+STEPSCOPE_API void stepscope_injected_end(int sign, const void* optimizer, bool has_failed);
+/// Both, round `call(context)`. It passes on what that throws, which the shim could not catch.
+STEPSCOPE_API void stepscope_injected_surround(int sign, const void* optimizer, void (*call)(void*),
+                                               void* context);
 
 /// Returns what `end_compilation` takes.
 STEPSCOPE_API void* stepscope_injected_begin_compilation();

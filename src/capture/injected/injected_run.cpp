@@ -1,22 +1,20 @@
 #include "capture/injected/injected_run.h"
 
-#include <algorithm>
-#include <string_view>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "base/run_notes.h"
 #include "capture/session/active_session.h"
 
 namespace stepscope::injected {
-namespace {
-
-constexpr std::string_view kOptimizerPhase = "optimizer";
-
-}  // namespace
 
 InjectedRun::InjectedRun(Settings settings) : settings_(std::move(settings)) {}
 
 void InjectedRun::start() {
+  if (has_started_) [[likely]] {
+    return;
+  }
   const std::scoped_lock lock(mutex_);
   if (!has_started_) {
     start_profiler();
@@ -25,8 +23,7 @@ void InjectedRun::start() {
 
 void InjectedRun::start_as_rank(int rank, const std::string& distributed_info) {
   const std::scoped_lock lock(mutex_);
-  const bool must_restart =
-      !has_steps_ && rank != settings_.options.rank.value_or(0) && is_running();
+  const bool must_restart = is_running() && !find_has_steps() && rank != session_->rank();
   if (must_restart) {
     stop_profiler();
   }
@@ -34,54 +31,40 @@ void InjectedRun::start_as_rank(int rank, const std::string& distributed_info) {
     settings_.options.rank = rank;
     start_profiler();
   }
-  if (profiler_ && rank == settings_.options.rank.value_or(0)) {
+  if (profiler_ && session_ && rank == session_->rank()) {
     profiler_->add_metadata_json("distributedInfo", distributed_info);
   }
 }
 
-void InjectedRun::begin_update() {
-  const std::scoped_lock lock(mutex_);
-  if (driver_) {
-    driver_->begin_phase(kOptimizerPhase);
+void InjectedRun::tick(bool is_ending) {
+  // `stop` holds the lock while it waits for this thread, so this must not wait for ever.
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  for (int tries = is_ending ? 200 : 0; !lock && tries > 0 && !lock.try_lock(); --tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-}
-
-void InjectedRun::end_update(const void* optimizer) {
-  const std::scoped_lock lock(mutex_);
-  if (driver_) {
-    driver_->end_phase(kOptimizerPhase);
-  }
-  if (!settings_.step_marker.empty()) {
+  if (!lock || has_stopped_ || !session_ || !session_->is_running()) {
     return;
   }
-  if (first_optimizer_ != nullptr && optimizer != first_optimizer_) {
-    ++other_updates_;
-    return;
+  const std::int64_t now_ns = detail::Clock::calibrated().now();
+  if (steps_) {
+    is_ending ? steps_->settle(now_ns) : steps_->tick(now_ns);
+    session_->ration(true);
+  } else {
+    requests()->tick();
   }
-  first_optimizer_ = optimizer;
-  most_other_updates_ = std::max(most_other_updates_, std::exchange(other_updates_, 0));
-  end_open_step();
-}
-
-void InjectedRun::end_step() {
-  const std::scoped_lock lock(mutex_);
-  end_open_step();
+  find_has_steps();
 }
 
 void InjectedRun::settle() {
   const std::scoped_lock lock(mutex_);
-  if (!is_running() || !driver_) {
+  if (!is_running()) {
     return;
   }
   has_stopped_ = true;
-  if (!has_steps_ && !has_note(kSteppedNote)) {
-    driver_->begin_step(step_);
-  }
-  if (other_updates_ > most_other_updates_ + 1) {
-    const std::string warning = "warning: other optimizers made " + std::to_string(other_updates_) +
-                                " updates after the first one's last, and those are in no step; "
-                                "use --step-marker to include them";
-    say_once(kOtherOptimizerNote, warning.c_str());
+  const std::int64_t now_ns = detail::Clock::calibrated().now();
+  steps_ ? steps_->settle(now_ns) : requests()->settle();
+  if (!find_has_steps() && !has_note(kSteppedNote)) {
+    session_->end_outside(detail::Outside::no, now_ns, nullptr);
   }
 }
 
@@ -99,44 +82,40 @@ void InjectedRun::report_exception() {
 }
 
 void InjectedRun::start_profiler() {
-  has_started_ = true;
-  driver_.emplace(profiler_.emplace(settings_.options)).start_on_trial(step_);
+  steps_.reset();
+  session_ = profiler_.emplace(settings_.options).start_session(true, 0);
+  session_->begin_setup();
+  if (settings_.request.empty()) {
+    steps_.emplace(*session_, settings_.step_marker, settings_.options.overhead_budget.has_value());
+  } else {
+    requests_ = finders_
+                    .emplace_back(session_, std::make_unique<RequestFinder>(*session_, settings_.request))
+                    .second.get();
+  }
   detail::orphan_active_session();  // So that a profiler of the program's own can take over.
   leave_note(kStartedNote);
+  has_started_ = true;
 }
 
 void InjectedRun::stop_profiler() {
-  if (driver_) {
-    driver_->stop();
+  if (profiler_ && profiler_->running()) {
+    profiler_->stop();
   }
-}
-
-void InjectedRun::end_open_step() {
-  if (!has_started_) {  // In a forked child, or with a LibTorch that was loaded late.
-    ++step_;
-    start_profiler();
-    return;
-  }
-  if (!is_running() || !driver_) {
-    return;
-  }
-  driver_->begin_step(step_);
-  driver_->end_step();
-  if (!has_steps_.exchange(true)) {
-    leave_note(kSteppedNote);
-  }
-  driver_->begin_trial_step(++step_);
 }
 
 bool InjectedRun::is_running() {
-  if (has_stopped_ || !profiler_) {
+  if (has_stopped_ || !session_) {
     return false;
   }
-  if (!profiler_->running()) {
+  if (!session_->is_running()) {
     has_stopped_ = true;
     say_once(kReplacedNote, "the program started a profiler of its own, which took over");
   }
   return !has_stopped_;
+}
+
+bool InjectedRun::find_has_steps() {
+  return has_steps_ = steps_ ? steps_->has_steps() : requests()->has_steps();
 }
 
 }  // namespace stepscope::injected

@@ -1,20 +1,20 @@
 #pragma once
 
 #include <stepscope/profiler.h>
-#include <stepscope/profiler_driver.h>
 
 #include <atomic>
-#include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
+#include "capture/injected/request_finder.h"
 #include "capture/injected/settings.h"
+#include "capture/injected/step_finder.h"
 
 namespace stepscope::injected {
 
-/// Profiles one process of which only the ends of steps are seen. Each step is on trial until it
-/// ends, so what follows the last is dropped. Any thread may call it.
+/// Profiles one process that knows nothing of us. Any thread may call it.
 class InjectedRun {
  public:
   explicit InjectedRun(Settings settings);
@@ -24,13 +24,21 @@ class InjectedRun {
   /// Starts again if it had another rank and no step has ended.
   void start_as_rank(int rank, const std::string& distributed_info);
 
-  void begin_update();
-  void end_update(const void* optimizer);
-  void end_step();
+  /// Calls `action` with the loop's finder, unless steps are requests or the profiler has stopped.
+  void with_steps(const auto& action) {
+    const std::scoped_lock lock(mutex_);
+    if (steps_ && is_running()) {
+      action(*steps_);
+    }
+  }
+  /// Null unless steps are requests. It lasts as long as the process.
+  [[nodiscard]] RequestFinder* requests() const { return requests_; }
 
   [[nodiscard]] bool has_steps() const { return has_steps_; }
+  /// As `RunCommand::on_tick`.
+  void tick(bool is_ending);
   /// For just before the profiler stops; no step ends after it. If no process of the command has
-  /// ended one, it keeps what this one ran. It warns if the first optimizer was left behind.
+  /// ended one, it keeps what this one ran.
   void settle();
   /// Does nothing if the profiler has stopped, and prevents a later start.
   void stop();
@@ -39,22 +47,21 @@ class InjectedRun {
  private:
   void start_profiler();
   void stop_profiler();
-  void end_open_step();
   [[nodiscard]] bool is_running();
+  bool find_has_steps();
 
   Settings settings_;
+  std::atomic<bool> has_started_{false};
   std::atomic<bool> has_steps_{false};
+  std::atomic<RequestFinder*> requests_{nullptr};
 
   std::mutex mutex_;
-  bool has_started_ = false;
   bool has_stopped_ = false;
   std::optional<Profiler> profiler_;
-  std::optional<ProfilerDriver> driver_;
-  std::int64_t step_ = 0;
-
-  const void* first_optimizer_ = nullptr;
-  std::int64_t other_updates_ = 0;  ///< In the open step.
-  std::int64_t most_other_updates_ = 0;
+  std::shared_ptr<detail::Session> session_;
+  std::optional<StepFinder> steps_;
+  /// Requests that are still open point into those of an earlier start.
+  std::vector<std::pair<std::shared_ptr<detail::Session>, std::unique_ptr<RequestFinder>>> finders_;
 };
 
 }  // namespace stepscope::injected

@@ -34,9 +34,10 @@ std::optional<Number> number_in(const char* variable) {
   return error == std::errc() && rest == end && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
-std::shared_ptr<const detail::RunCommand> read_command() {
+std::shared_ptr<const detail::RunCommand> read_command(void (*on_tick)(bool)) {
   detail::RunCommand command{.id = text_of(kTagVariable),
-                             .scratch_folders = {text_of(kScratchVariable)}};
+                             .scratch_folders = {text_of(kScratchVariable)},
+.has_requests = is_on(kRequestVariable), .on_tick = on_tick};
   if (is_on(kSpareScratchVariable)) {
     command.scratch_folders.emplace_back(text_of(kSpareScratchVariable));
   }
@@ -45,7 +46,7 @@ std::shared_ptr<const detail::RunCommand> read_command() {
 
 }  // namespace
 
-Settings read_settings() {
+Settings read_settings(void (*on_tick)(bool)) {
   return {.options = {.profile_memory = is_on(kMemoryVariable),
                       .with_flops = is_on(kFlopsVariable),
                       .with_stack = is_on(kStackVariable),
@@ -59,8 +60,9 @@ Settings read_settings() {
                       .sample_rate =
                           number_in<double>(kSampleRateVariable).value_or(kDefaultSampleRate),
                       .with_source = !is_on(kNoSourceVariable),
-                      .run_command = read_command()},
-          .step_marker = text_of(kMarkerVariable)};
+                      .run_command = read_command(on_tick)},
+          .step_marker = text_of(kMarkerVariable),
+.request = text_of(kRequestVariable)};
 }
 
 }  // namespace stepscope::injected

@@ -11,8 +11,10 @@ namespace stepscope::injected {
 struct Settings {
   ProfilingOptions options;
   std::string step_marker;  ///< Empty: an optimizer ends steps.
+  std::string request;      ///< If not empty, each range of this name is a step.
 };
 
-Settings read_settings();
+/// `on_tick` is as in `RunCommand`.
+Settings read_settings(void (*on_tick)(bool is_ending) = nullptr);
 
 }  // namespace stepscope::injected

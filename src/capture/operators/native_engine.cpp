@@ -51,8 +51,8 @@ class NativeEngine final : public OperatorSource {
     if (mark.type == Mark::Type::open_step && settings_.finds_owners) {
       find_owners();  // A model may have moved.
     }
-    const auto caller = mark.opens_period() ? observed_thread() : nullptr;
-    recorder_->apply(mark, caller, clock_.now());
+    const auto caller = mark.opens_period() && !mark.thread ? observed_thread() : mark.thread;
+    recorder_->apply(mark, caller, mark.time_ns ? *mark.time_ns : clock_.now());
     if (mark.switches_collection()) {
       set_observing(mark.type == Mark::Type::collection_on);
     }

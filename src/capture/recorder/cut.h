@@ -34,7 +34,8 @@ struct ThreadCut {
 };
 
 /// Until a fetch returns, nobody knows whether it starts a step. So what is recorded meanwhile is
-/// on trial, and is kept or discarded as a whole.
+/// on trial, and is kept or discarded as a whole. Under `stepscope run` a trial may also be kept as
+/// what ran outside steps.
 enum class Verdict : std::uint8_t { kept, on_trial, discarded };
 
 /// When and why the threads' logs were cut.
@@ -43,6 +44,9 @@ struct CutPoint {
   std::optional<BatchStep> step{};
   std::int64_t cycle = 0;
   Verdict verdict = Verdict::kept;
+  Outside outside = Outside::no;  ///< What the period that ends here turned out to be.
+  /// For a period that has requests and no loop's step: the one that names its trace.
+  std::optional<std::int64_t> request{};
   bool ends_period = false;       ///< A step or a validation pass is over, or recording paused.
   bool stops_recording = false;   ///< Open ranges end here.
   std::vector<Window> windows{};  ///< In which operators were recorded, since the last cut.

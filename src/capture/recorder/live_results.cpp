@@ -155,7 +155,7 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
 
 void LiveResults::account_for(const SealedCut& cut, DeviceEvents device) {
   BatchMaker maker;
-  rows_.add(maker.make(cut, device), cut.point.verdict);
+  rows_.add(maker.make(cut, device), cut.point.verdict, cut.point.outside);
   segments_.add(cut, rows_.accounting().inferred(), std::move(device));
   if (cut.point.ends_period) {
     publish(cut.point);
@@ -165,7 +165,7 @@ void LiveResults::account_for(const SealedCut& cut, DeviceEvents device) {
 void LiveResults::publish(const CutPoint& end) {
   const auto segment = std::make_shared<Segment>(segments_.take());
   segment->step =
-      ends_counted_step(end) && end.step ? std::optional(end.step->number) : std::nullopt;
+      ends_counted_step(end) && end.step ? std::optional(end.step->number) : end.request;
   segment->cycle = end.cycle;
   segment->layers = keys_->layers().list();
   add_losses(losses_, *segment);

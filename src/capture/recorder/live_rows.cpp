@@ -37,7 +37,12 @@ LiveRows::LiveRows(std::shared_ptr<KeyRegistry> keys)
       open_cycle_(keys_->limits()),
       earlier_cycles_(keys_->limits()) {}
 
-void LiveRows::add(const Batch& batch, Verdict verdict) {
+void LiveRows::add(const Batch& batch, Verdict verdict, Outside outside) {
+  if (outside == Outside::setup) {
+    RowStore earlier = std::exchange(open_cycle_.edit(), RowStore(keys_->limits()));
+    move_rows(accounts_.rows, earlier);
+    open_cycle_.edit().add(std::move(earlier), outside);
+  }
   if (verdict == Verdict::on_trial) {
     if (!trial_) {
       trial_ = {.before = accounting_,
@@ -51,7 +56,8 @@ void LiveRows::add(const Batch& batch, Verdict verdict) {
     accounting_.go_back_to(std::move(trial_->before));
   } else if (trial_) {
     move_rows(trial_->accounts.rows, trial_->rows);
-    open_cycle_.edit().add(std::move(trial_->rows));
+    outside == Outside::no ? open_cycle_.edit().add(std::move(trial_->rows))
+                           : open_cycle_.edit().add(std::move(trial_->rows), outside);
     accounts_.totals.add(trial_->accounts.totals);
   }
   trial_.reset();

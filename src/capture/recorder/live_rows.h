@@ -20,7 +20,8 @@ class LiveRows {
  public:
   explicit LiveRows(std::shared_ptr<KeyRegistry> keys);
 
-  void add(const Batch& batch, Verdict verdict);
+  /// `outside` is also for the period's earlier batches: those of a trial or, for set-up, all.
+  void add(const Batch& batch, Verdict verdict, Outside outside);
   [[nodiscard]] const Accounting& accounting() const { return accounting_; }
   StepTotals& totals() { return accounts_.totals; }
 

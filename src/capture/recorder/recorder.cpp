@@ -9,7 +9,8 @@ Recorder::Recorder(RecorderOptions options)
                                                     std::move(options.layers))},
       results_(shared_.keys, options.max_event_bytes, std::move(options.sink)),
       accounting_(options.accounts_in_background),
-      threads_(std::make_shared<ThreadSet>(shared_, results_, accounting_)) {}
+      threads_(std::make_shared<ThreadSet>(shared_, results_, accounting_, options.cuts_late)),
+ cuts_late_(options.cuts_late) {}
 
 Recorder::~Recorder() {
   for (const Span& span : spans_) {
@@ -24,6 +25,8 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadLog>& caller,
     open_period(mark, caller, now_ns);
   } else if (mark.closes_period()) {
     close_period(mark, now_ns);
+  } else if (mark.type == Mark::Type::close_stretch) {
+    close_stretch(mark, now_ns);
   } else if (mark.switches_collection()) {
     threads_->set_collecting(mark.type == Mark::Type::collection_on, now_ns);
   } else if (mark.type == Mark::Type::open_span) {
@@ -36,7 +39,7 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadLog>& caller,
       }
     }
   } else {
-    pause(now_ns);
+    pause(mark.more_follows, now_ns);
   }
   accounting_.rethrow_failure();
 }
@@ -89,16 +92,20 @@ ProfileData Recorder::end_cycle() {
 
 void Recorder::open_period(const Mark& mark, const std::shared_ptr<ThreadLog>& caller,
                            std::int64_t now_ns) {
-  const bool is_step = mark.type != Mark::Type::open_pass;
+  const bool is_step = mark.type != Mark::Type::open_pass && mark.type != Mark::Type::open_stretch;
   const bool was_open = period_thread_ != nullptr;  // A trial step is becoming a real one.
+  if (was_open && mark.thread && mark.thread != period_thread_) {
+    move_step_to(mark.thread, mark.step);
+  }
   period_thread_ = was_open ? period_thread_ : caller;
+  period_start_ns_ = was_open ? period_start_ns_ : now_ns;
   const BatchStep step{.number = mark.step,
                        .loop_thread = period_thread_ ? period_thread_->thread() : nullptr,
                        .start_ns = now_ns,
                        .ends = false};
   threads_->begin_period(mark.type == Mark::Type::open_trial_step ? Intake::on_trial : Intake::on,
                          is_step ? std::optional(step) : std::nullopt, mark.cycle, now_ns);
-  if (was_open) {
+  if (was_open || mark.type == Mark::Type::open_stretch) {
     return;
   }
   is_step ? open_span({.kind = RangeKind::step, .sequence = mark.step}, kStepName, now_ns)
@@ -119,20 +126,47 @@ void Recorder::close_period(const Mark& mark, std::int64_t now_ns) {
   close_span(0, now_ns, counts);
   const std::shared_ptr<ThreadLog> thread = std::exchange(period_thread_, nullptr);
   threads_->end_period(mark.more_follows ? Intake::on_trial : Intake::off, counts, now_ns);
-  thread->set_muted(true);  // What it does between steps is no step's work.
+  // What it does between steps is no step's work. But after a late cut, the next step has begun.
+  thread->set_muted(!cuts_late_);
 }
 
-void Recorder::pause(std::int64_t now_ns) {
+void Recorder::close_stretch(const Mark& mark, std::int64_t now_ns) {
+  while (!spans_.empty()) {
+    close_span(spans_.size() - 1, now_ns, false);
+  }
+  const std::shared_ptr<ThreadLog> opener = std::exchange(period_thread_, nullptr);
+  if (const auto& thread = mark.thread ? mark.thread : opener; thread && mark.outside != Outside::no) {
+    thread->insert_span({.kind = RangeKind::outside}, name_of(mark.outside),
+                        {period_start_ns_, now_ns});
+  }
+  threads_->end_stretch(mark.more_follows ? Intake::on_trial : Intake::off, mark.outside,
+                        mark.request, now_ns);
+}
+
+void Recorder::move_step_to(const std::shared_ptr<ThreadLog>& thread, std::int64_t step) {
+  while (!spans_.empty()) {
+    close_span(spans_.size() - 1, period_start_ns_, false);
+  }
+  period_thread_ = thread;
+  threads_->set_loop_thread(thread->thread());
+  open_span({.kind = RangeKind::step, .sequence = step}, kStepName, period_start_ns_);
+}
+
+void Recorder::pause(bool more_follows, std::int64_t now_ns) {
   while (!spans_.empty()) {
     close_span(spans_.size() - 1, now_ns, false);
   }
   period_thread_.reset();
-  threads_->end_period(Intake::off, false, now_ns);
+  threads_->end_period(more_follows ? Intake::on_trial : Intake::off, false, now_ns);
 }
 
 void Recorder::open_span(RangeStart start, std::string_view name, std::int64_t now_ns) {
-  const LoggedRange range =
-      period_thread_ ? period_thread_->begin_span(start, name, now_ns) : LoggedRange();
+  if (!period_thread_) {
+    return;
+  }
+  const LoggedRange range = cuts_late_
+                                ? period_thread_->insert_span(start, name, {now_ns, kStillOpen})
+                                : period_thread_->begin_span(start, name, now_ns);
   if (!range) {
     return;
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,11 @@ struct Mark {
     close_period,
     close_if_busy,    ///< A step only if its thread did anything; the events are kept either way.
     close_unstepped,  ///< No step; the events are kept.
+    open_stretch,     ///< A period with no span: a program's start, or some of its requests.
+    close_stretch,    ///< Closes any period as no step, and keeps all that it recorded.
     open_span,
     close_span,
-    pause,           ///< Drops a trial, and stops recording.
+    pause,           ///< Drops a trial, and stops recording unless `more_follows`.
     collection_off,  ///< Operators and user ranges are not recorded, but steps and spans are.
     collection_on,
   };
@@ -34,8 +37,15 @@ struct Mark {
   RangeKind span = RangeKind::phase;
   std::string name{};
 
+  // For boundaries that are found after they have passed, which only the native engine takes.
+  std::optional<std::int64_t> time_ns{};
+  std::shared_ptr<ThreadLog> thread{};  ///< The period's, in place of the caller's.
+  Outside outside = Outside::no;
+  std::optional<std::int64_t> request{};  ///< As in `CutPoint`.
+
   [[nodiscard]] bool opens_period() const {
-    return type == Type::open_trial_step || type == Type::open_step || type == Type::open_pass;
+    return type == Type::open_trial_step || type == Type::open_step || type == Type::open_pass ||
+ type == Type::open_stretch;
   }
   [[nodiscard]] bool closes_period() const {
     return type == Type::close_period || type == Type::close_if_busy ||
@@ -54,6 +64,7 @@ struct RecorderOptions {
   /// Gets each period's events, on whichever thread does the accounting.
   SegmentSink sink = [](const auto& /*segment*/) {};
   bool accounts_in_background = false;
+  bool cuts_late = false;  ///< As in `ThreadSet`. Every mark of a period must then have its time.
 };
 
 /// Where a source's ranges and the loop's marks go in, and a profile comes out. It reads no clock
@@ -93,6 +104,8 @@ class Recorder {
   /// Ends the background thread. The results stay.
   void finish() { accounting_.stop(); }
 
+  /// A request's span is its thread's own, and no period.
+  void count_request() { ++recorded_steps_; }
   [[nodiscard]] std::int64_t recorded_steps() const { return recorded_steps_; }
   [[nodiscard]] std::int64_t observed_ranges() const { return threads_->ranges_begun(); }
   [[nodiscard]] std::int64_t background_ns() const { return accounting_.background_ns(); }
@@ -116,7 +129,9 @@ class Recorder {
 
   void open_period(const Mark& mark, const std::shared_ptr<ThreadLog>& caller, std::int64_t now_ns);
   void close_period(const Mark& mark, std::int64_t now_ns);
-  void pause(std::int64_t now_ns);
+  void close_stretch(const Mark& mark, std::int64_t now_ns);
+  void move_step_to(const std::shared_ptr<ThreadLog>& thread, std::int64_t step);
+  void pause(bool more_follows, std::int64_t now_ns);
   void open_span(RangeStart start, std::string_view name, std::int64_t now_ns);
   void close_span(std::size_t index, std::int64_t now_ns, bool keep);
 
@@ -127,6 +142,8 @@ class Recorder {
 
   std::shared_ptr<ThreadLog> period_thread_;  ///< Null between periods.
   std::vector<Span> spans_;                   ///< The period's own comes first.
+  std::int64_t period_start_ns_ = 0;
+  bool cuts_late_;
   std::int64_t recorded_steps_ = 0;
 };
 

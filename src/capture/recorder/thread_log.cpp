@@ -1,5 +1,6 @@
 #include "capture/recorder/thread_log.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "capture/recorder/thread_set.h"
@@ -24,6 +25,42 @@ LoggedRange ThreadLog::begin_span(RangeStart start, std::string_view name, std::
     owners_.enter(LoggedRange(next_), block_.get(), {});  // No call in it has an owner outside it.
   }
   return append(start, slot, [now_ns] { return now_ns; });
+}
+
+LoggedRange ThreadLog::insert_span(RangeStart start, std::string_view name, Interval time) {
+  const std::scoped_lock lock(lock_);
+  if (next_ == limit_ && !get_ready(start.kind, kStillOpen)) {
+    return {};
+  }
+  const auto place = split_runs_at(time.start_ns) - pending_.runs.begin();
+  const LoggedRange range =
+      append(start, keys_.label(name, {.kind = start.kind}), [&] { return time.start_ns; });
+  range.end(time.end_ns);
+  finish_run();
+  std::rotate(pending_.runs.begin() + place, pending_.runs.end() - 1, pending_.runs.end());
+  return range;
+}
+
+void ThreadLog::visit_since(std::int64_t since_ns,
+                            const std::function<bool(const EventRecord&)>& visit) {
+  const std::scoped_lock lock(lock_);
+  for (auto run = split_runs_at(since_ns); run != pending_.runs.end(); ++run) {
+    for (EventRecord& logged : run->records) {
+      const LoggedRange range(&logged);
+      const LoggedRange::End end = range.read_end();
+      EventRecord record;
+      range.copy_start_to(record);
+      record.end_ns = end.time_ns;
+      if (!end.is_withdrawn && !visit(record)) {
+        return;
+      }
+    }
+  }
+}
+
+std::int64_t ThreadLog::last_start_ns() const {
+  const std::scoped_lock lock(lock_);
+  return next_ != run_begin_ ? (next_ - 1)->start_ns : kStillOpen;
 }
 
 HeldKey ThreadLog::frame_key(std::string_view name, const Key* caller) {
@@ -92,16 +129,23 @@ void ThreadLog::set_muted(bool is_muted) {
   limit_ = next_;
 }
 
-ThreadCut ThreadLog::cut(Settings settings, bool frees_keys) {
+ThreadCut ThreadLog::cut(Settings settings, bool frees_keys, std::int64_t until_ns) {
   const std::scoped_lock lock(lock_);
   settings_ = settings;
   limit_ = next_;
   finish_run();
   owners_.hold_blocks(pending_.runs);
+  const auto later_runs = split_runs_at(until_ns);
   ThreadCut cut = std::exchange(pending_, {});
+  const auto later_allocations =
+      std::ranges::lower_bound(cut.allocations, until_ns, {}, &AllocationRecord::time_ns);
+  pending_.runs.assign(later_runs, cut.runs.end());
+  pending_.allocations.assign(later_allocations, cut.allocations.end());
+  cut.runs.erase(later_runs, cut.runs.end());
+  cut.allocations.erase(later_allocations, cut.allocations.end());
   pending_.allocations.reserve(std::min<std::size_t>(cut.allocations.size(), 4096));
   cut.thread = thread_;
-  cut.has_exited = has_exited_;
+  cut.has_exited = has_exited_ && pending_.runs.empty() && pending_.allocations.empty();
   cut.extras.new_key_bytes = keys_.take_new_bytes();
   if (frees_keys || cut.has_exited) {
     keys_.move_to(cut.extras.keys);
@@ -158,7 +202,7 @@ const KeyCache::Slot* ThreadLog::add_key(std::uint64_t hash, std::string_view na
 }
 
 bool ThreadLog::get_ready(RangeKind kind, std::int64_t now_ns) {
-  if (is_on()) {
+  if (is_on() && now_ns != kStillOpen) {
     ask_for_cut(now_ns);
   }
   const bool takes_all = is_taking_operators();
@@ -194,6 +238,20 @@ bool ThreadLog::is_taking_operators() {
     compilation_ = {};
   }
   return is_on() && settings_.takes_operators && !compilation_.range;
+}
+
+std::vector<LoggedRun>::iterator ThreadLog::split_runs_at(std::int64_t time_ns) {
+  finish_run();
+  std::vector<LoggedRun>& runs = pending_.runs;
+  const auto run = std::ranges::partition_point(
+      runs, [&](const LoggedRun& each) { return each.records.back().start_ns < time_ns; });
+  if (run == runs.end() || run->records.front().start_ns >= time_ns) {
+    return run;
+  }
+  const std::span<EventRecord> records = run->records;
+  const auto later = std::ranges::lower_bound(records, time_ns, {}, &EventRecord::start_ns);
+  run->records = {records.begin(), later};
+  return runs.insert(run + 1, {.block = run->block, .records = {later, records.end()}});
 }
 
 void ThreadLog::finish_run() {

@@ -97,6 +97,14 @@ class ThreadLog {
   /// For a step, a phase, a hook or a validation pass.
   LoggedRange begin_span(RangeStart start, std::string_view name, std::int64_t now_ns);
 
+  /// For a span that is found only after it began. `time.end_ns` may be `kStillOpen`.
+  LoggedRange insert_span(RangeStart start, std::string_view name, Interval time);
+  /// Visits the ranges that began at `since_ns` or later and have not been cut, in order, until
+  /// `visit` returns false. No range can begin on the thread meanwhile.
+  void visit_since(std::int64_t since_ns, const std::function<bool(const EventRecord&)>& visit);
+  /// Of the range that began last. `kStillOpen` if that has been cut.
+  [[nodiscard]] std::int64_t last_start_ns() const;
+
   // Python frames have keys and events, but no statistics, and are nobody's parent.
   HeldKey frame_key(std::string_view name, const Key* caller);
   void add_frame(HeldKey key, std::int64_t start_ns, std::int64_t end_ns);
@@ -117,7 +125,8 @@ class ThreadLog {
   /// While muted, it takes no new ranges, whatever its settings.
   void set_muted(bool is_muted);
   /// Hands over the records since the last cut and, in the same instant, takes the new settings.
-  ThreadCut cut(Settings settings, bool frees_keys);
+  /// What began at `until_ns` or later is left for the next cut.
+  ThreadCut cut(Settings settings, bool frees_keys, std::int64_t until_ns = kStillOpen);
   /// For `peek`, which leaves the records in the log.
   [[nodiscard]] std::unique_lock<SpinLock> lock() const { return std::unique_lock(lock_); }
   [[nodiscard]] ThreadCut peek() const;
@@ -173,12 +182,15 @@ class ThreadLog {
   [[gnu::cold]] const KeyCache::Slot* add_key(std::uint64_t hash, std::string_view name,
                                               std::array<std::uint64_t, 2> packed_context,
                                               const std::function<void(KeyWords&)>& add_inputs);
-  /// Makes room for one record, and says whether a range of this kind may begin.
+  /// Makes room for one record, and says whether a range of this kind may begin. Without the time,
+  /// which is `kStillOpen`, it asks for no cut.
   bool get_ready(RangeKind kind, std::int64_t now_ns);
   void ask_for_cut(std::int64_t now_ns);
   [[nodiscard]] bool is_on() const { return settings_.is_on && !is_muted_; }
   bool is_taking_operators();
   void finish_run();
+  /// Returns the first pending run that has only ranges from then on, splitting one if need be.
+  std::vector<LoggedRun>::iterator split_runs_at(std::int64_t time_ns);
 
   mutable SpinLock lock_;
   Settings settings_;

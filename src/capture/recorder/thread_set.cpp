@@ -1,5 +1,6 @@
 #include "capture/recorder/thread_set.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace stepscope::detail {
@@ -41,7 +42,7 @@ void ThreadSet::begin_period(Intake intake, std::optional<BatchStep> step, std::
     update_threads(now_ns);
   }
   if (was_cut_on_trial_ && intake == Intake::on) {
-    cut_within_period(now_ns);  // It tells the accounting that the trial is kept.
+    cut_within_period(now_ns, !cuts_late_);  // It tells the accounting that the trial is kept.
   }
 }
 
@@ -59,7 +60,30 @@ void ThreadSet::end_period(Intake next, bool step_counts, std::int64_t now_ns) {
        .step = is_discarded ? std::nullopt : step,
        .verdict = is_discarded ? Verdict::discarded : Verdict::kept,
        .ends_period = true,
-       .stops_recording = next == Intake::off});
+       .stops_recording = next == Intake::off},
+      !cuts_late_ || next == Intake::off);
+}
+
+void ThreadSet::end_stretch(Intake next, Outside outside, std::optional<std::int64_t> request,
+                            std::int64_t now_ns) {
+  const std::scoped_lock lock(mutex_);
+  intake_ = next;
+  step_.reset();
+  in_period_ = false;
+  update_windows(now_ns);
+  cut({.time_ns = now_ns,
+       .outside = outside,
+       .request = request,
+       .ends_period = true,
+       .stops_recording = next == Intake::off},
+      next == Intake::off);
+}
+
+void ThreadSet::set_loop_thread(const ThreadInfo* thread) {
+  const std::scoped_lock lock(mutex_);
+  if (step_) {
+    step_->loop_thread = thread;
+  }
 }
 
 void ThreadSet::set_collecting(bool collecting, std::int64_t now_ns) {
@@ -78,9 +102,22 @@ void ThreadSet::set_validation(bool in_validation) {
 
 void ThreadSet::make_room(std::int64_t now_ns) {
   const std::scoped_lock lock(mutex_);
-  if (!is_closed_ && shared_->needs_cut()) {
-    cut_within_period(now_ns);
+  if (is_closed_ || !shared_->needs_cut()) {
+    return;
   }
+  const std::int64_t earlier_ns = std::exchange(last_full_ns_, now_ns);
+  if (!cuts_late_ || shared_->keys->growth().is_full()) {
+    cut_within_period(now_ns, true);
+  } else if (earlier_ns > last_cut_ns_) {
+    cut_within_period(earlier_ns, false);
+  } else {
+    shared_->blocks_since_cut = 0;
+  }
+}
+
+std::vector<std::shared_ptr<ThreadLog>> ThreadSet::logs() const {
+  const std::scoped_lock lock(mutex_);
+  return threads_;
 }
 
 std::int64_t ThreadSet::ranges_begun() const {
@@ -129,20 +166,23 @@ void ThreadSet::update_windows(std::int64_t now_ns) {
   }
 }
 
-void ThreadSet::cut_within_period(std::int64_t now_ns) {
+void ThreadSet::cut_within_period(std::int64_t now_ns, bool takes_all) {
   if (!windows_.empty() && windows_.back().end_ns == kStillOpen) {
     windows_.back().end_ns = now_ns;
   }
   cut({.time_ns = now_ns,
        .step = step_,
-       .verdict = intake_ == Intake::on_trial ? Verdict::on_trial : Verdict::kept});
+       .verdict = intake_ == Intake::on_trial ? Verdict::on_trial : Verdict::kept}, takes_all);
   update_windows(now_ns + 1);
 }
 
-void ThreadSet::cut(CutPoint point) {
+void ThreadSet::cut(CutPoint point, bool takes_all) {
   TableGrowth& growth = shared_->keys->growth();
   // Folding takes milliseconds, so a step's end does it early, where no operator pays for it.
-  const bool frees_keys = growth.is_nearly_full();
+  // Records that stay in the logs need their keys.
+  const bool frees_keys = takes_all && growth.is_nearly_full();
+  point.time_ns = last_cut_ns_ = cuts_late_ ? std::max(point.time_ns, last_cut_ns_) : point.time_ns;
+  const std::int64_t until_ns = takes_all ? kStillOpen : point.time_ns;
   was_cut_on_trial_ = point.verdict == Verdict::on_trial;
   point.cycle = cycle_;
   point.windows = std::exchange(windows_, {});
@@ -150,7 +190,7 @@ void ThreadSet::cut(CutPoint point) {
   cut.threads.reserve(threads_.size());
   const std::size_t blocks = shared_->blocks_since_cut.exchange(0);
   std::erase_if(threads_, [&](const std::shared_ptr<ThreadLog>& thread) {
-    ThreadCut& own = cut.threads.emplace_back(thread->cut(settings(), frees_keys));
+    ThreadCut& own = cut.threads.emplace_back(thread->cut(settings(), frees_keys, until_ns));
     own.has_exited = own.has_exited && !was_cut_on_trial_;  // A trial may yet be taken back.
     if (own.has_exited) {
       ranges_of_exited_ += thread->ranges_begun();

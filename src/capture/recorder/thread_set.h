@@ -20,8 +20,11 @@ enum class Intake : std::uint8_t { off, on_trial, on };
 /// thread.
 class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
  public:
-  ThreadSet(SharedTables& shared, LiveResults& results, AccountingThread& accounting)
-      : shared_(&shared), results_(&results), accounting_(&accounting) {}
+  /// With `cuts_late`, a period may be ended at a time that has passed: a cut leaves what began
+  /// later in the logs, and one that only makes room leaves the newer half.
+  ThreadSet(SharedTables& shared, LiveResults& results, AccountingThread& accounting,
+            bool cuts_late)
+      : shared_(&shared), results_(&results), accounting_(&accounting), cuts_late_(cuts_late) {}
 
   /// Call it before what the constructor was given is destroyed. Later calls do nothing.
   void close();
@@ -34,12 +37,18 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
                     std::int64_t now_ns);
   /// Cuts the logs. A trial that is running is discarded. `step_counts` is false for no step.
   void end_period(Intake next, bool step_counts, std::int64_t now_ns);
+  /// The same for a period that is no step. A trial that is running is kept.
+  void end_stretch(Intake next, Outside outside, std::optional<std::int64_t> request,
+                   std::int64_t now_ns);
+  /// For a step that turned out to run on another thread than the one that opened it.
+  void set_loop_thread(const ThreadInfo* thread);
   void set_collecting(bool collecting, std::int64_t now_ns);
   void set_validation(bool in_validation);
 
   /// Cuts the logs in the middle of a period, if they or the tables are full.
   void make_room(std::int64_t now_ns);
 
+  [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const;
   [[nodiscard]] std::int64_t ranges_begun() const;
   /// Waits for the accounting, and shows `look` what has been logged since, while no range can
   /// begin.
@@ -49,12 +58,14 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   [[nodiscard]] ThreadLog::Settings settings() const;
   void update_threads(std::int64_t now_ns);
   void update_windows(std::int64_t now_ns);
-  void cut(CutPoint point);
-  void cut_within_period(std::int64_t now_ns);
+  /// Unless `takes_all`, what began after the point's time stays in the logs.
+  void cut(CutPoint point, bool takes_all);
+  void cut_within_period(std::int64_t now_ns, bool takes_all);
 
   SharedTables* shared_;
   LiveResults* results_;
   AccountingThread* accounting_;
+  bool cuts_late_;
 
   mutable std::mutex mutex_;
   bool is_closed_ = false;
@@ -68,6 +79,8 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   bool was_cut_on_trial_ = false;
   std::optional<BatchStep> step_;
   std::int64_t cycle_ = 0;
+  std::int64_t last_cut_ns_ = INT64_MIN;
+  std::int64_t last_full_ns_ = INT64_MIN;  ///< When the logs last needed room.
   std::vector<Window> windows_;  ///< Since the last cut. The last may be open.
 };
 

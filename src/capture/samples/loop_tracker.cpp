@@ -11,7 +11,7 @@ namespace {
 
 /// As `phase_name` spells it, and with no allocation, since hooks run several times in each step.
 Label label_for_hook(std::string_view name) {
-  if (name == kCheckpointHookName) {
+  if (is_checkpoint(RangeKind::hook, name)) {
     return label_for(kCheckpointPhase);
   }
   std::array<char, 128> text;
@@ -41,20 +41,34 @@ void LoopTracker::begin_step(bool is_recorded) {
   publish();
 }
 
-void LoopTracker::end_step(std::int64_t time_ns) {
+void LoopTracker::pass_step(pid_t loop_thread) {
+  loop_thread_.store(loop_thread, std::memory_order_relaxed);
   const std::scoped_lock lock(lock_);
-  const GcTotals gc = std::exchange(gc_in_open_step_, {}) += take_collections();
-  totals_.gc += gc;
-  if (moment_.step > 0) {
-    ++totals_.steps;
-    totals_.steps_ns += time_ns;
-    totals_.gc_in_steps += gc;
-    longest_step_ns_ = std::max(longest_step_ns_, time_ns);
-  }
-  moment_.step += moment_.step < UINT32_MAX ? 1 : 0;
+  advance();
+  publish();
+}
+
+void LoopTracker::set_recorded(bool is_recorded) {
+  const std::scoped_lock lock(lock_);
+  moment_.is_recorded = is_recorded;
+  publish();
+}
+
+void LoopTracker::end_step() {
+  const std::scoped_lock lock(lock_);
+  advance();
   moment_.in_step = false;
   moment_.is_recorded = false;
   publish();
+}
+
+void LoopTracker::count_step(std::int64_t time_ns) {
+  const std::scoped_lock lock(lock_);
+  if (std::exchange(has_counted_first_, true)) {
+    ++totals_.steps;
+    totals_.steps_ns += time_ns;
+    longest_step_ns_ = std::max(longest_step_ns_, time_ns);
+  }
 }
 
 void LoopTracker::leave_step() {
@@ -102,6 +116,15 @@ void LoopTracker::copy_totals(SampleTotals& totals) {
   totals_.unrooted = totals.unrooted;
   totals = totals_;
   totals.gc += gc_in_open_step_;
+}
+
+void LoopTracker::advance() {
+  const GcTotals gc = std::exchange(gc_in_open_step_, {}) += take_collections();
+  totals_.gc += gc;
+  if (moment_.step > 0) {
+    totals_.gc_in_steps += gc;
+  }
+  moment_.step += moment_.step < UINT32_MAX ? 1 : 0;
 }
 
 void LoopTracker::publish() {

@@ -19,7 +19,12 @@ class LoopTracker {
 
   /// It may come twice for one step.
   void begin_step(bool is_recorded);
-  void end_step(std::int64_t time_ns);
+  /// For steps that are found only later: the next has begun at once, on `loop_thread` if not 0.
+  void pass_step(pid_t loop_thread);
+  void set_recorded(bool is_recorded);
+  void end_step();
+  /// Once for each step, at its end or later.
+  void count_step(std::int64_t time_ns);
   void leave_step();
   void begin_span(RangeKind kind, std::string_view name);
   void end_span(RangeKind kind);
@@ -31,6 +36,7 @@ class LoopTracker {
   void copy_totals(SampleTotals& totals);
 
  private:
+  void advance();
   void publish();
 
   std::shared_ptr<ChildMailbox> children_;
@@ -40,6 +46,7 @@ class LoopTracker {
   std::vector<Label> spans_;
   SampleTotals totals_;
   GcTotals gc_in_open_step_;
+  bool has_counted_first_ = false;
   std::int64_t longest_step_ns_ = 0;
   // When `progress` first saw the open step.
   std::uint32_t seen_step_ = 0;

@@ -184,7 +184,9 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .overhead_budget = options.overhead_budget.value_or(0),
           .world_size = place.world_size,
           .command_id = options.run_command ? options.run_command->id : "",
-          .job_id = find_job_id()};
+          .job_id = find_job_id(),
+          .language = is_python_process() ? kPython : kCpp,
+          .has_requests = options.run_command && options.run_command->has_requests};
 }
 
 }  // namespace stepscope::detail

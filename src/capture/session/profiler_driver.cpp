@@ -17,17 +17,6 @@ void ProfilerDriver::stop() {
   }
 }
 
-void ProfilerDriver::start_on_trial(std::int64_t first_step) {
-  session_ = profiler_->start_session(false, first_step);
-  begin_trial_step(first_step);
-}
-
-void ProfilerDriver::begin_trial_step(std::int64_t step) {
-  if (session_) {
-    session_->begin_step(step, true);
-  }
-}
-
 void ProfilerDriver::begin_fetch(std::int64_t step) {
   if (session_) {
     session_->begin_step(step, true);

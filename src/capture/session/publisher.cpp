@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/run_notes.h"
 #include "capture/session/options.h"
 
 namespace stepscope::detail {
@@ -42,7 +43,7 @@ std::shared_ptr<const ProfileData> with_rows(ProfileData data, RowSnapshot rows)
 
 Publisher::Publisher(const ProfilingOptions& options, const Subject& subject)
     : subject_(&subject),
-      is_injected_(options.run_command != nullptr),
+      command_(options.run_command),
       schedule_(options.overhead_budget.has_value()) {}
 
 void Publisher::open(const ProfilingOptions& options, const RunInfo& run) {
@@ -50,21 +51,22 @@ void Publisher::open(const ProfilingOptions& options, const RunInfo& run) {
     job_.emplace(options);
   }
   if (!options.output_dir.empty()) {
-    auto first = is_injected_ ? nullptr : summary(RunState::running);
+    auto first = command_ ? nullptr : summary(RunState::running);
     output_.emplace(output_options(options, run, job()), run, std::move(first));
   }
   if (job_) {
     job_->start(output_ ? output_->folder() : "",
                 output_ ? output_->worker() : worker_name_or_default(options.worker_name));
   }
-  if (output_ && is_injected_) {
-    save_requests_.emplace(*options.run_command, output_->worker());
+  if (output_ && command_) {
+    save_requests_.emplace(*command_, output_->worker());
+  } else {
+    schedule_.note_taken(clock_.now(), 0, progress());
   }
-  schedule_.note_taken(clock_.now(), 0, progress());
   if (output_ || job_) {
     // A signal waits for the answer to a request, so requests are looked for more often.
     watcher_.emplace([this] { refresh_overdue_summary(); },
-                     std::chrono::milliseconds(is_injected_ ? 100 : 250));
+                     std::chrono::milliseconds(command_ ? 100 : 250));
   }
 }
 
@@ -77,8 +79,11 @@ void Publisher::close(RunState state, std::int64_t open_step) {
     ProfileData last;  // The output adds its own part, once it has written all.
     subject_->copy_summary(last).move_to(last);
     last.status.state = state;
-    const bool is_helper = is_injected_ && last.steps == 0 && last.entries.empty();
-    output_->close(open_step, is_helper ? std::nullopt : std::optional(std::move(last)));
+    const bool leaves_none = is_helper(last.steps, !last.entries.empty());
+    if (leaves_none && has_published_) {
+      output_->withdraw_summary();
+    }
+    output_->close(open_step, leaves_none ? std::nullopt : std::optional(std::move(last)));
   }
   save_requests_.reset();
 }
@@ -130,6 +135,10 @@ std::shared_ptr<ProfileData> Publisher::summary(RunState state) const {
   return data;
 }
 
+bool Publisher::is_helper(std::int64_t steps, bool has_operators) const {
+  return command_ && steps == 0 && (!has_operators || injected::has_note(injected::kSteppedNote));
+}
+
 /// Takes a summary, and leaves the slow part of saving it to other threads.
 void Publisher::refresh_summary() {
   const std::int64_t start_ns = clock_.now();
@@ -137,6 +146,7 @@ void Publisher::refresh_summary() {
   ProfileData data;
   RowSnapshot rows = subject_->copy_summary(data);
   data.status.state = RunState::running;
+  has_published_ = true;
   report_to(data);
   const std::int64_t copying_ns = clock_.now() - start_ns;
   copying_ns_ += copying_ns;
@@ -160,14 +170,20 @@ void Publisher::refresh_summary() {
 /// On the watcher's thread.
 void Publisher::refresh_overdue_summary() noexcept try {
   const bool is_asked = save_requests_ && save_requests_->is_asked();
+  if (command_ && command_->on_tick != nullptr) {
+    command_->on_tick(is_asked);
+  }
   const std::unique_lock lock = subject_->lock_while_running();
   if (!lock || !watcher_) {
     return;
   }
   BackgroundThread& watcher = *watcher_;
   const Progress now = progress();
-  const bool is_helper = is_injected_ && now.steps == 0;
-  if (!is_helper && (is_asked || schedule_.is_overdue(clock_.now(), now))) {
+  if (is_helper(now.steps, now.ranges > 0)) {
+    if (std::exchange(has_published_, false)) {
+      with_output([](RunOutput& output) { output.withdraw_summary(); });
+    }
+  } else if (is_asked || schedule_.is_overdue(clock_.now(), now)) {
     refresh_summary();
     with_output([](RunOutput& output) { output.flush_last_trace(); });
   }

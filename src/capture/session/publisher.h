@@ -77,13 +77,14 @@ class Publisher {
  private:
   [[nodiscard]] Progress progress() const;
   [[nodiscard]] std::shared_ptr<ProfileData> summary(RunState state) const;
+  /// Under `stepscope run`, launchers and helpers must leave no summary and look like no rank.
+  [[nodiscard]] bool is_helper(std::int64_t steps, bool has_operators) const;
   void refresh_summary();
   void refresh_overdue_summary() noexcept;
 
   const Subject* subject_;
-  /// Under `stepscope run`, whose launchers and helpers must leave no summary and look like no
-  /// rank.
-  const bool is_injected_;
+  const std::shared_ptr<const RunCommand> command_;  ///< Null unless under `stepscope run`.
+  bool has_published_ = false;
   const Clock clock_ = Clock::calibrated();
   std::optional<JobExchange> job_;
   mutable std::mutex output_mutex_;  ///< Segments come from the accounting's thread.

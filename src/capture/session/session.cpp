@@ -17,6 +17,7 @@ namespace stepscope::detail {
 Session::Session(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
                  bool driven, std::int64_t first_step, void (*on_thread_exit)())
     : driven_(driven),
+      finds_steps_(options.run_command != nullptr),
       acc_events_(options.acc_events),
       trace_per_epoch_(options.trace_per == TracePer::epoch),
       reads_each_cycle_(options.on_trace_ready || !options.acc_events),
@@ -170,11 +171,17 @@ void Session::begin_span(RangeKind kind, std::string_view name) {
   if (is_running()) {
     samples_.begin_span(kind, name);
   }
+  if (kind == RangeKind::hook && name == kCheckpointPhase) {
+    time_checkpoint(true);
+  }
   mark_span(Mark::Type::open_span, kind, name);
 }
 
 void Session::end_span(RangeKind kind, std::string_view name) {
   mark_span(Mark::Type::close_span, kind, name);
+  if (kind == RangeKind::hook && name == kCheckpointPhase) {
+    time_checkpoint(false);
+  }
   if (is_running()) {
     samples_.end_span(kind);
   }
@@ -231,6 +238,11 @@ bool Session::end_recording() {
     const Mark::Type last_step =
         unstepped ? Mark::Type::close_unstepped : Mark::Type::close_if_busy;
     sources_.close({.type = period == Period::step ? last_step : Mark::Type::close_period}, true);
+  }
+  if (period == Period::stretch) {
+    // Another profiler has taken over, and what ran before it is no result by itself.
+    const bool keeps = plan_.steps_done() > 0;
+    keeps ? sources_.close({.type = Mark::Type::close_stretch}, true) : sources_.discard();
   }
   sources_.finish();
   samples_.stop();
@@ -342,17 +354,25 @@ void Session::mark_span(Mark::Type type, RangeKind kind, std::string_view name) 
 }
 
 bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next_follows) {
+  const std::int64_t entered_ns = finds_steps_ ? clock_.now() : end_ns;
   const bool saves = plan_.saves();
   const bool was_requested = plan_.is_requested();
   last_step_recorded_ = period_.exchange(Period::none) == Period::step;
   const auto first_trace_hold = last_step_recorded_ ? publisher_.hold_first_trace() : std::nullopt;
   const StepTime time = timer_.end_step(step_num_++, end_ns);
   const std::int64_t time_ns = time.less_validation_ns();
-  samples_.end_step(time_ns);
+  if (!finds_steps_) {
+    samples_.end_step();
+  }
+  samples_.count_step(time_ns);
+  // The first step that is found was recorded with the set-up, and one that was found too late to
+  // be recorded whole passes its turn on.
+  const bool is_free = was_requested || (finds_steps_ && plan_.steps_done() == 0);
+  const bool is_owed = finds_steps_ && plan_.records() && !last_step_recorded_;
   const bool picked = overhead_.picks_next(
-      {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = was_requested}, step_num_,
+      {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = is_free}, step_num_,
       publisher_.cost());
-  plan_.advance(next_action, picked, was_requested ? 0 : publisher_.requested_steps());
+  plan_.advance(next_action, picked || is_owed, was_requested ? 0 : publisher_.requested_steps());
 
   const bool request_turns = was_requested != plan_.is_requested();
   const bool cycle_ends = last_step_recorded_ && (saves || !plan_.records());
@@ -364,7 +384,8 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
           {.number = step_num_ - 1, .time_ns = time_ns, .has_validation = time.validation_ns > 0});
     });
     sources_.close(
-        {.type = Mark::Type::close_period, .more_follows = next_follows && plan_.records()},
+        {.type = Mark::Type::close_period, .more_follows = finds_steps_ || (next_follows && plan_.records()),
+         .time_ns = finds_steps_ ? std::optional(end_ns) : std::nullopt},
         cycle_ends || request_turns);
   }
   (cycle_ends && reads_each_cycle_) || request_turns ? sources_.wait_for_device()
@@ -373,13 +394,23 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
     end_cycle();
   }
   if (request_turns) {
-    publisher_.with_output([&](RunOutput& output) {
-      was_requested ? output.end_request() : output.begin_request(step_num_);
-    });
+    tell_of_capture(was_requested);
   }
-  overhead_.add_idle(last_step_recorded_ ? 0 : clock_.now() - end_ns);
-  publisher_.end_step(end_ns, time_ns, sources_.recorded_steps());
+  overhead_.add_idle(last_step_recorded_ ? 0 : clock_.now() - entered_ns);
+  publisher_.end_step(entered_ns, time_ns, sources_.recorded_steps());
   return cycle_ends;
+}
+
+void Session::tell_of_capture(bool was_requested) {
+  publisher_.with_output([&](RunOutput& output) {
+    was_requested ? output.end_request() : output.begin_request(step_num_);
+  });
+}
+
+void Session::time_checkpoint(bool begins) {
+  if (const auto lock = enter()) {
+    begins ? timer_.begin_checkpoint(clock_.now()) : timer_.end_checkpoint(clock_.now());
+  }
 }
 
 void Session::end_cycle() {
@@ -401,13 +432,18 @@ RowSnapshot Session::copy_to(ProfileData& data, bool with_events, Cycles cycles)
   // Stopping in the middle of a step records one more than have ended.
   data.steps = plan_.steps_done() + (data.recorded_steps > whole_steps_recorded_ ? 1 : 0);
   data.step_log = timer_.log();
+  data.step_rule = step_rule_;
+  data.as_of_ns = Clock::unix_now() - sources_.run().unix_offset_ns;
+  if (was_rationed_ && plan_.steps_done() == 0) {
+    data.notices.emplace_back(
+        "to stay within the budget, operators were recorded for only a part of the run");
+  }
   samples_.report_to(data);
   overhead_.report_to(data, publisher_.cost());
   if (const JobExchange* job = publisher_.job()) {
     job->report_to(data);
   }
   data.why_empty = why_empty();
-  data.as_of_ns = Clock::unix_now() - sources_.run().unix_offset_ns;
   return rows;
 }
 

@@ -27,6 +27,14 @@ struct SnapshotOptions {
   bool whole_run = false;   ///< Overrides that, and `acc_events`.
 };
 
+/// A step or a request that `stepscope run` has found, some time after it began.
+struct FoundStep {
+  Interval time{};
+  std::shared_ptr<ThreadLog> thread{};
+  std::int64_t validation_ns = 0;  ///< Inside it.
+  bool is_prompt = false;          ///< Its thread has run no operator since it ended.
+};
+
 /// One run of a profiler, from start to stop. It asks its plan which steps to record, and passes
 /// the loop's boundaries on to its sources and its publisher.
 ///
@@ -64,6 +72,28 @@ class Session final : Publisher::Subject {
   void begin_validation();
   void end_validation(bool next_follows);
 
+  // For `stepscope run`, in place of the calls above. Its periods follow one another with no gap,
+  // and what each was is known only at its end, or later. These are in found_periods.cpp.
+  void begin_setup();
+  /// `Outside::no` is for the end of a program that had no step.
+  void end_outside(Outside part, std::int64_t end_ns, const std::shared_ptr<ThreadLog>& thread);
+  void end_found_step(const FoundStep& step);
+  void end_request(StepLog::Timed request, std::int64_t start_ns, bool is_recorded);
+  /// Ends the period of some requests, and gives it the trace of the slowest.
+  void cut_requests(StepLog::Timed slowest, std::int64_t end_ns);
+  /// Under a budget, while there is no loop: switches operators off and on to stay within it. It
+  /// switches them off only if `may_stop`. False if it wants them off.
+  bool ration(bool may_stop);
+  /// Tells the sampler that a step has ended or soon will. `loop_thread` is 0 for a request.
+  void pass_step(std::int64_t loop_thread);
+  void set_validating(bool is_validating, std::int64_t now_ns);
+  void set_saving(bool is_saving);
+  void add_pass(std::int64_t time_ns);
+  void add_other_times(const OtherTimes& times);
+  void set_step_rule(std::string rule);
+  [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const { return sources_.logs(); }
+  [[nodiscard]] std::int64_t rank() const { return sources_.run().rank; }
+
   /// The summary will say that an exception ended the run.
   void report_exception() { is_interrupted_ = true; }
   /// True if that ended a cycle. Throws, changing nothing, on a thread that the engine refuses.
@@ -78,7 +108,7 @@ class Session final : Publisher::Subject {
   [[nodiscard]] std::filesystem::path summary_path() const { return publisher_.summary_path(); }
 
  private:
-  enum class Period : std::uint8_t { none, trial_step, step, pass };
+  enum class Period : std::uint8_t { none, trial_step, step, pass, stretch };
 
   RowSnapshot copy_summary(ProfileData& data) const override {
     return copy_to(data, false, Cycles::all);
@@ -91,6 +121,10 @@ class Session final : Publisher::Subject {
   void mark_span(Mark::Type type, RangeKind kind, std::string_view name);
   /// True if a cycle has ended.
   bool advance(ProfilerAction next_action, std::int64_t end_ns, bool next_follows);
+  void tell_of_capture(bool was_requested);
+  void time_checkpoint(bool begins);
+  void open_found_period(std::int64_t start_ns, const std::shared_ptr<ThreadLog>& thread);
+  void set_skipping(bool skips, std::int64_t now_ns);
   void end_cycle();
   /// Tells the output in turn with the steps, which may still be on their way through the
   /// accounting.
@@ -101,6 +135,7 @@ class Session final : Publisher::Subject {
   const std::int64_t start_ns_ = Clock::steady_now();
   const Clock clock_ = Clock::calibrated();
   const bool driven_;
+  const bool finds_steps_;
   const bool acc_events_;
   const bool trace_per_epoch_;
   const bool reads_each_cycle_;  ///< So its device work must be in it when it ends.
@@ -117,7 +152,7 @@ class Session final : Publisher::Subject {
   StepPlan plan_;
   Sources sources_;
   SessionSamples samples_;
-  StepTimer timer_;
+  StepTimer timer_{clock_.now()};
   OverheadMeter overhead_;
   CycleTracker cycles_;
   NvtxMarks nvtx_;
@@ -129,6 +164,11 @@ class Session final : Publisher::Subject {
   bool output_holds_trace_ = false;
   bool files_closed_ = false;
   std::int64_t whole_steps_recorded_ = 0;
+
+  std::string step_rule_;
+  std::int64_t whole_since_ns_ = kStillOpen;  ///< Since then, every operator has been recorded.
+  bool was_rationed_ = false;
+  bool is_capturing_ = false;  ///< Requests, for `stepscope capture`.
 };
 
 }  // namespace stepscope::detail

@@ -71,9 +71,28 @@ void SessionSamples::begin_step(bool is_recorded) {
   }
 }
 
-void SessionSamples::end_step(std::int64_t time_ns) {
+void SessionSamples::pass_step(std::int64_t loop_thread) {
   if (sampler_) {
-    sampler_->loop().end_step(time_ns);
+    sampler_->loop().pass_step(static_cast<pid_t>(loop_thread));
+  }
+}
+
+void SessionSamples::set_recorded(bool is_recorded) {
+  if (sampler_) {
+    sampler_->loop().set_recorded(is_recorded);
+    label_ranges(is_recorded);
+  }
+}
+
+void SessionSamples::end_step() {
+  if (sampler_) {
+    sampler_->loop().end_step();
+  }
+}
+
+void SessionSamples::count_step(std::int64_t time_ns) {
+  if (sampler_) {
+    sampler_->loop().count_step(time_ns);
   }
 }
 

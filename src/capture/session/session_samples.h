@@ -25,7 +25,10 @@ class SessionSamples {
 
   // As in `LoopTracker`.
   void begin_step(bool is_recorded);
-  void end_step(std::int64_t time_ns);
+  void pass_step(std::int64_t loop_thread);
+  void set_recorded(bool is_recorded);
+  void end_step();
+  void count_step(std::int64_t time_ns);
   void leave_step();
   void begin_span(RangeKind kind, std::string_view name);
   void end_span(RangeKind kind);

@@ -28,7 +28,8 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
                  .type_names = input_type_names(),
                  .layers = models->names(),
                  .sink = std::move(sink),
-                 .accounts_in_background = true}),
+                 .accounts_in_background = true,
+.cuts_late = options.run_command != nullptr}),
       engine_(uses_kineto(run_)
                   ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
                   : make_native_engine(
@@ -104,6 +105,11 @@ void Sources::pause() {
       close_window();
     });
   }
+}
+
+void Sources::discard() {
+  mark({.type = Mark::Type::open_trial_step});
+  pause();
 }
 
 void Sources::set_collecting(bool collecting) {

@@ -32,6 +32,9 @@ class Sources {
     return device_.background_ns() + recorder_.background_ns();
   }
   void check_thread() const;
+  [[nodiscard]] bool is_skipping() const { return skipping_; }
+  [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const { return recorder_.threads()->logs(); }
+  void count_request() { recorder_.count_request(); }
 
   /// Opens a period, and the engine's window if need be.
   void open(Mark mark);
@@ -39,8 +42,10 @@ class Sources {
   /// Closes a period, and the window too unless `mark.more_follows` and the engine can go on.
   void close(Mark mark, bool cycle_ends);
   void pause();
+  /// Drops what the open period has not handed over yet.
+  void discard();
   void set_collecting(bool collecting);
-  /// For a validation pass that is timed, but whose operators are not wanted. It is no gap.
+  /// For a stretch that is timed, but whose operators a budget cannot pay for. It is no gap.
   void set_skipping(bool skipping);
   /// After a model has been added to the watchlist.
   void find_owners();

@@ -34,6 +34,13 @@ class StepPlan {
     action_ = picked || is_requested() ? std::max(next, ProfilerAction::record) : next;
   }
 
+  // For requests, which overlap, and so are not planned one by one.
+  void request(std::int64_t steps) { requested_steps_ = steps; }
+  void count_request(bool is_recorded) {
+    ++steps_done_;
+    requested_steps_ -= is_recorded && is_requested() ? 1 : 0;
+  }
+
   // About the step after those done.
   [[nodiscard]] bool records() const { return action_ == ProfilerAction::record || saves(); }
   [[nodiscard]] bool saves() const { return action_ == ProfilerAction::record_and_save; }

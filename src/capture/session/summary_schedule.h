@@ -39,14 +39,14 @@ class SummarySchedule {
   }
 
   void note_taken(std::int64_t now_ns, std::int64_t copying_ns, const Progress& progress) {
-    if (progress.steps > 0 && !first_step_ns_) {
-      first_step_ns_ = now_ns;
+    if ((progress.steps > 0 && saved_.steps == 0) || (progress.ranges > 0 && saved_.ranges == 0)) {
+      young_since_ns_ = now_ns;
     }
     // A second is most of a young run, so its summaries come sooner while they are cheap.
     const std::int64_t sooner_ns =
-        std::max((now_ns - first_step_ns_.value_or(now_ns)) / 4, 1000 * copying_ns);
+        std::max((now_ns - young_since_ns_.value_or(now_ns)) / 4, 1000 * copying_ns);
     due_ns_ =
-        now_ns + (has_budget_ || !first_step_ns_ ? kLongestNs
+        now_ns + (has_budget_ || !young_since_ns_ ? kLongestNs
                                                  : std::clamp(sooner_ns, kShortestNs, kLongestNs));
     saved_ = progress;
   }
@@ -59,7 +59,7 @@ class SummarySchedule {
 
   bool has_budget_;
   std::int64_t due_ns_ = 0;
-  std::optional<std::int64_t> first_step_ns_;
+  std::optional<std::int64_t> young_since_ns_;  ///< The first step's end, or else the first operator.
   Progress saved_;
 };
 

@@ -44,6 +44,9 @@ Origin origin_of_module(const Module& module) {
   if (module.is_program) {
     return Origin::user;
   }
+  if (name == "libstepscope_preload.so") {
+    return Origin::system;  // It stands in for functions of LibTorch and of the C++ library.
+  }
   if (name.starts_with("libstepscope") || module.path.find("/stepscope/_C.") != std::string::npos) {
     return Origin::profiler;
   }

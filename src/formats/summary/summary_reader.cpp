@@ -103,6 +103,7 @@ const Key* key_from(const JsonValue& entry, KeyPool& keys) {
        .inputs = inputs_from(member_of(entry, "input_dims"), member_of(entry, "input_types")),
        .caller = caller,
        .in_backward = is_set(member_of(entry, "backward")),
+       .outside_steps = is_set(member_of(entry, "outside_steps")),
        .off_host = is_set(member_of(entry, "off_host")),
        .layer = text_in(member_of(entry, "layer")),
        .ranges = texts_in(member_of(entry, "ranges")),
@@ -116,6 +117,18 @@ StepLog::SystemSample system_sample_from(const JsonValue& json) {
     sample.figures[figure.key()] = amount_in(*figure);
   }
   return sample;
+}
+
+OtherTimes other_times_from(const JsonValue& json) {
+  const auto time = [&](const char* key) { return time_in(member_of(json, key)); };
+  return {.setup_ns = time("setup_ns"),
+          .between_steps_ns = time("between_steps_ns"),
+          .teardown_ns = time("teardown_ns"),
+          .validation = {.count = count_in(member_of(json, "validation_passes")),
+                         .time_ns = time("validation_ns")},
+          .checkpoints = {.count = count_in(member_of(json, "checkpoints")),
+                          .time_ns = time("checkpoints_ns")},
+          .checkpoints_between_steps_ns = time("checkpoints_between_steps_ns")};
 }
 
 StepLog step_log_from(const JsonValue& json) {
@@ -144,6 +157,12 @@ StepLog step_log_from(const JsonValue& json) {
   for (const JsonValue& pass : items_of(member_of(json, "passes"))) {
     if (items_of(pass).size() >= 2) {
       log.passes.add({.step = count_in(pass[0]), .time_ns = time_in(pass[1])});
+    }
+  }
+  for (const JsonValue& step :
+       items_of(member_of(json, "slowest")) | std::views::take(StepLog::kSlowestKept)) {
+    if (items_of(step).size() >= 2) {
+      log.slowest.push_back({.step = count_in(step[0]), .time_ns = time_in(step[1])});
     }
   }
   for (const JsonValue& sample : items_of(member_of(json, "system"))) {
@@ -234,6 +253,8 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   data.cost_ns = time_in(heading["estimated_cost_ns"]);
   data.writing_ns = time_in(heading["writing_ns"]);
   data.step_log = step_log_from(heading["step_times"]);
+  data.step_log.other = other_times_from(heading["other_times"]);
+  data.step_rule = text_in(heading["step_rule"]);
   read_losses(heading, data);
   read_attribution(heading, data);
   read_identity(heading, file);
@@ -250,12 +271,12 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   data.entries = std::move(entries_);
 
   // The least that the run can have lasted.
-  file.end_ns = data.run.start_ns;
+  std::int64_t steps_ns = 0;
   for (const StatisticsEntry& entry : data.entries) {
-    file.end_ns += entry.key->kind == RangeKind::step ? entry.statistics.total_ns : 0;
+    steps_ns += entry.key->kind == RangeKind::step ? entry.statistics.total_ns : 0;
   }
-  file.end_ns = std::max({file.end_ns, data.run.start_ns + data.step_log.statistics.total_ns,
-                          integer_in(heading["as_of_unix_ns"])});
+  steps_ns = data.run.has_requests ? 0 : std::max(steps_ns, data.step_log.statistics.total_ns);
+  file.end_ns = std::max(data.run.start_ns + steps_ns, integer_in(heading["as_of_unix_ns"]));
   data.as_of_ns = file.end_ns;
   return file;
 }

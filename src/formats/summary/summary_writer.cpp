@@ -19,8 +19,20 @@
 namespace stepscope::detail {
 namespace {
 
+Json other_times_json(const OtherTimes& other) {
+  return {{"setup_ns", other.setup_ns},
+          {"between_steps_ns", other.between_steps_ns},
+          {"teardown_ns", other.teardown_ns},
+          {"validation_passes", other.validation.count},
+          {"validation_ns", other.validation.time_ns},
+          {"checkpoints", other.checkpoints.count},
+          {"checkpoints_ns", other.checkpoints.time_ns},
+          {"checkpoints_between_steps_ns", other.checkpoints_between_steps_ns}};
+}
+
 Json step_times_json(const StepLog& log) {
   const Statistics& statistics = log.statistics;
+  const auto timed_json = [](const StepLog::Timed& each) { return Json{each.step, each.time_ns}; };
   return {
       {"count", statistics.count},
       {"total_ns", statistics.total_ns},
@@ -33,8 +45,8 @@ Json step_times_json(const StepLog& log) {
                            return Json{span.first_step, span.steps, span.total_ns, span.max_ns};
                          })},
       {"latest_ns", log.latest_ns},
-      {"passes", array_of(log.passes.items(),
-                          [](const StepLog::Pass& pass) { return Json{pass.step, pass.time_ns}; })},
+      {"passes", array_of(log.passes.items(), timed_json)},
+      {"slowest", array_of(log.slowest, timed_json)},
       {"system", array_of(log.system.items(), [](const StepLog::SystemSample& sample) {
          return Json{{"step", sample.step}, {"figures", sample.figures}};
        })}};
@@ -72,7 +84,7 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
                {"observed_events", data.observed_ranges},
                {"estimated_cost_ns", data.cost_ns},
                {"threads", std::move(threads)}};
-  heading.update(losses_json(data.losses, make_footer(data, true, !data.entries.empty()).warnings));
+  heading.update(losses_json(data.losses, make_footer(data, {}, !data.entries.empty()).warnings));
   heading.update(attribution_json(data.run, data.layers));
   heading.update(identity_json(data.run));
   if (data.run.overhead_budget > 0) {
@@ -81,6 +93,10 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   }
   heading["writing_ns"] = data.writing_ns;
   heading["step_times"] = step_times_json(data.step_log);
+  heading["other_times"] = other_times_json(data.step_log.other);
+  if (!data.step_rule.empty()) {
+    heading["step_rule"] = valid_utf8(data.step_rule);
+  }
   write_totals(heading, data.totals);
   heading["memory"] = array_of(data.memory, [](const MemoryUse& use) {
     Json json = memory_json(use);
@@ -168,6 +184,9 @@ void write_entry(TextBuffer& out, const StatisticsEntry& entry, const RunInfo& r
   }
   if (key.in_backward) {
     flag("backward", true);
+  }
+  if (key.outside_steps) {
+    flag("outside_steps", true);
   }
   if (run.has_layers) {
     write_value(member("layer"), key.layer);

@@ -57,18 +57,26 @@ void take_frames_that_end_ranges(Events& events, Events& misfits) {
   std::erase(events, nullptr);
 }
 
-/// Removes the events that would break the nesting. A step always stays on its thread's track.
+/// Only a request can end on another thread, or cross the step before it.
+bool is_tangled(const EventRecord& step, const Events& earlier) {
+  return step.async || (!earlier.empty() && step.start_ns > earlier.back()->start_ns &&
+                        step.start_ns < earlier.back()->end_ns);
+}
+
+/// Removes the events that would break the nesting. A loop's step stays on its thread's track.
 Events take_misfits(Events& events) {
   Events steps;
-  bool has_frames = false;
-  for (const EventRecord* event : events) {
-    has_frames = has_frames || is_frame(event);
-    if (is_step(event)) {
-      steps.push_back(event);
-    }
-  }
-
   Events misfits;
+  bool has_frames = false;
+  std::erase_if(events, [&](const EventRecord* event) {
+    has_frames = has_frames || is_frame(event);
+    const bool moves = is_step(event) && is_tangled(*event, steps);
+    if (is_step(event)) {
+      (moves ? misfits : steps).push_back(event);
+    }
+    return moves;
+  });
+
   if (has_frames) {
     take_frames_that_end_ranges(events, misfits);
   }

@@ -29,10 +29,10 @@ function saving({ estimated_saving_us: us, estimated_saving_bytes: size }) {
   return amount && el("span", { class: "saving push" }, `Saves about ${amount} a step`);
 }
 
-function finding(found, index) {
+function finding(found, index, language) {
   const changes =
-    found.change_in_cpp === found.change_in_python
-      ? [["Change", found.change_in_cpp]]
+    language || found.change_in_cpp === found.change_in_python
+      ? [["Change", language === "Python" ? found.change_in_python : found.change_in_cpp]]
       : [
           ["In C++", found.change_in_cpp],
           ["In Python", found.change_in_python],
@@ -71,11 +71,11 @@ function noFinding({ state }, hasLines) {
   ];
 }
 
-const findings = ({ findings: all, run, ranks }) =>
+const findings = ({ findings: all, run, ranks, language }) =>
   card(
     "What to fix",
     all.length > 0
-      ? el("ol", { class: "findings" }, all.map(finding))
+      ? el("ol", { class: "findings" }, all.map((found, index) => finding(found, index, language)))
       : noFinding(
           run,
           ranks.some((rank) => rank.lines.length > 0),

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "capture/recorder/thread_log.h"
+
+// What the operators that a thread has just logged say of where a step or a fetch begins and ends.
+
+namespace stepscope::injected {
+
+/// An outermost operator, a user's range or a phase.
+struct LoggedCall {
+  std::uint64_t name = 0;  ///< A hash. It leaves out digits, which may count iterations.
+  detail::Interval time{};
+  std::int64_t sequence = -1;
+  bool is_operator = false;
+  bool is_of_model = false;
+};
+
+using LoggedCalls = std::vector<LoggedCall>;
+
+/// Those that began in `window`.
+LoggedCalls calls_in(detail::ThreadLog& thread, detail::Interval window,
+                     std::size_t most = SIZE_MAX);
+
+/// The lowest sequence number among the autograd nodes that ran in `window`, on any thread.
+std::optional<std::int64_t> first_node_run(std::span<const std::shared_ptr<detail::ThreadLog>> logs,
+                                           detail::Interval window);
+
+/// How many of `calls` came before the one that made `node`. All of them if none had gradients on.
+std::size_t calls_before_node(const LoggedCalls& calls, std::optional<std::int64_t> node);
+
+/// How many calls both lists end in.
+std::size_t common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second);
+
+/// Where those of `usual` end that the thread has run again from `window`'s start on.
+std::int64_t end_of_repeat(detail::ThreadLog& thread, detail::Interval window,
+                           const LoggedCalls& usual);
+
+/// Where a C++ loader that began to read a batch at `window`'s start had made it.
+std::int64_t end_of_batch(detail::ThreadLog& thread, detail::Interval window);
+
+}  // namespace stepscope::injected

@@ -1,0 +1,154 @@
+#include "capture/injected/step_cutter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/run_notes.h"
+
+namespace stepscope::injected {
+
+using detail::Interval;
+using detail::Outside;
+using detail::RangeKind;
+
+StepCutter::StepCutter(detail::Session& session, std::string marker, bool has_budget)
+    : session_(&session), marker_(std::move(marker)), has_budget_(has_budget) {}
+
+detail::LoggedRange StepCutter::add_span(RangeKind kind, std::string_view name, Interval time) {
+  time.start_ns = std::max(time.start_ns, start_ns_);
+  return thread_ && time.start_ns < time.end_ns ? thread_->insert_span({.kind = kind}, name, time)
+                                                : detail::LoggedRange();
+}
+
+void StepCutter::set_aside(RangeKind kind, Interval time) {
+  asides_.push_back({.kind = kind, .time = time});
+  if (kind == RangeKind::validation) {
+    session_->add_pass(time.length());
+  } else {
+    session_->add_other_times({.checkpoints = {.count = 1, .time_ns = time.length()}});
+  }
+}
+
+void StepCutter::resume_at(std::int64_t time_ns) {
+  if (steps_ == 0 || time_ns <= start_ns_) {
+    return;
+  }
+  const AsideTimes aside = take_asides(time_ns);
+  const std::int64_t whole_ns = time_ns - std::exchange(start_ns_, time_ns);
+  session_->add_other_times(
+      {.between_steps_ns =
+           std::max<std::int64_t>(whole_ns - aside.validation_ns - aside.checkpoints_ns, 0),
+       .checkpoints_between_steps_ns = aside.checkpoints_ns});
+  session_->end_outside(Outside::between_steps, time_ns, thread_);
+}
+
+std::int64_t StepCutter::cut_step(Iterations& iterations, std::size_t count, std::int64_t now_ns,
+                                  bool is_prompt) {
+  const std::vector<Turn> turns = iterations.take(count);
+  const Turn& last = turns.back();
+  const Turn* next = iterations.turns().empty() ? nullptr : iterations.turns().data();
+  if (steps_ == 0) {
+    cut_setup(turns.front(), last, next);
+  } else {
+    resume_at(turns.front().resume_ns);
+  }
+
+  std::int64_t end_ns = last.next_fetch_ns.value_or(last.end_ns);
+  // A recorded step may follow one that had no operators to show where it ended.
+  if (thread_ && !has_budget_ && marker_.empty()) {
+    if (!last.next_fetch_ns) {
+      const std::int64_t until_ns = next != nullptr ? next->backward_ns : now_ns;
+      end_ns = end_of_repeat(*thread_, {last.end_ns, until_ns}, tail_);
+    } else if (steps_ < 2) {
+      tail_ = calls_in(*thread_, {last.end_ns, end_ns});
+    }
+  }
+  end_ns = std::max(end_ns, start_ns_);
+  describe(turns);
+  const detail::FoundStep step{.time = {std::exchange(start_ns_, end_ns), end_ns},
+                               .thread = thread_,
+                               .validation_ns = take_asides(end_ns).validation_ns,
+                               .is_prompt = is_prompt};
+  session_->end_found_step(step);
+  if (steps_++ == 0) {
+    leave_note(kSteppedNote);
+  }
+  return step.time.length() - step.validation_ns;
+}
+
+void StepCutter::cut_teardown(std::int64_t now_ns) {
+  const AsideTimes aside = take_asides(now_ns);
+  const std::int64_t whole_ns = now_ns - std::exchange(start_ns_, now_ns);
+  session_->add_other_times({.teardown_ns = std::max<std::int64_t>(
+                                 whole_ns - aside.validation_ns - aside.checkpoints_ns, 0)});
+  session_->end_outside(Outside::teardown, now_ns, thread_);
+}
+
+/// A loader shows where the first step begins. Otherwise that is where its forward pass begins, or
+/// earlier by as many calls as come before the second step's too.
+void StepCutter::cut_setup(const Turn& first, const Turn& last, const Turn* next) {
+  const std::int64_t earliest_ns = std::max(first.resume_ns, start_ns_);
+  std::int64_t start_ns = earliest_ns;
+  if (thread_ && !(first.follows_fetch && (next == nullptr || next->follows_fetch))) {
+    const LoggedCalls before =
+        calls_before_model(first, {earliest_ns, first.backward_ns}, start_ns);
+    if (next != nullptr) {
+      std::int64_t unused_ns = 0;
+      tail_ = calls_before_model(*next, {last.end_ns, next->backward_ns}, unused_ns);
+      const std::size_t head = common_ending(before, tail_);
+      tail_.resize(tail_.size() - head);
+      start_ns = head > 0 ? before[before.size() - head].time.start_ns : start_ns;
+    } else if (!marker_.empty() && !before.empty() &&
+               calls_in(*thread_, {start_ns, first.backward_ns}, 1).front().is_operator) {
+      start_ns = earliest_ns;  // One operator says nothing of where its step began.
+    }
+  }
+  take_asides(start_ns);
+  start_ns_ = start_ns;
+  session_->end_outside(Outside::setup, start_ns, thread_);
+}
+
+LoggedCalls StepCutter::calls_before_model(const Turn& turn, Interval window,
+                                           std::int64_t& model_ns) {
+  LoggedCalls calls = calls_in(*thread_, window);
+  // A marker is the last call to have begun, or is inside that.
+  const std::size_t count =
+      marker_.empty()
+          ? calls_before_node(calls, first_node_run(session_->logs(), {window.end_ns, turn.end_ns}))
+          : calls.size() - std::min<std::size_t>(calls.size(), 1);
+  model_ns = count < calls.size() ? calls[count].time.start_ns : window.end_ns;
+  calls.resize(count);
+  return calls;
+}
+
+StepCutter::AsideTimes StepCutter::take_asides(std::int64_t until_ns) {
+  AsideTimes times;
+  std::erase_if(asides_, [&](const Aside& aside) {
+    if (aside.time.start_ns >= until_ns) {
+      return false;
+    }
+    (aside.kind == RangeKind::validation ? times.validation_ns : times.checkpoints_ns) +=
+        aside.time.length();
+    return true;
+  });
+  return times;
+}
+
+void StepCutter::describe(const std::vector<Turn>& turns) {
+  // The first step may follow a look at one batch, and the second is not yet the rule.
+  if (steps_ > 1 && turns.size() <= most_turns_) {
+    return;
+  }
+  most_turns_ = std::max(most_turns_, turns.size());
+  if (!marker_.empty()) {
+    session_->set_step_rule("the time up to each end of " + marker_);
+    return;
+  }
+  const std::string updates = most_turns_ == 1 ? "an optimizer update"
+                                               : std::to_string(most_turns_) + " optimizer updates";
+  session_->set_step_rule(
+      (turns.front().follows_fetch ? "a fetch from the data loader, and " : "an iteration with ") +
+      updates);
+}
+
+}  // namespace stepscope::injected

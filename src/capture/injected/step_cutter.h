@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/injected/iterations.h"
+#include "capture/injected/logged_calls.h"
+#include "capture/session/session.h"
+
+namespace stepscope::injected {
+
+/// Decides where each iteration began and ended, and cuts a session's time into set-up, steps, what
+/// lies between them, and teardown.
+///
+/// A loop shows little but its backward passes and updates. What an iteration runs before those,
+/// and after, is learnt from the operators round the first two.
+class StepCutter {
+ public:
+  /// With a `marker`, each turn is one call of it.
+  StepCutter(detail::Session& session, std::string marker, bool has_budget);
+
+  void set_thread(std::shared_ptr<detail::ThreadLog> thread) { thread_ = std::move(thread); }
+  /// Null until one is set, and if another profiler has taken over.
+  [[nodiscard]] const std::shared_ptr<detail::ThreadLog>& thread() const { return thread_; }
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
+
+  /// Puts a span that has ended, or is `kStillOpen`, among the thread's ranges.
+  detail::LoggedRange add_span(detail::RangeKind kind, std::string_view name, detail::Interval time);
+  /// For a validation pass or a checkpoint, whose time is neither a step's nor unexplained.
+  void set_aside(detail::RangeKind kind, detail::Interval time);
+
+  /// The step that is under way began no earlier than this.
+  void resume_at(std::int64_t time_ns);
+  /// Ends a step of the first `count` turns, and returns its time. `is_prompt` is as in `FoundStep`.
+  std::int64_t cut_step(Iterations& iterations, std::size_t count, std::int64_t now_ns, bool is_prompt);
+  /// All since the last step is teardown.
+  void cut_teardown(std::int64_t now_ns);
+
+ private:
+  struct Aside {
+    detail::RangeKind kind;
+    detail::Interval time;
+  };
+  struct AsideTimes {
+    std::int64_t validation_ns = 0;
+    std::int64_t checkpoints_ns = 0;
+  };
+
+  void cut_setup(const Turn& first, const Turn& last, const Turn* next);
+  /// The calls in `window`, which ends at `turn`'s backward pass, that came before its model's.
+  LoggedCalls calls_before_model(const Turn& turn, detail::Interval window, std::int64_t& model_ns);
+  AsideTimes take_asides(std::int64_t until_ns);
+  void describe(const std::vector<Turn>& turns);
+
+  detail::Session* session_;
+  std::string marker_;
+  bool has_budget_;
+  std::shared_ptr<detail::ThreadLog> thread_;
+  std::int64_t steps_ = 0;
+  std::int64_t start_ns_ = detail::Clock::calibrated().now();  ///< Of the open period.
+  LoggedCalls tail_;  ///< What an iteration runs after its last update.
+  std::vector<Aside> asides_;
+  std::size_t most_turns_ = 0;
+};
+
+}  // namespace stepscope::injected

@@ -1,0 +1,376 @@
+#include "capture/injected/step_finder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/names.h"
+#include "base/run_notes.h"
+#include "capture/operators/observer.h"
+#include "capture/samples/thread_labels.h"
+#include "capture/session/process.h"
+#include "model/roles.h"
+
+namespace stepscope::injected {
+
+using detail::Interval;
+using detail::kStillOpen;
+using detail::RangeKind;
+
+StepFinder::StepFinder(detail::Session& session, const std::string& marker, bool has_budget)
+    : session_(&session),
+      has_marker_(!marker.empty()),
+      has_budget_(has_budget),
+      marks_optimizer_(!detail::is_python_process()),
+      cutter_(session, marker, has_budget) {}
+
+/// Until the first update, any thread may be the loop's. Later, another takes over if it goes on
+/// with the loop's optimizer, or updates while the loop does not.
+bool StepFinder::follows(const Sighting& sighting, bool is_end) {
+  constexpr std::int64_t kUpdatesToTakeOver = 3;
+  const Sign sign = sighting.sign;
+  const bool has_updated = sign == Sign::update && is_end;
+  if (detail::own_thread_id() != thread_) {
+    if (is_in_backward_ && cutter_.thread() && !cutter_.thread()->has_exited()) {
+      return has_updated;  // A device's thread may run optimizers for the backward pass.
+    }
+    const bool trains = sign == Sign::backward || sign == Sign::update;
+    const bool takes_over =
+        has_updated_ ? (trains && cutter_.thread() && cutter_.thread()->has_exited()) ||
+                           (has_updated && !has_marker_ &&
+                            (iterations_.knows(sighting.optimizer) ||
+                             ++updates_elsewhere_ >= kUpdatesToTakeOver))
+                     : trains || (!iterations_.open_turn() && sign != Sign::grad_mode &&
+                                  sign != Sign::eval_mode && sign != Sign::save);
+    if (!takes_over) {
+      return false;
+    }
+    end_inference(sighting.time.start_ns, std::nullopt);
+    thread_ = detail::own_thread_id();
+    cutter_.set_thread(detail::observed_thread());
+    iterations_.forget_fetches();
+    cpp_fetch_ns_ = no_grad_ns_ = std::nullopt;
+    is_in_backward_ = false;
+  }
+  updates_elsewhere_ = has_updated ? 0 : updates_elsewhere_;
+  nodes_ = sighting.nodes;
+  last_sign_ns_ = sighting.time.end_ns;
+  return true;
+}
+
+void StepFinder::begin(const Sighting& sighting) {
+  const std::int64_t now_ns = sighting.time.start_ns;
+  end_cpp_fetch(now_ns);
+  if (sighting.sign == Sign::pass) {
+    begin_pass(now_ns);
+  } else if (sighting.sign == Sign::fetch) {
+    begin_fetch(now_ns);
+  } else if (sighting.sign == Sign::backward) {
+    begin_backward(sighting);
+  } else if (sighting.sign == Sign::save) {
+    end_inference(now_ns, sighting.nodes);
+    ++saves_;
+    session_->set_saving(true);
+  } else {
+    end_inference(now_ns, std::nullopt);
+  }
+}
+
+void StepFinder::end(const Sighting& sighting) {
+  const Interval time = sighting.time;
+  if (sighting.sign == Sign::update && !sighting.has_failed) {
+    has_optimizer_ = true;
+    // One that ran a closure has the forward and the backward pass inside it.
+    end_update(sighting, marks_optimizer_ && last_backward_ns_ < time.start_ns);
+  } else if (sighting.sign == Sign::backward) {
+    is_in_backward_ = false;
+    if (std::exchange(has_updated_in_backward_, false)) {
+      iterations_.extend_turn(time.end_ns);
+      end_turn(time.end_ns);
+    }
+  } else if (sighting.sign == Sign::zero_grad) {
+    cutter_.add_span(RangeKind::phase, name_of(detail::Phase::optimizer), time);
+  } else if (sighting.sign == Sign::pass) {
+    cutter_.add_span(RangeKind::phase, kDataPhase, time);
+    pass_ready_ns_ = time.end_ns;
+  } else if (sighting.sign == Sign::fetch && sighting.has_failed && !no_grad_ns_) {
+    validation_.note_last_fetch(time.end_ns);
+    pause_until(time.end_ns);
+  } else if (sighting.sign == Sign::save) {
+    end_save(time);
+  }
+}
+
+void StepFinder::note(const Sighting& sighting) {
+  const std::int64_t now_ns = sighting.time.end_ns;
+  if (sighting.sign == Sign::optimizer_made && !has_updated_) {
+    pause_until(now_ns);
+    iterations_.forget_fetches();
+  } else if (sighting.sign == Sign::eval_mode) {
+    validation_.note_eval_mode(now_ns, sighting.nodes);
+  } else if (sighting.sign == Sign::train_mode) {
+    end_inference(now_ns, sighting.nodes);
+    resume_ns_ = seeks_resume_ ? now_ns : resume_ns_;
+  } else if (sighting.sign == Sign::sampler_reset) {
+    end_cpp_fetch(now_ns);
+    begin_pass(now_ns);
+    pass_ready_ns_ = now_ns;
+  } else if (sighting.sign == Sign::indices_drawn) {
+    end_cpp_fetch(sighting.time.start_ns);
+    begin_fetch(sighting.time.start_ns);
+    if (sighting.time.length() > 0) {  // It has waited for a worker, and has its batch now.
+      cutter_.add_span(RangeKind::phase, kDataPhase, sighting.time);
+    } else {
+      cpp_fetch_ns_ = now_ns;
+    }
+  }
+}
+
+void StepFinder::end_marker(Interval time) {
+  if (const std::int64_t thread = detail::own_thread_id(); thread != thread_ || !has_updated_) {
+    if (has_updated_ && cutter_.thread() && !cutter_.thread()->has_exited()) {
+      leave_note(kMarkerThreadsNote);
+    }
+    thread_ = thread;
+    cutter_.set_thread(detail::observed_thread());
+  }
+  has_updated_ = true;
+  last_sign_ns_ = time.end_ns;
+  end_cpp_fetch(time.end_ns);
+  iterations_.note_update(0, time, 0);
+  session_->pass_step(thread_);
+  // The first step waits for the second, which shows where it began.
+  cut_steps(has_steps() || iterations_.turns().size() > 1, time.end_ns);
+}
+
+bool StepFinder::begin_no_grad(const Sighting& sighting) {
+  const std::int64_t now_ns = sighting.time.start_ns;
+  if (validation_.has_trained(sighting.nodes)) {
+    end_inference(now_ns, std::nullopt);
+  }
+  no_grad_ns_ = now_ns;
+  validation_.begin_no_grad(now_ns, sighting.nodes);
+  return !has_marker_ && (has_updated_ || iterations_.open_turn());
+}
+
+void StepFinder::end_no_grad(const Sighting& sighting) {
+  const std::int64_t now_ns = sighting.time.end_ns;
+  const std::optional<std::int64_t> start_ns = std::exchange(no_grad_ns_, {});
+  const std::optional<OptimizerId> parameter = std::exchange(written_, {});
+  look_for_validation(now_ns);
+  if (validation_.end_no_grad(now_ns) && validation_ns_) {
+    pause_until(now_ns);
+  }
+  if (parameter && start_ns) {
+    end_update({.time = {*start_ns, now_ns}, .optimizer = *parameter}, true);
+  }
+}
+
+void StepFinder::note_model_operator(std::int64_t now_ns) {
+  validation_.note_model_operator();
+  look_for_validation(now_ns);
+}
+
+bool StepFinder::note_write(OptimizerId parameter) {
+  // A loop may update each parameter in a region of its own.
+  const bool follows_backward =
+      iterations_.open_turn() ||
+      (!iterations_.turns().empty() && !iterations_.turns().back().optimizers.contains(parameter));
+  written_ = !has_optimizer_ && follows_backward ? std::optional(parameter) : std::nullopt;
+  return written_.has_value();
+}
+
+void StepFinder::tick(std::int64_t now_ns) {
+  constexpr std::int64_t kQuietNs = 500'000'000;
+  look_for_validation(now_ns);
+  const std::vector<Turn>& turns = iterations_.turns();
+  if (turns.empty() || validation_ns_ || saves_ > 0 || is_in_backward_) {
+    return;
+  }
+  // A loop that hangs, or is killed, must not lack its last step.
+  const std::int64_t quiet_ns = now_ns - last_sign_ns_;
+  if (quiet_ns > std::max(kQuietNs, 3 * step_ns_) && (!has_steps() || iterations_.seem_whole())) {
+    cut_steps(true, now_ns);
+  }
+}
+
+void StepFinder::settle(std::int64_t now_ns) {
+  end_cpp_fetch(now_ns);
+  look_for_validation(now_ns);
+  end_inference(now_ns, nodes_);
+  has_updated_in_backward_ = false;
+  cut_steps(true, now_ns);
+  if (has_steps()) {
+    cutter_.cut_teardown(now_ns);
+  }
+}
+
+void StepFinder::begin_pass(std::int64_t now_ns) {
+  if (has_marker_) {
+    return;
+  }
+  iterations_.note_pass();
+  if (iterations_.seem_whole() && iterations_.turns().front().follows_fetch && !validation_ns_) {
+    cut_step(iterations_.turns().size(), now_ns, false);
+  }
+  validation_.note_pass(now_ns);
+  if (no_grad_ns_) {
+    pause_until(now_ns);
+  } else {
+    resume_ns_ = now_ns;
+    seeks_resume_ = false;
+  }
+}
+
+void StepFinder::begin_fetch(std::int64_t start_ns) {
+  constexpr std::int64_t kLongestStartNs = 100'000'000;
+  if (has_marker_) {
+    return;
+  }
+  validation_.note_fetch();
+  look_for_validation(start_ns);
+  // A program may make its loader ready long before it trains.
+  const bool is_late = start_ns - std::exchange(pass_ready_ns_, {}).value_or(start_ns) > kLongestStartNs;
+  if (no_grad_ns_ && !has_updated_) {
+    pause_until(start_ns);
+    return;
+  }
+  if (!no_grad_ns_ && (std::exchange(seeks_resume_, false) || is_late)) {
+    resume_ns_ = std::max(resume_ns_, start_ns);
+  }
+  iterations_.note_fetch(start_ns);
+  if (iterations_.seem_whole() && iterations_.turns().back().next_fetch_ns && !validation_ns_) {
+    cut_step(iterations_.turns().size(), start_ns, true);
+  }
+}
+
+void StepFinder::end_cpp_fetch(std::int64_t now_ns) {
+  if (const auto start_ns = std::exchange(cpp_fetch_ns_, {}); start_ns && cutter_.thread()) {
+    cutter_.add_span(RangeKind::phase, kDataPhase,
+                     {*start_ns, end_of_batch(*cutter_.thread(), {*start_ns, now_ns})});
+  }
+}
+
+void StepFinder::begin_backward(const Sighting& sighting) {
+  const std::int64_t now_ns = sighting.time.start_ns;
+  is_in_backward_ = true;
+  last_backward_ns_ = now_ns;
+  if (has_marker_) {
+    return;
+  }
+  end_inference(now_ns, std::nullopt);
+  if (iterations_.are_surely_whole() && !iterations_.turns().front().follows_fetch) {
+    cut_step(iterations_.turns().size(), now_ns, false);
+  }
+  if (!iterations_.open_turn() && iterations_.turns().empty()) {
+    cutter_.resume_at(resume_ns_);
+    const auto is_inference = [](const LoggedCall& call) {
+      return call.is_of_model && call.sequence < 0;
+    };
+    if (!has_updated_ && cutter_.thread() &&
+        std::ranges::any_of(calls_in(*cutter_.thread(), {resume_ns_, now_ns}), is_inference)) {
+      validation_.expect_inference();
+    }
+  }
+  iterations_.note_backward(now_ns, resume_ns_);
+  seeks_resume_ = false;
+}
+
+void StepFinder::end_update(const Sighting& sighting, bool is_phase) {
+  const Interval time = sighting.time;
+  if (is_phase && !is_in_backward_) {
+    cutter_.add_span(RangeKind::phase, name_of(detail::Phase::optimizer), time);
+  }
+  if (has_marker_) {
+    return;
+  }
+  has_updated_ = true;
+  seeks_resume_ = false;
+  if (iterations_.note_update(sighting.optimizer, time, resume_ns_)) {
+    validation_.note_turn(time.end_ns);
+  }
+  has_updated_in_backward_ = is_in_backward_;
+  if (!is_in_backward_) {
+    end_turn(time.end_ns);
+  }
+}
+
+void StepFinder::end_turn(std::int64_t now_ns) {
+  session_->pass_step(thread_);
+  if (!has_steps()) {
+    step_ns_ = 2 * (now_ns - iterations_.turns().front().backward_ns);  // With its forward pass.
+    validation_.set_step_time(step_ns_);
+  }
+  cut_steps(false, now_ns);
+  // The next step can be recorded only if it is known to begin before it does.
+  if (has_budget_ && iterations_.seem_whole() && !iterations_.turns().front().follows_fetch) {
+    cut_step(iterations_.turns().size(), now_ns, true);
+  }
+}
+
+void StepFinder::end_save(Interval time) {
+  saves_ -= saves_ > 0 ? 1 : 0;
+  session_->set_saving(false);
+  cutter_.add_span(RangeKind::hook, detail::kCheckpointPhase, time);
+  if (has_updated_) {
+    cutter_.set_aside(RangeKind::hook, time);
+  }
+  pause_until(time.end_ns);
+}
+
+void StepFinder::look_for_validation(std::int64_t now_ns) {
+  if (const auto start_ns = validation_ns_ ? std::nullopt : validation_.find_start(now_ns)) {
+    begin_validation(*start_ns, now_ns);
+  }
+}
+
+void StepFinder::begin_validation(std::int64_t start_ns, std::int64_t now_ns) {
+  end_cpp_fetch(now_ns);
+  // Otherwise the pass is in the middle of a step.
+  if (!has_steps() || iterations_.seem_whole()) {
+    cut_steps(true, start_ns);
+  }
+  validation_ns_ = start_ns;
+  validation_span_ =
+      cutter_.add_span(RangeKind::validation, detail::kValidationName, {start_ns, kStillOpen});
+  session_->set_validating(true, now_ns);
+}
+
+/// `nodes` is for a sign at which a pass with gradients on may end.
+void StepFinder::end_inference(std::int64_t now_ns, std::optional<std::uint64_t> nodes) {
+  look_for_validation(now_ns);
+  if (nodes && !validation_ns_ && !has_marker_) {
+    if (const auto start_ns = validation_.find_start_with_gradients(now_ns, *nodes)) {
+      begin_validation(*start_ns, now_ns);
+    }
+  }
+  const std::int64_t end_ns = validation_.end_inference(now_ns, validation_ns_.has_value());
+  if (const std::optional<std::int64_t> start_ns = std::exchange(validation_ns_, {})) {
+    end_cpp_fetch(now_ns);
+    if (const detail::LoggedRange span = std::exchange(validation_span_, {})) {
+      span.end(end_ns);
+    }
+    cutter_.set_aside(RangeKind::validation, {*start_ns, end_ns});
+    session_->set_validating(false, now_ns);
+    if (resume_ns_ < end_ns) {
+      pause_until(end_ns);
+    }
+  }
+}
+
+void StepFinder::pause_until(std::int64_t time_ns) {
+  resume_ns_ = time_ns;
+  seeks_resume_ = true;
+}
+
+void StepFinder::cut_steps(bool is_final, std::int64_t now_ns) {
+  while (const std::size_t turns = iterations_.next_size(is_final)) {
+    cut_step(turns, now_ns, has_marker_ && turns == iterations_.turns().size());
+  }
+}
+
+void StepFinder::cut_step(std::size_t turns, std::int64_t now_ns, bool is_prompt) {
+  step_ns_ = cutter_.cut_step(iterations_, turns, now_ns, is_prompt);
+  validation_.set_step_time(step_ns_);
+}
+
+}  // namespace stepscope::injected

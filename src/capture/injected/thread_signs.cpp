@@ -1,0 +1,192 @@
+#include "capture/injected/thread_signs.h"
+
+#include <ATen/SequenceNumber.h>
+#include <ATen/core/ivalue.h>
+#include <c10/core/GradMode.h>
+
+#include <array>
+#include <cstdlib>
+#include <functional>
+#include <utility>
+
+#include "base/run_protocol.h"
+#include "capture/injected/process_run.h"
+#include "capture/operators/callbacks.h"
+#include "model/roles.h"
+
+namespace stepscope::injected {
+namespace {
+
+struct ThreadSigns {
+  struct Open {
+    int depth = 0;
+    std::int64_t start_ns = 0;
+    bool is_told = false;
+  };
+
+  std::array<Open, kLastingSigns> open{};
+  int depth = 0;  ///< Of all kinds.
+  bool has_gradients = true;
+  bool watches_operators = false;
+  detail::Interval waits{};  ///< The latest ones that followed one another closely.
+};
+
+constinit thread_local ThreadSigns own_signs{};
+constinit detail::CallbackSwitch* no_grad_callback = nullptr;
+
+ThreadSigns::Open& open_sign(Sign sign) {
+  return own_signs.open[static_cast<std::size_t>(sign)];
+}
+
+std::int64_t time_now() {
+  return detail::Clock::calibrated().now();
+}
+
+/// False if the thread is not the loop's.
+bool tell(Sighting sighting, bool is_end, const auto& action) {
+  const bool trains = sighting.sign == Sign::backward || sighting.sign == Sign::update ||
+                      sighting.sign == Sign::optimizer_made;
+  sighting.nodes = at::sequence_number::peek();
+  bool is_told = false;
+  attempt(trains ? started_process() : own_process(), [&](InjectedRun& run) {
+    run.with_steps([&](StepFinder& steps) {
+      is_told = steps.follows(sighting, is_end);
+      if (is_told) {
+        action(steps, sighting);
+      }
+    });
+  });
+  return is_told;
+}
+
+/// The callback costs every operator of every thread, so it is on only until it has its answer.
+void watch_operators(bool watches) {
+  if (std::exchange(own_signs.watches_operators, watches) != watches) {
+    no_grad_callback->choose(watches ? std::optional<std::size_t>(0) : std::nullopt);
+  }
+}
+
+/// 0 unless the operator writes to a tensor that needs gradients.
+std::uintptr_t parameter_written_by(const at::RecordFunction& function) {
+  if (!detail::writes_in_place(function.name()) || function.inputs().empty()) {
+    return 0;
+  }
+  const c10::IValue& first = function.inputs().front();
+  const c10::IValue& target =
+      first.isTensorList() && !first.toListRef().empty() ? first.toListRef().front() : first;
+  return target.isTensor() && target.unsafeToTensorImpl()->requires_grad()
+             ? reinterpret_cast<std::uintptr_t>(target.unsafeToTensorImpl())
+             : 0;
+}
+
+std::unique_ptr<at::ObserverContext> on_no_grad_operator(const at::RecordFunction& function) {
+  if (!own_signs.watches_operators) {
+    return nullptr;
+  }
+  if (own_process() == nullptr) {  // A loader's worker, forked in the region.
+    watch_operators(false);
+    return nullptr;
+  }
+  const bool is_of_model = own_signs.depth == 0 && detail::is_model_operator(function.name());
+  const std::uintptr_t parameter = own_signs.depth == 0 ? parameter_written_by(function) : 0;
+  if (is_of_model || parameter != 0) {
+    const std::int64_t now_ns = time_now();
+    bool has_answer = is_of_model;
+    tell({.sign = Sign::grad_mode, .time = {now_ns, now_ns}}, false,
+         [&](StepFinder& steps, const Sighting& /*sighting*/) {
+           if (is_of_model) {
+             steps.note_model_operator(now_ns);
+           } else {
+             has_answer = steps.note_write(parameter);
+           }
+         });
+    watch_operators(!has_answer);
+  }
+  return nullptr;
+}
+
+[[gnu::constructor]] void add_no_grad_callback() {
+  if (std::getenv(kOutputVariable) != nullptr) {
+    no_grad_callback = new detail::CallbackSwitch(
+        {at::RecordFunctionCallback(on_no_grad_operator).needsInputs(true)});
+  }
+}
+
+void note_grad_mode() {
+  const bool has_gradients = c10::GradMode::is_enabled();
+  if (std::exchange(own_signs.has_gradients, has_gradients) == has_gradients) {
+    return;
+  }
+  const std::int64_t now_ns = time_now();
+  bool watches = false;
+  tell({.sign = Sign::grad_mode, .time = {now_ns, now_ns}}, false,
+       [&](StepFinder& steps, const Sighting& sighting) {
+         has_gradients ? steps.end_no_grad(sighting) : void(watches = steps.begin_no_grad(sighting));
+       });
+  watch_operators(watches);
+}
+
+/// A loader that has workers draws the next indices as soon as its wait for a batch is over.
+void note_indices_drawn() {
+  constexpr std::int64_t kLongestHandOverNs = 2'000'000;
+  const std::int64_t now_ns = time_now();
+  const detail::Interval waits = std::exchange(own_signs.waits, {});
+  const bool has_waited = waits.end_ns > 0 && now_ns - waits.end_ns < kLongestHandOverNs;
+  tell({.sign = Sign::indices_drawn, .time = {has_waited ? waits.start_ns : now_ns, now_ns}}, false,
+       std::mem_fn(&StepFinder::note));
+}
+
+}  // namespace
+
+void begin_sign(Sign sign) {
+  ThreadSigns::Open& open = open_sign(sign);
+  const bool is_inside = own_signs.depth++ > 0;
+  if (open.depth++ > 0) {
+    return;
+  }
+  own_signs.waits = {};
+  open.start_ns = time_now();
+  // An optimizer may run a closure, and a backward pass may run optimizers.
+  const bool trains = sign == Sign::update || sign == Sign::backward || sign == Sign::zero_grad;
+  const bool counts = sign != Sign::compilation && open_sign(Sign::compilation).depth == 0 &&
+                      (!is_inside || (trains && open_sign(Sign::fetch).depth == 0));
+  open.is_told = counts && (tell({.sign = sign, .time = {open.start_ns, open.start_ns}}, false,
+                                 std::mem_fn(&StepFinder::begin)) ||
+                            sign == Sign::update);
+}
+
+void end_sign(Sign sign, std::uintptr_t optimizer, bool has_failed) {
+  ThreadSigns::Open& open = open_sign(sign);
+  if (open.depth == 0) {
+    return;
+  }
+  --own_signs.depth;
+  if (--open.depth == 0 && open.is_told) {
+    own_signs.waits = {};
+    tell({.sign = sign,
+          .time = {open.start_ns, time_now()},
+          .optimizer = optimizer,
+          .has_failed = has_failed},
+         true, std::mem_fn(&StepFinder::end));
+  }
+}
+
+void note_sign(Sign sign) {
+  constexpr std::int64_t kLongestWakeNs = 200'000;
+  if (own_signs.depth > 0) {
+    return;
+  }
+  if (sign == Sign::grad_mode) {
+    note_grad_mode();
+  } else if (sign == Sign::indices_drawn) {
+    note_indices_drawn();
+  } else if (const std::int64_t now_ns = time_now(); sign == Sign::wait_ends) {
+    own_signs.waits.end_ns = now_ns;
+  } else if (sign != Sign::wait_begins) {
+    tell({.sign = sign, .time = {now_ns, now_ns}}, false, std::mem_fn(&StepFinder::note));
+  } else if (now_ns - own_signs.waits.end_ns > kLongestWakeNs) {
+    own_signs.waits.start_ns = now_ns;
+  }
+}
+
+}  // namespace stepscope::injected

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "accounting/intervals.h"
+
+namespace stepscope::injected {
+
+/// Tells a validation pass from inference that is part of training, such as a teacher's or an
+/// actor's. Both run a model with gradients off, but training does so in most steps. It reads no
+/// clock.
+class ValidationFinder {
+ public:
+  /// `nodes` is the number of autograd nodes that the thread has made.
+  void note_eval_mode(std::int64_t now_ns, std::uint64_t nodes);
+  void note_pass(std::int64_t start_ns) { pass_ns_ = start_ns; }
+  void note_fetch() { batches_ += inference_ ? 1 : 0; }
+  /// A loader has run out, which is the end of a pass that read it.
+  void note_last_fetch(std::int64_t end_ns);
+  void begin_no_grad(std::int64_t now_ns, std::uint64_t nodes);
+  void note_model_operator();
+  /// True if a model ran in it.
+  bool end_no_grad(std::int64_t now_ns);
+  void note_turn(std::int64_t end_ns);
+  /// The first step had inference in it.
+  void expect_inference() { own_turn_ = turns_; }
+  void set_step_time(std::int64_t time_ns) { step_ns_ = time_ns; }
+
+  /// Whether the model has run with gradients on since the inference so far began.
+  [[nodiscard]] bool has_trained(std::uint64_t nodes) const { return inference_ && nodes != nodes_; }
+  /// Where the validation pass began that is under way, if one is.
+  [[nodiscard]] std::optional<std::int64_t> find_start(std::int64_t now_ns) const;
+  /// The same for a pass that ends now, and that ran in eval mode with gradients on.
+  [[nodiscard]] std::optional<std::int64_t> find_start_with_gradients(std::int64_t now_ns,
+                                                                      std::uint64_t nodes) const;
+  /// For when the program does something else. Returns where the inference ended.
+  std::int64_t end_inference(std::int64_t now_ns, bool was_validation);
+
+ private:
+  [[nodiscard]] bool is_long(std::int64_t time_ns) const;
+  [[nodiscard]] std::int64_t earliest_sign(std::int64_t start_ns) const;
+
+  // Since the last backward pass, update, save or switch to training mode.
+  std::optional<std::int64_t> eval_ns_;
+  std::uint64_t nodes_at_eval_ = 0;
+  std::optional<std::int64_t> pass_ns_;
+  std::optional<detail::Interval> inference_;  ///< From its first no-grad region to its last.
+  std::uint64_t nodes_ = 0;
+  std::int64_t batches_ = 0;  ///< Regions and fetches in it.
+
+  // Of the open no-grad region.
+  std::int64_t region_ns_ = 0;
+  std::uint64_t region_nodes_ = 0;
+  bool region_has_model_ = false;
+
+  std::int64_t turns_ = 0;
+  std::int64_t turn_end_ns_ = 0;
+  std::int64_t step_ns_ = 0;
+  std::optional<std::int64_t> own_turn_;  ///< When training last had inference in it.
+  std::int64_t own_ns_ = 0;
+  std::int64_t pass_turn_ = 0;  ///< When the last pass outside eval mode was.
+  std::int64_t passes_in_a_row_ = 0;
+};
+
+}  // namespace stepscope::injected

@@ -1,0 +1,186 @@
+// The part of a session that takes its boundaries from `stepscope run`, after they have passed.
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/session/session.h"
+
+namespace stepscope::detail {
+
+void Session::begin_setup() {
+  if (const auto lock = enter()) {
+    whole_since_ns_ = clock_.now();
+    sources_.open({.type = Mark::Type::open_stretch, .time_ns = whole_since_ns_});
+    period_ = Period::stretch;
+    samples_.begin_step(true);
+  }
+}
+
+void Session::end_outside(Outside part, std::int64_t end_ns,
+                          const std::shared_ptr<ThreadLog>& thread) {
+  const auto lock = enter(period_ != Period::none);
+  if (!lock) {
+    return;
+  }
+  const bool goes_on = part != Outside::no;
+  if (!sources_.run().has_requests) {
+    set_skipping(false, clock_.now());
+  }
+  recorded_anything_ = output_holds_trace_ = true;
+  sources_.close({.type = Mark::Type::close_stretch,
+                  .more_follows = goes_on,
+                  .time_ns = end_ns,
+                  .thread = thread,
+                  .outside = part},
+                 false);
+  period_ = Period::none;
+  if (goes_on) {
+    open_found_period(end_ns, thread);
+  }
+}
+
+void Session::end_found_step(const FoundStep& step) {
+  const auto lock = enter();
+  if (!lock) {
+    return;
+  }
+  if (period_ != Period::none && whole_since_ns_ <= step.time.start_ns) {
+    sources_.open({.type = Mark::Type::open_step,
+                   .step = step_num_,
+                   .cycle = cycles_.current(),
+                   .time_ns = step.time.end_ns,
+                   .thread = step.thread});
+    period_ = Period::step;
+  } else if (period_ != Period::none) {
+    sources_.mark({.type = Mark::Type::pause, .more_follows = true, .time_ns = step.time.end_ns});
+  }
+  timer_.begin_step(step.time.start_ns);
+  timer_.set_aside_validation(step.validation_ns);
+  advance(plan_.ask(plan_.steps_done() + 1), step.time.end_ns, true);
+  if (plan_.records()) {
+    if (!sources_.is_observing()) {
+      whole_since_ns_ = step.is_prompt ? step.time.end_ns : clock_.now();
+    }
+    open_found_period(step.time.end_ns, step.thread);
+  } else {
+    sources_.pause();
+  }
+  samples_.set_recorded(plan_.records());
+}
+
+void Session::end_request(StepLog::Timed request, std::int64_t start_ns, bool is_recorded) {
+  const auto lock = enter();
+  if (!lock) {
+    return;
+  }
+  timer_.begin_step(start_ns);
+  timer_.end_step(request.step, start_ns + request.time_ns);
+  samples_.count_step(request.time_ns);
+  step_num_ = std::max<std::int64_t>(step_num_, request.step + 1);
+  if (is_recorded) {
+    sources_.count_request();
+    ++whole_steps_recorded_;
+  }
+  // `stepscope capture` counts recorded requests, and its files begin and end where the logs are cut.
+  plan_.count_request(is_recorded);
+}
+
+void Session::cut_requests(StepLog::Timed slowest, std::int64_t end_ns) {
+  const auto lock = enter();
+  if (!lock) {
+    return;
+  }
+  publisher_.with_output([&](RunOutput& output) {
+    output.describe_step({.number = slowest.step, .time_ns = slowest.time_ns});
+  });
+  sources_.close({.type = Mark::Type::close_stretch,
+                  .more_follows = true,
+                  .time_ns = end_ns,
+                  .request = slowest.step},
+                 false);
+  open_found_period(end_ns, nullptr);
+  if (is_capturing_ && !plan_.is_requested()) {
+    is_capturing_ = false;
+    tell_output([](RunOutput& output) { output.end_request(); });
+  }
+}
+
+bool Session::ration(bool may_stop) {
+  const auto lock = enter(period_ == Period::stretch);
+  if (!lock) {
+    return true;
+  }
+  if (sources_.run().has_requests && !is_capturing_ && publisher_.requested_steps() > 0) {
+    is_capturing_ = true;
+    plan_.request(publisher_.requested_steps());
+    tell_of_capture(false);
+  }
+  const bool affords =
+      is_capturing_ || overhead_.affords(Clock::steady_now() - start_ns_, publisher_.cost());
+  if (affords || may_stop) {
+    was_rationed_ = was_rationed_ || !affords;
+    set_skipping(!affords, clock_.now());
+  }
+  return affords;
+}
+
+void Session::pass_step(std::int64_t loop_thread) {
+  if (is_running()) {
+    samples_.pass_step(loop_thread);
+  }
+}
+
+void Session::set_validating(bool is_validating, std::int64_t now_ns) {
+  const auto lock = enter();
+  if (!lock) {
+    return;
+  }
+  is_validating ? samples_.begin_span(RangeKind::validation, kValidationName)
+                : samples_.end_span(RangeKind::validation);
+  set_skipping(is_validating && overhead_.has_budget() && period_ != Period::none, now_ns);
+}
+
+void Session::set_saving(bool is_saving) {
+  if (is_running()) {
+    is_saving ? samples_.begin_span(RangeKind::hook, kCheckpointPhase)
+              : samples_.end_span(RangeKind::hook);
+  }
+}
+
+void Session::add_pass(std::int64_t time_ns) {
+  if (const auto lock = enter()) {
+    timer_.add_pass(std::max<std::int64_t>(step_num_ - 1, 0), time_ns);
+  }
+}
+
+void Session::add_other_times(const OtherTimes& times) {
+  if (const auto lock = enter()) {
+    timer_.log().other.add(times);
+  }
+}
+
+void Session::set_step_rule(std::string rule) {
+  if (const auto lock = enter()) {
+    step_rule_ = std::move(rule);
+  }
+}
+
+void Session::open_found_period(std::int64_t start_ns, const std::shared_ptr<ThreadLog>& thread) {
+  const bool has_requests = sources_.run().has_requests;
+  sources_.open({.type = has_requests ? Mark::Type::open_stretch : Mark::Type::open_trial_step,
+                 .step = step_num_,
+                 .cycle = cycles_.current(),
+                 .time_ns = start_ns,
+                 .thread = thread});
+  period_ = has_requests ? Period::stretch : Period::trial_step;
+}
+
+void Session::set_skipping(bool skips, std::int64_t now_ns) {
+  if (skips != sources_.is_skipping()) {
+    sources_.set_skipping(skips);
+    samples_.set_recorded(!skips);
+    whole_since_ns_ = skips ? kStillOpen : now_ns;
+  }
+}
+
+}  // namespace stepscope::detail

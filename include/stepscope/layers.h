@@ -37,7 +37,7 @@ struct LayerRow {
 };
 
 /// Each row comes before those under it. The last tree is "(unassigned)", with a row for each
-/// phase.
+/// phase. A layer with both rows under it and operators of its own has those in "<layer>.(self)".
 struct STEPSCOPE_API LayerTree {
   std::vector<LayerRow> rows{};
   std::int64_t recorded_steps = 0;

@@ -1,5 +1,6 @@
 #include <stepscope/profile.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <ranges>
@@ -12,6 +13,9 @@
 namespace stepscope {
 namespace detail {
 namespace {
+
+/// Ends the name of the row that has a layer's own operators, outside the layers under it.
+constexpr std::string_view kSelfSuffix = ".(self)";
 
 template <class T>
 void add_to(std::optional<T>& sum, T more) {
@@ -44,9 +48,25 @@ class RowTree {
   void declare(const Path& path, const std::string& type) { node_at(path).row.type = type; }
 
   void add(const Path& path, const StatisticsEntry& entry, const RunInfo& run) {
-    for (Node* node = &node_at(path); node != nullptr; node = node->outer) {
+    Node& innermost = node_at(path);
+    add_entry(innermost.own ? *innermost.own : innermost.own.emplace(), entry, run);
+    for (Node* node = &innermost; node != nullptr; node = node->outer) {
       node->has_calls = true;
       add_entry(node->row, entry, run);
+    }
+  }
+
+  /// Makes the rows under each row add up to it. Call it after the last `add`.
+  void add_self_rows() {
+    for (std::size_t index = 0, count = nodes_.size(); index < count; ++index) {
+      Node& node = nodes_[index];
+      if (node.own && std::ranges::any_of(node.inner, &Node::has_calls)) {
+        LayerRow row = *node.own;
+        row.name = node.row.name + std::string(kSelfSuffix);
+        row.depth = node.row.depth + 1;
+        node.inner.push_back(
+            &nodes_.emplace_back(Node{.row = std::move(row), .outer = &node, .has_calls = true}));
+      }
     }
   }
 
@@ -65,6 +85,7 @@ class RowTree {
  private:
   struct Node {
     LayerRow row{.depth = -1};
+    std::optional<LayerRow> own{};  ///< Without the nodes under it.
     Node* outer = nullptr;
     std::vector<Node*> inner{};
     bool has_calls = false;
@@ -130,6 +151,9 @@ LayerTree build_tree(const ProfileData& data, bool of_ranges) {
                      *entry, data.run);
     }
   }
+  if (!of_ranges) {
+    assigned.add_self_rows();
+  }
   LayerTree tree{
       .recorded_steps = data.recorded_steps, .warnings = warnings_of(data), .of_ranges = of_ranges};
   assigned.append_to(tree.rows);
@@ -138,6 +162,19 @@ LayerTree build_tree(const ProfileData& data, bool of_ranges) {
     tree.warnings.insert(tree.warnings.begin(), data.why_empty);
   }
   return tree;
+}
+
+/// What is alive of the blocks that `layer` made outside the layers under it.
+std::int64_t own_live_bytes(const MemoryUse& use, const std::string& layer) {
+  const auto whole = use.layers.find(layer);
+  std::int64_t bytes = whole != use.layers.end() ? whole->second.live_bytes : 0;
+  const std::string prefix = layer + '.';
+  for (auto inner = use.layers.lower_bound(prefix);
+       inner != use.layers.end() && inner->first.starts_with(prefix); ++inner) {
+    const bool is_child = inner->first.find('.', prefix.size()) == std::string::npos;
+    bytes -= is_child ? inner->second.live_bytes : 0;
+  }
+  return std::max<std::int64_t>(bytes, 0);
 }
 
 }  // namespace
@@ -157,13 +194,19 @@ LayerTree find_layers(const ProfileData& data) {
         row.name.starts_with(kUnassignedName)) {
       continue;
     }
-    const auto found = host->layers.find(row.name);
-    const LayerMemory memory = found != host->layers.end() ? found->second : LayerMemory{};
+    std::int64_t live_bytes = 0;
+    if (row.name.ends_with(kSelfSuffix)) {  // It has no peak, since peaks cannot be subtracted.
+      live_bytes = own_live_bytes(*host, row.name.substr(0, row.name.size() - kSelfSuffix.size()));
+    } else {
+      const auto found = host->layers.find(row.name);
+      const LayerMemory memory = found != host->layers.end() ? found->second : LayerMemory{};
+      live_bytes = memory.live_bytes;
+      row.peak_bytes = memory.peak_bytes;
+    }
     const std::int64_t allocated = row.allocated_bytes.value_or(0);
-    const std::int64_t alive = std::min(memory.live_bytes, allocated);
+    const std::int64_t alive = std::min(live_bytes, allocated);
     row.net_bytes = alive;
     row.freed_bytes = allocated - alive;
-    row.peak_bytes = memory.peak_bytes;
   }
   return tree;
 }

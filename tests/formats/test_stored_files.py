@@ -54,7 +54,8 @@ def with_phases_of(stored, results):
     results["table"]["rows"] = sums
     for rank in results["analyze"]["ranks"]:
         parts = [layer for layer in rank["layers"] if layer["name"].startswith("(unassigned).")]
-        rank["layers"] = [layer for layer in rank["layers"] if layer not in parts]
+        later = [layer for layer in rank["layers"] if layer["name"].endswith(".(self)")]
+        rank["layers"] = [layer for layer in rank["layers"] if layer not in parts + later]
         rank["unassigned_us"] = round(sum(layer["forward_us"] for layer in parts), 3)
     return results
 

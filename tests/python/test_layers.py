@@ -54,7 +54,7 @@ def layers_of(source, key):
 def test_every_operator_goes_to_its_layer_both_ways(engine):
     profiler = watched(Net(), engine=engine)
     tree = profiler.layers()
-    assert names(tree) == ["Net", "Net.body", "Net.body.0", "Net.body.1", "Net.head"]
+    assert names(tree) == ["Net", "Net.body", "Net.body.0", "Net.body.1", "Net.head", "Net.(self)"]
     assert (tree["Net.body.1"].type, tree["Net.body.1"].depth) == ("ReLU", 2)
     assert (tree["Net.head"].forward_flops, tree["Net.head"].backward_flops) == (
         PRODUCT,

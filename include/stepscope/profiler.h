@@ -65,8 +65,15 @@ class STEPSCOPE_API Profiler {
   /// For modules of another kind. Returns an id for each layer. It must be called again when
   /// their tensors have moved.
   std::vector<std::uint32_t> watch_outline(const ModelOutline& model);
+  /// Whether any model has been watched.
+  [[nodiscard]] bool is_watching() const;
   /// Says that the calling thread is now in this layer of the running profiler, or for 0 in none.
   static void enter_layer(std::uint32_t layer);
+
+  /// Makes the time between the two calls the `checkpoint` phase. Both are for the loop's thread,
+  /// and do nothing unless the profiler is running.
+  void begin_checkpoint();
+  void end_checkpoint();
 
   /// Stops or resumes recording operators and user ranges. Steps go on being timed.
   void toggle_collection(bool enable);
@@ -75,6 +82,8 @@ class STEPSCOPE_API Profiler {
   void add_metadata_json(const std::string& key, const std::string& json);
 
   [[nodiscard]] bool running() const;
+  /// Whether a step or pass is open whose operators are recorded, as a schedule or budget decides.
+  [[nodiscard]] bool is_recording() const;
   /// The open step's number or, between steps, the next one's.
   [[nodiscard]] std::int64_t step_num() const;
   [[nodiscard]] std::int64_t recorded_steps() const;

@@ -15,17 +15,47 @@
 namespace stepscope::python {
 namespace {
 
-/// Tells Python when the run begins and ends, so that its forward hooks are there for no longer.
+/// Tells Python when the run begins and ends, and when recording does, so that its forward hooks
+/// are there for no longer.
 class AnnouncingHook final : public ProfilingHook {
  public:
-  AnnouncingHook(ProfilingOptions options, py::object set_running)
-      : ProfilingHook(std::move(options)), set_running_(hold(std::move(set_running))) {}
+  AnnouncingHook(ProfilingOptions options, py::object set_running, py::object set_recording)
+      : ProfilingHook(std::move(options)),
+        set_running_(hold(std::move(set_running))),
+        set_recording_(hold(std::move(set_recording))) {}
 
   [[nodiscard]] std::string name() const override { return "ProfilingHook"; }
 
   void on_run_begin(Context& context) override {
     ProfilingHook::on_run_begin(context);
     announce(true);
+  }
+
+  void on_fetch_begin(Context& context) override {
+    ProfilingHook::on_fetch_begin(context);
+    announce_recording();
+  }
+
+  void on_step_begin(Context& context) override {
+    ProfilingHook::on_step_begin(context);
+    announce_recording();
+  }
+
+  void on_step_end(Context& context) override {
+    ProfilingHook::on_step_end(context);
+    if (context.has_trigger()) {  // The hook may not hear of the next step.
+      announce_recording();
+    }
+  }
+
+  void on_validation_begin(Context& context) override {
+    ProfilingHook::on_validation_begin(context);
+    announce_recording();
+  }
+
+  void on_validation(Context& context) override {
+    ProfilingHook::on_validation(context);
+    announce_recording();
   }
 
   void on_run_end(Context& context) override {
@@ -36,14 +66,26 @@ class AnnouncingHook final : public ProfilingHook {
   }
 
  private:
-  void announce(bool running, const std::exception_ptr& exception = nullptr) const {
+  void announce(bool running, const std::exception_ptr& exception = nullptr) {
+    is_recording_ = false;  // As Python takes it to be after this call.
     if (Py_IsInitialized() != 0) {
       const py::gil_scoped_acquire locked;
       (*set_running_)(running, exception_object(exception));
     }
   }
 
+  /// Only changes are announced, so most steps do not take Python's lock.
+  void announce_recording() {
+    const bool is_recording = profiler().is_recording();
+    if (std::exchange(is_recording_, is_recording) != is_recording && Py_IsInitialized() != 0) {
+      const py::gil_scoped_acquire locked;
+      (*set_recording_)(is_recording);
+    }
+  }
+
   Held set_running_;
+  Held set_recording_;
+  bool is_recording_ = false;
 };
 
 /// A path, a type, and the `_cdata` of the parameters and of the buffers.
@@ -90,6 +132,8 @@ void bind_profiler(py::module_& module) {
       .def("watch", watch, unlocked)
       .def("layers", &Profiler::layers, unlocked)
       .def("ranges", &Profiler::ranges, unlocked)
+      .def("begin_checkpoint", &Profiler::begin_checkpoint, unlocked)
+      .def("end_checkpoint", &Profiler::end_checkpoint, unlocked)
       .def("toggle_collection", &Profiler::toggle_collection, unlocked)
       .def(
           "add_metadata_json",
@@ -98,6 +142,7 @@ void bind_profiler(py::module_& module) {
           },
           unlocked)
       .def("running", &Profiler::running)
+      .def("is_recording", &Profiler::is_recording)
       .def("step_num", &Profiler::step_num)
       .def("recorded_steps", &Profiler::recorded_steps, unlocked)
       .def("profile", &Profiler::profile, unlocked)
@@ -107,11 +152,11 @@ void bind_profiler(py::module_& module) {
       .def("trace_files", &Profiler::trace_files, unlocked);
 
   py::class_<ProfilingHook, Hook, std::shared_ptr<ProfilingHook>>(module, "ProfilingHook")
-      .def(py::init(
-          [](const py::dict& options, py::object set_running) -> std::shared_ptr<ProfilingHook> {
-            return std::make_shared<AnnouncingHook>(to_profiling_options(options),
-                                                    std::move(set_running));
-          }))
+      .def(py::init([](const py::dict& options, py::object set_running,
+                       py::object set_recording) -> std::shared_ptr<ProfilingHook> {
+        return std::make_shared<AnnouncingHook>(to_profiling_options(options),
+                                                std::move(set_running), std::move(set_recording));
+      }))
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
   module.def("note_process_exit", &detail::note_process_exit);

@@ -21,7 +21,9 @@ class ProfilingHook(Recording, BuiltInHook):
         return self._recorder.step_num()
 
     def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:
-        self._native_hook = _C.ProfilingHook(options, self._callbacks.set_running)
+        self._native_hook = _C.ProfilingHook(
+            options, self._callbacks.set_running, self._callbacks.set_recording
+        )
         return self._native_hook.profiler()
 
     def _built_in(self) -> _C.BuiltInHook:

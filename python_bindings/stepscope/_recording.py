@@ -39,6 +39,7 @@ class _Callbacks:
     def __init__(self, owner: "Recording") -> None:
         self.owner = weakref.ref(owner)
         self.tracker: LayerTracker | None = None
+        self._is_recording = False
 
     def schedule(self, step: int) -> object:
         owner = self.owner()
@@ -53,14 +54,26 @@ class _Callbacks:
             owner._report_exception(exception)
             (_running.add if running else _running.discard)(owner)
         time_collections(any(each._options.get("sample_rate") != 0 for each in _running))
+        self._is_recording = False
         if self.tracker is not None:
             self.tracker.remove()
             self.tracker = None
         if running and owner is not None:
-            finds_models = bool(owner._options.get("with_modules"))
-            if owner._models or finds_models:
-                owner._models.describe_all(owner._recorder)
-                self.tracker = LayerTracker(owner._recorder, owner._models, finds_models)
+            owner._models.describe_all(owner._recorder)
+            self.track_layers(owner)
+
+    def set_recording(self, is_recording: bool) -> None:
+        self._is_recording = is_recording
+        if self.tracker is not None:
+            self.tracker.set_recording(is_recording)
+
+    def track_layers(self, owner: "Recording") -> None:
+        finds_models = bool(owner._options.get("with_modules"))
+        if self.tracker is None and (owner._models or finds_models):
+            self.tracker = LayerTracker(
+                owner._recorder, _C.enter_layer, owner._models, finds_models
+            )
+            self.tracker.set_recording(self._is_recording)
 
 
 class Recording:
@@ -96,8 +109,8 @@ class Recording:
     def watch(self, model: nn.Module, name: str | None = None) -> None:
         """Credits operators to the model's layers from now on. `name` is the root of the tree."""
         self._models.add(self._recorder, model, name)
-        if self.running() and self._callbacks.tracker is None:
-            self._callbacks.set_running(True)
+        if self.running():
+            self._callbacks.track_layers(self)
 
     def lines(self) -> _C.Lines:
         """The lines of your code by their time, from samples of every thread's stack."""

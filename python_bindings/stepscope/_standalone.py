@@ -22,11 +22,15 @@ class Standalone(Recording):
         try:
             self._recorder.start(first_step)
         finally:
+            self._callbacks.set_recording(self._recorder.is_recording())
             self._let_go_if_stopped()
 
     def step(self) -> None:
         """Ends a step and begins the next."""
-        self._recorder.step()
+        try:
+            self._recorder.step()
+        finally:
+            self._callbacks.set_recording(self._recorder.is_recording())
 
     def stop(self) -> None:
         """Waits for the files, and raises if one was not written. The results stay either way."""

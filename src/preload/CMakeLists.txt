@@ -28,7 +28,9 @@ target_compile_definitions(stepscope_preload PRIVATE
 
 # The shim and its Python files share a folder, which is always just below libstepscope.so.
 set(folder stepscope-run)
-set(python_files sitecustomize.py _stepscope_run.py _stepscope_watch.py)
+set(python_files sitecustomize.py _stepscope_run.py _stepscope_watch.py
+                 _stepscope_layers/__init__.py _stepscope_layers/_layer_tracker.py
+                 _stepscope_layers/_models.py _stepscope_layers/_parents.py)
 set(built ${PROJECT_BINARY_DIR}/src/${folder})
 set_target_properties(stepscope_preload PROPERTIES LINKER_LANGUAGE C
                                                    LIBRARY_OUTPUT_DIRECTORY ${built})
@@ -52,6 +54,8 @@ endif()
 list(JOIN places : places)
 target_compile_definitions(stepscope_program PRIVATE STEPSCOPE_SHIM_PLACES="${places}")
 
-list(TRANSFORM python_files PREPEND python/)
 install(TARGETS stepscope_preload LIBRARY DESTINATION ${installed})
-install(FILES ${python_files} DESTINATION ${installed})
+foreach(file IN LISTS python_files)
+  get_filename_component(subfolder ${file} DIRECTORY)
+  install(FILES python/${file} DESTINATION ${installed}/${subfolder})
+endforeach()

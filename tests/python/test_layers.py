@@ -166,6 +166,43 @@ def test_a_layers_net_bytes_are_what_it_made_and_is_still_alive():
     assert figures == tuple(count * INPUTS.nbytes for count in (30, 20, 10, 12))
 
 
+def test_a_layers_own_operators_have_a_row_so_that_its_rows_add_up():
+    model, kept = Net(), []
+    profiler = watched(model, lambda: kept.append(model(INPUTS)), steps=2, profile_memory=True)
+    tree = profiler.layers()
+    own = tree["Net.(self)"]
+    assert (own.depth, own.type, own.forward_flops) == (1, "", 2 * 32)
+    assert (own.net_bytes, own.peak_bytes) == (2 * INPUTS.nbytes, None)
+    for figure in ("forward_us", "forward_flops", "allocated_bytes", "freed_bytes", "net_bytes"):
+        parts = [getattr(tree[f"Net.{name}"], figure) for name in ("body", "head", "(self)")]
+        assert sum(parts) == pytest.approx(getattr(tree["Net"], figure))
+    assert "\n  (self) " in tree.table()
+
+
+@pytest.mark.parametrize("driver", ["profiler", "schedule", "trigger"])
+def test_modules_have_no_hooks_in_steps_that_are_not_recorded(driver):
+    model, hooked = Net(), []
+    every_other = stepscope.schedule(wait=1, warmup=0, active=1)
+
+    def work():
+        hooked.append(bool(torch_modules._global_forward_pre_hooks))
+        model(INPUTS)
+
+    if driver == "profiler":
+        profiler = watched(model, work, steps=4, schedule=every_other)
+    else:
+        options = {"schedule": every_other} if driver == "schedule" else {}
+        trigger = (lambda steps: steps % 2 == 0) if driver == "trigger" else None
+        with stepscope.Loop() as loop:
+            profiler = loop.add(stepscope.ProfilingHook(**options), trigger=trigger)
+            profiler.watch(model)
+            for _ in range(4):
+                with loop.step():
+                    work()
+    assert hooked == [False, True, False, True]
+    assert layers_of(profiler, "aten::relu") == {"Net.body.1"}
+
+
 def test_layers_keep_their_time_past_max_keys():
     model = Net()
 

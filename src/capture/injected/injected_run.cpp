@@ -81,6 +81,13 @@ void InjectedRun::report_exception() {
   }
 }
 
+void InjectedRun::with_profiler(const std::function<void(Profiler&)>& action) {
+  const std::scoped_lock lock(mutex_);
+  if (profiler_ && profiler_->running()) {
+    action(*profiler_);
+  }
+}
+
 void InjectedRun::start_profiler() {
   steps_.reset();
   session_ = profiler_.emplace(settings_.options).start_session(true, 0);

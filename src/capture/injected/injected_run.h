@@ -3,10 +3,13 @@
 #include <stepscope/profiler.h>
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "capture/injected/request_finder.h"
 #include "capture/injected/settings.h"
@@ -43,6 +46,8 @@ class InjectedRun {
   /// Does nothing if the profiler has stopped, and prevents a later start.
   void stop();
   void report_exception();
+  /// Does nothing unless the profiler is running.
+  void with_profiler(const std::function<void(Profiler&)>& action);
 
  private:
   void start_profiler();

@@ -15,6 +15,7 @@
 #include "capture/session/process.h"
 #include "capture/session/session.h"
 #include "formats/trace/metadata.h"
+#include "model/roles.h"
 
 namespace stepscope {
 namespace {
@@ -159,9 +160,25 @@ std::vector<std::uint32_t> Profiler::watch_outline(const ModelOutline& model) {
   return layers;
 }
 
+bool Profiler::is_watching() const {
+  return !models_->empty();
+}
+
 void Profiler::enter_layer(std::uint32_t layer) {
   detail::set_observed_layer(layer);
   detail::mark_layer_for_kineto(layer);
+}
+
+void Profiler::begin_checkpoint() {
+  if (const auto current = session()) {
+    current->begin_span(detail::RangeKind::hook, detail::kCheckpointPhase);
+  }
+}
+
+void Profiler::end_checkpoint() {
+  if (const auto current = session()) {
+    current->end_span(detail::RangeKind::hook, detail::kCheckpointPhase);
+  }
 }
 
 void Profiler::toggle_collection(bool enable) {
@@ -188,6 +205,11 @@ void Profiler::add_metadata_json(const std::string& key, const std::string& json
 bool Profiler::running() const {
   const auto current = session();
   return current && current->is_running();
+}
+
+bool Profiler::is_recording() const {
+  const auto current = session();
+  return current && current->is_recording();
 }
 
 std::int64_t Profiler::step_num() const {

@@ -27,7 +27,8 @@ class _ThreadState(threading.local):
 
 
 class _Follower:
-    def __init__(self, torch: Any, profiler: ctypes.CDLL) -> None:
+    def __init__(self, torch: Any, profiler: ctypes.CDLL, sync_layers: Callable[[], None]) -> None:
+        self._sync_layers = sync_layers
         self._torch = torch
         self._profiler = profiler
         self._end_update = profiler.stepscope_injected_end_update
@@ -49,6 +50,7 @@ class _Follower:
         )
         os.register_at_fork(after_in_child=lambda: setattr(self, "_first", None))
         self._profiler.stepscope_injected_start()
+        self._sync_layers()
 
     def _finish(self) -> None:
         # Python keeps the exception that it printed, or is still handling it in a forked worker.
@@ -69,6 +71,7 @@ class _Follower:
                 kind.step = self._ending_steps(kind.step)
                 kind.step._stepscope_follows = True
             self._start_training()
+            self._sync_layers()
 
         return patch_step_function
 
@@ -86,6 +89,7 @@ class _Follower:
             if self._first is None:
                 self._first = weakref.ref(optimizer)
             self._end_update(_FIRST_OPTIMIZER if self._first() is optimizer else _OTHER_OPTIMIZER)
+            self._sync_layers()
             return loss
 
         return self._torch._disable_dynamo(step, recursive=False)
@@ -137,6 +141,10 @@ def start(torch: Any) -> None:
             make_callback = ctypes.PyDLL(name.decode()).stepscope_make_gc_callback
             make_callback.restype = ctypes.py_object
             gc.callbacks.append(make_callback())
-        follower = _Follower(torch, profiler)
+        from _stepscope_layers import Layers  # Only now is torch known to be a release that suits.
+
+        layers = Layers(name.decode())
+        _stepscope_watch.watch_compiler(layers.compilation)
+        follower = _Follower(torch, profiler, layers.sync)
         follower.start()
         _stepscope_watch.watch_compiler(follower.compilation)

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+# These compile without calling the compiler's callbacks, and fail if they see a global hook.
+_UNANNOUNCED_COMPILERS = (
+    ("torch.export._trace", "_export_to_torch_ir"),
+    ("torch._dynamo.aot_compile", "aot_compile_fullgraph"),
+    ("torch._dynamo.aot_compile", "aot_compile_module"),
+)
+
 
 class _ImportWatcher:
     """Leaves finding a module to the other finders, and acts once it has been imported."""
@@ -56,6 +63,35 @@ def when_imported(name: str, action: "Callable[[ModuleType], None]") -> None:
         sys.meta_path.insert(0, _ImportWatcher(name, action))
 
 
+def _surround(
+    module_name: str,
+    path: str,
+    surrounding: "Callable[[tuple[Any, ...]], AbstractContextManager[Any]]",
+) -> None:
+    """Has a module's function, or "Class.method", enter `surrounding(arguments)` at each call."""
+    import functools
+
+    def patch(module: "ModuleType") -> None:
+        class_name, _, name = path.rpartition(".")
+        owner = getattr(module, class_name, None) if class_name else module
+        inner = getattr(owner, "__dict__", {}).get(name)
+        if not callable(inner):  # Another release of the library.
+            return
+
+        @functools.wraps(inner)
+        def surrounded(*arguments: "Any", **keywords: "Any") -> "Any":
+            with surrounding(arguments):
+                return inner(*arguments, **keywords)
+
+        setattr(owner, name, surrounded)
+        # As with torch.save, the package may have it too, and pickle needs both to be one object.
+        package = sys.modules.get(module_name.rpartition(".")[0])
+        if getattr(package, "__dict__", {}).get(name) is inner:
+            setattr(package, name, surrounded)
+
+    when_imported(module_name, patch)
+
+
 def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]") -> None:
     """Enters `while_compiling()` round each compilation, which is tracing and not a model's work.
 
@@ -78,3 +114,5 @@ def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]")
         handler.install_callbacks = install_callbacks
 
     when_imported("torch._dynamo.callback", patch)
+    for module_name, path in _UNANNOUNCED_COMPILERS:
+        _surround(module_name, path, lambda _: while_compiling())

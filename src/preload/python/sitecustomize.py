@@ -11,7 +11,6 @@ import _stepscope_watch
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
-    from typing import Any
 
 _FOLDER = os.path.dirname(__file__)
 
@@ -20,16 +19,15 @@ def _profile(torch: "ModuleType") -> None:
     # It may be another package of that name, or one run may be inside another.
     if not hasattr(torch, "optim") or "_stepscope_run" in sys.modules:
         return
+    sys.path.append(_FOLDER)  # Only for our own imports, so that the program never sees it.
     try:
-        import importlib.util
+        import _stepscope_run
 
-        path = os.path.join(_FOLDER, "_stepscope_run.py")
-        spec: Any = importlib.util.spec_from_file_location("_stepscope_run", path)
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        module.start(torch)
+        _stepscope_run.start(torch)
     except Exception as error:
         print("stepscope: cannot follow the steps of this Python:", repr(error), file=sys.stderr)
+    finally:
+        sys.path.remove(_FOLDER)
 
 
 def _run_the_hidden_sitecustomize() -> None:

@@ -1,0 +1,77 @@
+"""Finds the layers of a Python program's models under `stepscope run`.
+
+The other modules in this folder are also part of the `stepscope` package, through links.
+"""
+
+import ctypes
+from collections.abc import Sequence
+
+from ._layer_tracker import LayerTracker, hidden_from_compiler, never_compile
+from ._models import Outline, Watchlist
+from ._parents import note_future_modules
+
+__all__ = ["Layers"]
+
+_NOT_RECORDING, _KNOWS_NO_MODEL = 0, 1  # From stepscope_injected_layer_state.
+_Addresses = ctypes.POINTER(ctypes.c_void_p)
+
+
+class _Layer(ctypes.Structure):
+    """`StepscopeLayer`."""
+
+    _fields_ = (
+        ("path", ctypes.c_char_p),
+        ("type", ctypes.c_char_p),
+        ("parameters", _Addresses),
+        ("parameter_count", ctypes.c_size_t),
+        ("buffers", _Addresses),
+        ("buffer_count", ctypes.c_size_t),
+    )
+
+
+def _text(name: str) -> bytes:
+    return name.encode(errors="replace")
+
+
+def _array(addresses: Sequence[int]) -> tuple[object, int]:
+    return (ctypes.c_void_p * len(addresses))(*addresses), len(addresses)
+
+
+class Layers:
+    """Make one, before the program makes its models. Any thread may call it."""
+
+    def __init__(self, library_name: str) -> None:
+        library = ctypes.CDLL(library_name)
+        self._state = library.stepscope_injected_layer_state
+        self._watch = library.stepscope_injected_watch
+        # It keeps Python's lock, or each module's call would give other threads a turn.
+        enter_layer = ctypes.PyDLL(library_name).stepscope_injected_enter_layer
+        self._models = Watchlist()
+        self._tracker = LayerTracker(self, enter_layer, self._models, finds_models=True)
+        never_compile(*note_future_modules(), Layers.sync)
+
+    compilation = staticmethod(hidden_from_compiler)
+
+    def sync(self) -> None:
+        """Keeps the forward hooks in place only while operators are being recorded.
+
+        Call it whenever recording may have begun. The hooks themselves notice that it has ended.
+        """
+        self.running()
+
+    def running(self) -> bool:
+        state: int = self._state()
+        if state == _KNOWS_NO_MODEL and self._models:  # A new profiler, as in a forked child.
+            self._tracker.describe_all()
+        self._tracker.set_recording(state != _NOT_RECORDING)
+        return state != _NOT_RECORDING
+
+    def watch(self, name: str, outline: Outline, /) -> list[int]:
+        layers = [
+            _Layer(_text(path), _text(kind), *_array(parameters), *_array(buffers))
+            for path, kind, parameters, buffers in outline
+        ]
+        count = len(layers)
+        ids = (ctypes.c_uint32 * count)()
+        self._watch(_text(name), (_Layer * count)(*layers), ctypes.c_size_t(count), ids)
+        return list(ids)

@@ -48,7 +48,7 @@ bool is_our_module(std::string_view file) {
     return name.starts_with('_') ||
            is_among(name, " profiler.py ignite.py lightning.py transformers.py ");
   }
-  return name.starts_with("_stepscope_");
+  return name.starts_with("_stepscope_") || contains(file, "/_stepscope_layers/");
 }
 
 /// Wherever its cache is, Inductor names a file "c" and 51 characters of a hash.

@@ -80,6 +80,7 @@ TEST_CASE("whose Python file it is goes by its path") {
            {"/usr/lib/python3.10/json/decoder.py", Origin::library},
            {"threading.py", Origin::library},
            {"<frozen importlib._bootstrap>", Origin::library},
+           {"/lib/stepscope-run/_stepscope_layers/_models.py", Origin::profiler},
            {"/build/python/stepscope/_hook.py", Origin::profiler}}) {
     INFO(file);
     CHECK(detail::origin_of_python_file(file) == origin);

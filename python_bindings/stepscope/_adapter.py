@@ -1,9 +1,12 @@
 """What the framework adapters share: they turn a framework's events into a run of a `Loop`."""
 
 import contextlib
+import functools
+import threading
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,10 +19,45 @@ from ._hooks import CheckpointHook, CsvLogHook, EarlyStoppingHook, NanGuardHook,
 from ._numbers import as_number
 from ._options import ProfilingOptions
 from ._profiling_hook import ProfilingHook
+from ._watch import watch_saves
 
 AnyHook = TypeVar("AnyHook", bound=Hook)
 # Without the metrics that are on a device, these would miss a NaN or write an empty log.
 _NEED_EVERY_METRIC = (CheckpointHook, CsvLogHook, EarlyStoppingHook, NanGuardHook, TensorBoardHook)
+
+AnyAdapter = TypeVar("AnyAdapter", bound="Adapter")
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        # The runs that began on it, with their adapters.
+        self.runs: weakref.WeakKeyDictionary[Run, weakref.ref[Adapter]] = (
+            weakref.WeakKeyDictionary()
+        )
+
+
+_thread = _Thread()
+
+
+def running_here(kind: type[AnyAdapter]) -> list[tuple[AnyAdapter, "Run"]]:
+    """The adapters that are in a run on this thread, with their runs."""
+    runs = ((adapter(), run) for run, adapter in _thread.runs.items())
+    return [(each, run) for each, run in runs if isinstance(each, kind) and each._run is run]
+
+
+@contextlib.contextmanager
+def _checkpoint() -> Iterator[None]:
+    with contextlib.ExitStack() as spans:
+        for adapter, _ in running_here(Adapter):
+            for hook in adapter._profiling_hooks():
+                hook._recorder.begin_checkpoint()
+                spans.callback(hook._recorder.end_checkpoint)
+        yield
+
+
+@functools.cache
+def _watch_checkpoints() -> None:
+    watch_saves(_checkpoint)
 
 
 class Run:
@@ -108,6 +146,8 @@ class Adapter:
                 "stepscope: this adapter has a ProfilingHook already, and only one can run; pass "
                 "the constructor either a ProfilingHook or its options"
             )
+        if isinstance(hook, ProfilingHook):
+            hook._give_layers_by_default()
         self._hooks.append((hook, {"priority": priority, "trigger": trigger}))
         return hook
 
@@ -141,6 +181,8 @@ class Adapter:
 
     def _begin_run(self, first_step: int = 0, first_epoch: int = 0) -> Run:
         self._abandon_run()
+        if self._profiling_hooks():
+            _watch_checkpoints()
         loop = _C.Loop(first_step=first_step, first_epoch=first_epoch)
         for hook, options in self._hooks:
             loop.add(hook, **options)
@@ -149,6 +191,7 @@ class Adapter:
         if sync_metrics is None:
             sync_metrics = any(isinstance(hook, _NEED_EVERY_METRIC) for hook, _ in self._hooks)
         self._run = Run(loop, wants_metrics, sync_metrics)
+        _thread.runs[self._run] = weakref.ref(self)
         return self._run
 
     def _end_run(self, exception: BaseException | None = None) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._adapter import Adapter, Run
 from ._lightning_base import Callback, LightningModule, Profiler, Trainer
+from ._parents import note_children_of
 
 _TRAINING_FETCH = "].train_dataloader_next"
 
@@ -17,6 +18,7 @@ class StepscopeCallback(Adapter, Callback):
     _last_logged: Mapping[str, Any] = MappingProxyType({})
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        note_children_of(pl_module.modules())  # Lightning calls only its parts.
         run = self._begin_run(trainer.fit_loop.total_batch_idx + 1, trainer.current_epoch)
         _watch_fetches(vars(trainer)["profiler"], run)
 

@@ -15,8 +15,9 @@ from typing_extensions import Unpack
 from . import _C
 from ._adapter import Adapter, Run
 from ._hook import Hook
-from ._lightning_base import Profiler
+from ._lightning_base import LightningModule, Profiler
 from ._options import ProfilingOptions
+from ._parents import note_children_of
 
 _EPOCH = "run_training_epoch"
 _FETCH = re.compile(r"\[_\w+Loop\]\.\w+_next")
@@ -56,6 +57,8 @@ class StepscopeProfiler(Adapter, Profiler):
     def setup(self, stage: str, local_rank: int | None = None, log_dir: str | None = None) -> None:
         self._end_unfinished_stage()
         self._has_results = False
+        if (module := self._module()) is not None:
+            note_children_of(module.modules())  # Lightning calls only its parts.
         super().setup(stage, local_rank, log_dir)
 
     @contextlib.contextmanager
@@ -119,8 +122,13 @@ class StepscopeProfiler(Adapter, Profiler):
         self._end_run()
         super().describe()
 
+    def _module(self) -> LightningModule | None:
+        """The trainer sets a proxy for it before `setup`."""
+        proxy = getattr(self, "_lightning_module", None)
+        return None if proxy is None else next(proxy.modules())
+
     def _first_step_and_epoch(self) -> tuple[int, int]:
-        module = getattr(self, "_lightning_module", None)  # The trainer sets it before `setup`.
+        module = self._module()
         if self._stage != "fit" or module is None:
             return 0, 0
         return module.trainer.fit_loop.total_batch_idx + 1, module.trainer.current_epoch

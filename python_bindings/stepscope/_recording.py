@@ -68,7 +68,7 @@ class _Callbacks:
             self.tracker.set_recording(is_recording)
 
     def track_layers(self, owner: "Recording") -> None:
-        finds_models = bool(owner._options.get("with_modules"))
+        finds_models = owner._finds_models()
         if self.tracker is None and (owner._models or finds_models):
             self.tracker = LayerTracker(
                 owner._recorder, _C.enter_layer, owner._models, finds_models
@@ -80,6 +80,7 @@ class Recording:
     _recorder: _C.Profiler
     # torch's schedules count from step 0 even if recording starts later.
     _first_step = 0
+    _has_layers_by_default = False
     _not_copied: tuple[str, ...] = ("_recorder", "_native_hook", "_callbacks", "_models", "_store")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
@@ -186,6 +187,17 @@ class Recording:
         """Stops or resumes recording operators and ranges. Steps go on being timed."""
         self._recorder.toggle_collection(enable)
 
+    def _give_layers_by_default(self) -> None:
+        """For adapters: `with_modules` is on unless it was set, or `watch` names the models."""
+        is_unset = "with_modules" not in self._options and not self._has_layers_by_default
+        if is_unset and not self.running():
+            self._has_layers_by_default = True
+            self._build()
+
+    def _finds_models(self) -> bool:
+        by_default = self._has_layers_by_default and not self._models.has_chosen_models
+        return bool(self._options.get("with_modules", by_default))
+
     def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:
         return _C.Profiler(options)
 
@@ -194,6 +206,8 @@ class Recording:
 
     def _build(self) -> None:
         options = {**self._options}
+        if self._has_layers_by_default:
+            options["with_modules"] = True
         runs_in_cpp = isinstance(options.get("schedule"), _C.Schedule) and self._first_step == 0
         if options.get("schedule") is not None and not runs_in_cpp:
             options["schedule"] = self._callbacks.schedule

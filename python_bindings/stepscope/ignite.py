@@ -11,8 +11,9 @@ from typing import Any
 from ignite.engine import Engine, Events
 from typing_extensions import Self
 
-from ._adapter import Adapter, Run
+from ._adapter import Adapter, Run, running_here
 from ._options import ProfilingOptions
+from ._parents import note_existing_modules
 from ._profiling_hook import ProfilingHook
 
 __all__ = ["StepscopeHandler"]
@@ -22,9 +23,13 @@ class StepscopeHandler(Adapter):
     """Each iteration is a step. Given `output_dir`, it saves a trace for each epoch."""
 
     _engine: Engine | None = None
+    _has_seen_modules = False
 
     def attach(self, engine: Engine, *evaluators: Engine) -> Self:
-        """Each run of an evaluator during `engine`'s is a validation pass."""
+        """Another engine that one of `engine`'s handlers runs is a validation pass.
+
+        So is each of `evaluators`, also inside the process function or on another thread.
+        """
         for candidate in (engine, *evaluators):
             if not isinstance(candidate, Engine):
                 raise TypeError(f"stepscope: {candidate!r} is no ignite Engine")
@@ -33,6 +38,7 @@ class StepscopeHandler(Adapter):
         if getattr(getattr(engine, "_internal_run_generator", None), "gi_running", False):
             raise RuntimeError("stepscope: the engine is running; attach before engine.run()")
         self._engine = engine
+        _watch_other_engines()
         # An EXCEPTION_RAISED handler would change what ignite does with the exception.
         _surround_run(engine, functools.partial(self._training, engine))
         for evaluator in evaluators:
@@ -84,6 +90,9 @@ class StepscopeHandler(Adapter):
 
     @contextlib.contextmanager
     def _training(self, engine: Engine) -> Iterator[None]:
+        if not self._has_seen_modules and any(h._finds_models() for h in self._profiling_hooks()):
+            note_existing_modules()  # An engine has no model, and may call only a model's parts.
+            self._has_seen_modules = True
         with contextlib.ExitStack() as handlers:
             # Added now, so that begins come before all of the user's handlers and ends after.
             for event, act in _BEGINS.items():
@@ -119,12 +128,39 @@ class StepscopeHandler(Adapter):
 
     @contextlib.contextmanager
     def _evaluating(self, evaluator: Engine) -> Iterator[None]:
-        if (run := self._run) is None:
+        if (run := self._run) is None or run.context.in_validation():
             yield
             return
         with run.loop.validation():
             yield
             run.log(evaluator.state.metrics)
+
+
+@functools.cache
+def _watch_other_engines() -> None:
+    """Not `Engine.run`, since a handler may have been given `evaluator.run` already."""
+    for name in ("_internal_run", "_internal_run_legacy"):
+        setattr(Engine, name, _as_validation(getattr(Engine, name)))
+
+
+def _as_validation(inner: Callable[[Engine], Any]) -> Callable[[Engine], Any]:
+    @functools.wraps(inner)
+    def internal_run(engine: Engine) -> Any:
+        with contextlib.ExitStack() as passes:
+            for handler, _ in running_here(StepscopeHandler):
+                trainer = handler._engine
+                # An engine that the process function runs is part of the step's work.
+                if trainer and trainer is not engine and not _is_processing(trainer):
+                    passes.enter_context(handler._evaluating(engine))
+            return inner(engine)
+
+    return internal_run
+
+
+def _is_processing(engine: Engine) -> bool:
+    """Events of the program's own, such as a `BACKWARD_COMPLETED`, come from that function too."""
+    event = engine.last_event_name
+    return not isinstance(event, Events) or event == Events.ITERATION_STARTED
 
 
 def _position(engine: Engine) -> tuple[int, int]:

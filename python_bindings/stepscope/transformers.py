@@ -1,13 +1,14 @@
 """Carries hooks into the `Trainer` of Hugging Face Transformers."""
 
+import functools
 import weakref
 from typing import Any
 
 from torch import nn
-from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from typing_extensions import Self
 
-from ._adapter import Adapter, Run
+from ._adapter import Adapter, Run, running_here
 from ._hooks import CheckpointHook
 
 __all__ = ["StepscopeCallback"]
@@ -48,6 +49,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
                 and self._profiling_hooks()
             ):
                 callback._abandon_run()
+        _watch_fetches()
         self._begin_run(state.global_step, int(state.epoch or 0))
         self._check_weights_of(model)
         self._last_logged_step = state.global_step
@@ -62,12 +64,10 @@ class StepscopeCallback(Adapter, TrainerCallback):
 
     def on_step_begin(self, *_: Any, **__: Any) -> None:
         if run := self._run:
-            run.driver.begin_step()
-            run.driver.begin_phase("forward_backward")
+            run.driver.begin_step()  # Nothing announces forward or backward, so they are inferred.
 
     def on_pre_optimizer_step(self, *_: Any, **__: Any) -> None:
         if run := self._run:
-            run.driver.end_phase("forward_backward")
             run.driver.begin_phase("optimizer")
 
     def on_optimizer_step(self, *_: Any, **__: Any) -> None:
@@ -149,7 +149,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
     def _go_on(
         self, run: Run, state: TrainerState, control: TrainerControl, may_fetch: bool = True
     ) -> None:
-        """Nothing announces a fetch or a pass, but the flags say what the trainer does next.
+        """No event announces a fetch or a pass, but the flags say what the trainer does next.
 
         Other callbacks do slow work after a pass or a save, which must not count as data.
         """
@@ -166,3 +166,18 @@ class StepscopeCallback(Adapter, TrainerCallback):
         leaves = control.should_training_stop or control.should_epoch_stop
         if may_fetch and self._in_epoch and not busy and not leaves:
             run.driver.begin_fetch()
+
+
+@functools.cache
+def _watch_fetches() -> None:
+    """Sees the fetch after a pass or a save, whose start the trainer's flags do not foretell."""
+    fetch = Trainer.get_batch_samples
+
+    @functools.wraps(fetch)
+    def get_batch_samples(trainer: Trainer, *arguments: Any, **keywords: Any) -> Any:
+        for callback, run in running_here(StepscopeCallback):
+            if callback._state is trainer.state and run.is_between_steps():
+                run.driver.begin_fetch()
+        return fetch(trainer, *arguments, **keywords)
+
+    Trainer.get_batch_samples = get_batch_samples  # type: ignore[method-assign,assignment]

@@ -20,6 +20,11 @@ def counts(source, **grouping):
     return {row.key: row.count for row in source.key_averages(**grouping)}
 
 
+def mean_phases(source):
+    (rank,) = stepscope.analyze(source).ranks
+    return {phase.name: phase.time_us for phase in rank.mean_phases if phase.time_us > 0}
+
+
 def row_of(source, key, **grouping):
     (row,) = [row for row in source.key_averages(**grouping) if row.key == key]
     return row

@@ -1,12 +1,15 @@
+import pickle
+import threading
 from pathlib import Path
 
 import pytest
 import torch
 from ignite.engine import Engine, Events, create_supervised_evaluator, create_supervised_trainer
+from ignite.handlers import Checkpoint
 from ignite.metrics import Loss
 
 import stepscope
-from helpers import Journal, StopAt, add, counts, steps_of
+from helpers import Journal, StopAt, add, counts, mean_phases, steps_of
 from stepscope.ignite import StepscopeHandler
 from trace_rules import checked_trace, slice_names
 
@@ -94,6 +97,74 @@ def test_hooks_see_losses_and_validation(trainer, model):
     assert journal.is_balanced()
     assert counts(handler)["aten::linear"] == counts(handler)["aten::add"] == 6
     assert counts(handler, include_validation=True)["aten::linear"] == 12
+
+
+@pytest.mark.parametrize("event", [Events.EPOCH_COMPLETED, Events.ITERATION_COMPLETED(every=3)])
+def test_an_evaluator_that_was_not_attached_is_validation(trainer, model, event):
+    evaluator = create_supervised_evaluator(model, {"mse": Loss(torch.nn.MSELoss())})
+    evaluate = evaluator.run
+    trainer.add_event_handler(event, lambda: evaluate(BATCHES))
+    journal = Journal()
+    handler = StepscopeHandler(journal, record_shapes=False).attach(trainer)
+    trainer.run(BATCHES, max_epochs=2)
+    evaluate(BATCHES)
+    assert journal.passes[1:] == [evaluator.state.metrics]
+    assert counts(handler)["aten::linear"] == 6
+    assert counts(handler, include_validation=True)["aten::linear"] == 12
+
+
+def test_an_engine_that_the_process_function_runs_is_part_of_the_step():
+    inner = Engine(lambda engine, batch: add())
+    outer = Engine(lambda engine, batch: inner.run(range(2)))
+    handler = StepscopeHandler().attach(outer)
+    outer.run(range(3))
+    assert counts(handler) == {"ProfilerStep*": 3, "aten::add": 6}
+
+
+@pytest.mark.parametrize(
+    ("options", "watches", "roots"),
+    [
+        ({}, False, ["Sequential", "MSELoss"]),
+        ({}, True, ["mine"]),
+        ({"with_modules": True}, True, ["mine", "MSELoss"]),
+        ({"with_modules": False}, False, None),
+    ],
+)
+def test_layers_are_found_unless_the_user_has_chosen(model, options, watches, roots):
+    whole, loss = torch.nn.Sequential(model), torch.nn.MSELoss()
+    engine = Engine(lambda engine, batch: loss(whole.forward(batch[0]), batch[1]).backward())
+    handler = StepscopeHandler(stepscope.ProfilingHook(**options)).attach(engine)
+    if watches:
+        handler.watch(whole, "mine")
+    engine.run(BATCHES)
+    if roots is None:
+        with pytest.raises(ValueError, match="with_modules"):
+            handler.layers()
+    else:
+        assert [row.name for row in handler.layers() if row.depth == 0][:-1] == roots
+    assert mean_phases(handler.profiling_hook).keys() >= {"data", "forward", "backward"}
+
+
+@pytest.mark.parametrize("event", [Events.ITERATION_COMPLETED, Events.EPOCH_COMPLETED])
+def test_saves_are_checkpoints(trainer, model, event):
+    trainer.add_event_handler(event, Checkpoint({"model": model}, "saved"))
+    handler = StepscopeHandler().attach(trainer)
+    trainer.run(BATCHES, max_epochs=2)
+    assert mean_phases(handler.profiling_hook).keys() >= {"checkpoint", "optimizer"}
+
+
+def test_pickling_a_tensor_or_saving_on_another_thread_is_no_checkpoint(trainer, model):
+    @trainer.on(Events.ITERATION_COMPLETED)
+    def save():
+        pickle.dumps(model.weight)
+        thread = threading.Thread(target=torch.save, args=(model.state_dict(), "saved.pt"))
+        thread.start()
+        thread.join()
+
+    handler = StepscopeHandler().attach(trainer)
+    trainer.run(BATCHES)
+    assert Path("saved.pt").exists()
+    assert not [name for name in mean_phases(handler.profiling_hook) if "checkpoint" in name]
 
 
 def test_a_dataset_with_no_length_and_no_dataset():

@@ -7,7 +7,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 import stepscope
-from helpers import Journal, StopAt, add, counts, run_script, steps_of
+from helpers import Journal, StopAt, add, counts, mean_phases, run_script, steps_of
 from stepscope.lightning import StepscopeCallback, StepscopeProfiler
 from trace_rules import checked_trace, slice_names
 
@@ -88,12 +88,20 @@ def test_steps_phases_and_validation(make, options, engine):
     assert counts(adapter, include_validation=True)["aten::linear"] == 12
 
 
-def test_layers_leave_out_validation(make):
+@pytest.mark.parametrize("name", [None, "mine"])
+def test_layers_need_no_watch_and_leave_out_validation(make, name):
     adapter, model = make(with_flops=True), Model()
-    adapter.watch(model)
+    if name:
+        adapter.watch(model, name)
     trainer_with(adapter).fit(model, LOADER, LOADER)
-    layer = adapter.layers()["Model.layer"]
+    layer = adapter.layers()[f"{name or 'Model'}.layer"]
     assert (layer.forward_flops, layer.backward_flops) == (6 * 16, 6 * (16 + 2))
+
+
+def test_saves_are_checkpoints(make):
+    adapter = make()
+    trainer_with(adapter, enable_checkpointing=True).fit(Model(), LOADER)
+    assert "checkpoint" in mean_phases(adapter.profiling_hook)
 
 
 def test_a_dataset_with_no_length(make):

@@ -8,7 +8,7 @@ from transformers import (
     TrainingArguments,
 )
 
-from helpers import Journal, StopAt, counts, steps_of
+from helpers import Journal, StopAt, counts, mean_phases, steps_of
 from stepscope import CheckpointHook, every
 from stepscope.transformers import StepscopeCallback
 from trace_rules import checked_trace, slice_names
@@ -39,12 +39,20 @@ def forwards(callback, **grouping):
     return counts(callback, **grouping)["aten::cross_entropy_loss"]
 
 
-def test_with_modules_finds_the_trainers_model():
-    callback = StepscopeCallback(with_modules=True, with_flops=True)
+def test_the_trainers_model_has_layers_with_no_watch():
+    callback = StepscopeCallback(with_flops=True)
     trainer_with(callback).train()
     classifier = callback.layers()["BertForSequenceClassification.classifier"]
     assert classifier.forward_flops == 6 * (2 * 2 * 8 * 2)
     assert classifier.backward_us > 0
+
+
+def test_saves_are_checkpoints_and_the_fetch_after_one_is_data():
+    journal = Journal()
+    callback = StepscopeCallback(journal, record_shapes=False)
+    trainer_with(callback, save_strategy="steps", save_steps=2).train()
+    assert [times.data > 0 for times in journal.times] == [True] * 6
+    assert mean_phases(callback.profiling_hook).keys() >= {"data", "checkpoint"}
 
 
 class Fails(TrainerCallback):
@@ -80,7 +88,7 @@ def test_steps_phases_and_validation(arguments, passes):
     assert journal.is_balanced()
     assert journal.times[0].data > 0
     assert steps_of(callback.trace_files())[-6:] == list(range(6))
-    assert {"data", "forward_backward", "optimizer"} <= set(
+    assert {"data", "forward", "backward", "optimizer"} <= set(
         slice_names(checked_trace(callback.trace_files()[-6]))
     )
     assert forwards(callback) == 6
@@ -115,6 +123,9 @@ def test_accumulated_batches_are_one_step():
     callback = StepscopeCallback()
     trainer_with(callback, gradient_accumulation_steps=3).train()
     assert (counts(callback)["ProfilerStep*"], forwards(callback)) == (2, 6)
+    rows = {(row.key, row.phase): row.count for row in callback.key_averages(group_by_phase=True)}
+    assert rows["aten::cross_entropy_loss", "forward"] == rows["NllLossBackward0", "backward"] == 6
+    assert {phase for key, phase in rows if "DataLoader" in key} == {"data"}
 
 
 def test_stopping_and_resuming():

@@ -1,4 +1,4 @@
-"""Waits for imports and for `torch.compile`, for `stepscope run` and for the package alike.
+"""Waits for imports, compilation and saves, for `stepscope run` and for the package alike.
 
 Every Python under `stepscope run` imports this, so it must be cheap and work in any Python 3.
 """
@@ -13,6 +13,18 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+# The functions that save a checkpoint, each with the module that defines it.
+_SAVERS = (
+    ("torch.serialization", "save"),
+    ("torch.distributed.checkpoint.state_dict_saver", "save"),
+    ("safetensors.torch", "save_file"),
+    ("transformers.trainer", "Trainer._save_checkpoint"),
+    ("transformers.modeling_utils", "PreTrainedModel.save_pretrained"),
+    ("lightning.pytorch.trainer.trainer", "Trainer.save_checkpoint"),
+    ("pytorch_lightning.trainer.trainer", "Trainer.save_checkpoint"),
+    ("ignite.handlers.checkpoint", "Checkpoint.__call__"),
+    ("ignite.handlers.checkpoint", "DiskSaver.__call__"),
+)
 # These compile without calling the compiler's callbacks, and fail if they see a global hook.
 _UNANNOUNCED_COMPILERS = (
     ("torch.export._trace", "_export_to_torch_ir"),
@@ -88,6 +100,10 @@ def _surround(
         package = sys.modules.get(module_name.rpartition(".")[0])
         if getattr(package, "__dict__", {}).get(name) is inner:
             setattr(package, name, surrounded)
+        # TorchScript knows torch.save by its id, and would otherwise try to compile it.
+        operators = getattr(sys.modules.get("torch.jit._builtins"), "_builtin_table", None) or {}
+        if id(inner) in operators:
+            operators[id(surrounded)] = operators[id(inner)]
 
     when_imported(module_name, patch)
 
@@ -116,3 +132,34 @@ def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]")
     when_imported("torch._dynamo.callback", patch)
     for module_name, path in _UNANNOUNCED_COMPILERS:
         _surround(module_name, path, lambda _: while_compiling())
+
+
+def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> None:
+    """Enters `while_saving()` round each save of a checkpoint, on the thread that saves.
+
+    A save inside another does not count. It imports no framework, and waits for each instead.
+    """
+    import contextlib
+    import threading
+
+    thread = threading.local()
+
+    @contextlib.contextmanager
+    def saving(arguments: "tuple[Any, ...]") -> "Iterator[None]":
+        if getattr(thread, "is_saving", False) or _pickles_a_tensor(arguments):
+            yield
+            return
+        thread.is_saving = True
+        try:
+            with while_saving():
+                yield
+        finally:
+            thread.is_saving = False
+
+    for module_name, path in _SAVERS:
+        _surround(module_name, path, saving)
+
+
+def _pickles_a_tensor(arguments: "tuple[Any, ...]") -> bool:
+    """`pickle` has each tensor's storage call `torch.save`, as when an object is sent to a rank."""
+    return bool(arguments) and type(arguments[0]).__name__.endswith("Storage")

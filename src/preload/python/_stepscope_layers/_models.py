@@ -87,6 +87,7 @@ class Watchlist:
 
     def __init__(self) -> None:
         self.layers: dict[int, Layer] = {}  # By the module's id, as a module need not be hashable.
+        self.has_chosen_models = False  # Whether the user has named any.
         self._models: list[Model] = []
 
     def __bool__(self) -> bool:
@@ -98,6 +99,7 @@ class Watchlist:
         if name is not None and not (isinstance(name, str) and name):
             raise ValueError(f"stepscope: the model's name is {name!r}; use some text, or None")
         self._add(recorder, dict(root.named_children()).get("_orig_mod", root), root, name)
+        self.has_chosen_models = True
 
     def find(self, recorder: Recorder, module: nn.Module) -> None:
         """Adds the model that a module of no known layer is part of, if there is room."""

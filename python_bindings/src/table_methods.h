@@ -37,12 +37,14 @@ void def_key_averages(Class& type, Make make) {
                                            .group_by_thread = by_thread,
                                            .group_by_stack_n = by_stack_n,
                                            .include_validation = include_validation,
-                                           .group_by_line = by_line, .include_setup = include_setup});
+                                           .group_by_line = by_line,
+                                           .include_setup = include_setup});
       },
       "group_by_input_shape"_a = false, "group_by_stack_n"_a = 0,
       "group_by_overload_name"_a = false, py::kw_only(), "group_by_dtype"_a = false,
       "group_by_tensor_list"_a = false, "group_by_layer"_a = false, "group_by_phase"_a = false,
-      "group_by_thread"_a = false, "include_validation"_a = false, "group_by_line"_a = false, "include_setup"_a = false);
+      "group_by_thread"_a = false, "include_validation"_a = false, "group_by_line"_a = false,
+      "include_setup"_a = false);
 }
 
 /// `render` is called with the object and its `TableOptions`.

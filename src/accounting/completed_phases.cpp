@@ -47,8 +47,8 @@ PhaseTotals completed_phases(PhaseTotals recorded, const ProfileData& data) {
   }
   if (const StepLog& log = data.step_log;
       log.other.checkpoints_between_steps_ns > 0 && log.statistics.count > 0) {
-    const double share =
-        std::min(static_cast<double>(recorded.steps) / static_cast<double>(log.statistics.count), 1.0);
+    const double share = std::min(
+        static_cast<double>(recorded.steps) / static_cast<double>(log.statistics.count), 1.0);
     times_ns[std::string(kCheckpointPhase)] +=
         std::llround(share * static_cast<double>(log.other.checkpoints_between_steps_ns));
   }

@@ -13,7 +13,7 @@ namespace {
 /// Whether the program chose the name, and so may have chosen any number of them.
 bool is_marked(std::string_view phase) {
   return !phase.empty() && phase_named(phase) == Phase::none && phase != kValidationName &&
- std::ranges::find(kOutsideNames, phase) == kOutsideNames.end();
+         std::ranges::find(kOutsideNames, phase) == kOutsideNames.end();
 }
 
 /// The parts of a key that folding changes.
@@ -65,8 +65,8 @@ std::string folded_identity(const Key& key, Detail detail) {
   };
   add_bytes(detail);
   add_bytes(key.kind);
-  for (const bool flag :
-       {key.in_validation, key.outside_steps, key.top_level, key.in_backward, key.off_host, key.work.has_value()}) {
+  for (const bool flag : {key.in_validation, key.outside_steps, key.top_level, key.in_backward,
+                          key.off_host, key.work.has_value()}) {
     add_bytes(flag);
   }
   add_bytes(reinterpret_cast<std::uintptr_t>(parts.caller));

@@ -126,8 +126,8 @@ void PhaseInference::add_operator(const EventRecord& range, bool is_marked) {
   const std::string_view layer = range.key->layer;
   const std::string_view model = layer.substr(0, layer.find('.'));
   if (updates_parameter || !is_past_forward_) {
-    append(interval_of(range), updates_parameter ? Phase::optimizer : Phase::forward,
-           Clue::decided, model);
+    append(interval_of(range), updates_parameter ? Phase::optimizer : Phase::forward, Clue::decided,
+           model);
     look_for_model(range);
     return;
   }
@@ -235,7 +235,8 @@ void PhaseInference::append(Interval time, Phase phase, Clue clue, std::string_v
   const bool follows_break = !std::exchange(may_join_, true);
   const Interval gap{follows_break ? time.start_ns : runs_.back().time.end_ns, time.start_ns};
   const bool is_explained = is_in_model || gap.start_ns >= gap.end_ns - kLongestGapNs;
-  const bool joins = !follows_break && (phase == Phase::backward || (is_explained && !is_wait(gap)));
+  const bool joins =
+      !follows_break && (phase == Phase::backward || (is_explained && !is_wait(gap)));
   if (joins && runs_.back().phase == phase && runs_.back().clue == clue) [[likely]] {
     runs_.back().time.end_ns = std::max(runs_.back().time.end_ns, time.end_ns);
     return;
@@ -243,7 +244,11 @@ void PhaseInference::append(Interval time, Phase phase, Clue clue, std::string_v
   if (!runs_.empty()) {  // An operator of the program's own may have several phases inside it.
     runs_.back().time.end_ns = std::min(runs_.back().time.end_ns, time.start_ns);
   }
-  runs_.push_back({.time = time, .phase = phase, .clue = clue, .joins_previous = joins, .follows_break = follows_break});
+  runs_.push_back({.time = time,
+                   .phase = phase,
+                   .clue = clue,
+                   .joins_previous = joins,
+                   .follows_break = follows_break});
 }
 
 /// A gap between two operators is a wait if it is long and a collective ends in it.

@@ -42,7 +42,9 @@ class StepTimer {
     log_.passes.add({.step = step, .time_ns = time_ns});
     log_.other.validation += {.count = 1, .time_ns = time_ns};
   }
-  void set_aside_validation(std::int64_t time_ns) { time_.set_aside(RangeKind::validation, time_ns); }
+  void set_aside_validation(std::int64_t time_ns) {
+    time_.set_aside(RangeKind::validation, time_ns);
+  }
 
   void begin_checkpoint(std::int64_t now_ns) { checkpoint_start_ns_ = now_ns; }
   void end_checkpoint(std::int64_t now_ns) {

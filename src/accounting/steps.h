@@ -22,7 +22,8 @@ struct Step {
   StepTime time{};  ///< On the host.
 };
 
-/// In order of start, and disjoint unless they are requests. With no step marks, each trace is one step.
+/// In order of start, and disjoint unless they are requests. With no step marks, each trace is one
+/// step.
 std::vector<Step> find_steps(const ProfileData& data, const OrderedEvents& events);
 /// The same, with what `StepTime` sets aside.
 std::vector<Step> find_steps(const ProfileData& data, const CallTree& tree);

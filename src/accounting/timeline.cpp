@@ -85,7 +85,8 @@ void find_collective_work(Timeline& timeline) {
 
 TimeSet find_untraced(const Timeline& timeline) {
   IntervalList gaps;
-  for (std::size_t index = 1; index < timeline.steps.size() && !timeline.steps[index].is_request; ++index) {
+  for (std::size_t index = 1; index < timeline.steps.size() && !timeline.steps[index].is_request;
+       ++index) {
     const Step& before = timeline.steps[index - 1];
     const Step& after = timeline.steps[index];
     if (before.number && after.number != before.number.value_or(0) + 1) {

@@ -32,8 +32,9 @@ void add_means(RankAnalysis& rank, const Timeline& timeline) {
   StepAnalysis mean =
       mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
   rank.mean_step_us = mean.parts_us;
-  const bool knows_more = summary_knows_more(data, timeline.steps) ||
-                          completed_phases(data.totals.phases, data).time_ns != data.totals.phases.time_ns;
+  const bool knows_more =
+      summary_knows_more(data, timeline.steps) ||
+      completed_phases(data.totals.phases, data).time_ns != data.totals.phases.time_ns;
   rank.mean_phases = knows_more ? mean_phases(data) : std::move(mean.phases);
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
 }
@@ -153,8 +154,8 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
   add_means(rank, timeline);
   add_whole_run(rank, data);
   if (data.run.source > Source::summary) {
-    rank.setup_us =
-        to_microseconds(std::max<std::int64_t>(timeline.steps.front().host.start_ns - data.run.start_ns, 0));
+    rank.setup_us = to_microseconds(
+        std::max<std::int64_t>(timeline.steps.front().host.start_ns - data.run.start_ns, 0));
   }
   return rank;
 }

@@ -32,7 +32,8 @@ void open_in_browser(const std::string& page) {
   std::string opener = "xdg-open";
   std::string path = std::filesystem::absolute(page);
   const std::array<char*, 3> words{opener.data(), path.data(), nullptr};
-  if (const int error = ::posix_spawnp(nullptr, opener.c_str(), nullptr, nullptr, words.data(), environ)) {
+  if (const int error =
+          ::posix_spawnp(nullptr, opener.c_str(), nullptr, nullptr, words.data(), environ)) {
     print_message("cannot open it with xdg-open: " + std::generic_category().message(error));
   }
 }

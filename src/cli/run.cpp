@@ -130,8 +130,10 @@ std::optional<std::string> wanted_table(const RunArguments& arguments, const Pro
 std::string advice_on_steps(const RunArguments& arguments, const Injection& injection,
                             const Profile& profile) {
   if (arguments.marker && injection.has_note(injected::kMarkerThreadsNote)) {
-    return "the marker ends on several threads, so these steps are only the times between its ends; "
-           "for the time of each call, use --request " + shell_word(*arguments.marker);
+    return "the marker ends on several threads, so these steps are only the times between its "
+           "ends; "
+           "for the time of each call, use --request " +
+           shell_word(*arguments.marker);
   }
   if (profile.step_history().steps > 0) {
     return "";
@@ -158,16 +160,20 @@ void print_results(const RunArguments& arguments, const fs::path& folder,
   const std::string name = arguments.folder.value_or("profile");
   std::vector<std::string> messages{
       advice_on_steps(arguments, injection, *profile),
-      ending.signal != 0 ? std::string("the command was killed (") + ::strsignal(ending.signal) + ")" : "",
-      results.is_saved ? "" : "the last summary could not be kept in " + name +
-                                  ", so only what is above has the whole run"};
+      ending.signal != 0
+          ? std::string("the command was killed (") + ::strsignal(ending.signal) + ")"
+          : "",
+      results.is_saved ? ""
+                       : "the last summary could not be kept in " + name +
+                             ", so only what is above has the whole run"};
   std::erase(messages, "");
   const ScreenSize screen = screen_size();
   // Each message may take two rows, and the shell's prompt takes one.
-  print_data(run_ending(*profile, {.columns = screen.columns,
-                                   .rows = screen.rows - std::min(screen.rows, (2 * messages.size()) + 1),
-                                   .table = wanted_table(arguments, *profile),
-                                   .folder = results.is_saved ? std::optional(name) : std::nullopt}));
+  print_data(
+      run_ending(*profile, {.columns = screen.columns,
+                            .rows = screen.rows - std::min(screen.rows, (2 * messages.size()) + 1),
+                            .table = wanted_table(arguments, *profile),
+                            .folder = results.is_saved ? std::optional(name) : std::nullopt}));
   std::ranges::for_each(messages, print_message);
 }
 
@@ -250,7 +256,9 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .flag("--group-by-thread", grouping.group_by_thread, "A row for each thread")
       .option("--sort-by KEY", arguments->sort_by,
               "A field such as cpu_time_total, count or p99. The default is self CPU time")
-      .option("--row-limit N", arguments->row_limit, "Print the whole table, with this many rows; -1 for all. So does any option that groups or sorts it")
+      .option("--row-limit N", arguments->row_limit,
+              "Print the whole table, with this many rows; -1 for all. So does any option that "
+              "groups or sorts it")
       .on_run([arguments] { return run_command(*arguments); });
 }
 

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "model/roles.h"
+#include "tables/grid.h"
 #include "tables/table.h"
 
 namespace stepscope::cli {
@@ -98,7 +99,8 @@ class EndingText {
       return;
     }
     add("A step is " + printable(own.step_rule) + '.' +
-        (analysis_.ranks.size() > 1 ? " The times are rank " + std::to_string(own.rank) + "'s." : ""));
+        (analysis_.ranks.size() > 1 ? " The times are rank " + std::to_string(own.rank) + "'s."
+                                    : ""));
     add(detail::step_time_line(own, has_requests_ ? "Latency" : "Step time"));
     std::vector<std::string> parts;
     for (const SlowStep& step : own.slowest_steps | std::views::take(has_requests_ ? 3 : 0)) {
@@ -117,8 +119,9 @@ class EndingText {
     const double step_us = detail::total_us(phases);
     std::vector<std::string> parts;
     for (const NamedTime& phase : phases) {
-      parts.push_back((phase.name == detail::kRemainderName ? "unexplained" : printable(phase.name)) +
-                      ' ' + spoken_us(phase.time_us) + " (" + spoken_share(phase.time_us, step_us) + ")");
+      parts.push_back(
+          (phase.name == detail::kRemainderName ? "unexplained" : printable(phase.name)) + ' ' +
+          spoken_us(phase.time_us) + " (" + spoken_share(phase.time_us, step_us) + ")");
     }
     add(parts.empty() ? "" : "In a step: " + detail::listed(parts));
   }
@@ -155,7 +158,8 @@ class EndingText {
     text_ += text.empty() ? "" : '\n' + text;
     std::vector<std::string> others;
     for (const Finding& finding : analysis_.findings | std::views::drop(shown.size())) {
-      others.push_back(finding.id + (finding.location ? " at " + printable(finding.location->to_text()) : ""));
+      others.push_back(finding.id +
+                       (finding.location ? " at " + printable(finding.location->to_text()) : ""));
     }
     add(others.empty() ? "" : "Also, in the report: " + detail::listed(others));
   }
@@ -202,7 +206,8 @@ class EndingText {
       add(warning);
     }
     if (warnings.size() > most) {
-      add("The report has " + detail::counted(std::ssize(warnings) - std::int64_t(most), "more warning") + '.');
+      add("The report has " +
+          detail::counted(std::ssize(warnings) - std::int64_t(most), "more warning") + '.');
     }
   }
 

@@ -11,7 +11,7 @@ namespace stepscope::cli {
 struct EndingOptions {
   std::size_t columns = 0;
   std::size_t rows = 0;
-  std::optional<std::string> table{};  ///< One that was asked for. It replaces the top operators.
+  std::optional<std::string> table{};   ///< One that was asked for. It replaces the top operators.
   std::optional<std::string> folder{};  ///< None if the run could not be saved.
 };
 

@@ -49,8 +49,8 @@ constexpr bool is_span(RangeKind kind) {
 
 /// Time in these is not the user's training work, and is left out of the step's row.
 constexpr bool is_aside(RangeKind kind) {
-  return kind == RangeKind::validation || kind == RangeKind::hook || kind == RangeKind::compilation ||
-         kind == RangeKind::outside;
+  return kind == RangeKind::validation || kind == RangeKind::hook ||
+         kind == RangeKind::compilation || kind == RangeKind::outside;
 }
 
 /// The other kinds show in traces, but are not rows or events.
@@ -177,7 +177,7 @@ struct Key {
   std::shared_ptr<const CollectiveArguments> collective{};
   bool inferred = false;  ///< A phase that nobody marked.
   bool in_backward = false;
-  bool outside_steps = false;  ///< In set-up, teardown or between steps, as `phase` says.
+  bool outside_steps = false;      ///< In set-up, teardown or between steps, as `phase` says.
   bool updates_parameter = false;  ///< Of a watched model. Only the native engine can tell.
   bool off_host = false;  ///< It hands its work to a device, so its own time is not that work's.
   // In the backward pass, these two are the forward operator's.

@@ -74,7 +74,7 @@ struct RunInfo {
   std::string command_id{};
   /// The launcher's name for the job, which its ranks share. Two names are never one run.
   std::string job_id{};
-  std::string language{};  ///< The program's: `kCpp` or `kPython`, or empty if it is not known.
+  std::string language{};     ///< The program's: `kCpp` or `kPython`, or empty if it is not known.
   bool has_requests = false;  ///< Its steps are requests: each has one thread, and they overlap.
 };
 
@@ -114,7 +114,7 @@ struct ProfileData {
   Losses losses{};
   std::vector<std::string> notices{};  ///< Failures, and gaps that no counter describes.
   std::string step_rule{};  ///< How `stepscope run` found steps. It completes "a step is".
-  std::string why_empty{};             ///< Shown only if there are no rows.
+  std::string why_empty{};  ///< Shown only if there are no rows.
 
   std::vector<StatisticsEntry> entries{};
   Segments segments{};

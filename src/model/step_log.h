@@ -27,7 +27,7 @@ struct Tally {
 };
 
 /// The parts of a run that are not training, whether or not their operators were recorded.
-struct OtherTimes {
+struct STEPSCOPE_API OtherTimes {
   std::int64_t setup_ns = 0;
   // Only `stepscope run` knows these two. They leave out validation and checkpoints.
   std::int64_t between_steps_ns = 0;

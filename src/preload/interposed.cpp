@@ -74,12 +74,12 @@ Result surround_for(Sign sign, const void* optimizer, const auto& call) {
 }  // namespace
 
 /// Declares `function` as `symbol`, and `function_original()` as the definition that it hides.
-#define STEPSCOPE_INTERPOSE(symbol, Result, function, ...)                   \
-  STEPSCOPE_API Result function(__VA_ARGS__) asm(symbol);                    \
-  static auto function##_original() {                                        \
-    static constinit std::atomic<void*> cached{nullptr};                     \
+#define STEPSCOPE_INTERPOSE(symbol, Result, function, ...)                    \
+  STEPSCOPE_API Result function(__VA_ARGS__) asm(symbol);                     \
+  static auto function##_original() {                                         \
+    static constinit std::atomic<void*> cached{nullptr};                      \
     return reinterpret_cast<decltype(&(function))>(original(cached, symbol)); \
-  }                                                                          \
+  }                                                                           \
   Result function(__VA_ARGS__)
 
 // Every operator asks this first, before any observer is called.
@@ -93,10 +93,10 @@ STEPSCOPE_INTERPOSE("_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE", Han
   return get_callbacks_original()(scope);
 }
 
-#define STEPSCOPE_OPTIMIZER(name, function)                                                   \
-  STEPSCOPE_INTERPOSE("_ZN5torch5optim" name "4stepESt8functionIFN2at6TensorEvEE", Returned<1>, \
-                      function, Object optimizer, Object closure) {                           \
-    return surround_for<Returned<1>>(Sign::update, optimizer,                                 \
+#define STEPSCOPE_OPTIMIZER(name, function)                                                      \
+  STEPSCOPE_INTERPOSE("_ZN5torch5optim" name "4stepESt8functionIFN2at6TensorEvEE", Returned<1>,  \
+                      function, Object optimizer, Object closure) {                              \
+    return surround_for<Returned<1>>(Sign::update, optimizer,                                    \
                                      [&] { return function##_original()(optimizer, closure); }); \
   }
 STEPSCOPE_OPTIMIZER("7Adagrad", step_adagrad)
@@ -112,15 +112,17 @@ STEPSCOPE_INTERPOSE("_ZN5torch5optim9Optimizer15add_param_groupERKNS0_19Optimize
   note(Sign::optimizer_made);
 }
 
-#define STEPSCOPE_ZERO_GRAD(name, function)                                                  \
-  STEPSCOPE_INTERPOSE("_ZN5torch" name "9zero_gradEb", void, function, Object self, bool to_none) { \
-    surround(Sign::zero_grad, nullptr, [&] { function##_original()(self, to_none); });       \
+#define STEPSCOPE_ZERO_GRAD(name, function)                                            \
+  STEPSCOPE_INTERPOSE("_ZN5torch" name "9zero_gradEb", void, function, Object self,    \
+                      bool to_none) {                                                  \
+    surround(Sign::zero_grad, nullptr, [&] { function##_original()(self, to_none); }); \
   }
 STEPSCOPE_ZERO_GRAD("5optim9Optimizer", zero_optimizer_grad)
 STEPSCOPE_ZERO_GRAD("2nn6Module", zero_module_grad)
 
 STEPSCOPE_INTERPOSE(
-    "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_",
+    "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_"
+    "EEbbbS7_",
     Returned<3>, run_backward, Object engine, Object roots, Object inputs, bool keeps_graph,
     bool makes_graph, bool accumulates, Object outputs) {
   return surround_for<Returned<3>>(Sign::backward, nullptr, [&] {
@@ -141,10 +143,11 @@ STEPSCOPE_INTERPOSE("_ZN3c1013AutogradState13set_tls_stateES0_", void, set_autog
   note(Sign::grad_mode);
 }
 
-#define STEPSCOPE_TRAIN(name, function)                                                       \
-  STEPSCOPE_INTERPOSE("_ZN5torch" name "6Module5trainEb", void, function, Object self, bool is_on) { \
-    note(is_on ? Sign::train_mode : Sign::eval_mode);                                         \
-    function##_original()(self, is_on);                                                       \
+#define STEPSCOPE_TRAIN(name, function)                                                \
+  STEPSCOPE_INTERPOSE("_ZN5torch" name "6Module5trainEb", void, function, Object self, \
+                      bool is_on) {                                                    \
+    note(is_on ? Sign::train_mode : Sign::eval_mode);                                  \
+    function##_original()(self, is_on);                                                \
   }
 STEPSCOPE_TRAIN("2nn", train_module)
 STEPSCOPE_TRAIN("3jit", train_script)
@@ -154,17 +157,17 @@ struct OptionalSize {
   std::size_t size;
   bool has_value;
 };
-#define STEPSCOPE_SAMPLER(name, function)                                                     \
-  STEPSCOPE_INTERPOSE("_ZN5torch4data8samplers" name "5resetESt8optionalImE", void,           \
-                      function##_reset, Object self, OptionalSize size) {                     \
-    has_loader = true;                                                                        \
-    note(Sign::sampler_reset);                                                                \
-    function##_reset_original()(self, size);                                                  \
-  }                                                                                           \
-  STEPSCOPE_INTERPOSE("_ZN5torch4data8samplers" name "4nextEm", HandedOn, function##_next,    \
-                      Object self, std::size_t size) {                                        \
-    note(Sign::indices_drawn);                                                                \
-    return function##_next_original()(self, size);                                            \
+#define STEPSCOPE_SAMPLER(name, function)                                                  \
+  STEPSCOPE_INTERPOSE("_ZN5torch4data8samplers" name "5resetESt8optionalImE", void,        \
+                      function##_reset, Object self, OptionalSize size) {                  \
+    has_loader = true;                                                                     \
+    note(Sign::sampler_reset);                                                             \
+    function##_reset_original()(self, size);                                               \
+  }                                                                                        \
+  STEPSCOPE_INTERPOSE("_ZN5torch4data8samplers" name "4nextEm", HandedOn, function##_next, \
+                      Object self, std::size_t size) {                                     \
+    note(Sign::indices_drawn);                                                             \
+    return function##_next_original()(self, size);                                         \
   }
 STEPSCOPE_SAMPLER("13RandomSampler", random)
 STEPSCOPE_SAMPLER("17SequentialSampler", sequential)
@@ -187,19 +190,19 @@ void wait_for_condition(pthread_cond_t* condition, pthread_mutex_t** lock) {
 }
 
 #define STEPSCOPE_STRING "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
-#define STEPSCOPE_SAVE_ARCHIVE(target, function)                                          \
+#define STEPSCOPE_SAVE_ARCHIVE(target, function)                                            \
   STEPSCOPE_INTERPOSE("_ZN5torch9serialize13OutputArchive7save_toE" target, void, function, \
-                      Object archive, Object to) {                                        \
-    surround(Sign::save, nullptr, [&] { function##_original()(archive, to); });           \
+                      Object archive, Object to) {                                          \
+    surround(Sign::save, nullptr, [&] { function##_original()(archive, to); });             \
   }
 STEPSCOPE_SAVE_ARCHIVE(STEPSCOPE_STRING, save_archive_to_file)
 STEPSCOPE_SAVE_ARCHIVE("RSo", save_archive_to_stream)
 STEPSCOPE_SAVE_ARCHIVE("RKSt8functionIFmPKvmEE", save_archive_to_function)
 
-#define STEPSCOPE_SAVE_SCRIPT(arguments, function)                                         \
+#define STEPSCOPE_SAVE_SCRIPT(arguments, function)                                          \
   STEPSCOPE_INTERPOSE("_ZNK5torch3jit6Module4saveE" arguments, void, function, Object self, \
-                      Object to, Object extra_files) {                                     \
-    surround(Sign::save, nullptr, [&] { function##_original()(self, to, extra_files); });  \
+                      Object to, Object extra_files) {                                      \
+    surround(Sign::save, nullptr, [&] { function##_original()(self, to, extra_files); });   \
   }
 STEPSCOPE_SAVE_SCRIPT(STEPSCOPE_STRING
                       "RKSt13unordered_mapIS7_S7_St4hashIS7_ESt8equal_toIS7_ESaISt4pairIS8_S7_EEE",

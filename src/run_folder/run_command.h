@@ -2,6 +2,7 @@
 
 #include <stepscope/export.h>
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ struct RunCommand {
   /// Called ten times a second, with no lock of the profiler's held. `is_ending` says that the
   /// process is about to get a signal that may end it.
   void (*on_tick)(bool is_ending) = nullptr;
+  /// Called likewise when the logs are full, and what began before this time is about to be cut.
+  void (*before_cut)(std::int64_t until_ns) = nullptr;
 };
 
 /// The command's side: has every profiler save its summary now, and waits a few seconds at most.

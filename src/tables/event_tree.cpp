@@ -80,7 +80,8 @@ std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
   const StepFinder steps(data, calls);
 
   const auto is_shown = [&](const CallNode& node) {
-    return !node.folded && is_in_tables(node.key(), data.run, {.validation = options.include_validation});
+    return !node.folded &&
+           is_in_tables(node.key(), data.run, {.validation = options.include_validation});
   };
   const auto tree = std::make_shared<EventTree>();
   // Reserved in full, because events point at each other.
@@ -106,8 +107,8 @@ std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
 
   tree->has_shapes = data.run.has_shapes;
   tree->measures = measures_of(data);
-  tree->footer =
-      make_footer(data, {.validation = options.include_validation}, !tree->events.empty() || !data.run.has_events);
+  tree->footer = make_footer(data, {.validation = options.include_validation},
+                             !tree->events.empty() || !data.run.has_events);
   if (!data.run.has_events) {
     tree->footer.warnings.push_back(std::string("there are no single events, because ") +
                                     why_no_events(data.run) + ", or use key_averages()");

@@ -165,8 +165,7 @@ Measures measures_of(const ProfileData& data) {
           .peak = data.run.peak.flops_per_second > 0};
 }
 
-std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
-                                                      Included included) {
+std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data, Included included) {
   std::vector<const StatisticsEntry*> entries;
   for (const StatisticsEntry& entry : data.entries) {
     if (is_in_tables(*entry.key, data.run, included)) {

@@ -192,13 +192,12 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
   }
   if (footer.measured_overhead) {
     if (const StepHistory& steps = footer.step_history; steps.steps > 0) {
-    lines.push_back("Time of all steps: mean " + time(steps.mean) + ", p50 " + time(steps.p50) +
-                    ", p99 " + time(steps.p99) + ", max " + time(steps.max) + " in step " +
-                    std::to_string(steps.slowest_step));
-}
-    lines.push_back(measured_cost_text(footer) + " (" +
-                    time(footer.cost_us.value_or(0)) + ", with " + time(footer.writing_us) +
-                    " of writing)");
+      lines.push_back("Time of all steps: mean " + time(steps.mean) + ", p50 " + time(steps.p50) +
+                      ", p99 " + time(steps.p99) + ", max " + time(steps.max) + " in step " +
+                      std::to_string(steps.slowest_step));
+    }
+    lines.push_back(measured_cost_text(footer) + " (" + time(footer.cost_us.value_or(0)) +
+                    ", with " + time(footer.writing_us) + " of writing)");
   } else if (footer.cost_us) {
     lines.push_back("Estimated profiler cost: " + time(*footer.cost_us) + " for " +
                     counted(footer.observed_ranges, "event"));

@@ -1,5 +1,6 @@
 # A program that knows nothing of stepscope. The test of loading LibTorch late opens the library.
-add_library(plain_training SHARED plain_training.cpp)
+add_library(plain_training SHARED)
+stepscope_add_unit(plain_training plain plain_training.cpp plain_loops.cpp)
 stepscope_compile_options(plain_training COLD)
 target_link_libraries(plain_training PRIVATE stepscope::libtorch)
 

@@ -8,10 +8,11 @@
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
-#include <map>
 #include <stdexcept>
 #include <string>
 #include <thread>
+
+#include "plain_scenarios.h"
 
 namespace {
 
@@ -100,24 +101,24 @@ void train_and_wait() {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] int train(int count, char** arguments) {
-  const std::map<std::string, void (*)()> scenarios{
-      {"adagrad", train_with<torch::optim::Adagrad>},
-      {"adam", train_with<torch::optim::Adam>},
-      {"adamw", train_with<torch::optim::AdamW>},
-      {"rmsprop", train_with<torch::optim::RMSprop>},
-      {"sgd", train_with<torch::optim::SGD>},
-      {"lbfgs", train_with_closure},
-      {"adam-and-adam", train_two<torch::optim::Adam>},
-      {"adam-and-sgd", train_two<torch::optim::SGD>},
-      {"on-a-thread", [] { std::thread(train_with<torch::optim::SGD>).join(); }},
-      {"fail",
-       [] {
-         train_with<torch::optim::SGD>();
-         std::exit(3);
-       }},
-      {"infer", infer},
-      {"219", train_219},
-      {"wait", train_and_wait}};
+  Scenarios scenarios{{"adagrad", train_with<torch::optim::Adagrad>},
+                      {"adam", train_with<torch::optim::Adam>},
+                      {"adamw", train_with<torch::optim::AdamW>},
+                      {"rmsprop", train_with<torch::optim::RMSprop>},
+                      {"sgd", train_with<torch::optim::SGD>},
+                      {"lbfgs", train_with_closure},
+                      {"adam-and-adam", train_two<torch::optim::Adam>},
+                      {"adam-and-sgd", train_two<torch::optim::SGD>},
+                      {"on-a-thread", [] { std::thread(train_with<torch::optim::SGD>).join(); }},
+                      {"fail",
+                       [] {
+                         train_with<torch::optim::SGD>();
+                         std::exit(3);
+                       }},
+                      {"infer", infer},
+                      {"219", train_219},
+                      {"wait", train_and_wait}};
+  scenarios.merge(loop_scenarios());
   if (count != 2) {
     return EXIT_FAILURE;
   }

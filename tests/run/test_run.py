@@ -55,7 +55,7 @@ def test_a_cpp_trainer_gets_its_steps_and_is_unharmed(scenario):
     assert "libstepscope" not in run("ldd", TRAINER).stdout
     output = stepscope("run", "--", TRAINER, scenario).stdout
     assert output.startswith(run(TRAINER, scenario).stdout)
-    assert "aten::mse_loss" in output
+    assert "aten::" in output.partition("Top operators")[2]
     found = counts()
     assert found["ProfilerStep*"] == found["aten::mse_loss"] == STEPS
     assert "aten::tanh" not in found
@@ -63,11 +63,11 @@ def test_a_cpp_trainer_gets_its_steps_and_is_unharmed(scenario):
 
 
 @pytest.mark.parametrize("scenario", ["adam-and-adam", "adam-and-sgd"])
-def test_only_the_first_of_two_optimizers_ends_steps(scenario):
+def test_a_step_has_both_of_two_optimizers(scenario):
     stepscope("run", "--", TRAINER, scenario)
     found = counts()
     assert found["ProfilerStep*"] == found["aten::mse_loss"] == STEPS
-    assert found["aten::sigmoid"] == STEPS - 1  # Its last turn follows the last step.
+    assert found["aten::sigmoid"] == STEPS
 
 
 # The loss has a sum of its own.
@@ -105,7 +105,7 @@ def test_a_python_trainer_with_two_optimizers_and_loader_workers():
     found = counts()
     assert found["ProfilerStep*"] == found["aten::mse_loss"] == STEPS
     assert found["Optimizer.step#SGD.step"] == STEPS
-    assert found["Optimizer.step#Adam.step"] == STEPS - 1
+    assert found["Optimizer.step#Adam.step"] == STEPS
     assert "aten::tanh" not in found
     assert len(list(Path("profile").glob("*.summary.json"))) == 1
 

@@ -19,8 +19,7 @@ Result data_loader(const Evidence& run) {
   // While a device is still busy, the host's wait costs nothing.
   const double wait_us = run.device != nullptr
                              ? run.parts.data_loader
-                             : std::min(run.phase_us(kDataPhase),
-                                        run.step_us - run.kernel_us);
+                             : std::min(run.phase_us(kDataPhase), run.step_us - run.kernel_us);
   if (!run.is_over(0.05, wait_us)) {
     return std::nullopt;
   }

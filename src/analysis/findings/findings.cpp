@@ -125,7 +125,7 @@ std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks,
 }
 
 std::string findings_text(const std::vector<Finding>& findings, const std::string& language,
- std::size_t width) {
+                          std::size_t width) {
   std::string text = findings.empty() ? "" : "Findings\n";
   for (const Finding& finding : findings) {
     text += wrapped(std::to_string(&finding - findings.data() + 1) + ". " + finding.id +
@@ -136,10 +136,13 @@ std::string findings_text(const std::vector<Finding>& findings, const std::strin
         finding.message.find(spoken_place(*finding.location)) == std::string::npos) {
       text += wrapped("At " + spoken_place(*finding.location), width);
     }
-    text += language == kCpp || language == kPython || finding.change_in_cpp == finding.change_in_python
-                ? wrapped("Change: " + (language == kPython ? finding.change_in_python : finding.change_in_cpp), width)
-                : wrapped("In C++: " + finding.change_in_cpp, width) +
-                      wrapped("In Python: " + finding.change_in_python, width);
+    text +=
+        language == kCpp || language == kPython || finding.change_in_cpp == finding.change_in_python
+            ? wrapped("Change: " +
+                          (language == kPython ? finding.change_in_python : finding.change_in_cpp),
+                      width)
+            : wrapped("In C++: " + finding.change_in_cpp, width) +
+                  wrapped("In Python: " + finding.change_in_python, width);
     text += '\n';
   }
   return text;

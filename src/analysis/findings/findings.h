@@ -22,6 +22,7 @@ std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks,
                                      const Analysis& analysis);
 
 /// Empty if there are none.
-std::string findings_text(const std::vector<Finding>& findings, const std::string& language, std::size_t width);
+std::string findings_text(const std::vector<Finding>& findings, const std::string& language,
+                          std::size_t width);
 
 }  // namespace stepscope::detail

@@ -184,11 +184,13 @@ class AnalysisJson {
   }
 
   Json operator()(const StepTimeSummary& row) const {
-    return {{"mean", row.mean}, {"p50", row.p50}, {"p95", row.p95}, {"p99", row.p99}, {"max", row.max},
-            {"slowest_step", row.slowest_step}};
+    return {{"mean", row.mean}, {"p50", row.p50}, {"p95", row.p95},
+            {"p99", row.p99},   {"max", row.max}, {"slowest_step", row.slowest_step}};
   }
 
-  Json operator()(const SlowStep& row) const { return {{"step", row.step}, {"time_us", row.time_us}}; }
+  Json operator()(const SlowStep& row) const {
+    return {{"step", row.step}, {"time_us", row.time_us}};
+  }
 
   Json operator()(const Occurrences& row) const {
     return {{"count", row.count}, {"time_us", row.time_us}};

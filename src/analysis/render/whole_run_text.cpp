@@ -22,7 +22,9 @@ std::string other_times_line(const RankAnalysis& rank) {
       parts.push_back(std::string(name) + ' ' + spoken_us(time_us) + detail);
     }
   };
-  const auto times = [](const Occurrences& each) { return " (" + counted(each.count, "time") + ")"; };
+  const auto times = [](const Occurrences& each) {
+    return " (" + counted(each.count, "time") + ")";
+  };
   add(name_of(Outside::setup), rank.setup_us);
   add(kValidationName, rank.validation.time_us, times(rank.validation));
   add(kCheckpointPhase, rank.checkpoints.time_us, times(rank.checkpoints));

@@ -55,8 +55,9 @@ bool OverheadMeter::affords(std::int64_t elapsed_ns, const WritingCost& writing)
   constexpr double kCreditNs = 50e6;
   const double share = sources_->run().overhead_budget;
   const OverheadBudget::Costs timed = costs(writing);
-  return !budget_ || static_cast<double>(observing_ns() + timed.recording_ns + timed.other_ns - start_ns_) <
-                         std::max(0.9 * share * static_cast<double>(elapsed_ns), kCreditNs) ||
+  return !budget_ ||
+         static_cast<double>(observing_ns() + timed.recording_ns + timed.other_ns - start_ns_) <
+             std::max(0.9 * share * static_cast<double>(elapsed_ns), kCreditNs) ||
          sources_->observed_ranges() == 0;
 }
 
@@ -64,8 +65,7 @@ void OverheadMeter::report_to(ProfileData& data, const WritingCost& writing) con
   const OverheadBudget::Costs timed = costs(writing);
   data.cost_ns = observing_ns() + timed.recording_ns + timed.other_ns;
   data.writing_ns = writing.total_ns;
-  const double allowed_ns =
-      data.run.overhead_budget * static_cast<double>(budgeted_ns(data));
+  const double allowed_ns = data.run.overhead_budget * static_cast<double>(budgeted_ns(data));
   if (budget_ && data.recorded_steps > 0 && static_cast<double>(data.cost_ns) > allowed_ns) {
     data.notices.emplace_back(
         "the cost is over overhead_budget: starting, timing each step and recording the first take "

@@ -95,9 +95,10 @@ void InjectedRun::start_profiler() {
   if (settings_.request.empty()) {
     steps_.emplace(*session_, settings_.step_marker, settings_.options.overhead_budget.has_value());
   } else {
-    requests_ = finders_
-                    .emplace_back(session_, std::make_unique<RequestFinder>(*session_, settings_.request))
-                    .second.get();
+    requests_ =
+        finders_
+            .emplace_back(session_, std::make_unique<RequestFinder>(*session_, settings_.request))
+            .second.get();
   }
   detail::orphan_active_session();  // So that a profiler of the program's own can take over.
   leave_note(kStartedNote);

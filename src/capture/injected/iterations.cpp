@@ -25,6 +25,7 @@ void Iterations::note_backward(std::int64_t start_ns, std::int64_t resume_ns) {
   if (!open_) {
     open_ = begin_turn(start_ns, resume_ns);
   }
+  ++open_->backward_passes;
 }
 
 bool Iterations::note_update(OptimizerId optimizer, detail::Interval time, std::int64_t resume_ns) {
@@ -32,6 +33,7 @@ bool Iterations::note_update(OptimizerId optimizer, detail::Interval time, std::
   if (begins_turn) {
     turns_.push_back(open_ ? *std::move(open_) : begin_turn(time.start_ns, resume_ns));
     open_.reset();
+    turns_.back().follows_new_optimizer = std::exchange(has_new_optimizer_, false);
     // A loop may fetch between its backward pass and its update, as to accumulate gradients.
     turns_.back().follows_fetch = std::exchange(has_fetched_, false) || turns_.back().follows_fetch;
   }
@@ -62,6 +64,9 @@ std::size_t Iterations::next_size(bool is_final) const {
   for (std::size_t later = 1; later < turns_.size(); ++later) {
     const std::set<OptimizerId>& repeated = turns_[later].optimizers;
     last_fetched = turns_[later].follows_fetch || !needs_fetch ? later : last_fetched;
+    if (turns_[later].follows_new_optimizer && last_fetched == later) {
+      return later;
+    }
     for (std::size_t earlier = 0; earlier < last_fetched; ++earlier) {
       if (share_any(repeated, turns_[earlier].optimizers)) {
         // An optimizer that is new, and has two turns in a row, has taken over from those before.
@@ -93,8 +98,8 @@ std::vector<Turn> Iterations::take(std::size_t count) {
   std::vector<Turn> taken(std::make_move_iterator(turns_.begin()), std::make_move_iterator(end));
   turns_.erase(turns_.begin(), end);
   std::set<OptimizerId> optimizers;
-  for (Turn& turn : taken) {
-    optimizers.merge(turn.optimizers);
+  for (const Turn& turn : taken) {
+    optimizers.insert(turn.optimizers.begin(), turn.optimizers.end());
   }
   repeats_ = optimizers == last_optimizers_ ? repeats_ + 1 : 0;
   last_optimizers_ = std::move(optimizers);

@@ -18,19 +18,22 @@ struct Turn {
   std::int64_t backward_ns = 0;  ///< The start of its first backward pass, or else of its update.
   std::int64_t end_ns = 0;
   std::set<OptimizerId> optimizers{};
+  std::int64_t backward_passes = 0;
   bool follows_fetch = false;
+  bool follows_new_optimizer = false;
   /// When the same pass over a loader was next asked for a batch.
   std::optional<std::int64_t> next_fetch_ns{};
 };
 
 /// Groups a loop's turns into iterations. It reads no clock.
 ///
-/// An iteration is over when one of its optimizers has another turn. Where batches come from a
-/// loader, there must be a fetch in between.
+/// An iteration is over when one of its optimizers has another turn, or one that was made since.
+/// Where batches come from a loader, there must be a fetch in between.
 class Iterations {
  public:
   void note_fetch(std::int64_t start_ns);
   void note_pass() { is_in_new_pass_ = true; }
+  void note_new_optimizer() { has_new_optimizer_ = true; }
   /// The fetches so far were not for a step.
   void forget_fetches() { has_fetched_ = false; }
   void note_backward(std::int64_t start_ns, std::int64_t resume_ns);
@@ -61,6 +64,7 @@ class Iterations {
   std::optional<Turn> open_;
   bool has_fetched_ = false;
   bool is_in_new_pass_ = false;
+  bool has_new_optimizer_ = false;
 
   // Of the last iteration.
   std::set<OptimizerId> last_optimizers_;

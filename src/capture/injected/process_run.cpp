@@ -32,6 +32,12 @@ void tick_run(bool is_ending) {
   attempt(own_process(), [&](InjectedRun& run) { run.tick(is_ending); });
 }
 
+void prepare_for_cut(std::int64_t until_ns) {
+  attempt(own_process(), [&](InjectedRun& run) {
+    run.with_steps([&](StepFinder& steps) { steps.prepare_for_cut(until_ns); });
+  });
+}
+
 RangeEnd begin_marker() {
   return [start_ns = detail::Clock::calibrated().now()](bool /*is_on_other_thread*/) {
     attempt(started_process(), [&](InjectedRun& run) {
@@ -80,7 +86,7 @@ Process* make_process() {
   try {
     static std::once_flag prepared;
     std::call_once(prepared, watch_for_steps);
-    auto made = std::make_unique<Process>(read_settings(tick_run));
+    auto made = std::make_unique<Process>(read_settings({.on_tick = tick_run, .before_cut = prepare_for_cut}));
     const std::scoped_lock lock(detail::fork_safe_mutex());
     if (own_process() == nullptr) {
       latest = made.release();

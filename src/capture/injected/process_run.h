@@ -23,7 +23,8 @@ struct Process {
 Process* own_process();
 /// Makes one if need be, which does not start its run. Null on failure.
 Process* make_process();
-/// The same, with its run started. A forked child waits with this until it is seen to train or serve.
+/// The same, with its run started. A forked child waits with this until it is seen to train or
+/// serve.
 Process* started_process();
 
 void give_up(Process& process, const std::exception& error);

@@ -29,8 +29,9 @@ Request RequestFinder::begin() {
     session_->pass_step(0);
   });
   if (is_recorded) {
-    request.span = thread->insert_span({.kind = detail::RangeKind::step, .sequence = request.number},
-                                       detail::kStepName, {request.start_ns, detail::kStillOpen});
+    request.span =
+        thread->insert_span({.kind = detail::RangeKind::step, .sequence = request.number},
+                            detail::kStepName, {request.start_ns, detail::kStillOpen});
   }
   open_recorded_ -= request.span ? 0 : 1;
   return request;

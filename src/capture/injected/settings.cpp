@@ -10,7 +10,6 @@
 
 #include "base/run_protocol.h"
 #include "capture/session/process.h"
-#include "run_folder/run_command.h"
 
 namespace stepscope::injected {
 namespace {
@@ -34,10 +33,10 @@ std::optional<Number> number_in(const char* variable) {
   return error == std::errc() && rest == end && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
-std::shared_ptr<const detail::RunCommand> read_command(void (*on_tick)(bool)) {
-  detail::RunCommand command{.id = text_of(kTagVariable),
-                             .scratch_folders = {text_of(kScratchVariable)},
-.has_requests = is_on(kRequestVariable), .on_tick = on_tick};
+std::shared_ptr<const detail::RunCommand> read_command(detail::RunCommand command) {
+  command.id = text_of(kTagVariable);
+  command.scratch_folders = {text_of(kScratchVariable)};
+  command.has_requests = is_on(kRequestVariable);
   if (is_on(kSpareScratchVariable)) {
     command.scratch_folders.emplace_back(text_of(kSpareScratchVariable));
   }
@@ -46,7 +45,7 @@ std::shared_ptr<const detail::RunCommand> read_command(void (*on_tick)(bool)) {
 
 }  // namespace
 
-Settings read_settings(void (*on_tick)(bool)) {
+Settings read_settings(detail::RunCommand command) {
   return {.options = {.profile_memory = is_on(kMemoryVariable),
                       .with_flops = is_on(kFlopsVariable),
                       .with_stack = is_on(kStackVariable),
@@ -60,9 +59,9 @@ Settings read_settings(void (*on_tick)(bool)) {
                       .sample_rate =
                           number_in<double>(kSampleRateVariable).value_or(kDefaultSampleRate),
                       .with_source = !is_on(kNoSourceVariable),
-                      .run_command = read_command(on_tick)},
+                      .run_command = read_command(std::move(command))},
           .step_marker = text_of(kMarkerVariable),
-.request = text_of(kRequestVariable)};
+          .request = text_of(kRequestVariable)};
 }
 
 }  // namespace stepscope::injected

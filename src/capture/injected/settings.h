@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "run_folder/run_command.h"
+
 // What `stepscope run` asked for, from the environment.
 
 namespace stepscope::injected {
@@ -14,7 +16,7 @@ struct Settings {
   std::string request;      ///< If not empty, each range of this name is a step.
 };
 
-/// `on_tick` is as in `RunCommand`.
-Settings read_settings(void (*on_tick)(bool is_ending) = nullptr);
+/// `command` gives the callbacks.
+Settings read_settings(detail::RunCommand command = {});
 
 }  // namespace stepscope::injected

@@ -30,8 +30,8 @@ enum class Sign : std::uint8_t {
 inline constexpr std::size_t kLastingSigns = 7;
 
 /// For Python, in the order of `Sign`.
-inline constexpr std::array kSignNames{"update", "backward",    "zero_grad",      "pass",
-                                       "fetch",  "save",        "compilation",    "optimizer_made",
+inline constexpr std::array kSignNames{"update",     "backward", "zero_grad",   "pass",
+                                       "fetch",      "save",     "compilation", "optimizer_made",
                                        "train_mode", "eval_mode"};
 
 }  // namespace stepscope::injected

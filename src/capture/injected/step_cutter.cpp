@@ -35,10 +35,9 @@ void StepCutter::resume_at(std::int64_t time_ns) {
   }
   const AsideTimes aside = take_asides(time_ns);
   const std::int64_t whole_ns = time_ns - std::exchange(start_ns_, time_ns);
-  session_->add_other_times(
-      {.between_steps_ns =
-           std::max<std::int64_t>(whole_ns - aside.validation_ns - aside.checkpoints_ns, 0),
-       .checkpoints_between_steps_ns = aside.checkpoints_ns});
+  session_->add_other_times({.between_steps_ns = std::max<std::int64_t>(
+                                 whole_ns - aside.validation_ns - aside.checkpoints_ns, 0),
+                             .checkpoints_between_steps_ns = aside.checkpoints_ns});
   session_->end_outside(Outside::between_steps, time_ns, thread_);
 }
 
@@ -135,20 +134,23 @@ StepCutter::AsideTimes StepCutter::take_asides(std::int64_t until_ns) {
 }
 
 void StepCutter::describe(const std::vector<Turn>& turns) {
-  // The first step may follow a look at one batch, and the second is not yet the rule.
-  if (steps_ > 1 && turns.size() <= most_turns_) {
+  constexpr std::int64_t kStepsToDescribe = 16;
+  if (steps_ >= kStepsToDescribe) {
     return;
   }
-  most_turns_ = std::max(most_turns_, turns.size());
-  if (!marker_.empty()) {
-    session_->set_step_rule("the time up to each end of " + marker_);
-    return;
+  std::int64_t passes = 0;
+  std::set<OptimizerId> optimizers;
+  for (const Turn& turn : turns) {
+    passes += turn.backward_passes;
+    optimizers.insert(turn.optimizers.begin(), turn.optimizers.end());
   }
-  const std::string updates = most_turns_ == 1 ? "an optimizer update"
-                                               : std::to_string(most_turns_) + " optimizer updates";
-  session_->set_step_rule(
-      (turns.front().follows_fetch ? "a fetch from the data loader, and " : "an iteration with ") +
-      updates);
+  most_passes_ = std::max(most_passes_, passes);
+  most_optimizers_ = std::max(most_optimizers_, optimizers.size());
+  const std::string rule =
+      std::string("one iteration: ") + (turns.front().follows_fetch ? "data loading, " : "") +
+      (most_passes_ == 1 ? "a backward pass" : std::to_string(most_passes_) + " backward passes") +
+      (most_optimizers_ == 1 ? " and an update" : " and " + std::to_string(most_optimizers_) + " updates");
+  session_->set_step_rule(marker_.empty() ? rule : "the time up to each end of " + marker_);
 }
 
 }  // namespace stepscope::injected

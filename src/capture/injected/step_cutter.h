@@ -28,14 +28,17 @@ class StepCutter {
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
   /// Puts a span that has ended, or is `kStillOpen`, among the thread's ranges.
-  detail::LoggedRange add_span(detail::RangeKind kind, std::string_view name, detail::Interval time);
+  detail::LoggedRange add_span(detail::RangeKind kind, std::string_view name,
+                               detail::Interval time);
   /// For a validation pass or a checkpoint, whose time is neither a step's nor unexplained.
   void set_aside(detail::RangeKind kind, detail::Interval time);
 
   /// The step that is under way began no earlier than this.
   void resume_at(std::int64_t time_ns);
-  /// Ends a step of the first `count` turns, and returns its time. `is_prompt` is as in `FoundStep`.
-  std::int64_t cut_step(Iterations& iterations, std::size_t count, std::int64_t now_ns, bool is_prompt);
+  /// Ends a step of the first `count` turns, and returns its time. `is_prompt` is as in
+  /// `FoundStep`.
+  std::int64_t cut_step(Iterations& iterations, std::size_t count, std::int64_t now_ns,
+                        bool is_prompt);
   /// All since the last step is teardown.
   void cut_teardown(std::int64_t now_ns);
 
@@ -63,7 +66,8 @@ class StepCutter {
   std::int64_t start_ns_ = detail::Clock::calibrated().now();  ///< Of the open period.
   LoggedCalls tail_;  ///< What an iteration runs after its last update.
   std::vector<Aside> asides_;
-  std::size_t most_turns_ = 0;
+  std::int64_t most_passes_ = 0;
+  std::size_t most_optimizers_ = 0;
 };
 
 }  // namespace stepscope::injected

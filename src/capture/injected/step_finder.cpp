@@ -34,17 +34,18 @@ bool StepFinder::follows(const Sighting& sighting, bool is_end) {
       return has_updated;  // A device's thread may run optimizers for the backward pass.
     }
     const bool trains = sign == Sign::backward || sign == Sign::update;
-    const bool takes_over =
-        has_updated_ ? (trains && cutter_.thread() && cutter_.thread()->has_exited()) ||
-                           (has_updated && !has_marker_ &&
-                            (iterations_.knows(sighting.optimizer) ||
-                             ++updates_elsewhere_ >= kUpdatesToTakeOver))
-                     : trains || (!iterations_.open_turn() && sign != Sign::grad_mode &&
-                                  sign != Sign::eval_mode && sign != Sign::save);
+    const bool takes_over = has_updated_
+                                ? (trains && cutter_.thread() && cutter_.thread()->has_exited()) ||
+                                      (has_updated && !has_marker_ &&
+                                       (iterations_.knows(sighting.optimizer) ||
+                                        ++updates_elsewhere_ >= kUpdatesToTakeOver))
+                                : trains || (!iterations_.open_turn() && sign != Sign::grad_mode &&
+                                             sign != Sign::eval_mode && sign != Sign::save);
     if (!takes_over) {
       return false;
     }
     end_inference(sighting.time.start_ns, std::nullopt);
+    cut_steps_if_whole(sighting.time.start_ns);
     thread_ = detail::own_thread_id();
     cutter_.set_thread(detail::observed_thread());
     iterations_.forget_fetches();
@@ -103,8 +104,10 @@ void StepFinder::end(const Sighting& sighting) {
 void StepFinder::note(const Sighting& sighting) {
   const std::int64_t now_ns = sighting.time.end_ns;
   if (sighting.sign == Sign::optimizer_made && !has_updated_) {
-    pause_until(now_ns);
+    pause_until(optimizer_made_ns_ = now_ns);
     iterations_.forget_fetches();
+  } else if (sighting.sign == Sign::optimizer_made) {
+    iterations_.note_new_optimizer();
   } else if (sighting.sign == Sign::eval_mode) {
     validation_.note_eval_mode(now_ns, sighting.nodes);
   } else if (sighting.sign == Sign::train_mode) {
@@ -182,21 +185,27 @@ bool StepFinder::note_write(OptimizerId parameter) {
 void StepFinder::tick(std::int64_t now_ns) {
   constexpr std::int64_t kQuietNs = 500'000'000;
   look_for_validation(now_ns);
-  const std::vector<Turn>& turns = iterations_.turns();
-  if (turns.empty() || validation_ns_ || saves_ > 0 || is_in_backward_) {
-    return;
-  }
   // A loop that hangs, or is killed, must not lack its last step.
-  const std::int64_t quiet_ns = now_ns - last_sign_ns_;
-  if (quiet_ns > std::max(kQuietNs, 3 * step_ns_) && (!has_steps() || iterations_.seem_whole())) {
-    cut_steps(true, now_ns);
+  if (now_ns - last_sign_ns_ > std::max(kQuietNs, 3 * step_ns_)) {
+    cut_steps_if_whole(now_ns);
+  }
+}
+
+void StepFinder::prepare_for_cut(std::int64_t until_ns) {
+  if (!iterations_.turns().empty() && iterations_.turns().back().end_ns < until_ns) {
+    cut_steps_if_whole(detail::Clock::calibrated().now());
   }
 }
 
 void StepFinder::settle(std::int64_t now_ns) {
   end_cpp_fetch(now_ns);
-  look_for_validation(now_ns);
-  end_inference(now_ns, nodes_);
+  // This may be another thread than the loop's, so only the log shows what that has run.
+  const LoggedCalls calls =
+      cutter_.thread() ? calls_in(*cutter_.thread(), {last_sign_ns_, now_ns}) : LoggedCalls();
+  const bool has_made_nodes = std::ranges::any_of(
+      calls, [](const LoggedCall& call) { return call.is_of_model && call.sequence >= 0; });
+  end_inference(has_made_nodes ? std::min(calls.back().time.end_ns, now_ns) : now_ns,
+                nodes_ + (has_made_nodes ? 1 : 0));
   has_updated_in_backward_ = false;
   cut_steps(true, now_ns);
   if (has_steps()) {
@@ -229,7 +238,8 @@ void StepFinder::begin_fetch(std::int64_t start_ns) {
   validation_.note_fetch();
   look_for_validation(start_ns);
   // A program may make its loader ready long before it trains.
-  const bool is_late = start_ns - std::exchange(pass_ready_ns_, {}).value_or(start_ns) > kLongestStartNs;
+  const bool is_late =
+      start_ns - std::exchange(pass_ready_ns_, {}).value_or(start_ns) > kLongestStartNs;
   if (no_grad_ns_ && !has_updated_) {
     pause_until(start_ns);
     return;
@@ -267,7 +277,7 @@ void StepFinder::begin_backward(const Sighting& sighting) {
       return call.is_of_model && call.sequence < 0;
     };
     if (!has_updated_ && cutter_.thread() &&
-        std::ranges::any_of(calls_in(*cutter_.thread(), {resume_ns_, now_ns}), is_inference)) {
+        std::ranges::any_of(calls_in(*cutter_.thread(), {optimizer_made_ns_, now_ns}), is_inference)) {
       validation_.expect_inference();
     }
   }
@@ -298,7 +308,7 @@ void StepFinder::end_turn(std::int64_t now_ns) {
   session_->pass_step(thread_);
   if (!has_steps()) {
     step_ns_ = 2 * (now_ns - iterations_.turns().front().backward_ns);  // With its forward pass.
-    validation_.set_step_time(step_ns_);
+    validation_.guess_step_time(step_ns_);
   }
   cut_steps(false, now_ns);
   // The next step can be recorded only if it is known to begin before it does.
@@ -325,10 +335,7 @@ void StepFinder::look_for_validation(std::int64_t now_ns) {
 
 void StepFinder::begin_validation(std::int64_t start_ns, std::int64_t now_ns) {
   end_cpp_fetch(now_ns);
-  // Otherwise the pass is in the middle of a step.
-  if (!has_steps() || iterations_.seem_whole()) {
-    cut_steps(true, start_ns);
-  }
+  cut_steps_if_whole(start_ns);  // Otherwise the pass is in the middle of a step.
   validation_ns_ = start_ns;
   validation_span_ =
       cutter_.add_span(RangeKind::validation, detail::kValidationName, {start_ns, kStillOpen});
@@ -362,6 +369,13 @@ void StepFinder::pause_until(std::int64_t time_ns) {
   seeks_resume_ = true;
 }
 
+void StepFinder::cut_steps_if_whole(std::int64_t now_ns) {
+  if (!validation_ns_ && saves_ == 0 && !has_updated_in_backward_ &&
+      (!has_steps() || iterations_.seem_whole())) {
+    cut_steps(true, now_ns);
+  }
+}
+
 void StepFinder::cut_steps(bool is_final, std::int64_t now_ns) {
   while (const std::size_t turns = iterations_.next_size(is_final)) {
     cut_step(turns, now_ns, has_marker_ && turns == iterations_.turns().size());
@@ -370,7 +384,7 @@ void StepFinder::cut_steps(bool is_final, std::int64_t now_ns) {
 
 void StepFinder::cut_step(std::size_t turns, std::int64_t now_ns, bool is_prompt) {
   step_ns_ = cutter_.cut_step(iterations_, turns, now_ns, is_prompt);
-  validation_.set_step_time(step_ns_);
+  validation_.note_step(step_ns_, static_cast<std::int64_t>(turns));
 }
 
 }  // namespace stepscope::injected

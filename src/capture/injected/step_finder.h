@@ -43,6 +43,8 @@ class StepFinder {
 
   /// For a loop that has gone quiet, or is in a long validation pass.
   void tick(std::int64_t now_ns);
+  /// No boundary can be put before this time from now on, so it ends a step that may be over.
+  void prepare_for_cut(std::int64_t until_ns);
   /// For a program that is about to end. It may go on all the same.
   void settle(std::int64_t now_ns);
   [[nodiscard]] bool has_steps() const { return cutter_.steps() > 0; }
@@ -60,6 +62,7 @@ class StepFinder {
   void begin_validation(std::int64_t start_ns, std::int64_t now_ns);
   void end_inference(std::int64_t now_ns, std::optional<std::uint64_t> nodes);
   void pause_until(std::int64_t time_ns);
+  void cut_steps_if_whole(std::int64_t now_ns);
   void cut_steps(bool is_final, std::int64_t now_ns);
   void cut_step(std::size_t turns, std::int64_t now_ns, bool is_prompt);
 
@@ -85,6 +88,7 @@ class StepFinder {
 
   // After anything that is no training, the next step begins with the first sign of training.
   std::int64_t resume_ns_ = 0;
+  std::int64_t optimizer_made_ns_ = 0;
   bool seeks_resume_ = true;
   std::optional<std::int64_t> pass_ready_ns_;
 

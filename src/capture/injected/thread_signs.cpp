@@ -71,11 +71,12 @@ std::uintptr_t parameter_written_by(const at::RecordFunction& function) {
   if (!detail::writes_in_place(function.name()) || function.inputs().empty()) {
     return 0;
   }
-  const c10::IValue& first = function.inputs().front();
-  const c10::IValue& target =
-      first.isTensorList() && !first.toListRef().empty() ? first.toListRef().front() : first;
-  return target.isTensor() && target.unsafeToTensorImpl()->requires_grad()
-             ? reinterpret_cast<std::uintptr_t>(target.unsafeToTensorImpl())
+  const c10::IValue* target = function.inputs().data();
+  if (target->isTensorList() && !target->toListRef().empty()) {
+    target = target->toListRef().data();
+  }
+  return target->isTensor() && target->unsafeToTensorImpl()->requires_grad()
+             ? reinterpret_cast<std::uintptr_t>(target->unsafeToTensorImpl())
              : 0;
 }
 
@@ -121,7 +122,8 @@ void note_grad_mode() {
   bool watches = false;
   tell({.sign = Sign::grad_mode, .time = {now_ns, now_ns}}, false,
        [&](StepFinder& steps, const Sighting& sighting) {
-         has_gradients ? steps.end_no_grad(sighting) : void(watches = steps.begin_no_grad(sighting));
+         has_gradients ? steps.end_no_grad(sighting)
+                       : void(watches = steps.begin_no_grad(sighting));
        });
   watch_operators(watches);
 }

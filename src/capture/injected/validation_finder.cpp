@@ -47,16 +47,15 @@ void ValidationFinder::note_turn(std::int64_t end_ns) {
 
 std::optional<std::int64_t> ValidationFinder::find_start(std::int64_t now_ns) const {
   constexpr std::int64_t kRecentTurns = 8;
-  if (!inference_ || turns_ == 0) {
+  if (!inference_ || turns_ == 0 || (turns_in_step_ == 0 && expects_inference_ && !pass_ns_)) {
     return std::nullopt;
   }
   const std::int64_t end_ns = region_has_model_ ? now_ns : inference_->end_ns;
   const bool lasts_long = is_long(end_ns - inference_->start_ns);
-  bool is_validation = eval_ns_ || turns_ > 1 || lasts_long;
+  bool is_validation = eval_ns_ || turns_in_step_ > 0 || lasts_long;
   if (own_turn_ && turns_ - *own_turn_ <= kRecentTurns) {
-    // Time alone will not do, since any step may be held up. And until the second step has shown
-    // it, the usual length is not known.
-    is_validation = turns_ > 1 && lasts_long && (eval_ns_ || batches_ > 1);
+    // Time alone will not do, since any step may be held up.
+    is_validation = lasts_long && (eval_ns_ || batches_ > 1);
   }
   return is_validation ? std::optional(earliest_sign(inference_->start_ns)) : std::nullopt;
 }
@@ -71,9 +70,9 @@ std::optional<std::int64_t> ValidationFinder::find_start_with_gradients(std::int
 std::int64_t ValidationFinder::end_inference(std::int64_t now_ns, bool was_validation) {
   const std::int64_t end_ns = inference_ && !region_has_model_ ? inference_->end_ns : now_ns;
   if (inference_ && was_validation && !eval_ns_) {
-    passes_in_a_row_ = turns_ - std::exchange(pass_turn_, turns_) <= 1 ? passes_in_a_row_ + 1 : 1;
+    passes_in_a_row_ = turns_ - std::exchange(pass_turn_, turns_) <= turns_in_step_ ? passes_in_a_row_ + 1 : 1;
   }
-  // What follows every turn, and is not in eval mode, is a new part of training.
+  // What follows every step, and is not in eval mode, is a new part of training.
   constexpr std::int64_t kMostInARow = 3;
   if (inference_ && (!was_validation || (!eval_ns_ && passes_in_a_row_ >= kMostInARow))) {
     own_turn_ = turns_;

@@ -23,12 +23,19 @@ class ValidationFinder {
   /// True if a model ran in it.
   bool end_no_grad(std::int64_t now_ns);
   void note_turn(std::int64_t end_ns);
-  /// The first step had inference in it.
-  void expect_inference() { own_turn_ = turns_; }
-  void set_step_time(std::int64_t time_ns) { step_ns_ = time_ns; }
+  /// Inference came before the first backward pass, so it may come before the second too.
+  void expect_inference() { expects_inference_ = true; }
+  /// Until a step has been cut.
+  void guess_step_time(std::int64_t time_ns) { step_ns_ = time_ns; }
+  void note_step(std::int64_t time_ns, std::int64_t turns) {
+    step_ns_ = time_ns;
+    turns_in_step_ = turns;
+  }
 
   /// Whether the model has run with gradients on since the inference so far began.
-  [[nodiscard]] bool has_trained(std::uint64_t nodes) const { return inference_ && nodes != nodes_; }
+  [[nodiscard]] bool has_trained(std::uint64_t nodes) const {
+    return inference_ && nodes != nodes_;
+  }
   /// Where the validation pass began that is under way, if one is.
   [[nodiscard]] std::optional<std::int64_t> find_start(std::int64_t now_ns) const;
   /// The same for a pass that ends now, and that ran in eval mode with gradients on.
@@ -57,6 +64,8 @@ class ValidationFinder {
   std::int64_t turns_ = 0;
   std::int64_t turn_end_ns_ = 0;
   std::int64_t step_ns_ = 0;
+  std::int64_t turns_in_step_ = 0;  ///< 0 until a step has been cut.
+  bool expects_inference_ = false;
   std::optional<std::int64_t> own_turn_;  ///< When training last had inference in it.
   std::int64_t own_ns_ = 0;
   std::int64_t pass_turn_ = 0;  ///< When the last pass outside eval mode was.

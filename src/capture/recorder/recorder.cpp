@@ -9,8 +9,7 @@ Recorder::Recorder(RecorderOptions options)
                                                     std::move(options.layers))},
       results_(shared_.keys, options.max_event_bytes, std::move(options.sink)),
       accounting_(options.accounts_in_background),
-      threads_(std::make_shared<ThreadSet>(shared_, results_, accounting_, options.cuts_late)),
- cuts_late_(options.cuts_late) {}
+      threads_(std::make_shared<ThreadSet>(shared_, results_, accounting_, options.before_cut)) {}
 
 Recorder::~Recorder() {
   for (const Span& span : spans_) {
@@ -127,7 +126,7 @@ void Recorder::close_period(const Mark& mark, std::int64_t now_ns) {
   const std::shared_ptr<ThreadLog> thread = std::exchange(period_thread_, nullptr);
   threads_->end_period(mark.more_follows ? Intake::on_trial : Intake::off, counts, now_ns);
   // What it does between steps is no step's work. But after a late cut, the next step has begun.
-  thread->set_muted(!cuts_late_);
+  thread->set_muted(!threads_->cuts_late());
 }
 
 void Recorder::close_stretch(const Mark& mark, std::int64_t now_ns) {
@@ -135,7 +134,8 @@ void Recorder::close_stretch(const Mark& mark, std::int64_t now_ns) {
     close_span(spans_.size() - 1, now_ns, false);
   }
   const std::shared_ptr<ThreadLog> opener = std::exchange(period_thread_, nullptr);
-  if (const auto& thread = mark.thread ? mark.thread : opener; thread && mark.outside != Outside::no) {
+  if (const auto& thread = mark.thread ? mark.thread : opener;
+      thread && mark.outside != Outside::no) {
     thread->insert_span({.kind = RangeKind::outside}, name_of(mark.outside),
                         {period_start_ns_, now_ns});
   }
@@ -164,7 +164,7 @@ void Recorder::open_span(RangeStart start, std::string_view name, std::int64_t n
   if (!period_thread_) {
     return;
   }
-  const LoggedRange range = cuts_late_
+  const LoggedRange range = threads_->cuts_late()
                                 ? period_thread_->insert_span(start, name, {now_ns, kStillOpen})
                                 : period_thread_->begin_span(start, name, now_ns);
   if (!range) {

@@ -45,7 +45,7 @@ struct Mark {
 
   [[nodiscard]] bool opens_period() const {
     return type == Type::open_trial_step || type == Type::open_step || type == Type::open_pass ||
- type == Type::open_stretch;
+           type == Type::open_stretch;
   }
   [[nodiscard]] bool closes_period() const {
     return type == Type::close_period || type == Type::close_if_busy ||
@@ -64,7 +64,8 @@ struct RecorderOptions {
   /// Gets each period's events, on whichever thread does the accounting.
   SegmentSink sink = [](const auto& /*segment*/) {};
   bool accounts_in_background = false;
-  bool cuts_late = false;  ///< As in `ThreadSet`. Every mark of a period must then have its time.
+  /// As in `ThreadSet`. With it, every mark of a period must have its time.
+  ThreadSet::BeforeCut before_cut = nullptr;
 };
 
 /// Where a source's ranges and the loop's marks go in, and a profile comes out. It reads no clock
@@ -143,7 +144,6 @@ class Recorder {
   std::shared_ptr<ThreadLog> period_thread_;  ///< Null between periods.
   std::vector<Span> spans_;                   ///< The period's own comes first.
   std::int64_t period_start_ns_ = 0;
-  bool cuts_late_;
   std::int64_t recorded_steps_ = 0;
 };
 

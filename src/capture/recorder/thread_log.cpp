@@ -32,7 +32,8 @@ LoggedRange ThreadLog::insert_span(RangeStart start, std::string_view name, Inte
   if (next_ == limit_ && !get_ready(start.kind, kStillOpen)) {
     return {};
   }
-  const auto place = split_runs_at(time.start_ns) - pending_.runs.begin();
+  const auto later = split_runs_at(time.start_ns);
+  const auto place = later - pending_.runs.begin();
   const LoggedRange range =
       append(start, keys_.label(name, {.kind = start.kind}), [&] { return time.start_ns; });
   range.end(time.end_ns);

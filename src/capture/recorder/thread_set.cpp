@@ -42,7 +42,7 @@ void ThreadSet::begin_period(Intake intake, std::optional<BatchStep> step, std::
     update_threads(now_ns);
   }
   if (was_cut_on_trial_ && intake == Intake::on) {
-    cut_within_period(now_ns, !cuts_late_);  // It tells the accounting that the trial is kept.
+    cut_within_period(now_ns, !cuts_late());  // It tells the accounting that the trial is kept.
   }
 }
 
@@ -61,7 +61,7 @@ void ThreadSet::end_period(Intake next, bool step_counts, std::int64_t now_ns) {
        .verdict = is_discarded ? Verdict::discarded : Verdict::kept,
        .ends_period = true,
        .stops_recording = next == Intake::off},
-      !cuts_late_ || next == Intake::off);
+      !cuts_late() || next == Intake::off);
 }
 
 void ThreadSet::end_stretch(Intake next, Outside outside, std::optional<std::int64_t> request,
@@ -101,17 +101,23 @@ void ThreadSet::set_validation(bool in_validation) {
 }
 
 void ThreadSet::make_room(std::int64_t now_ns) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (is_closed_ || !shared_->needs_cut()) {
     return;
   }
+  const bool takes_all = !cuts_late() || shared_->keys->growth().is_full();
   const std::int64_t earlier_ns = std::exchange(last_full_ns_, now_ns);
-  if (!cuts_late_ || shared_->keys->growth().is_full()) {
-    cut_within_period(now_ns, true);
-  } else if (earlier_ns > last_cut_ns_) {
-    cut_within_period(earlier_ns, false);
-  } else {
+  const std::int64_t until_ns = takes_all ? now_ns : earlier_ns;
+  if (cuts_late() && (takes_all || until_ns > last_cut_ns_)) {
+    shared_->blocks_since_cut = 0;  // So that other threads go on meanwhile.
+    lock.unlock();
+    before_cut_(until_ns);
+    lock.lock();
+  }
+  if (is_closed_ || (takes_all ? cuts_late() && !shared_->needs_cut() : until_ns <= last_cut_ns_)) {
     shared_->blocks_since_cut = 0;
+  } else {
+    cut_within_period(until_ns, takes_all);
   }
 }
 
@@ -172,7 +178,8 @@ void ThreadSet::cut_within_period(std::int64_t now_ns, bool takes_all) {
   }
   cut({.time_ns = now_ns,
        .step = step_,
-       .verdict = intake_ == Intake::on_trial ? Verdict::on_trial : Verdict::kept}, takes_all);
+       .verdict = intake_ == Intake::on_trial ? Verdict::on_trial : Verdict::kept},
+      takes_all);
   update_windows(now_ns + 1);
 }
 
@@ -181,7 +188,7 @@ void ThreadSet::cut(CutPoint point, bool takes_all) {
   // Folding takes milliseconds, so a step's end does it early, where no operator pays for it.
   // Records that stay in the logs need their keys.
   const bool frees_keys = takes_all && growth.is_nearly_full();
-  point.time_ns = last_cut_ns_ = cuts_late_ ? std::max(point.time_ns, last_cut_ns_) : point.time_ns;
+  point.time_ns = last_cut_ns_ = cuts_late() ? std::max(point.time_ns, last_cut_ns_) : point.time_ns;
   const std::int64_t until_ns = takes_all ? kStillOpen : point.time_ns;
   was_cut_on_trial_ = point.verdict == Verdict::on_trial;
   point.cycle = cycle_;

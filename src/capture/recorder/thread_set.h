@@ -20,11 +20,13 @@ enum class Intake : std::uint8_t { off, on_trial, on };
 /// thread.
 class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
  public:
-  /// With `cuts_late`, a period may be ended at a time that has passed: a cut leaves what began
-  /// later in the logs, and one that only makes room leaves the newer half.
+  using BeforeCut = void (*)(std::int64_t until_ns);
+
+  /// With `before_cut`, a period may be ended at a time that has passed: a cut leaves what began
+  /// later in the logs. One that only makes room leaves the newer half, and calls that first.
   ThreadSet(SharedTables& shared, LiveResults& results, AccountingThread& accounting,
-            bool cuts_late)
-      : shared_(&shared), results_(&results), accounting_(&accounting), cuts_late_(cuts_late) {}
+            BeforeCut before_cut)
+      : shared_(&shared), results_(&results), accounting_(&accounting), before_cut_(before_cut) {}
 
   /// Call it before what the constructor was given is destroyed. Later calls do nothing.
   void close();
@@ -48,6 +50,7 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   /// Cuts the logs in the middle of a period, if they or the tables are full.
   void make_room(std::int64_t now_ns);
 
+  [[nodiscard]] bool cuts_late() const { return before_cut_ != nullptr; }
   [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const;
   [[nodiscard]] std::int64_t ranges_begun() const;
   /// Waits for the accounting, and shows `look` what has been logged since, while no range can
@@ -65,7 +68,7 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   SharedTables* shared_;
   LiveResults* results_;
   AccountingThread* accounting_;
-  bool cuts_late_;
+  BeforeCut before_cut_;
 
   mutable std::mutex mutex_;
   bool is_closed_ = false;
@@ -81,7 +84,7 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   std::int64_t cycle_ = 0;
   std::int64_t last_cut_ns_ = INT64_MIN;
   std::int64_t last_full_ns_ = INT64_MIN;  ///< When the logs last needed room.
-  std::vector<Window> windows_;  ///< Since the last cut. The last may be open.
+  std::vector<Window> windows_;            ///< Since the last cut. The last may be open.
 };
 
 }  // namespace stepscope::detail

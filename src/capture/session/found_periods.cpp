@@ -81,7 +81,8 @@ void Session::end_request(StepLog::Timed request, std::int64_t start_ns, bool is
     sources_.count_request();
     ++whole_steps_recorded_;
   }
-  // `stepscope capture` counts recorded requests, and its files begin and end where the logs are cut.
+  // `stepscope capture` counts recorded requests, and its files begin and end where the logs are
+  // cut.
   plan_.count_request(is_recorded);
 }
 

@@ -383,10 +383,10 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
       output.describe_step(
           {.number = step_num_ - 1, .time_ns = time_ns, .has_validation = time.validation_ns > 0});
     });
-    sources_.close(
-        {.type = Mark::Type::close_period, .more_follows = finds_steps_ || (next_follows && plan_.records()),
-         .time_ns = finds_steps_ ? std::optional(end_ns) : std::nullopt},
-        cycle_ends || request_turns);
+    sources_.close({.type = Mark::Type::close_period,
+                    .more_follows = finds_steps_ || (next_follows && plan_.records()),
+                    .time_ns = finds_steps_ ? std::optional(end_ns) : std::nullopt},
+                   cycle_ends || request_turns);
   }
   (cycle_ends && reads_each_cycle_) || request_turns ? sources_.wait_for_device()
                                                      : sources_.poll_device();

@@ -52,7 +52,9 @@ class Session final : Publisher::Subject {
   [[nodiscard]] bool is_driven() const { return driven_; }
   [[nodiscard]] bool is_inherited() const;
   [[nodiscard]] bool is_running() const { return running_ && !is_inherited(); }
-  [[nodiscard]] bool is_recording() const { return is_running() && period_ != Period::none; }
+  [[nodiscard]] bool is_recording() const {
+    return is_running() && period_ != Period::none && !sources_.is_skipping();
+  }
   [[nodiscard]] std::int64_t step_num() const { return step_num_; }
   [[nodiscard]] std::int64_t recorded_steps() const;
 

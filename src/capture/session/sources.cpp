@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "capture/session/options.h"
 #include "capture/session/process.h"
+#include "run_folder/run_command.h"
 
 namespace stepscope::detail {
 namespace {
@@ -29,7 +30,7 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
                  .layers = models->names(),
                  .sink = std::move(sink),
                  .accounts_in_background = true,
-.cuts_late = options.run_command != nullptr}),
+                 .before_cut = options.run_command ? options.run_command->before_cut : nullptr}),
       engine_(uses_kineto(run_)
                   ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
                   : make_native_engine(
@@ -120,7 +121,7 @@ void Sources::set_collecting(bool collecting) {
 }
 
 void Sources::set_skipping(bool skipping) {
-  if (std::exchange(skipping_, skipping) != skipping) {
+  if (skipping_.exchange(skipping) != skipping) {
     set_collecting(collecting_);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <stepscope/profiling_options.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -32,8 +33,11 @@ class Sources {
     return device_.background_ns() + recorder_.background_ns();
   }
   void check_thread() const;
+  /// It may overlap other calls.
   [[nodiscard]] bool is_skipping() const { return skipping_; }
-  [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const { return recorder_.threads()->logs(); }
+  [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const {
+    return recorder_.threads()->logs();
+  }
   void count_request() { recorder_.count_request(); }
 
   /// Opens a period, and the engine's window if need be.
@@ -74,7 +78,7 @@ class Sources {
   std::int64_t boundary_cost_ns_ = 0;
   bool observing_ = false;
   bool collecting_ = true;
-  bool skipping_ = false;
+  std::atomic<bool> skipping_{false};
   bool has_gaps_ = false;
   std::int64_t window_periods_ = 0;
   std::string failure_;

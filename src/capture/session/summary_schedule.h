@@ -47,7 +47,7 @@ class SummarySchedule {
         std::max((now_ns - young_since_ns_.value_or(now_ns)) / 4, 1000 * copying_ns);
     due_ns_ =
         now_ns + (has_budget_ || !young_since_ns_ ? kLongestNs
-                                                 : std::clamp(sooner_ns, kShortestNs, kLongestNs));
+                                                  : std::clamp(sooner_ns, kShortestNs, kLongestNs));
     saved_ = progress;
   }
 
@@ -59,7 +59,8 @@ class SummarySchedule {
 
   bool has_budget_;
   std::int64_t due_ns_ = 0;
-  std::optional<std::int64_t> young_since_ns_;  ///< The first step's end, or else the first operator.
+  std::optional<std::int64_t>
+      young_since_ns_;  ///< The first step's end, or else the first operator.
   Progress saved_;
 };
 

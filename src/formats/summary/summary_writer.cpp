@@ -33,23 +33,22 @@ Json other_times_json(const OtherTimes& other) {
 Json step_times_json(const StepLog& log) {
   const Statistics& statistics = log.statistics;
   const auto timed_json = [](const StepLog::Timed& each) { return Json{each.step, each.time_ns}; };
-  return {
-      {"count", statistics.count},
-      {"total_ns", statistics.total_ns},
-      {"min_ns", std::min(statistics.min_ns, statistics.max_ns)},
-      {"max_ns", statistics.max_ns},
-      {"histogram", statistics.histogram.buckets()},
-      {"slowest_step", log.slowest_step},
-      {"spans", array_of(log.spans,
-                         [](const StepLog::Span& span) {
-                           return Json{span.first_step, span.steps, span.total_ns, span.max_ns};
-                         })},
-      {"latest_ns", log.latest_ns},
-      {"passes", array_of(log.passes.items(), timed_json)},
-      {"slowest", array_of(log.slowest, timed_json)},
-      {"system", array_of(log.system.items(), [](const StepLog::SystemSample& sample) {
-         return Json{{"step", sample.step}, {"figures", sample.figures}};
-       })}};
+  return {{"count", statistics.count},
+          {"total_ns", statistics.total_ns},
+          {"min_ns", std::min(statistics.min_ns, statistics.max_ns)},
+          {"max_ns", statistics.max_ns},
+          {"histogram", statistics.histogram.buckets()},
+          {"slowest_step", log.slowest_step},
+          {"spans", array_of(log.spans,
+                             [](const StepLog::Span& span) {
+                               return Json{span.first_step, span.steps, span.total_ns, span.max_ns};
+                             })},
+          {"latest_ns", log.latest_ns},
+          {"passes", array_of(log.passes.items(), timed_json)},
+          {"slowest", array_of(log.slowest, timed_json)},
+          {"system", array_of(log.system.items(), [](const StepLog::SystemSample& sample) {
+             return Json{{"step", sample.step}, {"figures", sample.figures}};
+           })}};
 }
 
 Json heading_json(const ProfileData& data, const std::string& worker) {

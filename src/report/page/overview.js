@@ -75,7 +75,11 @@ const findings = ({ findings: all, run, ranks, language }) =>
   card(
     "What to fix",
     all.length > 0
-      ? el("ol", { class: "findings" }, all.map((found, index) => finding(found, index, language)))
+      ? el(
+          "ol",
+          { class: "findings" },
+          all.map((found, index) => finding(found, index, language)),
+        )
       : noFinding(
           run,
           ranks.some((rank) => rank.lines.length > 0),

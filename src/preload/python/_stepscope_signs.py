@@ -1,0 +1,131 @@
+"""Tells the injected profiler what a Python program's optimizers, loaders and models are doing.
+
+Backward passes and `no_grad` need nothing here, since the shim sees them in LibTorch.
+"""
+
+import contextlib
+import ctypes
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import _stepscope_watch
+import torch
+from torch.compiler import is_compiling
+from torch.utils.data import dataloader
+
+
+class _ThreadState(threading.local):
+    is_switching_mode = False
+
+
+class Signs:
+    def __init__(
+        self, library_name: str, sync_layers: Callable[[], None], start: Callable[[], None]
+    ) -> None:
+        """`start` is called when an optimizer has been made."""
+        # These keep Python's lock, or each sign would give other threads a turn.
+        library = ctypes.PyDLL(library_name)
+        self._find = library.stepscope_injected_find_sign
+        self._note = library.stepscope_injected_note
+        self._begin = library.stepscope_injected_begin
+        self._end = library.stepscope_injected_end
+        self._end.argtypes = (ctypes.c_int, ctypes.c_size_t, ctypes.c_bool)
+        self._sync_layers = sync_layers
+        self._start = start
+
+    def install(self) -> None:
+        optimizer: Any = torch.optim.Optimizer
+        loader: Any = dataloader.DataLoader
+        iterator: Any = dataloader._BaseDataLoaderIter
+        module: Any = torch.nn.Module
+        optimizer._patch_step_function = self._after_making(optimizer._patch_step_function)
+        loader.__iter__ = self._loading(b"pass", loader.__iter__)
+        iterator.__next__ = self._loading(b"fetch", iterator.__next__)
+        module.train = self._switching_mode(module.train)
+        _stepscope_watch.watch_saves(self._saving)
+
+    def _after_making(self, patch: Callable[[Any], None]) -> Callable[[Any], None]:
+        """torch's own hooks run inside its `Optimizer.step` range, too early to end a step."""
+        sign = self._find(b"optimizer_made")
+
+        @functools.wraps(patch)
+        def patch_step_function(optimizer: Any) -> None:
+            patch(optimizer)
+            kind = type(optimizer)
+            if not hasattr(kind.step, "_stepscope_follows"):
+                kind.step = self._updating(kind.step)
+                kind.step._stepscope_follows = True
+            self._start()
+            self._note(sign)
+
+        return patch_step_function
+
+    def _updating(self, update: Callable[..., Any]) -> Any:
+        sign = self._find(b"update")
+
+        # It calls no Python function that torch.compile would try to compile.
+        @functools.wraps(update)
+        def step(optimizer: Any, *arguments: Any, **keywords: Any) -> Any:
+            has_failed = True
+            self._begin(sign)
+            try:
+                loss = update(optimizer, *arguments, **keywords)
+                has_failed = False
+                return loss
+            finally:
+                # It is known by its parameters, so one that replaces it goes on in its place.
+                groups = getattr(optimizer, "param_groups", None)
+                first = groups[0]["params"] if groups else None
+                ends = (first[0], first[-1]) if isinstance(first, list) and first else (optimizer,)
+                self._end(sign, hash(tuple(map(id, ends))), has_failed)
+                self._sync_layers()
+
+        return torch._disable_dynamo(step, recursive=False)
+
+    def _loading(self, name: bytes, load: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        sign = self._find(name)
+
+        @functools.wraps(load)
+        def loading(loader: Any) -> Any:
+            if is_compiling():
+                return load(loader)
+            has_failed = True
+            self._begin(sign)
+            try:
+                result = load(loader)
+                has_failed = False
+                return result
+            finally:
+                self._end(sign, 0, has_failed)
+                self._sync_layers()
+
+        return loading
+
+    def _switching_mode(self, switch: Callable[[Any, bool], Any]) -> Callable[..., Any]:
+        train_mode, eval_mode = self._find(b"train_mode"), self._find(b"eval_mode")
+        thread = _ThreadState()
+
+        @functools.wraps(switch)
+        def train(self_: Any, mode: bool = True) -> Any:
+            if is_compiling() or thread.is_switching_mode:  # Each module calls its children's.
+                return switch(self_, mode)
+            self._note(train_mode if mode is True else eval_mode)
+            self._sync_layers()
+            thread.is_switching_mode = True
+            try:
+                return switch(self_, mode)
+            finally:
+                thread.is_switching_mode = False
+
+        return train
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        sign = self._find(b"save")
+        self._begin(sign)
+        try:
+            yield
+        finally:
+            self._end(sign, 0, False)

@@ -1,0 +1,107 @@
+"""Loops of many shapes. Usage: python_loops.py NAME. Only a test pass has an argmax."""
+
+import sys
+import time
+
+import torch
+from torch import nn
+from torch.nn.functional import mse_loss
+from torch.utils.data import DataLoader
+
+STEPS = 30
+model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 4))
+
+
+def loss_of(net):
+    batch = torch.randn(2, 4)
+    return mse_loss(net(batch), batch)
+
+
+def update(optimizer, loss):
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+def in_backward():
+    optimizers = {each: torch.optim.Adam([each]) for each in model.parameters()}
+
+    def apply(parameter):
+        optimizers[parameter].step()
+        optimizers[parameter].zero_grad()
+
+    for parameter in optimizers:
+        parameter.register_post_accumulate_grad_hook(apply)
+    for _ in range(STEPS):
+        loss_of(model).backward()
+
+
+class Lookahead(torch.optim.Optimizer):
+    def __init__(self, inner):
+        super().__init__(inner.param_groups[0]["params"], {})
+        self.inner = inner
+
+    def step(self):
+        self.inner.step()
+
+
+def wrapped_and_replaced():
+    optimizer = Lookahead(torch.optim.SGD(model.parameters(), lr=0.01))
+    for step in range(STEPS):
+        if step >= 5:
+            optimizer = torch.optim.Adam(model[2 * (step >= 20)].parameters())
+        update(optimizer, loss_of(model))
+
+
+def gan():
+    critic = nn.Linear(4, 4)
+    optimizers = [torch.optim.Adam(net.parameters()) for net in (critic, model)]
+    for _ in range(3):
+        for batch in DataLoader(torch.ones(STEPS // 3, 4)):
+            with torch.no_grad():
+                fake = model(batch)
+            update(optimizers[0], mse_loss(critic(fake), batch))
+            update(optimizers[1], mse_loss(critic(model(batch)), batch))
+        model.eval()
+        for batch in DataLoader(torch.ones(4, 4)):
+            with torch.no_grad():
+                model(batch).argmax()
+            time.sleep(0.2)
+        model.train()
+
+
+def acting():
+    """An agent acts in eval mode before each update."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(STEPS):
+        model.eval()
+        with torch.no_grad():
+            model(torch.ones(4))
+        model.train()
+        time.sleep(0.02)
+        update(optimizer, loss_of(model))
+
+
+def full_batch():
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(STEPS):
+        model.train()
+        update(optimizer, loss_of(model))
+        model.eval()
+        with torch.inference_mode():
+            model(torch.ones(4)).argmax()
+
+
+def forgot_no_grad():
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(3):
+        model.train()
+        for _ in range(STEPS // 3):
+            update(optimizer, loss_of(model))
+        model.eval()
+        for _ in range(4):
+            model(torch.ones(4)).argmax()
+            time.sleep(0.05)
+
+
+globals()[sys.argv[1]]()

@@ -182,7 +182,7 @@ class EndingText {
 
   void add_operators(std::size_t most) {
     std::vector<KeyAverage> rows(averages_.begin(), averages_.end());
-    std::erase_if(rows, [](const KeyAverage& row) { return row.key == detail::kStepName; });
+    std::erase_if(rows, [](const KeyAverage& row) { return row.is_user_annotation; });
     std::ranges::stable_sort(rows, std::greater{}, &KeyAverage::self_cpu_time_total);
     const auto steps = static_cast<double>(std::max<std::int64_t>(footer_.recorded_steps, 1));
     text_ += footer_.recorded_steps > 0 ? "\nTop operators, by self time in a step\n"

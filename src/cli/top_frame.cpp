@@ -144,21 +144,24 @@ std::string operators_text(const std::vector<WorkerView>& workers, std::size_t c
   std::ranges::stable_sort(rows, std::greater{}, &KeyAverage::self_cpu_time_total);
   rows.resize(std::min(rows.size(), most_rows));
   const auto steps = static_cast<double>(std::max<std::int64_t>(sum->recorded_steps, 1));
+  const bool has_steps = sum->recorded_steps > 0;
   const bool is_recent = std::ranges::all_of(workers, &WorkerView::is_from_ring);
   return "\n" +
          text_of(
              GridBuilder<KeyAverage>(rows)
                  .text("Operator", &KeyAverage::key)
-                 .time("Self CPU per step",
+                 .time(has_steps ? "Self CPU per step" : "Self CPU",
                        [&](const KeyAverage& row) { return row.self_cpu_time_total / steps; })
                  .share("Share", &KeyAverage::self_cpu_time_total, averages.self_cpu_time_total())
                  .number(
-                     "Calls per step",
+                     has_steps ? "Calls per step" : "Calls",
                      [&](const KeyAverage& row) { return static_cast<double>(row.count) / steps; },
                      1)
-                 .finish({"Phases and operators are of " +
-                          std::string(is_recent ? "the last " : "") +
-                          detail::counted(sum->recorded_steps, "recorded step") + "."}),
+                 .finish({!has_steps
+                              ? "No step has been recorded, so these are of the whole run."
+                              : "Phases and operators are of " +
+                                    std::string(is_recent ? "the last " : "") +
+                                    detail::counted(sum->recorded_steps, "recorded step") + "."}),
              columns);
 }
 

@@ -123,10 +123,25 @@ TEST_CASE("Python's ranges give the wait for data and the optimizer, but a closu
   update.end(23 * kMs);
   run.close_step(25 * kMs);
   CHECK(split_of(run) ==
-        Split{{"data", 7}, {"forward", 3}, {"backward", 5}, {"optimizer", 3}, {"remainder", 7}});
+        Split{{"data", 7}, {"forward", 2}, {"backward", 5}, {"optimizer", 3}, {"remainder", 8}});
   // Of the gaps in its range, only the one after its update is its own.
   CHECK(only_row(run.rows(), "Optimizer.step#SGD.step").self_cpu_time_total == 1000);
   CHECK(run.rows().self_cpu_time_total() == 25'000);
+}
+
+TEST_CASE("what comes before a model's first operator, or is a long gap after it, is not forward") {
+  ScriptedRun run;
+  run.open_step(0, 0);
+  for (const std::int64_t start : {0, 50}) {
+    run.op("aten::index_select", start * kMs, (start + 20) * kMs, {.sequence = start + 20});
+    forward(run, start + 20, start + 22);
+    forward(run, start + 23, start + 25);
+    forward(run, start + 45, start + 46);
+    backward(run, start + 46, start + 50);
+  }
+  run.close_step(100 * kMs);
+  CHECK(split_of(run) == Split{{"forward", 12}, {"backward", 8}, {"remainder", 80}});
+  CHECK(only_row(run.rows({.group_by_phase = true}), "aten::index_select").phase.empty());
 }
 
 TEST_CASE("a collective is communication only while nothing else runs") {

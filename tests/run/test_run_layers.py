@@ -151,10 +151,11 @@ def test_compilers_tracers_copies_and_threads_work_as_without_it():
 
         served = Served()
         def work():
+            result = compiled(INPUTS)
             threads = [threading.Thread(target=served, args=(INPUTS,)) for _ in range(4)]
             for act in (threading.Thread.start, threading.Thread.join):
                 list(map(act, threads))
-            return compiled(INPUTS)
+            return result
 
         compiled(INPUTS)
         warnings.simplefilter("error", UserWarning)

@@ -7,6 +7,7 @@
 
 #include "capture/injected/process_run.h"
 #include "capture/injected/thread_signs.h"
+#include "capture/operators/callbacks.h"
 #include "capture/samples/child_sampler.h"
 #include "capture/session/process_exit.h"
 #include "capture/session/session_samples.h"
@@ -44,6 +45,7 @@ void stepscope_injected_report_exception() {
 void stepscope_injected_work_for(int parent) {
   attempt(make_process(), [&](InjectedRun& run) {
     run.stop();
+    stepscope::detail::CallbackSwitch::switch_all_off();
     stepscope::detail::sample_for_parent(stepscope::injected::read_settings().options, parent);
   });
 }

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "capture/operators/callbacks.h"
+
 namespace stepscope::injected {
 namespace {
 
@@ -15,6 +17,8 @@ struct Watched {
   bool is_prefix;
   bool ranges_overlap;
   RangeEnd (*on_start)();
+  detail::CallbackSwitch* on_operators = nullptr;
+  std::atomic<bool> is_users_range{false};
 };
 
 Watched* watched = nullptr;  // Never destroyed, since operators may run during exit.
@@ -30,6 +34,10 @@ std::unique_ptr<at::ObserverContext> on_range_start(const at::RecordFunction& fu
   const std::string_view name = function.name();
   if (watched->is_prefix ? !name.starts_with(watched->name) : name != watched->name) [[likely]] {
     return nullptr;
+  }
+  // Now that it is known to be no operator, operators need not pay for a callback.
+  if (function.scope() == at::RecordScope::USER_SCOPE && !watched->is_users_range.exchange(true)) {
+    watched->on_operators->choose(std::nullopt);
   }
   auto range = std::make_unique<OpenRange>();
   if (!watched->ranges_overlap || function.scope() != at::RecordScope::USER_SCOPE) {
@@ -47,12 +55,12 @@ void on_range_end(const at::RecordFunction& /*function*/, at::ObserverContext* c
   if (context == nullptr) [[likely]] {
     return;
   }
-  const auto& range = *static_cast<OpenRange*>(context);
+  auto& range = *static_cast<OpenRange*>(context);
   if (range.is_inside) {
     *range.is_inside = false;
   }
-  if (range.on_end) {
-    range.on_end(range.thread != at::RecordFunction::currentThreadId());
+  if (const RangeEnd on_end = std::move(range.on_end)) {
+    on_end(range.thread != at::RecordFunction::currentThreadId());
   }
 }
 
@@ -65,7 +73,13 @@ void watch_named_range(const std::string& name, bool ranges_overlap, RangeEnd (*
                         .ranges_overlap = ranges_overlap,
                         .on_start = on_start};
   // Callbacks run in the order of adding, so the profiler has logged the range's start and end.
-  at::addGlobalCallback(at::RecordFunctionCallback(on_range_start, on_range_end));
+  using at::RecordScope;
+  at::RecordFunctionCallback callback(on_range_start, on_range_end);
+  at::addGlobalCallback(callback.scopes({RecordScope::USER_SCOPE}));
+  watched->on_operators = new detail::CallbackSwitch({callback.scopes(
+      {RecordScope::FUNCTION, RecordScope::BACKWARD_FUNCTION, RecordScope::TORCHSCRIPT_FUNCTION,
+       RecordScope::STATIC_RUNTIME_OP, RecordScope::STATIC_RUNTIME_MODEL})});
+  watched->on_operators->choose(0);
 }
 
 }  // namespace stepscope::injected

@@ -86,7 +86,8 @@ Process* make_process() {
   try {
     static std::once_flag prepared;
     std::call_once(prepared, watch_for_steps);
-    auto made = std::make_unique<Process>(read_settings({.on_tick = tick_run, .before_cut = prepare_for_cut}));
+    auto made = std::make_unique<Process>(
+        read_settings({.on_tick = tick_run, .before_cut = prepare_for_cut}));
     const std::scoped_lock lock(detail::fork_safe_mutex());
     if (own_process() == nullptr) {
       latest = made.release();

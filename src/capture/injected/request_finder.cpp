@@ -33,6 +33,7 @@ Request RequestFinder::begin() {
         thread->insert_span({.kind = detail::RangeKind::step, .sequence = request.number},
                             detail::kStepName, {request.start_ns, detail::kStillOpen});
   }
+  request.label = std::make_shared<detail::LabelledRange>(label_);
   open_recorded_ -= request.span ? 0 : 1;
   return request;
 }

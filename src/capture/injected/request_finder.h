@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
+#include "capture/samples/thread_labels.h"
 #include "capture/session/session.h"
 
 namespace stepscope::injected {
@@ -14,6 +16,8 @@ struct Request {
   std::int64_t number = 0;
   std::int64_t start_ns = 0;
   detail::LoggedRange span{};  ///< False if its operators are not recorded.
+  /// Tells the sampler that the thread is at work, whether or not it is recorded.
+  std::shared_ptr<detail::LabelledRange> label{};
 };
 
 /// Makes each request a step of its own thread. Any thread may call it, and beginning a request
@@ -36,6 +40,7 @@ class RequestFinder {
 
   detail::Session* session_;
   std::string name_;
+  detail::Label label_ = detail::label_for(name_);
   detail::Clock clock_ = detail::Clock::calibrated();
   std::once_flag setup_ends_;
   std::atomic<std::int64_t> begun_{0};

@@ -11,6 +11,18 @@ using detail::Interval;
 using detail::Outside;
 using detail::RangeKind;
 
+namespace {
+
+/// The last end of a call between the two times, or else the first of them.
+std::int64_t end_of(const LoggedCalls& calls, std::int64_t from_ns, std::int64_t until_ns) {
+  for (const LoggedCall& call : calls) {
+    from_ns = call.time.end_ns <= until_ns ? std::max(from_ns, call.time.end_ns) : from_ns;
+  }
+  return from_ns;
+}
+
+}  // namespace
+
 StepCutter::StepCutter(detail::Session& session, std::string marker, bool has_budget)
     : session_(&session), marker_(std::move(marker)), has_budget_(has_budget) {}
 
@@ -92,11 +104,17 @@ void StepCutter::cut_setup(const Turn& first, const Turn& last, const Turn* next
     const LoggedCalls before =
         calls_before_model(first, {earliest_ns, first.backward_ns}, start_ns);
     if (next != nullptr) {
-      std::int64_t unused_ns = 0;
-      tail_ = calls_before_model(*next, {last.end_ns, next->backward_ns}, unused_ns);
+      std::int64_t next_start_ns = 0;
+      tail_ = calls_before_model(*next, {last.end_ns, next->backward_ns}, next_start_ns);
       const std::size_t head = common_ending(before, tail_);
+      if (head > 0) {
+        start_ns = before[before.size() - head].time.start_ns;
+        next_start_ns = tail_[tail_.size() - head].time.start_ns;
+      }
       tail_.resize(tail_.size() - head);
-      start_ns = head > 0 ? before[before.size() - head].time.start_ns : start_ns;
+      // A step may begin with code that runs no operator.
+      const std::int64_t lead_ns = next_start_ns - end_of(tail_, last.end_ns, next_start_ns);
+      start_ns = std::max(start_ns - lead_ns, end_of(before, earliest_ns, start_ns));
     } else if (!marker_.empty() && !before.empty() &&
                calls_in(*thread_, {start_ns, first.backward_ns}, 1).front().is_operator) {
       start_ns = earliest_ns;  // One operator says nothing of where its step began.
@@ -149,7 +167,8 @@ void StepCutter::describe(const std::vector<Turn>& turns) {
   const std::string rule =
       std::string("one iteration: ") + (turns.front().follows_fetch ? "data loading, " : "") +
       (most_passes_ == 1 ? "a backward pass" : std::to_string(most_passes_) + " backward passes") +
-      (most_optimizers_ == 1 ? " and an update" : " and " + std::to_string(most_optimizers_) + " updates");
+      (most_optimizers_ == 1 ? " and an update"
+                             : " and " + std::to_string(most_optimizers_) + " updates");
   session_->set_step_rule(marker_.empty() ? rule : "the time up to each end of " + marker_);
 }
 

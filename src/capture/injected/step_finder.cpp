@@ -277,7 +277,8 @@ void StepFinder::begin_backward(const Sighting& sighting) {
       return call.is_of_model && call.sequence < 0;
     };
     if (!has_updated_ && cutter_.thread() &&
-        std::ranges::any_of(calls_in(*cutter_.thread(), {optimizer_made_ns_, now_ns}), is_inference)) {
+        std::ranges::any_of(calls_in(*cutter_.thread(), {optimizer_made_ns_, now_ns}),
+                            is_inference)) {
       validation_.expect_inference();
     }
   }

@@ -61,7 +61,8 @@ bool tell(Sighting sighting, bool is_end, const auto& action) {
 
 /// The callback costs every operator of every thread, so it is on only until it has its answer.
 void watch_operators(bool watches) {
-  if (std::exchange(own_signs.watches_operators, watches) != watches) {
+  // In a forked child that is not profiled, switching could wait for a lock that nobody frees.
+  if (std::exchange(own_signs.watches_operators, watches) != watches && own_process() != nullptr) {
     no_grad_callback->choose(watches ? std::optional<std::size_t>(0) : std::nullopt);
   }
 }
@@ -82,10 +83,6 @@ std::uintptr_t parameter_written_by(const at::RecordFunction& function) {
 
 std::unique_ptr<at::ObserverContext> on_no_grad_operator(const at::RecordFunction& function) {
   if (!own_signs.watches_operators) {
-    return nullptr;
-  }
-  if (own_process() == nullptr) {  // A loader's worker, forked in the region.
-    watch_operators(false);
     return nullptr;
   }
   const bool is_of_model = own_signs.depth == 0 && detail::is_model_operator(function.name());

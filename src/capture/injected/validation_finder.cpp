@@ -70,7 +70,8 @@ std::optional<std::int64_t> ValidationFinder::find_start_with_gradients(std::int
 std::int64_t ValidationFinder::end_inference(std::int64_t now_ns, bool was_validation) {
   const std::int64_t end_ns = inference_ && !region_has_model_ ? inference_->end_ns : now_ns;
   if (inference_ && was_validation && !eval_ns_) {
-    passes_in_a_row_ = turns_ - std::exchange(pass_turn_, turns_) <= turns_in_step_ ? passes_in_a_row_ + 1 : 1;
+    passes_in_a_row_ =
+        turns_ - std::exchange(pass_turn_, turns_) <= turns_in_step_ ? passes_in_a_row_ + 1 : 1;
   }
   // What follows every step, and is not in eval mode, is a new part of training.
   constexpr std::int64_t kMostInARow = 3;

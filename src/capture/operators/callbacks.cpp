@@ -2,7 +2,11 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <chrono>
+#include <future>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 namespace stepscope::detail {
@@ -60,6 +64,23 @@ void CallbackSwitch::choose(std::optional<std::size_t> variant) {
       each->add_to_libtorch();
     }
   }
+}
+
+/// Another thread may have held LibTorch's lock at the fork. So a new thread does the switching,
+/// and is given up on.
+void CallbackSwitch::switch_all_off() {
+  std::vector<at::CallbackHandle> handles;
+  std::unique_lock lock(switch_mutex);
+  for (CallbackSwitch* each = latest_switch; each != nullptr; each = each->earlier_) {
+    if (const std::optional<std::size_t> chosen = std::exchange(each->chosen_, std::nullopt)) {
+      handles.push_back(each->handles_[*chosen]);
+    }
+  }
+  lock.unlock();
+  std::packaged_task<void()> disable([handles] { std::ranges::for_each(handles, at::disableCallback); });
+  const std::future<void> disabled = disable.get_future();
+  std::thread(std::move(disable)).detach();
+  disabled.wait_for(std::chrono::milliseconds(100));
 }
 
 void CallbackSwitch::add_to_libtorch() {

@@ -19,6 +19,9 @@ class CallbackSwitch {
   /// None switches it off. Safe to call from any thread.
   void choose(std::optional<std::size_t> variant);
 
+  /// For a forked child that will record nothing, and should not pay for callbacks that do nothing.
+  static void switch_all_off();
+
  private:
   void add_to_libtorch();
 

@@ -188,7 +188,8 @@ void ThreadSet::cut(CutPoint point, bool takes_all) {
   // Folding takes milliseconds, so a step's end does it early, where no operator pays for it.
   // Records that stay in the logs need their keys.
   const bool frees_keys = takes_all && growth.is_nearly_full();
-  point.time_ns = last_cut_ns_ = cuts_late() ? std::max(point.time_ns, last_cut_ns_) : point.time_ns;
+  point.time_ns = last_cut_ns_ =
+      cuts_late() ? std::max(point.time_ns, last_cut_ns_) : point.time_ns;
   const std::int64_t until_ns = takes_all ? kStillOpen : point.time_ns;
   was_cut_on_trial_ = point.verdict == Verdict::on_trial;
   point.cycle = cycle_;

@@ -44,6 +44,7 @@ void LoopTracker::begin_step(bool is_recorded) {
 void LoopTracker::pass_step(pid_t loop_thread) {
   loop_thread_.store(loop_thread, std::memory_order_relaxed);
   const std::scoped_lock lock(lock_);
+  moment_.has_requests = loop_thread == 0;
   advance();
   publish();
 }

@@ -14,7 +14,8 @@ struct Moment {
   bool in_step = false;
   bool is_recorded : 1 = false;
   bool in_validation : 1 = false;
-  std::uint8_t unused : 6 = 0;
+  bool has_requests : 1 = false;  ///< So there is no loop, and no thread is the loop's.
+  std::uint8_t unused : 5 = 0;
 };
 static_assert(std::atomic<Moment>::is_always_lock_free);
 

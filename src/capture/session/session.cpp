@@ -240,9 +240,9 @@ bool Session::end_recording() {
     sources_.close({.type = period == Period::step ? last_step : Mark::Type::close_period}, true);
   }
   if (period == Period::stretch) {
-    // Another profiler has taken over, and what ran before it is no result by itself.
-    const bool keeps = plan_.steps_done() > 0;
-    keeps ? sources_.close({.type = Mark::Type::close_stretch}, true) : sources_.discard();
+    // If another profiler has taken over, a set-up is no result by itself.
+    const bool has_requests = plan_.steps_done() > 0 && timer_.log().other.teardown_ns == 0;
+    has_requests ? sources_.close({.type = Mark::Type::close_stretch}, true) : sources_.discard();
   }
   sources_.finish();
   samples_.stop();
@@ -365,10 +365,11 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
     samples_.end_step();
   }
   samples_.count_step(time_ns);
-  // The first step that is found was recorded with the set-up, and one that was found too late to
-  // be recorded whole passes its turn on.
-  const bool is_free = was_requested || (finds_steps_ && plan_.steps_done() == 0);
-  const bool is_owed = finds_steps_ && plan_.records() && !last_step_recorded_;
+  // The first two steps that are found were recorded with the set-up. One that was found too late
+  // to be recorded whole passes its turn on.
+  const bool is_free = was_requested || (finds_steps_ && plan_.steps_done() < 2);
+  const bool is_owed =
+      finds_steps_ && (plan_.steps_done() == 0 || (plan_.records() && !last_step_recorded_));
   const bool picked = overhead_.picks_next(
       {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = is_free}, step_num_,
       publisher_.cost());

@@ -182,6 +182,9 @@ function figures({ data, rank, detail }) {
         ? `${count(detail.recorded_steps)} of ${count(history.steps)}`
         : count(detail.recorded_steps),
     ],
+    rank.setup_us > history.p50 && history.steps > 0 && ["Set-up, in no step", time(rank.setup_us)],
+    rank.validation.count > 0 && ["Validation, in all", time(rank.validation.time_us)],
+    rank.checkpoints.count > 0 && ["Checkpoints, in all", time(rank.checkpoints.time_us)],
     rank.device && [
       "Kernels, of a step",
       percent(rank.mean_step_us.kernel / rank.mean_step_us.total),

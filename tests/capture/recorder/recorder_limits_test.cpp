@@ -23,7 +23,7 @@ void run_steps(ScriptedRun& run, std::int64_t steps, const auto& body) {
 TEST_CASE("A full event buffer keeps the newest steps whole") {
   constexpr std::size_t kBytes = 64'000;
   ScriptedRun run({.max_event_bytes = kBytes});
-  run_steps(run, 5000, [&](std::int64_t, std::int64_t now) { run.op("add", now, now + 1); });
+  run_steps(run, 5000, [&](std::int64_t, std::int64_t now) { run.op("aten::mm", now, now + 1); });
   const Profile profile = run.profile();
   const EventList events = profile.events();
   CHECK(events.size() * 32 < kBytes);
@@ -32,7 +32,7 @@ TEST_CASE("A full event buffer keeps the newest steps whole") {
   // Each step also has its inferred phase, which is in traces but not in `events()`.
   CHECK((3 * std::ssize(events) / 2) + profile.losses().evicted_events == 15'000);
   CHECK(profile.losses().dropped_events == 0);
-  CHECK(calls(run.rows(), "add") == 5000);
+  CHECK(calls(run.rows(), "aten::mm") == 5000);
 }
 
 TEST_CASE("Neither a kept snapshot nor exited threads use up the event buffer") {

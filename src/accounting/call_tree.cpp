@@ -28,7 +28,12 @@ class TreeBuilder final : public CallSink {
            (nodes[outer].record->async || nodes[outer].record->end_ns < range.end_ns)) {
       outer = nodes[outer].parent;
     }
-    nodes.push_back({.record = &range, .parent = outer});
+    const CallNode round = outer != kNoNode ? nodes[outer] : CallNode();
+    nodes.push_back(
+        {.record = &range,
+         .parent = outer,
+         .in_validation = round.in_validation || range.key->kind == RangeKind::validation,
+         .outside_steps = round.outside_steps || range.key->kind == RangeKind::outside});
     return static_cast<CallId>(nodes.size() - 1);
   }
 

@@ -19,12 +19,19 @@ struct CallNode {
   const EventRecord* record = nullptr;
   NodeIndex parent = kNoNode;
   bool folded = true;  ///< It counts as one call with a node round it, and has no figures.
+  // What `stepscope run` finds later is in no key, and shows only by the spans round a call.
+  bool in_validation = false;
+  bool outside_steps = false;
   std::int64_t total_ns = 0;
   std::int64_t self_ns = 0;
 
   [[nodiscard]] const Key& key() const { return *record->key; }
   [[nodiscard]] RangeKind kind() const { return record->key->kind; }
   [[nodiscard]] std::int64_t duration_ns() const { return record->end_ns - record->start_ns; }
+  [[nodiscard]] bool is_shown(const RunInfo& run, Included included = {}) const {
+    return !folded && is_in_tables(key(), run, included) &&
+           (in_validation ? included.validation : !outside_steps || included.outside_steps);
+  }
 };
 
 struct CallThread {

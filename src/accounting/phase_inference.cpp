@@ -71,7 +71,7 @@ void PhaseInference::add(const Input& input, std::vector<PhaseClaim>& claims) {
 
 void PhaseInference::add_range(const EventRecord& range) {
   const Key& key = *range.key;
-  if (is_span(key.kind) && !key.inferred) {
+  if (key.is_marked_span()) {
     marked_until_ns_ = std::max(marked_until_ns_, range.end_ns);
   }
   if (!is_operator_or_user_range(key.kind)) {
@@ -229,12 +229,14 @@ void PhaseInference::end_optimizer() {
 }
 
 void PhaseInference::append(Interval time, Phase phase, Clue clue, std::string_view model) {
-  // Nothing shows what a long gap is for, unless it is between two layers of one model.
+  // Nothing shows what a long gap is for, unless it is between two layers of one model, or two
+  // updates.
   constexpr std::int64_t kLongestGapNs = 1'000'000;
   const bool is_in_model = std::exchange(last_model_, model) == model && !model.empty();
   const bool follows_break = !std::exchange(may_join_, true);
   const Interval gap{follows_break ? time.start_ns : runs_.back().time.end_ns, time.start_ns};
-  const bool is_explained = is_in_model || gap.start_ns >= gap.end_ns - kLongestGapNs;
+  const bool is_explained =
+      is_in_model || clue == Clue::updates || gap.start_ns >= gap.end_ns - kLongestGapNs;
   const bool joins =
       !follows_break && (phase == Phase::backward || (is_explained && !is_wait(gap)));
   if (joins && runs_.back().phase == phase && runs_.back().clue == clue) [[likely]] {

@@ -13,6 +13,7 @@ namespace stepscope::detail {
 /// Where two claims to an instant overlap, the later one here has it.
 enum class Precedence : std::uint8_t {
   remainder,
+  backward_call,
   collective,
   optimizer_range,
   forward,

@@ -87,6 +87,10 @@ void PhaseSplitter::gather(const EventRecord& range, bool is_loop_thread,
     stored_claims_.push_back({.time = interval_of(range),
                               .precedence = Precedence::forward,
                               .phase = phase_named(key.name)});
+  } else if (is_span(key.kind) && !key.is_marked_span()) {
+    claims_.push_back({.time = interval_of(range),
+                       .precedence = Precedence::backward_call,
+                       .phase = Phase::backward});
   } else if (is_span(key.kind) || key.kind == RangeKind::compilation) {
     claims_.push_back(
         {.time = interval_of(range), .precedence = precedence_of_span(key.kind), .span = &key});

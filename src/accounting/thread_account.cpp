@@ -33,7 +33,7 @@ void ThreadAccount::resume(Ranges continued) {
   const bool outer_was_open = outer_.end_ns == kStillOpen;
   outer_.end_ns = outer_was_open ? INT64_MIN : outer_.end_ns;
   for (const EventRecord* range : continued) {
-    if (is_span(range->key->kind) && !range->key->inferred) {
+    if (range->key->is_marked_span()) {
       open_span(*range);
     } else if (range->key->kind == RangeKind::step) {
       requests_until_ns_ = std::max(requests_until_ns_, range->end_ns);
@@ -68,7 +68,7 @@ void ThreadAccount::open_span(const EventRecord& span) {
                  .in_backward = phase == Phase::backward,
                  .in_validation = range.start_ns < validation_until_ns_,
                  .outside = is_in_step_ ? Outside::no : find_outside(range)};
-  if (is_span(key.kind)) [[unlikely]] {
+  if (key.is_marked_span()) [[unlikely]] {
     open_span(range);
   }
   if (key.in_validation || id.in_validation != 0) [[unlikely]] {

@@ -120,8 +120,8 @@ class EndingText {
     std::vector<std::string> parts;
     for (const NamedTime& phase : phases) {
       parts.push_back(
-          (phase.name == detail::kRemainderName ? "unexplained" : printable(phase.name)) + ' ' +
-          spoken_us(phase.time_us) + " (" + spoken_share(phase.time_us, step_us) + ")");
+          (phase.name == detail::kRemainderName ? "unexplained remainder" : printable(phase.name)) +
+          ' ' + spoken_us(phase.time_us) + " (" + spoken_share(phase.time_us, step_us) + ")");
     }
     add(parts.empty() ? "" : "In a step: " + detail::listed(parts));
   }

@@ -95,6 +95,8 @@ constexpr Outside outside_named(std::string_view name) {
 }
 
 inline constexpr std::string_view kValidationName = "validation";
+/// The span of a call to the autograd engine, which `stepscope run` sees.
+inline constexpr std::string_view kBackwardCallName = "backward()";
 /// Also the name of a hook's span that stands for a program's own saving.
 inline constexpr std::string_view kCheckpointPhase = "checkpoint";
 inline constexpr std::string_view kCompilationName = "torch.compile: compilation";
@@ -191,6 +193,11 @@ struct Key {
   [[nodiscard]] std::string span_name() const {
     return kind == RangeKind::hook && name != kCheckpointPhase ? std::string(kHookPrefix) + name
                                                                : name;
+  }
+
+  /// A span that says what all in it is. Others only give a phase to time that has none.
+  [[nodiscard]] bool is_marked_span() const {
+    return is_span(kind) && !inferred && name != kBackwardCallName;
   }
 
   [[nodiscard]] bool is_training() const { return !in_validation && !outside_steps; }

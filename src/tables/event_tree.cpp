@@ -80,8 +80,7 @@ std::shared_ptr<const EventTree> build_event_tree(const ProfileData& data,
   const StepFinder steps(data, calls);
 
   const auto is_shown = [&](const CallNode& node) {
-    return !node.folded &&
-           is_in_tables(node.key(), data.run, {.validation = options.include_validation});
+    return node.is_shown(data.run, {.validation = options.include_validation});
   };
   const auto tree = std::make_shared<EventTree>();
   // Reserved in full, because events point at each other.

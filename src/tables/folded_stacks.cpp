@@ -152,7 +152,7 @@ void add_events(StackPaths& paths, TimeOutsideOperators& outside, const ProfileD
       range_round[index] =
           parent->kind() == RangeKind::user ? node.parent : range_round[node.parent];
     }
-    if (node.folded || !is_on_host_row(node.key(), data.run)) {
+    if (!node.is_shown(data.run) || is_on_device(node.kind())) {
       path_of[index] = parent != nullptr ? path_of[node.parent] : 0;
       continue;
     }

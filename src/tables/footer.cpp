@@ -123,7 +123,8 @@ Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
   }
   for (const StatisticsEntry& entry : data.entries) {
     const double total_us = to_microseconds(entry.statistics.total_ns);
-    if (entry.key->kind == RangeKind::hook && !entry.key->in_validation) {
+    if (entry.key->kind == RangeKind::hook && !entry.key->in_validation &&
+        !(entry.key->name == kCheckpointPhase && entry.key->phase.starts_with(kHookPrefix))) {
       (entry.key->name == kCheckpointPhase ? footer.checkpoints_us : footer.hooks_us) += total_us;
     } else if (entry.key->outside_steps && makes_row(entry.key->kind) && !included.outside_steps) {
       footer.outside_steps_us += to_microseconds(entry.statistics.self_ns);

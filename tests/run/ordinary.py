@@ -48,7 +48,7 @@ PROGRAMS = {
     "self-play": Program((EXECUTABLE, "self_play"), 150, 900),
     "server": Program((EXECUTABLE, "server"), 150, 1400, run_options=("--request", "request")),
     "fine-tune": Program((sys.executable, SOURCES / "fine_tune.py"), 3, 20),
-    "lightning": Program((sys.executable, SOURCES / "lightning_job.py"), 12, 60),
+    "lightning": Program((sys.executable, SOURCES / "lightning_job.py"), 5, 25),
 }
 
 

@@ -92,6 +92,17 @@ def full_batch():
             model(torch.ones(4)).argmax()
 
 
+def compiled():
+    """A compiled model's forward runs with gradients off, as a short test pass does."""
+    net = torch.compile(model, backend="aot_eager")
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(STEPS):
+        update(optimizer, loss_of(net))
+        if step % 10 == 9:
+            with torch.no_grad():
+                net(torch.ones(2, 4)).argmax()
+
+
 def forgot_no_grad():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     for _ in range(3):

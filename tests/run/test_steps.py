@@ -51,6 +51,9 @@ def test_setup_and_teardown_are_in_no_step_and_are_not_lost():
         assert by_phase("aten::tanh", path) == {"teardown": 1}
         assert rank(path)["setup_us"] >= 300_000
     assert rank()["teardown_us"] > 0
+    flame = stepscope("stacks", "profile").stdout
+    assert "aten::mse_loss" in flame
+    assert "aten::erf" not in flame
 
 
 def test_so_they_are_when_they_have_more_operators_than_the_logs_hold():
@@ -203,6 +206,7 @@ def test_a_libtorch_from_dlopen_is_profiled_from_its_first_operator(scenario):
         ("gan", 2 * STEPS, 3),
         ("acting", STEPS, 0),
         ("full_batch", STEPS, STEPS),
+        ("compiled", STEPS, 3),
         ("forgot_no_grad", STEPS, 3),
     ],
 )

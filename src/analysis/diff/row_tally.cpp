@@ -9,7 +9,7 @@ void RowTally::add_steps(const ProfileData& data, const CallTree& tree,
   std::vector<std::vector<NodeIndex>> nodes(steps.size());
   for (NodeIndex index = 0; index < tree.nodes.size(); ++index) {
     const CallNode& node = tree.nodes[index];
-    if (!node.folded && is_in_tables(node.key(), data.run)) {
+    if (node.is_shown(data.run)) {
       if (const auto step = step_at(steps, node.record->start_ns)) {
         nodes[*step].push_back(index);
       }

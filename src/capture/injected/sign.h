@@ -14,6 +14,7 @@ enum class Sign : std::uint8_t {
   zero_grad,
   pass,  ///< A loader is made ready for a pass over its data.
   fetch,
+  loading,  ///< A framework gets batches. Passes and fetches inside it still count.
   save,
   compilation,
   // These are instants.
@@ -27,11 +28,11 @@ enum class Sign : std::uint8_t {
   wait_ends,
 };
 
-inline constexpr std::size_t kLastingSigns = 7;
+inline constexpr std::size_t kLastingSigns = 8;
 
 /// For Python, in the order of `Sign`.
-inline constexpr std::array kSignNames{"update",     "backward", "zero_grad",   "pass",
-                                       "fetch",      "save",     "compilation", "optimizer_made",
-                                       "train_mode", "eval_mode"};
+inline constexpr std::array kSignNames{"update",         "backward",   "zero_grad", "pass",
+                                       "fetch",          "loading",    "save",      "compilation",
+                                       "optimizer_made", "train_mode", "eval_mode"};
 
 }  // namespace stepscope::injected

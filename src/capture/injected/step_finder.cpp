@@ -84,12 +84,15 @@ void StepFinder::end(const Sighting& sighting) {
     end_update(sighting, marks_optimizer_ && last_backward_ns_ < time.start_ns);
   } else if (sighting.sign == Sign::backward) {
     is_in_backward_ = false;
+    cutter_.add_span(RangeKind::phase, detail::kBackwardCallName, time);
     if (std::exchange(has_updated_in_backward_, false)) {
       iterations_.extend_turn(time.end_ns);
       end_turn(time.end_ns);
     }
   } else if (sighting.sign == Sign::zero_grad) {
     cutter_.add_span(RangeKind::phase, name_of(detail::Phase::optimizer), time);
+  } else if (sighting.sign == Sign::loading) {
+    cutter_.add_span(RangeKind::phase, kDataPhase, time);
   } else if (sighting.sign == Sign::pass) {
     cutter_.add_span(RangeKind::phase, kDataPhase, time);
     pass_ready_ns_ = time.end_ns;

@@ -2,6 +2,7 @@
 
 #include <ATen/SequenceNumber.h>
 #include <ATen/core/ivalue.h>
+#include <c10/core/AutogradState.h>
 #include <c10/core/GradMode.h>
 
 #include <array>
@@ -25,10 +26,11 @@ struct ThreadSigns {
   };
 
   std::array<Open, kLastingSigns> open{};
-  int depth = 0;  ///< Of all kinds.
+  int depth = 0;  ///< Of all kinds that hide the signs inside them.
   bool has_gradients = true;
   bool watches_operators = false;
-  detail::Interval waits{};  ///< The latest ones that followed one another closely.
+  bool has_seen_operator = false;  ///< In the open no-grad region.
+  detail::Interval waits{};        ///< The latest ones that followed one another closely.
 };
 
 constinit thread_local ThreadSigns own_signs{};
@@ -81,8 +83,19 @@ std::uintptr_t parameter_written_by(const at::RecordFunction& function) {
              : 0;
 }
 
+/// The forward of an autograd function, such as a compiled model's or a checkpointed layer's, runs
+/// with gradients off, but is training. Python's switch forward-mode gradients off too.
+bool is_in_custom_function() {
+  const c10::AutogradState& state = c10::AutogradState::get_tls_state();
+  return !state.get_fw_grad_mode() && !state.get_inference_mode();
+}
+
 std::unique_ptr<at::ObserverContext> on_no_grad_operator(const at::RecordFunction& function) {
   if (!own_signs.watches_operators) {
+    return nullptr;
+  }
+  if (!std::exchange(own_signs.has_seen_operator, true) && is_in_custom_function()) {
+    watch_operators(false);
     return nullptr;
   }
   const bool is_of_model = own_signs.depth == 0 && detail::is_model_operator(function.name());
@@ -122,6 +135,7 @@ void note_grad_mode() {
          has_gradients ? steps.end_no_grad(sighting)
                        : void(watches = steps.begin_no_grad(sighting));
        });
+  own_signs.has_seen_operator = false;
   watch_operators(watches);
 }
 
@@ -139,7 +153,8 @@ void note_indices_drawn() {
 
 void begin_sign(Sign sign) {
   ThreadSigns::Open& open = open_sign(sign);
-  const bool is_inside = own_signs.depth++ > 0;
+  const bool is_inside = own_signs.depth > 0;
+  own_signs.depth += sign != Sign::loading ? 1 : 0;
   if (open.depth++ > 0) {
     return;
   }
@@ -159,7 +174,7 @@ void end_sign(Sign sign, std::uintptr_t optimizer, bool has_failed) {
   if (open.depth == 0) {
     return;
   }
-  --own_signs.depth;
+  own_signs.depth -= sign != Sign::loading ? 1 : 0;
   if (--open.depth == 0 && open.is_told) {
     own_signs.waits = {};
     tell({.sign = sign,

@@ -77,7 +77,8 @@ void CallbackSwitch::switch_all_off() {
     }
   }
   lock.unlock();
-  std::packaged_task<void()> disable([handles] { std::ranges::for_each(handles, at::disableCallback); });
+  std::packaged_task<void()> disable(
+      [handles] { std::ranges::for_each(handles, at::disableCallback); });
   const std::future<void> disabled = disable.get_future();
   std::thread(std::move(disable)).detach();
   disabled.wait_for(std::chrono::milliseconds(100));

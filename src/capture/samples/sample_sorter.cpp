@@ -23,8 +23,8 @@ SampleContext context_of(const RawSample& sample, const NamedStack& stack, When 
     context.phase = name_of(stack.phase);
   }
   const bool is_at_work = sample.on_loop_thread || stack.is_fetching || !context.range.empty();
-  context.is_idle =
-      sample.time.waiting_ns > 0 && !is_at_work && (sample.seems_idle || !stack.has_user_frame || sample.moment.has_requests);
+  context.is_idle = sample.time.waiting_ns > 0 && !is_at_work &&
+                    (sample.seems_idle || !stack.has_user_frame || sample.moment.has_requests);
   return context;
 }
 

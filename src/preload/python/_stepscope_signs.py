@@ -41,10 +41,16 @@ class Signs:
         iterator: Any = dataloader._BaseDataLoaderIter
         module: Any = torch.nn.Module
         optimizer._patch_step_function = self._after_making(optimizer._patch_step_function)
-        loader.__iter__ = self._loading(b"pass", loader.__iter__)
-        iterator.__next__ = self._loading(b"fetch", iterator.__next__)
+        loader.__iter__ = self._lasting(b"pass", loader.__iter__)
+        iterator.__next__ = self._lasting(b"fetch", iterator.__next__)
+        # The optimizer's own has a range.
+        module.zero_grad = self._lasting(b"zero_grad", module.zero_grad)
         module.train = self._switching_mode(module.train)
-        _stepscope_watch.watch_saves(self._saving)
+        _stepscope_watch.watch_saves(lambda: self._during(b"save"))
+        # It also moves the batches that it fetches to their device, and counts their labels.
+        _stepscope_watch.surround(
+            "transformers.trainer", "Trainer.get_batch_samples", lambda _: self._during(b"loading")
+        )
 
     def _after_making(self, patch: Callable[[Any], None]) -> Callable[[Any], None]:
         """torch's own hooks run inside its `Optimizer.step` range, too early to end a step."""
@@ -84,24 +90,24 @@ class Signs:
 
         return torch._disable_dynamo(step, recursive=False)
 
-    def _loading(self, name: bytes, load: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def _lasting(self, name: bytes, call: Callable[..., Any]) -> Callable[..., Any]:
         sign = self._find(name)
 
-        @functools.wraps(load)
-        def loading(loader: Any) -> Any:
+        @functools.wraps(call)
+        def lasting(*arguments: Any, **keywords: Any) -> Any:
             if is_compiling():
-                return load(loader)
+                return call(*arguments, **keywords)
             has_failed = True
             self._begin(sign)
             try:
-                result = load(loader)
+                result = call(*arguments, **keywords)
                 has_failed = False
                 return result
             finally:
                 self._end(sign, 0, has_failed)
                 self._sync_layers()
 
-        return loading
+        return lasting
 
     def _switching_mode(self, switch: Callable[[Any, bool], Any]) -> Callable[..., Any]:
         train_mode, eval_mode = self._find(b"train_mode"), self._find(b"eval_mode")
@@ -122,8 +128,8 @@ class Signs:
         return train
 
     @contextlib.contextmanager
-    def _saving(self) -> Iterator[None]:
-        sign = self._find(b"save")
+    def _during(self, name: bytes) -> Iterator[None]:
+        sign = self._find(name)
         self._begin(sign)
         try:
             yield

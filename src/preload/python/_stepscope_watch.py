@@ -75,7 +75,7 @@ def when_imported(name: str, action: "Callable[[ModuleType], None]") -> None:
         sys.meta_path.insert(0, _ImportWatcher(name, action))
 
 
-def _surround(
+def surround(
     module_name: str,
     path: str,
     surrounding: "Callable[[tuple[Any, ...]], AbstractContextManager[Any]]",
@@ -131,7 +131,7 @@ def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]")
 
     when_imported("torch._dynamo.callback", patch)
     for module_name, path in _UNANNOUNCED_COMPILERS:
-        _surround(module_name, path, lambda _: while_compiling())
+        surround(module_name, path, lambda _: while_compiling())
 
 
 def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> None:
@@ -157,7 +157,7 @@ def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> No
             thread.is_saving = False
 
     for module_name, path in _SAVERS:
-        _surround(module_name, path, saving)
+        surround(module_name, path, saving)
 
 
 def _pickles_a_tensor(arguments: "tuple[Any, ...]") -> bool:

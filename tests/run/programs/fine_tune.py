@@ -11,6 +11,10 @@ import zlib
 
 import torch
 from timing import times
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 from torch.utils.data import Dataset
 from transformers import (
     BertConfig,
@@ -43,6 +47,15 @@ class Reviews(Dataset):
         words = ["".join(letters.choices("abcdefgh", k=4)) for _ in range(LENGTH)]
         tokens = [zlib.crc32(word.encode()) % VOCABULARY for word in words]
         return {"input_ids": torch.tensor(tokens), "labels": int(words[0] < "e")}
+
+
+class Classifier(BertForSequenceClassification):
+    def zero_grad(self):
+        if "setup_us" not in times.totals:
+            return super().zero_grad()
+        times.end_other_work()
+        super().zero_grad()
+        return times.end_phase("optimizer")
 
 
 class TimedTrainer(Trainer):
@@ -80,12 +93,10 @@ class TimedTrainer(Trainer):
 class Timer(TrainerCallback):
     def on_train_begin(self, *_, **__):
         times.end_setup()
-
-    def on_pre_optimizer_step(self, *_, **__):
-        times.end_other_work()  # Clipping the gradients.
+        register_optimizer_step_pre_hook(lambda *_: times.end_other_work())
+        register_optimizer_step_post_hook(lambda *_: times.end_phase("optimizer"))
 
     def on_step_end(self, *_, **__):
-        times.end_phase("optimizer")
         times.end_step()
 
 
@@ -116,7 +127,7 @@ def main(rounds):
     )
     batches = rounds * STEPS_PER_ROUND * ACCUMULATION
     TimedTrainer(
-        BertForSequenceClassification(config),
+        Classifier(config),
         arguments,
         train_dataset=Reviews(batches * BATCH_SIZE),
         eval_dataset=Reviews(EVALUATION_BATCHES * BATCH_SIZE),

@@ -31,28 +31,36 @@ class Tones(Dataset):
     def __getitem__(self, index):
         pitch = 0.05 * (1 + index % CLASSES)
         wave = [
-            sum(math.sin(harmonic * pitch * time + index) / harmonic for harmonic in range(1, 7))
+            sum(math.sin(harmonic * pitch * time + index) / harmonic for harmonic in range(1, 17))
             for time in range(SAMPLES)
         ]
         return torch.tensor(wave), index % CLASSES
+
+
+class TimedLoader(DataLoader):
+    def __iter__(self):
+        times.end_other_work()
+        for batch in super().__iter__():
+            times.end_phase("data")
+            yield batch
+            times.end_other_work()
 
 
 class ToneClassifier(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.net = nn.Sequential(
-            nn.Linear(SAMPLES, 768),
+            nn.Linear(SAMPLES, 2048),
             nn.ReLU(),
-            nn.Linear(768, 512),
+            nn.Linear(2048, 1024),
             nn.ReLU(),
-            nn.Linear(512, CLASSES),
+            nn.Linear(1024, CLASSES),
         )
 
     def training_step(self, batch):
         times.end_other_work()
         waves, labels = batch
         loss = nn.functional.cross_entropy(self.net(waves), labels)
-        times.end_phase("forward")
         self.log("train_loss", loss)
         return loss
 
@@ -73,20 +81,17 @@ class Timer(lightning.Callback):
     def on_train_start(self, *_):
         times.end_setup()
 
-    def on_train_epoch_start(self, *_):
-        times.end_other_work()
-
-    def on_train_batch_start(self, *_):
-        times.end_phase("data")
-
     def on_before_zero_grad(self, *_):
-        times.end_other_work()
+        times.end_phase("forward")
 
     def on_before_backward(self, *_):
         times.end_phase("optimizer")
 
     def on_after_backward(self, *_):
         times.end_phase("backward")
+
+    def on_before_optimizer_step(self, *_):
+        times.end_other_work()
 
     def on_train_batch_end(self, *_):
         times.end_step()
@@ -116,7 +121,7 @@ def main(steps_per_epoch):
     )
     trainer.fit(
         ToneClassifier(),
-        DataLoader(Tones(steps_per_epoch), BATCH_SIZE, shuffle=True, num_workers=2),
+        TimedLoader(Tones(steps_per_epoch), BATCH_SIZE, shuffle=True, num_workers=2),
         DataLoader(Tones(validation_batches), BATCH_SIZE, num_workers=2),
     )
     calls = {"aten::cross_entropy_loss": 1, "aten::linear": 3}

@@ -32,17 +32,15 @@ double sampled_share(const SampleSets& sets, std::string_view phase) {
 
 PhaseTotals completed_phases(PhaseTotals recorded, const ProfileData& data) {
   AmountsByName& times_ns = recorded.time_ns;
-  const auto steps_ns = static_cast<double>(StepTime::of_phases(times_ns).recurring_ns());
-  for (const Phase phase : {Phase::data, Phase::optimizer}) {
-    const auto remainder = times_ns.find(kRemainderName);
-    if (remainder == times_ns.end() || times_ns.contains(name_of(phase))) {
-      continue;
-    }
+  const std::string loading(name_of(Phase::data));
+  if (const auto remainder = times_ns.find(kRemainderName);
+      remainder != times_ns.end() && !times_ns.contains(loading)) {
+    const auto steps_ns = static_cast<double>(StepTime::of_phases(times_ns).recurring_ns());
     const std::int64_t time_ns = std::min<std::int64_t>(
-        std::llround(sampled_share(data.samples, name_of(phase)) * steps_ns), remainder->second);
+        std::llround(sampled_share(data.samples, loading) * steps_ns), remainder->second);
     if (time_ns > 0) {
       remainder->second -= time_ns;
-      times_ns[std::string(name_of(phase))] = time_ns;
+      times_ns[loading] = time_ns;
     }
   }
   if (const StepLog& log = data.step_log;

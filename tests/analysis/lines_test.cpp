@@ -68,6 +68,26 @@ TEST_CASE("idle threads and set-up are shown apart") {
   CHECK(profile.lines({.whole_run = true}).rows.at(0).location.function == "prepare");
 }
 
+TEST_CASE("samples find data loading in the unexplained time, and in no other") {
+  MadeUpSamples::Context loading = MadeUpSamples::in_step();
+  loading.phase = "data";
+  const auto data =
+      std::make_shared<detail::ProfileData>(MadeUpSamples()
+                                                .add_operators(600)
+                                                .add({user_frame("get", 3)}, 400, loading)
+                                                .profile()
+                                                .data());
+  const auto data_us = [&] {
+    const std::vector<NamedTime> phases = analyze(Profile(data)).ranks.at(0).mean_phases;
+    const auto found = std::ranges::find(phases, "data", &NamedTime::name);
+    return found != phases.end() ? found->time_us : 0;
+  };
+  CHECK(data_us() == 0);
+  data->totals.phases.time_ns = {{"forward", 5'000'000'000}, {"remainder", 5'000'000'000}};
+  CHECK(data_us() == 40'000);
+  CHECK(analyze(Profile(data)).findings.at(0).id == "data-loader");
+}
+
 TEST_CASE("whose Python file it is goes by its path") {
   for (const auto& [file, origin] : std::initializer_list<std::pair<const char*, Origin>>{
            {"/home/ann/torch/train.py", Origin::user},

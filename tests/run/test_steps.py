@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 
 import pytest
-from trace_rules import checked_trace
 
 from command import PROGRAM, data, refusal, rows, stepscope
 from jobs import running
 from programs import BUILD, run
+from trace_rules import checked_trace
 
 TRAINER = BUILD / "tests" / "run" / "plain_trainer"
 LOOPS = Path(__file__).with_name("python_loops.py")

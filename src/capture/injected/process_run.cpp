@@ -53,7 +53,7 @@ RangeEnd begin_request() {
   RangeEnd on_end;
   Process* process = started_process();
   attempt(process, [&](InjectedRun& run) {
-    if (RequestFinder* requests = run.requests()) {
+    if (RequestFinder* requests = run.requests(); requests != nullptr && requests->is_running()) {
       on_end = [process, requests, request = requests->begin()](bool is_on_other_thread) {
         attempt(process == own_process() ? process : nullptr,
                 [&](InjectedRun& /*run*/) { requests->end(request, is_on_other_thread); });

@@ -26,6 +26,8 @@ class RequestFinder {
  public:
   RequestFinder(detail::Session& session, std::string name);
 
+  /// False once another profiler has taken over, whose logs must be left alone.
+  [[nodiscard]] bool is_running() const { return session_->is_running(); }
   /// Just after the request's range has begun, on its thread.
   Request begin();
   void end(const Request& request, bool is_on_other_thread);

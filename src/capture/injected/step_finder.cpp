@@ -51,6 +51,7 @@ bool StepFinder::follows(const Sighting& sighting, bool is_end) {
     iterations_.forget_fetches();
     cpp_fetch_ns_ = no_grad_ns_ = std::nullopt;
     is_in_backward_ = false;
+    saves_ = 0;
   }
   updates_elsewhere_ = has_updated ? 0 : updates_elsewhere_;
   nodes_ = sighting.nodes;

@@ -12,6 +12,7 @@ from typing import Any
 
 import _stepscope_watch
 import torch
+from torch._compile import _disable_dynamo
 from torch.compiler import is_compiling
 from torch.utils.data import dataloader
 
@@ -88,7 +89,7 @@ class Signs:
                 self._end(sign, hash(tuple(map(id, ends))), has_failed)
                 self._sync_layers()
 
-        return torch._disable_dynamo(step, recursive=False)
+        return _disable_dynamo(step, recursive=False)
 
     def _lasting(self, name: bytes, call: Callable[..., Any]) -> Callable[..., Any]:
         sign = self._find(name)

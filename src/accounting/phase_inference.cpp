@@ -170,7 +170,7 @@ void PhaseInference::credit_node_to_model() {
 /// What comes before the model may be anything, such as a loader of the program's own.
 void PhaseInference::trim_forward() {
   for (Run& run : runs_) {
-    has_model_begun_ = has_model_begun_ && !(run.follows_break && &run != runs_.data());
+    has_model_begun_ = has_model_begun_ && (!run.follows_break || &run == runs_.data());
     if (run.phase != Phase::forward || has_model_begun_) {
       continue;
     }

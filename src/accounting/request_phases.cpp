@@ -9,11 +9,16 @@ Batch batch_of_request(const ThreadRecords& thread, const EventRecord& request, 
   const auto from = [&](std::int64_t time_ns) {
     return std::ranges::lower_bound(thread.begun, time_ns, {}, &EventRecord::start_ns);
   };
+  // The request's own range may be an operator's, and shows nothing of what is inside it.
+  const auto first =
+      std::find_if(from(part.start_ns), from(part.end_ns), [&](const EventRecord* range) {
+        return range->start_ns > request.start_ns || role_of(*range) != Role::other;
+      });
   return {.time = part,
           .step = BatchStep{.loop_thread = thread.thread.get(), .start_ns = part.start_ns},
           .threads = {{.thread = thread.thread,
                        .continued = request.start_ns < part.start_ns ? thread.continued : Ranges(),
-                       .begun = {from(part.start_ns), from(part.end_ns)}}}};
+                       .begun = {first, from(part.end_ns)}}}};
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "cli/group_witness.h"
+
 namespace stepscope::cli {
 namespace {
 
@@ -33,15 +35,15 @@ void become(std::vector<std::string>& command, const EnvironmentChanges& changes
   ::execvp(words.front(), words.data());
 }
 
-/// A terminal signals its whole foreground group, and a second Ctrl-C would interrupt the
-/// command's cleanup. A hang-up goes to the session's leader alone.
-bool has_reached(pid_t child, const siginfo_t& signal) {
-  if (signal.si_code != SI_KERNEL) {
-    return signal.si_pid == child;
-  }
-  const bool is_for_group = signal.si_signo == SIGINT || signal.si_signo == SIGQUIT ||
-                            (signal.si_signo == SIGHUP && ::getsid(0) != ::getpid());
-  return is_for_group && ::getpgid(child) == ::getpgrp();
+/// A terminal, a scheduler or `kill` may signal the whole group, and a second signal would
+/// interrupt the command's cleanup. A terminal's hang-up goes to the session's leader alone.
+bool has_reached(pid_t child, const siginfo_t& signal, GroupWitness& witness) {
+  const bool is_from_terminal =
+      signal.si_code == SI_KERNEL && (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT ||
+                                      (signal.si_signo == SIGHUP && ::getsid(0) != ::getpid()));
+  const bool is_for_group = witness.has_seen(signal.si_signo) || is_from_terminal;
+  return (signal.si_code != SI_KERNEL && signal.si_pid == child) ||
+         (is_for_group && ::getpgid(child) == ::getpgrp());
 }
 
 }  // namespace
@@ -85,11 +87,12 @@ Child::Child(std::vector<std::string> command, const EnvironmentChanges& changes
 }
 
 Ending Child::wait(const std::function<void()>& before_ending) const {
+  GroupWitness witness;
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) {
     siginfo_t signal{};
     if (::sigwaitinfo(&awaited_, &signal) > 0 && signal.si_signo != SIGCHLD &&
-        !has_reached(pid_, signal)) {
+        !has_reached(pid_, signal, witness)) {
       if (asks_to_end(signal.si_signo)) {
         before_ending();
       }

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "accounting/completed_phases.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/places.h"
 #include "analysis/render/whole_run_text.h"
@@ -44,6 +45,7 @@ class EndingText {
  public:
   EndingText(const Profile& profile, const EndingOptions& options)
       : options_(&options),
+        ranks_(profile.ranks()),
         analysis_(analyze(profile)),
         lines_(profile.lines()),
         averages_(profile.key_averages()),
@@ -107,23 +109,29 @@ class EndingText {
       parts.push_back(spoken_us(step.time_us) + " (step " + std::to_string(step.step) + ")");
     }
     add(parts.empty() ? "" : "Slowest requests: " + detail::listed(parts));
-    add_phases(own.mean_phases);
+    add_phases(ranks_[static_cast<std::size_t>(&own - analysis_.ranks.data())].data());
     add_layers(own.layers);
     add(detail::other_times_line(own));
   }
 
-  void add_phases(std::vector<NamedTime> phases) {
-    std::erase_if(phases, [](const NamedTime& phase) {
-      return phase.name == detail::kValidationName || phase.name == detail::kCompilationPhase;
-    });
+  /// What is in no step's time is left out. So is the first step if only a few are recorded, since
+  /// it warms up.
+  void add_phases(const detail::ProfileData& data) {
+    const bool has_all = data.recorded_steps == data.steps;
+    std::vector<NamedTime> phases = detail::mean_phases(detail::with_sampled_loading(
+        has_all ? data.totals.phases : data.totals.usual_phases(), data.samples));
+    std::erase_if(phases,
+                  [](const NamedTime& phase) { return phase.name == detail::kValidationName; });
     const double step_us = detail::total_us(phases);
     std::vector<std::string> parts;
+    parts.reserve(phases.size());
     for (const NamedTime& phase : phases) {
       parts.push_back(
           (phase.name == detail::kRemainderName ? "unexplained remainder" : printable(phase.name)) +
           ' ' + spoken_us(phase.time_us) + " (" + spoken_share(phase.time_us, step_us) + ")");
     }
-    add(parts.empty() ? "" : "In a step: " + detail::listed(parts));
+    add(parts.empty() ? ""
+                      : (has_all ? "In a step: " : "In a recorded step: ") + detail::listed(parts));
   }
 
   /// Only those with none under them, since a parent's time is its children's.
@@ -145,7 +153,7 @@ class EndingText {
       parts.push_back(detail::shortened_at_start(printable(leaf.name), 40) + " (" +
                       spoken_share(leaf.time_us, whole_us) + ")");
     }
-    add(parts.empty() ? "" : "Slowest layers: " + detail::listed(parts));
+    add(parts.empty() ? "" : "Layers, by share of operator time: " + detail::listed(parts));
   }
 
   void add_findings(std::size_t most) {
@@ -207,11 +215,13 @@ class EndingText {
     }
     if (warnings.size() > most) {
       add("The report has " +
-          detail::counted(std::ssize(warnings) - std::int64_t(most), "more warning") + '.');
+          detail::counted(std::ssize(warnings) - static_cast<std::int64_t>(most), "more warning") +
+          '.');
     }
   }
 
   const EndingOptions* options_;
+  std::vector<Profile> ranks_;
   Analysis analysis_;
   Lines lines_;
   KeyAverages averages_;

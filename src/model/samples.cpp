@@ -10,8 +10,9 @@ namespace {
 
 bool is_decorator(const Frame& frame) {
   const std::string& name = frame.location.function;
-  return frame.location.line > 0 && (name == "inner" || name.starts_with("decorate") ||
-                                     name.find("wrap") != std::string::npos);
+  return frame.location.line > 0 &&
+         (frame.origin == Origin::profiler || name == "inner" || name.starts_with("decorate") ||
+          name.find("wrap") != std::string::npos);
 }
 
 }  // namespace

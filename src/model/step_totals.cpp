@@ -99,6 +99,17 @@ void CollectiveLog::keep_within_limits() {
   }
 }
 
+PhaseTotals StepTotals::usual_phases() const {
+  PhaseTotals usual = phases;
+  if (usual.steps > first_step_phases.steps) {
+    usual.steps -= first_step_phases.steps;
+    for (const auto& [name, time_ns] : first_step_phases.time_ns) {
+      usual.time_ns[name] = std::max<std::int64_t>(usual.time_ns[name] - time_ns, 0);
+    }
+  }
+  return usual;
+}
+
 void StepTotals::add(const StepTotals& more) {
   phases.add(more.phases);
   first_step_phases.add(more.first_step_phases);

@@ -93,6 +93,8 @@ struct STEPSCOPE_API StepTotals {
   bool validation_runs_backward = false;
 
   void add(const StepTotals& more);
+  /// Without step 0, if there are others.
+  [[nodiscard]] PhaseTotals usual_phases() const;
 };
 
 }  // namespace stepscope::detail

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <cstring>
 #include <new>
 
@@ -25,7 +26,7 @@ struct Returned {
   Returned& operator=(const Returned&) = delete;
   ~Returned() {}  // NOLINT(modernize-use-equals-default)
 
-  std::array<void*, kWords> words;
+  std::array<std::uintptr_t, kWords> words;
 };
 
 /// For a result that is only handed on, so its size does not matter.
@@ -125,7 +126,7 @@ STEPSCOPE_INTERPOSE(
     "EEbbbS7_",
     Returned<3>, run_backward, Object engine, Object roots, Object inputs, bool keeps_graph,
     bool makes_graph, bool accumulates, Object outputs) {
-  return surround_for<Returned<3>>(Sign::backward, nullptr, [&] {
+  return surround_for<Returned<3>>(accumulates ? Sign::backward : Sign::gradients, nullptr, [&] {
     return run_backward_original()(engine, roots, inputs, keeps_graph, makes_graph, accumulates,
                                    outputs);
   });

@@ -136,6 +136,19 @@ void with_test_passes(int batches, bool has_teacher) {
   });
 }
 
+/// Its test pass has none of the operators that models are usually made of.
+void in_folds() {
+  Net().loss().backward();
+  repeat(3, [](int) {
+    (void)torch::ones({1}).erf();
+    Net net;
+    repeat(kIterations / 3, [&](int) { net.train(); });
+    const torch::NoGradGuard no_grad;
+    (void)net.weight.sin().argmax();
+    std::this_thread::sleep_for(100ms);
+  });
+}
+
 void on_a_thread_for_each_epoch() {
   Net net;
   repeat(3, [&](int) { std::thread([&] { repeat(10, [&](int) { net.train(); }); }).join(); });
@@ -209,6 +222,7 @@ Scenarios loop_scenarios() {
           {"long-test", [] { with_test_passes<torch::NoGradGuard>(40'000, false); }},
           {"teacher-and-test", [] { with_test_passes<torch::NoGradGuard>(4, true); }},
           {"thread-an-epoch", on_a_thread_for_each_epoch},
+          {"folds", in_folds},
           {"own-loader", with_own_loader},
           {"serve", [] { serve(kIterations); }},
           {"serve-long", [] { serve(1000); }},

@@ -103,6 +103,35 @@ def compiled():
                 net(torch.ones(2, 4)).argmax()
 
 
+def loader_only_for_tests():
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(STEPS):
+        update(optimizer, loss_of(model))
+        if step % 10 == 9:
+            for batch in DataLoader(torch.ones(4, 4)):
+                with torch.no_grad():
+                    model(batch).argmax()
+
+
+def sharpness_aware():
+    """It moves the weights by hand before each update, and tests with gradients of its input."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(STEPS):
+        for sign in (1, -1):
+            loss_of(model).backward()
+            with torch.no_grad():
+                model[0].weight.add_(sign * 0.01)
+        optimizer.step()
+        optimizer.zero_grad()
+        if step % 10 == 9:
+            model.eval()
+            for _ in range(4):
+                point = torch.ones(4, requires_grad=True)
+                torch.autograd.grad(model(point).sum(), point)[0].argmax()
+                time.sleep(0.05)
+            model.train()
+
+
 def forgot_no_grad():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     for _ in range(3):

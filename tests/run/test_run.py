@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -151,6 +153,19 @@ def test_a_signal_is_passed_on_and_so_is_death_by_it(fatal):
     assert output.startswith("The run did not finish: it died after 219 steps.")
     assert "Recorded steps: 219 of 219" in output
     assert counts()["aten::mse_loss"] == data("analyze", "profile")["ranks"][0]["step_count"] == 219
+
+
+def test_a_signal_to_the_whole_group_reaches_the_program_once():
+    code = (
+        "import signal, time; calls = []; signal.signal(signal.SIGINT, lambda *_: calls.append(1));"
+        "print('waiting', flush=True); time.sleep(1.5); print('signals', len(calls))"
+    )
+    command = [PROGRAM, "run", "--", sys.executable, "-c", code]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        assert process.stdout.readline() == b"waiting\n"
+        time.sleep(0.2)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stdout.read() == b"signals 1\n"
 
 
 def test_traces_are_thinned_unless_every_step_is_asked_for():

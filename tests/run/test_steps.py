@@ -111,6 +111,13 @@ def test_a_test_pass_is_validation_and_so_is_the_last(scenario, batches):
             checked_trace(trace)
 
 
+def test_a_warm_up_and_the_making_of_a_new_model_are_in_no_step():
+    stepscope("run", "--", TRAINER, "folds")
+    assert counts()["ProfilerStep*"] == counts()["aten::mse_loss"] == STEPS
+    assert by_phase("aten::erf") == {"set-up": 1, "between steps": 2}
+    assert by_phase("aten::argmax") == {"validation": 3}
+
+
 def test_a_loader_of_the_programs_own_is_unexplained_and_not_forward():
     assert "unexplained" in stepscope("run", "--", TRAINER, "own-loader").stdout
     assert by_phase("aten::exp") == {"": STEPS}
@@ -207,6 +214,8 @@ def test_a_libtorch_from_dlopen_is_profiled_from_its_first_operator(scenario):
         ("acting", STEPS, 0),
         ("full_batch", STEPS, STEPS),
         ("compiled", STEPS, 3),
+        ("loader_only_for_tests", STEPS, 3),
+        ("sharpness_aware", 2 * STEPS, 3),
         ("forgot_no_grad", STEPS, 3),
     ],
 )

@@ -31,16 +31,9 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
       counted_steps(
           static_cast<double>(std::max<std::int64_t>({data->recorded_steps, rank->step_count, 1}))),
       samples(samples_of_training(profile.samples)) {
-  PhaseTotals usual = sums.phases;
+  const PhaseTotals usual = completed_phases(sums.usual_phases(), profile);
   const PhaseTotals& first = sums.first_step_phases;
-  const bool skips_first = first.steps > 0 && usual.steps > first.steps;
-  if (skips_first) {
-    usual.steps -= first.steps;
-    for (const auto& [name, time_ns] : first.time_ns) {
-      usual.time_ns[name] = std::max<std::int64_t>(usual.time_ns[name] - time_ns, 0);
-    }
-  }
-  usual = completed_phases(std::move(usual), profile);
+  const bool skips_first = usual.steps < sums.phases.steps;
   const auto steps = static_cast<double>(std::max<std::int64_t>(usual.steps, 1));
   for (const auto& [name, time_ns] : usual.time_ns) {
     phases[name] = to_microseconds(time_ns) / steps;

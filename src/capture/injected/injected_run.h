@@ -30,7 +30,7 @@ class InjectedRun {
   /// Calls `action` with the loop's finder, unless steps are requests or the profiler has stopped.
   void with_steps(const auto& action) {
     const std::scoped_lock lock(mutex_);
-    if (steps_ && is_running()) {
+    if (is_running() && steps_) {
       action(*steps_);
     }
   }

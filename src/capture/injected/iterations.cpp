@@ -59,7 +59,7 @@ std::size_t Iterations::next_size(bool is_final) const {
     return 0;
   }
   const bool needs_fetch = turns_.front().follows_fetch && turns_.size() <= kMostTurns &&
-                           !(is_final && turns_.size() > last_size_);
+                           (!is_final || turns_.size() <= last_size_);
   std::size_t last_fetched = 0;
   for (std::size_t later = 1; later < turns_.size(); ++later) {
     const std::set<OptimizerId>& repeated = turns_[later].optimizers;

@@ -36,6 +36,7 @@ class Iterations {
   void note_new_optimizer() { has_new_optimizer_ = true; }
   /// The fetches so far were not for a step.
   void forget_fetches() { has_fetched_ = false; }
+  void forget_backward() { open_.reset(); }
   void note_backward(std::int64_t start_ns, std::int64_t resume_ns);
   /// True if that began a turn.
   bool note_update(OptimizerId optimizer, detail::Interval time, std::int64_t resume_ns);

@@ -29,7 +29,7 @@ void for_each_outermost(detail::ThreadLog& thread, Interval window, const auto& 
       return false;
     }
     if (range.start_ns < inside_until_ns || range.async ||
-        !(is_operator_or_user_range(kind) || kind == RangeKind::phase)) {
+        (!is_operator_or_user_range(kind) && kind != RangeKind::phase)) {
       return true;
     }
     inside_until_ns = passes_phase_on(role_of(range)) ? range.end_ns : inside_until_ns;

@@ -11,6 +11,7 @@ enum class Sign : std::uint8_t {
   // These last for a while.
   update,
   backward,
+  gradients,  ///< A backward pass that only returns them, as `autograd.grad` does.
   zero_grad,
   pass,  ///< A loader is made ready for a pass over its data.
   fetch,
@@ -28,11 +29,11 @@ enum class Sign : std::uint8_t {
   wait_ends,
 };
 
-inline constexpr std::size_t kLastingSigns = 8;
+inline constexpr std::size_t kLastingSigns = 9;
 
 /// For Python, in the order of `Sign`.
-inline constexpr std::array kSignNames{"update",         "backward",   "zero_grad", "pass",
-                                       "fetch",          "loading",    "save",      "compilation",
-                                       "optimizer_made", "train_mode", "eval_mode"};
+inline constexpr std::array kSignNames{"update",      "backward",       "gradients",  "zero_grad",
+                                       "pass",        "fetch",          "loading",    "save",
+                                       "compilation", "optimizer_made", "train_mode", "eval_mode"};
 
 }  // namespace stepscope::injected

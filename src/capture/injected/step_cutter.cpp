@@ -100,7 +100,8 @@ void StepCutter::cut_teardown(std::int64_t now_ns) {
 void StepCutter::cut_setup(const Turn& first, const Turn& last, const Turn* next) {
   const std::int64_t earliest_ns = std::max(first.resume_ns, start_ns_);
   std::int64_t start_ns = earliest_ns;
-  if (thread_ && !(first.follows_fetch && (next == nullptr || next->follows_fetch))) {
+  const bool has_loader = first.follows_fetch && (next == nullptr || next->follows_fetch);
+  if (thread_ && !has_loader) {
     const LoggedCalls before =
         calls_before_model(first, {earliest_ns, first.backward_ns}, start_ns);
     if (next != nullptr) {
@@ -162,14 +163,14 @@ void StepCutter::describe(const std::vector<Turn>& turns) {
     passes += turn.backward_passes;
     optimizers.insert(turn.optimizers.begin(), turn.optimizers.end());
   }
-  most_passes_ = std::max(most_passes_, passes);
-  most_optimizers_ = std::max(most_optimizers_, optimizers.size());
   const std::string rule =
       std::string("one iteration: ") + (turns.front().follows_fetch ? "data loading, " : "") +
-      (most_passes_ == 1 ? "a backward pass" : std::to_string(most_passes_) + " backward passes") +
-      (most_optimizers_ == 1 ? " and an update"
-                             : " and " + std::to_string(most_optimizers_) + " updates");
-  session_->set_step_rule(marker_.empty() ? rule : "the time up to each end of " + marker_);
+      (passes == 1 ? "a backward pass" : std::to_string(passes) + " backward passes") +
+      (optimizers.size() == 1 ? " and an update"
+                              : " and " + std::to_string(optimizers.size()) + " updates");
+  ++rules_[marker_.empty() ? rule : "the time up to each end of " + marker_];
+  session_->set_step_rule(
+      std::ranges::max_element(rules_, {}, [](auto& each) { return each.second; })->first);
 }
 
 }  // namespace stepscope::injected

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -66,8 +67,7 @@ class StepCutter {
   std::int64_t start_ns_ = detail::Clock::calibrated().now();  ///< Of the open period.
   LoggedCalls tail_;  ///< What an iteration runs after its last update.
   std::vector<Aside> asides_;
-  std::int64_t most_passes_ = 0;
-  std::size_t most_optimizers_ = 0;
+  std::map<std::string, std::int64_t> rules_;  ///< How many of the first steps each describes.
 };
 
 }  // namespace stepscope::injected

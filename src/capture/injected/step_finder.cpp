@@ -66,7 +66,9 @@ void StepFinder::begin(const Sighting& sighting) {
     begin_pass(now_ns);
   } else if (sighting.sign == Sign::fetch) {
     begin_fetch(now_ns);
-  } else if (sighting.sign == Sign::backward) {
+  } else if (sighting.sign == Sign::gradients && has_updated_ && validation_.is_in_eval_mode()) {
+    return;  // A model's output may be a gradient, as a force is.
+  } else if (sighting.sign == Sign::backward || sighting.sign == Sign::gradients) {
     begin_backward(sighting);
   } else if (sighting.sign == Sign::save) {
     end_inference(now_ns, sighting.nodes);
@@ -74,6 +76,9 @@ void StepFinder::begin(const Sighting& sighting) {
     session_->set_saving(true);
   } else {
     end_inference(now_ns, std::nullopt);
+    if (sighting.sign == Sign::zero_grad) {
+      forget_warm_up();
+    }
   }
 }
 
@@ -82,8 +87,11 @@ void StepFinder::end(const Sighting& sighting) {
   if (sighting.sign == Sign::update && !sighting.has_failed) {
     has_optimizer_ = true;
     // One that ran a closure has the forward and the backward pass inside it.
-    end_update(sighting, marks_optimizer_ && last_backward_ns_ < time.start_ns);
-  } else if (sighting.sign == Sign::backward) {
+    Sighting update = sighting;
+    update.time.start_ns = std::clamp(last_backward_.end_ns, time.start_ns, time.end_ns);
+    end_update(update, marks_optimizer_);
+  } else if (sighting.sign == Sign::backward || sighting.sign == Sign::gradients) {
+    last_backward_ = time;
     is_in_backward_ = false;
     cutter_.add_span(RangeKind::phase, detail::kBackwardCallName, time);
     if (std::exchange(has_updated_in_backward_, false)) {
@@ -99,6 +107,7 @@ void StepFinder::end(const Sighting& sighting) {
     pass_ready_ns_ = time.end_ns;
   } else if (sighting.sign == Sign::fetch && sighting.has_failed && !no_grad_ns_) {
     validation_.note_last_fetch(time.end_ns);
+    iterations_.forget_fetches();
     pause_until(time.end_ns);
   } else if (sighting.sign == Sign::save) {
     end_save(time);
@@ -107,11 +116,8 @@ void StepFinder::end(const Sighting& sighting) {
 
 void StepFinder::note(const Sighting& sighting) {
   const std::int64_t now_ns = sighting.time.end_ns;
-  if (sighting.sign == Sign::optimizer_made && !has_updated_) {
-    pause_until(optimizer_made_ns_ = now_ns);
-    iterations_.forget_fetches();
-  } else if (sighting.sign == Sign::optimizer_made) {
-    iterations_.note_new_optimizer();
+  if (sighting.sign == Sign::optimizer_made) {
+    note_new_optimizer(sighting);
   } else if (sighting.sign == Sign::eval_mode) {
     validation_.note_eval_mode(now_ns, sighting.nodes);
   } else if (sighting.sign == Sign::train_mode) {
@@ -165,6 +171,7 @@ void StepFinder::end_no_grad(const Sighting& sighting) {
   const std::optional<OptimizerId> parameter = std::exchange(written_, {});
   look_for_validation(now_ns);
   if (validation_.end_no_grad(now_ns) && validation_ns_) {
+    iterations_.forget_fetches();
     pause_until(now_ns);
   }
   if (parameter && start_ns) {
@@ -172,8 +179,8 @@ void StepFinder::end_no_grad(const Sighting& sighting) {
   }
 }
 
-void StepFinder::note_model_operator(std::int64_t now_ns) {
-  validation_.note_model_operator();
+void StepFinder::note_inference(bool is_of_model, std::int64_t now_ns) {
+  validation_.note_inference(is_of_model);
   look_for_validation(now_ns);
 }
 
@@ -217,13 +224,31 @@ void StepFinder::settle(std::int64_t now_ns) {
   }
 }
 
+void StepFinder::note_new_optimizer(const Sighting& sighting) {
+  const std::int64_t now_ns = sighting.time.end_ns;
+  // All of Python's are seen to update, so nothing else need be taken for an update.
+  has_optimizer_ = has_optimizer_ || !marks_optimizer_;
+  if (!has_updated_) {
+    forget_warm_up();
+    pause_until(optimizer_made_ns_ = now_ns);
+    iterations_.forget_fetches();
+    return;
+  }
+  iterations_.note_new_optimizer();
+  // It ends the set-up of a new stage, unless each step makes one, or this step has begun.
+  if (!has_new_optimizer_ && (seeks_resume_ || sighting.nodes == nodes_at_turn_)) {
+    pause_until(now_ns);
+  }
+}
+
 void StepFinder::begin_pass(std::int64_t now_ns) {
   if (has_marker_) {
     return;
   }
+  forget_warm_up();
   iterations_.note_pass();
-  if (iterations_.seem_whole() && iterations_.turns().front().follows_fetch && !validation_ns_) {
-    cut_step(iterations_.turns().size(), now_ns, false);
+  if (iterations_.seem_whole() && iterations_.turns().front().follows_fetch) {
+    cut_steps_if_whole(now_ns);
   }
   validation_.note_pass(now_ns);
   if (no_grad_ns_) {
@@ -244,11 +269,11 @@ void StepFinder::begin_fetch(std::int64_t start_ns) {
   // A program may make its loader ready long before it trains.
   const bool is_late =
       start_ns - std::exchange(pass_ready_ns_, {}).value_or(start_ns) > kLongestStartNs;
-  if (no_grad_ns_ && !has_updated_) {
+  if (no_grad_ns_ && (!has_updated_ || validation_ns_ || validation_.is_in_eval_mode())) {
     pause_until(start_ns);
     return;
   }
-  if (!no_grad_ns_ && (std::exchange(seeks_resume_, false) || is_late)) {
+  if (std::exchange(seeks_resume_, false) || is_late) {
     resume_ns_ = std::max(resume_ns_, start_ns);
   }
   iterations_.note_fetch(start_ns);
@@ -267,9 +292,12 @@ void StepFinder::end_cpp_fetch(std::int64_t now_ns) {
 void StepFinder::begin_backward(const Sighting& sighting) {
   const std::int64_t now_ns = sighting.time.start_ns;
   is_in_backward_ = true;
-  last_backward_ns_ = now_ns;
   if (has_marker_) {
     return;
+  }
+  constexpr std::int64_t kLongestForwardNs = 250'000'000;
+  if (now_ns - last_backward_.end_ns > std::max(kLongestForwardNs, 20 * last_backward_.length())) {
+    forget_warm_up();
   }
   end_inference(now_ns, std::nullopt);
   if (iterations_.are_surely_whole() && !iterations_.turns().front().follows_fetch) {
@@ -302,6 +330,8 @@ void StepFinder::end_update(const Sighting& sighting, bool is_phase) {
   seeks_resume_ = false;
   if (iterations_.note_update(sighting.optimizer, time, resume_ns_)) {
     validation_.note_turn(time.end_ns);
+    has_new_optimizer_ = iterations_.turns().back().follows_new_optimizer;
+    nodes_at_turn_ = nodes_;
   }
   has_updated_in_backward_ = is_in_backward_;
   if (!is_in_backward_) {
@@ -366,6 +396,14 @@ void StepFinder::end_inference(std::int64_t now_ns, std::optional<std::uint64_t>
     if (resume_ns_ < end_ns) {
       pause_until(end_ns);
     }
+  }
+}
+
+/// A backward pass whose gradients no update used was part of the set-up.
+void StepFinder::forget_warm_up() {
+  if (!has_updated_ && iterations_.open_turn()) {
+    iterations_.forget_backward();
+    resume_ns_ = std::max(resume_ns_, last_backward_.end_ns);
   }
 }
 

@@ -37,7 +37,8 @@ class StepFinder {
   /// True if it needs to hear of the operators in this region.
   bool begin_no_grad(const Sighting& sighting);
   void end_no_grad(const Sighting& sighting);
-  void note_model_operator(std::int64_t now_ns);
+  /// As in `ValidationFinder`.
+  void note_inference(bool is_of_model, std::int64_t now_ns);
   /// For an operator that writes to a tensor that needs gradients. True if that was an update.
   bool note_write(OptimizerId parameter);
 
@@ -50,6 +51,7 @@ class StepFinder {
   [[nodiscard]] bool has_steps() const { return cutter_.steps() > 0; }
 
  private:
+  void note_new_optimizer(const Sighting& sighting);
   void begin_pass(std::int64_t now_ns);
   void begin_fetch(std::int64_t start_ns);
   void end_cpp_fetch(std::int64_t now_ns);
@@ -61,6 +63,7 @@ class StepFinder {
   void look_for_validation(std::int64_t now_ns);
   void begin_validation(std::int64_t start_ns, std::int64_t now_ns);
   void end_inference(std::int64_t now_ns, std::optional<std::uint64_t> nodes);
+  void forget_warm_up();
   void pause_until(std::int64_t time_ns);
   void cut_steps_if_whole(std::int64_t now_ns);
   void cut_steps(bool is_final, std::int64_t now_ns);
@@ -83,8 +86,10 @@ class StepFinder {
   bool has_optimizer_ = false;  ///< Then nothing else that writes to parameters is an update.
   bool is_in_backward_ = false;
   bool has_updated_in_backward_ = false;
-  std::int64_t last_backward_ns_ = 0;
-  std::int64_t saves_ = 0;  ///< That have begun and not ended.
+  detail::Interval last_backward_{};
+  std::uint64_t nodes_at_turn_ = 0;
+  bool has_new_optimizer_ = false;  ///< Made just before the last turn.
+  std::int64_t saves_ = 0;          ///< That have begun and not ended.
 
   // After anything that is no training, the next step begins with the first sign of training.
   std::int64_t resume_ns_ = 0;

@@ -29,8 +29,10 @@ struct ThreadSigns {
   int depth = 0;  ///< Of all kinds that hide the signs inside them.
   bool has_gradients = true;
   bool watches_operators = false;
-  bool has_seen_operator = false;  ///< In the open no-grad region.
-  detail::Interval waits{};        ///< The latest ones that followed one another closely.
+  // In the open no-grad region.
+  bool has_seen_operator = false;
+  bool has_read_parameter = false;
+  detail::Interval waits{};  ///< The latest ones that followed one another closely.
 };
 
 constinit thread_local ThreadSigns own_signs{};
@@ -69,18 +71,16 @@ void watch_operators(bool watches) {
   }
 }
 
-/// 0 unless the operator writes to a tensor that needs gradients.
-std::uintptr_t parameter_written_by(const at::RecordFunction& function) {
-  if (!detail::writes_in_place(function.name()) || function.inputs().empty()) {
-    return 0;
+/// The first tensor among some inputs that needs gradients, or 0.
+std::uintptr_t parameter_among(c10::ArrayRef<const c10::IValue> inputs) {
+  for (const c10::IValue& input : inputs) {
+    const c10::IValue* first =
+        input.isTensorList() && !input.toListRef().empty() ? input.toListRef().data() : &input;
+    if (first->isTensor() && first->unsafeToTensorImpl()->requires_grad()) {
+      return reinterpret_cast<std::uintptr_t>(first->unsafeToTensorImpl());
+    }
   }
-  const c10::IValue* target = function.inputs().data();
-  if (target->isTensorList() && !target->toListRef().empty()) {
-    target = target->toListRef().data();
-  }
-  return target->isTensor() && target->unsafeToTensorImpl()->requires_grad()
-             ? reinterpret_cast<std::uintptr_t>(target->unsafeToTensorImpl())
-             : 0;
+  return 0;
 }
 
 /// The forward of an autograd function, such as a compiled model's or a checkpointed layer's, runs
@@ -98,17 +98,24 @@ std::unique_ptr<at::ObserverContext> on_no_grad_operator(const at::RecordFunctio
     watch_operators(false);
     return nullptr;
   }
-  const bool is_of_model = own_signs.depth == 0 && detail::is_model_operator(function.name());
-  const std::uintptr_t parameter = own_signs.depth == 0 ? parameter_written_by(function) : 0;
-  if (is_of_model || parameter != 0) {
+  if (own_signs.depth > 0) {
+    return nullptr;
+  }
+  const c10::ArrayRef<const c10::IValue> inputs = function.inputs();
+  const bool is_of_model = detail::is_model_operator(function.name());
+  const bool writes = detail::writes_in_place(function.name()) && !inputs.empty();
+  const std::uintptr_t written = writes ? parameter_among(inputs.slice(0, 1)) : 0;
+  const bool reads = !writes && !own_signs.has_read_parameter && parameter_among(inputs) != 0;
+  if (is_of_model || written != 0 || reads) {
+    own_signs.has_read_parameter = own_signs.has_read_parameter || reads;
     const std::int64_t now_ns = time_now();
     bool has_answer = is_of_model;
     tell({.sign = Sign::grad_mode, .time = {now_ns, now_ns}}, false,
          [&](StepFinder& steps, const Sighting& /*sighting*/) {
-           if (is_of_model) {
-             steps.note_model_operator(now_ns);
+           if (written != 0) {
+             has_answer = steps.note_write(written);
            } else {
-             has_answer = steps.note_write(parameter);
+             steps.note_inference(is_of_model, now_ns);
            }
          });
     watch_operators(!has_answer);
@@ -135,7 +142,7 @@ void note_grad_mode() {
          has_gradients ? steps.end_no_grad(sighting)
                        : void(watches = steps.begin_no_grad(sighting));
        });
-  own_signs.has_seen_operator = false;
+  own_signs.has_seen_operator = own_signs.has_read_parameter = false;
   watch_operators(watches);
 }
 
@@ -161,7 +168,8 @@ void begin_sign(Sign sign) {
   own_signs.waits = {};
   open.start_ns = time_now();
   // An optimizer may run a closure, and a backward pass may run optimizers.
-  const bool trains = sign == Sign::update || sign == Sign::backward || sign == Sign::zero_grad;
+  const bool trains = sign == Sign::update || sign == Sign::backward || sign == Sign::gradients ||
+                      sign == Sign::zero_grad;
   const bool counts = sign != Sign::compilation && open_sign(Sign::compilation).depth == 0 &&
                       (!is_inside || (trains && open_sign(Sign::fetch).depth == 0));
   open.is_told = counts && (tell({.sign = sign, .time = {open.start_ns, open.start_ns}}, false,

@@ -24,13 +24,18 @@ void ValidationFinder::begin_no_grad(std::int64_t now_ns, std::uint64_t nodes) {
   region_has_model_ = false;
 }
 
-void ValidationFinder::note_model_operator() {
-  region_has_model_ = true;
-  ++batches_;
-  if (!inference_) {
+void ValidationFinder::note_inference(bool is_of_model) {
+  if (is_of_model_ && !is_of_model) {
+    return;
+  }
+  if (!inference_ || (is_of_model && !is_of_model_)) {
     inference_ = {.start_ns = region_ns_, .end_ns = region_ns_};
     nodes_ = region_nodes_;
+    batches_ = 0;
   }
+  region_has_model_ = true;
+  is_of_model_ = is_of_model;
+  ++batches_;
 }
 
 bool ValidationFinder::end_no_grad(std::int64_t now_ns) {
@@ -53,7 +58,11 @@ std::optional<std::int64_t> ValidationFinder::find_start(std::int64_t now_ns) co
   const std::int64_t end_ns = region_has_model_ ? now_ns : inference_->end_ns;
   const bool lasts_long = is_long(end_ns - inference_->start_ns);
   bool is_validation = eval_ns_ || turns_in_step_ > 0 || lasts_long;
-  if (own_turn_ && turns_ - *own_turn_ <= kRecentTurns) {
+  if (!is_of_model_) {
+    // Averaging weights, or logging their norms, reads parameters too.
+    constexpr std::int64_t kShortestNs = 30'000'000;
+    is_validation = lasts_long && end_ns - inference_->start_ns > kShortestNs;
+  } else if (own_turn_ && turns_ - *own_turn_ <= kRecentTurns) {
     // Time alone will not do, since any step may be held up.
     is_validation = lasts_long && (eval_ns_ || batches_ > 1);
   }
@@ -75,7 +84,8 @@ std::int64_t ValidationFinder::end_inference(std::int64_t now_ns, bool was_valid
   }
   // What follows every step, and is not in eval mode, is a new part of training.
   constexpr std::int64_t kMostInARow = 3;
-  if (inference_ && (!was_validation || (!eval_ns_ && passes_in_a_row_ >= kMostInARow))) {
+  if (inference_ && std::exchange(is_of_model_, false) &&
+      (!was_validation || (!eval_ns_ && passes_in_a_row_ >= kMostInARow))) {
     own_turn_ = turns_;
     own_ns_ = end_ns - inference_->start_ns;
   }

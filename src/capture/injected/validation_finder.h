@@ -19,7 +19,8 @@ class ValidationFinder {
   /// A loader has run out, which is the end of a pass that read it.
   void note_last_fetch(std::int64_t end_ns);
   void begin_no_grad(std::int64_t now_ns, std::uint64_t nodes);
-  void note_model_operator();
+  /// For an operator in that region that models are made of or, failing that, reads a parameter.
+  void note_inference(bool is_of_model);
   /// True if a model ran in it.
   bool end_no_grad(std::int64_t now_ns);
   void note_turn(std::int64_t end_ns);
@@ -32,6 +33,7 @@ class ValidationFinder {
     turns_in_step_ = turns;
   }
 
+  [[nodiscard]] bool is_in_eval_mode() const { return eval_ns_.has_value(); }
   /// Whether the model has run with gradients on since the inference so far began.
   [[nodiscard]] bool has_trained(std::uint64_t nodes) const {
     return inference_ && nodes != nodes_;
@@ -54,6 +56,7 @@ class ValidationFinder {
   std::optional<std::int64_t> pass_ns_;
   std::optional<detail::Interval> inference_;  ///< From its first no-grad region to its last.
   std::uint64_t nodes_ = 0;
+  bool is_of_model_ = false;
   std::int64_t batches_ = 0;  ///< Regions and fetches in it.
 
   // Of the open no-grad region.

@@ -44,7 +44,7 @@ class Signs:
         optimizer._patch_step_function = self._after_making(optimizer._patch_step_function)
         loader.__iter__ = self._lasting(b"pass", loader.__iter__)
         iterator.__next__ = self._lasting(b"fetch", iterator.__next__)
-        # The optimizer's own has a range.
+        optimizer.zero_grad = self._lasting(b"zero_grad", optimizer.zero_grad)
         module.zero_grad = self._lasting(b"zero_grad", module.zero_grad)
         module.train = self._switching_mode(module.train)
         _stepscope_watch.watch_saves(lambda: self._during(b"save"))

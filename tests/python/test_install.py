@@ -61,9 +61,12 @@ def test_an_installed_package_runs_the_readmes_example(route, source, environmen
     assert str(tmp_path / "site" / "stepscope" / "libstepscope.so") in output
     assert str(BUILD) not in output
     assert "aten::addmm" in run("site/bin/stepscope", "table", "log", env=environment).stdout
-    training = "import torch; torch.optim.SGD([torch.ones(1)]).step()"
+    training = (
+        "import torch; w = torch.ones(1, requires_grad=True); sgd = torch.optim.SGD([w]);"
+        "w.sum().backward(); sgd.step()"
+    )
     command = ["site/bin/stepscope", "run", "--", sys.executable, "-c", training]
-    assert route != "wheel" or "Optimizer.step#SGD.step" in run(*command, env=environment).stdout
+    assert route != "wheel" or "aten::add_" in run(*command, env=environment).stdout
     assert {"py.typed", "_C.pyi"} <= set(os.listdir("site/stepscope"))
 
 

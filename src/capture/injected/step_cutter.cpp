@@ -163,12 +163,14 @@ void StepCutter::describe(const std::vector<Turn>& turns) {
     passes += turn.backward_passes;
     optimizers.insert(turn.optimizers.begin(), turn.optimizers.end());
   }
-  const std::string rule =
-      std::string("one iteration: ") + (turns.front().follows_fetch ? "data loading, " : "") +
-      (passes == 1 ? "a backward pass" : std::to_string(passes) + " backward passes") +
-      (optimizers.size() == 1 ? " and an update"
-                              : " and " + std::to_string(optimizers.size()) + " updates");
-  ++rules_[marker_.empty() ? rule : "the time up to each end of " + marker_];
+  std::string rule = turns.front().follows_fetch ? "data loading" : "";
+  if (passes > 0) {
+    rule += rule.empty() ? "" : ", ";
+    rule += passes == 1 ? "a backward pass" : std::to_string(passes) + " backward passes";
+  }
+  rule += rule.empty() ? "" : " and ";
+  rule += optimizers.size() == 1 ? "an update" : std::to_string(optimizers.size()) + " updates";
+  ++rules_[marker_.empty() ? "one iteration: " + rule : "the time up to each end of " + marker_];
   session_->set_step_rule(
       std::ranges::max_element(rules_, {}, [](auto& each) { return each.second; })->first);
 }

@@ -265,17 +265,21 @@ bool PhaseInference::is_wait(Interval gap) const {
 
 void PhaseInference::decide(Phase rest, Phase last) {
   bool leads_to_nodes = false;
+  bool is_last = true;
   for (std::size_t index = runs_.size(); index-- > decided_runs_;) {
     Run& run = runs_[index];
+    is_last = is_last && run.clue == Clue::none;
     leads_to_nodes = leads_to_nodes || run.clue == Clue::makes_nodes;
     if (run.clue == Clue::updates) {
       run.phase = Phase::optimizer;
     } else if (run.clue != Clue::decided) {
-      const bool is_last = index + 1 == runs_.size() && run.clue == Clue::none;
       const Phase by_place = is_last ? last : rest;
       run.phase = leads_to_nodes ? Phase::forward : by_place;
     }
     run.clue = Clue::decided;
+    // A long gap is unexplained itself, but any thread may be held up, so it changes no operator.
+    is_last = is_last && index > 0 && !run.follows_break &&
+              !is_wait({runs_[index - 1].time.end_ns, run.time.start_ns});
   }
   decided_runs_ = runs_.size();
   sequence_ = -1;

@@ -78,7 +78,7 @@ class PhaseInference {
   /// `model` is the root of the operator's layer, if it has one.
   void append(Interval time, Phase phase, Clue clue, std::string_view model = {});
   [[nodiscard]] bool is_wait(Interval gap) const;
-  /// Gives `last` to a final run that shows nothing, and `rest` to other runs that show too little.
+  /// Gives `last` to the final runs that show nothing, and `rest` to others that show too little.
   void decide(Phase rest, Phase last);
 
   // These last from one batch of a step to the next.

@@ -124,6 +124,21 @@ TEST_CASE("an unannotated loop gets layers, FLOPs and an optimizer phase") {
         Approx(rows.self_cpu_time_total()));
 }
 
+TEST_CASE("operators that lead up to an update are the optimizer's even if it is held up") {
+  nn::Linear model(4, 4);
+  stepscope::Profiler profiler;
+  profiler.watch(model);
+  run_steps(profiler, 1, [&] {
+    model->forward(torch::ones({2, 4})).sum().backward();
+    const torch::NoGradGuard no_grad;
+    const torch::Tensor root = model->weight.grad().sqrt();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    model->weight.sub_(root.neg());
+  });
+  CHECK(only_row(profiler.key_averages({.group_by_phase = true}), "aten::sqrt").phase ==
+        "optimizer");
+}
+
 TEST_CASE("several models get a tree each, and shared weights a row that names their owners") {
   nn::Sequential first(nn::Linear(4, 4), nn::Linear(4, 4), nn::Linear(4, 4));
   first->at<nn::LinearImpl>(2).weight.set_data(first->at<nn::LinearImpl>(0).weight);

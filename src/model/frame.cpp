@@ -48,7 +48,8 @@ bool is_our_module(std::string_view file) {
     return name.starts_with('_') ||
            is_among(name, " profiler.py ignite.py lightning.py transformers.py ");
   }
-  return name.starts_with("_stepscope_") || contains(file, "/_stepscope_layers/");
+  return name.starts_with("_stepscope_") || contains(file, "/_stepscope_layers/") ||
+         file.ends_with("/stepscope-run/sitecustomize.py");
 }
 
 /// Wherever its cache is, Inductor names a file "c" and 51 characters of a hash.

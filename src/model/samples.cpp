@@ -8,11 +8,13 @@ namespace stepscope::detail {
 
 namespace {
 
-bool is_decorator(const Frame& frame) {
+/// Ours wrap only Python functions. Whatever else they call is our own work.
+bool decorates(const Frame& frame, const Frame& called) {
   const std::string& name = frame.location.function;
   return frame.location.line > 0 &&
-         (frame.origin == Origin::profiler || name == "inner" || name.starts_with("decorate") ||
-          name.find("wrap") != std::string::npos);
+         (frame.origin == Origin::profiler ? called.location.file.ends_with(".py")
+                                           : name == "inner" || name.starts_with("decorate") ||
+                                                 name.find("wrap") != std::string::npos);
 }
 
 }  // namespace
@@ -42,7 +44,7 @@ std::vector<StackFacts> facts_of_stacks(const Samples& samples) {
     if (takes_line_from(frame, facts.line)) {
       facts = {.line = &frame, .in_operator = facts.in_operator};
     } else if (facts.callee == nullptr || (is_operator && facts.callee->origin != Origin::op) ||
-               is_decorator(*facts.callee)) {
+               decorates(*facts.callee, frame)) {
       facts.callee = &frame;
     }
     facts.in_operator = facts.in_operator || (is_operator && frame.location.function != kAotModel);

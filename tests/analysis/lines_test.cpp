@@ -55,6 +55,22 @@ TEST_CASE("a sample's line is the innermost of the user's, or else of a library'
   CHECK_THAT(lines.table(), ContainsSubstring("estimates from 65 samples"));
 }
 
+TEST_CASE("a line calls what our wrapper wraps, and never what that does itself") {
+  const auto callee_under_ours = [](const detail::Frame& called) {
+    const detail::Frame ours{{.file = "_stepscope_signs.py", .line = 9, .function = "step"},
+                             Origin::profiler};
+    return MadeUpSamples()
+        .add({user_frame("f", 1), ours, called}, 9)
+        .profile()
+        .lines()
+        .rows[0]
+        .callee;
+  };
+  CHECK(callee_under_ours({{.file = "sgd.py", .line = 3, .function = "sgd"}, Origin::torch}) ==
+        "sgd");
+  CHECK(callee_under_ours(other_frame("PyCFuncPtr_call", Origin::system)) == "step");
+}
+
 TEST_CASE("idle threads and set-up are shown apart") {
   const Profile profile = MadeUpSamples()
                               .add_operators(10)
@@ -101,6 +117,8 @@ TEST_CASE("whose Python file it is goes by its path") {
            {"threading.py", Origin::library},
            {"<frozen importlib._bootstrap>", Origin::library},
            {"/lib/stepscope-run/_stepscope_layers/_models.py", Origin::profiler},
+           {"/lib/stepscope-run/sitecustomize.py", Origin::profiler},
+           {"/home/sitecustomize.py", Origin::user},
            {"/build/python/stepscope/_hook.py", Origin::profiler}}) {
     INFO(file);
     CHECK(detail::origin_of_python_file(file) == origin);

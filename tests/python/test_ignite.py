@@ -9,7 +9,7 @@ from ignite.handlers import Checkpoint
 from ignite.metrics import Loss
 
 import stepscope
-from helpers import Journal, StopAt, add, counts, mean_phases, steps_of
+from helpers import Journal, StopAt, add, counts, mean_phases, run_script, steps_of
 from stepscope.ignite import StepscopeHandler
 from trace_rules import checked_trace, slice_names
 
@@ -151,6 +151,21 @@ def test_saves_are_checkpoints(trainer, model, event):
     handler = StepscopeHandler().attach(trainer)
     trainer.run(BATCHES, max_epochs=2)
     assert mean_phases(handler.profiling_hook).keys() >= {"checkpoint", "optimizer"}
+
+
+def test_so_are_those_through_a_function_that_was_imported_by_name():
+    result = run_script("""
+        from torch import save as store
+        import stepscope
+        from ignite.engine import Engine
+        from stepscope.ignite import StepscopeHandler
+
+        trainer = Engine(lambda engine, batch: store({}, "saved.pt"))
+        handler = StepscopeHandler().attach(trainer)
+        trainer.run(range(3))
+        print(stepscope.analyze(handler.profiling_hook).ranks[0].checkpoints.count)
+    """)
+    assert result.stdout == "3\n"
 
 
 def test_pickling_a_tensor_or_saving_on_another_thread_is_no_checkpoint(trainer, model):

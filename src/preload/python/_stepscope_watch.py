@@ -18,6 +18,9 @@ _SAVERS = (
     ("torch.serialization", "save"),
     ("torch.distributed.checkpoint.state_dict_saver", "save"),
     ("safetensors.torch", "save_file"),
+    ("accelerate.accelerator", "Accelerator.save_state"),
+    ("accelerate.accelerator", "Accelerator.save_model"),
+    ("transformers.trainer", "Trainer.save_model"),
     ("transformers.trainer", "Trainer._save_checkpoint"),
     ("transformers.modeling_utils", "PreTrainedModel.save_pretrained"),
     ("lightning.pytorch.trainer.trainer", "Trainer.save_checkpoint"),
@@ -96,16 +99,23 @@ def surround(
                 return inner(*arguments, **keywords)
 
         setattr(owner, name, surrounded)
-        # As with torch.save, the package may have it too, and pickle needs both to be one object.
-        package = sys.modules.get(module_name.rpartition(".")[0])
-        if getattr(package, "__dict__", {}).get(name) is inner:
-            setattr(package, name, surrounded)
+        if owner is module:
+            _replace_in_modules(inner, surrounded)
         # TorchScript knows torch.save by its id, and would otherwise try to compile it.
         operators = getattr(sys.modules.get("torch.jit._builtins"), "_builtin_table", None) or {}
         if id(inner) in operators:
             operators[id(surrounded)] = operators[id(inner)]
 
     when_imported(module_name, patch)
+
+
+def _replace_in_modules(old: object, new: object) -> None:
+    """For those that have imported a function by name. pickle needs them all to be one object."""
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), type(sys)):
+            # Not through the module's own attributes, which would load one that is lazy.
+            names = object.__getattribute__(module, "__dict__")
+            names.update({name: new for name, value in names.copy().items() if value is old})
 
 
 def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]") -> None:

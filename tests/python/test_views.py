@@ -123,7 +123,10 @@ def test_fsdp_ranks_get_one_verdict_from_run_from_summaries_and_from_traces(dela
         "[fully_shard(each) for each in (*model, model)]",
         step=f"time.sleep({delay}); model(torch.ones(8)).sum().backward()",
     )
-    assert (". straggler: saves about" in output) == bool(stragglers)
+    # It is only named if other findings take the screen's room.
+    assert (
+        "straggler" in output.partition("Findings")[2].replace("for the straggler", "")
+    ) == bool(stragglers)
     assert [analysis.stragglers for analysis in analyses] == [stragglers] * 2
     # Only samples see the sleep, and traces hold none.
     assert "slow-code" in [finding.id for finding in analyses[0].findings]

@@ -89,10 +89,11 @@ std::vector<StepParts> split_into_parts(const Timeline& timeline) {
   std::vector<StepParts> steps;
   IntervalList windows;
   for (const Step& step : timeline.steps) {
-    steps.push_back({.total = to_microseconds(step.window.length())});
+    const std::int64_t validation_ns = timeline.validation.length_in(step.window);
+    steps.push_back({.total = to_microseconds(step.window.length() - validation_ns)});
     windows.add(step.window);
   }
-  TimeSet unclaimed(std::move(windows));
+  TimeSet unclaimed = TimeSet(std::move(windows)) - timeline.validation;
   const auto claim = [&](double StepParts::* part, const TimeSet& covered) {
     const TimeSet claimed = unclaimed & covered;
     for (std::size_t index = 0; index < steps.size(); ++index) {

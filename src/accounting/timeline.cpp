@@ -20,7 +20,7 @@ void sort_by_start(std::vector<NodeIndex>& indices, const CallTree& tree) {
 }
 
 struct HostLists {
-  IntervalList data_waits, runtime_calls, collectives, work, operators;
+  IntervalList validation, data_waits, runtime_calls, collectives, work, operators;
 };
 
 void gather_thread(Timeline& timeline, const CallThread& thread, HostLists& lists) {
@@ -35,6 +35,8 @@ void gather_thread(Timeline& timeline, const CallThread& thread, HostLists& list
     const Interval interval = interval_of(*node.record);
     if (node.kind() == RangeKind::runtime) {
       lists.runtime_calls.add(interval);
+    } else if (node.kind() == RangeKind::validation) {
+      lists.validation.add(interval);
     } else if (!is_operator_or_user_range(node.kind())) {
       continue;
     } else if (is_collective_range(node.key())) {
@@ -119,6 +121,7 @@ Timeline::Timeline(const ProfileData& profile)
   }
   sort_by_start(outer_operators, tree);
   sort_by_start(collective_ranges, tree);
+  validation = TimeSet(std::move(lists.validation));
   data_waits = TimeSet(std::move(lists.data_waits));
   runtime_calls = TimeSet(std::move(lists.runtime_calls));
   host_collectives = TimeSet(std::move(lists.collectives));

@@ -25,6 +25,7 @@ struct Timeline {
   /// The ranges of process groups, in order of start.
   std::vector<NodeIndex> collective_ranges;
 
+  TimeSet validation;
   TimeSet data_waits;
   TimeSet runtime_calls;
   TimeSet host_collectives;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "accounting/step_time.h"
+#include "model/roles.h"
 
 namespace stepscope::detail {
 
@@ -12,13 +12,11 @@ StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank) {
   for (std::size_t index = 0; data.step_log.spans.empty() && index < rank.steps.size(); ++index) {
     const StepAnalysis& step = rank.steps[index];
     const std::int64_t number = step.step.value_or(static_cast<std::int64_t>(index));
-    StepTime time{.whole_ns = std::llround(1000 * step.parts_us.total)};
     if (const auto pass = std::ranges::find(step.phases, kValidationName, &NamedTime::name);
         pass != step.phases.end()) {
-      time.set_aside(RangeKind::validation, std::llround(1000 * pass->time_us));
-      log.passes.add({.step = number, .time_ns = time.validation_ns});
+      log.passes.add({.step = number, .time_ns = std::llround(1000 * pass->time_us)});
     }
-    log.add(number, time.less_validation_ns());
+    log.add(number, std::llround(1000 * step.parts_us.total));
   }
   return log;
 }

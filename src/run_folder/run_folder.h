@@ -33,6 +33,8 @@ class RunFolder {
   /// Lets other processes see that no more will be written.
   void end_run() noexcept;
 
+  /// Only before the first trace.
+  void set_run(RunInfo run) { run_ = std::move(run); }
   void write_summary(const ProfileData& data);
   void remove_summary();
   /// One was written, and is gone.

@@ -44,6 +44,10 @@ std::filesystem::path RunOutput::summary_path() const {
   return options_.folder / summary_name(worker_);
 }
 
+void RunOutput::set_run(RunInfo run) {
+  background_->post([this, run = std::move(run)] { writer_->set_run(run); });
+}
+
 void RunOutput::describe_step(const RecordedStep& step) {
   // No segment comes once recording has failed.
   constexpr std::size_t kMostWaiting = 100'000;

@@ -77,6 +77,9 @@ class STEPSCOPE_API RunOutput {
   [[nodiscard]] const std::string& worker() const { return worker_; }
   [[nodiscard]] std::filesystem::path summary_path() const;
 
+  /// Only before the first trace.
+  void set_run(RunInfo run);
+
   /// For thinning. Call it before the step's segment comes.
   void describe_step(const RecordedStep& step);
   /// A segment with no step joins the trace of the step before it or, failing that, the next.

@@ -63,9 +63,30 @@ void after_slow_setup() {
 void between_long_ends() {
   const at::Tensor one = torch::ones({1});
   Net net;
+  (void)net.loss();  // For all that is known then, the start of a long step.
   repeat(300'000, [&](int) { (void)one.erf(); });
   repeat(kIterations, [&](int) { net.train(); });
   repeat(300'000, [&](int) { (void)one.erfc(); });
+}
+
+/// Each has more operators than the logs hold at once, and so has the set-up.
+void with_long_steps() {
+  const at::Tensor one = torch::ones({1});
+  Net net;
+  repeat(300'000, [&](int) { (void)one.erf(); });
+  repeat(4, [&](int iteration) {
+    {
+      RECORD_USER_SCOPE("iteration");
+      const at::Tensor value = net.loss();
+      repeat(400'000, [&](int) { (void)one.erfc(); });
+      value.backward();
+      net.optimizer.step();
+    }
+    if (iteration == 1) {
+      const torch::NoGradGuard no_grad;
+      net.test(1);
+    }
+  });
 }
 
 void with_replaced_optimizer() {
@@ -212,6 +233,7 @@ Scenarios loop_scenarios() {
   using namespace loops;
   return {{"slow-setup", after_slow_setup},
           {"long-ends", between_long_ends},
+          {"long-steps", with_long_steps},
           {"replaced", with_replaced_optimizer},
           {"always-new", with_new_optimizers},
           {"occasional", with_occasional_optimizer},

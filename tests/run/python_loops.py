@@ -1,9 +1,11 @@
 """Loops of many shapes. Usage: python_loops.py NAME. Only a test pass has an argmax."""
 
+import os
 import sys
 import time
 
 import torch
+import torch.distributed as dist
 from torch import nn
 from torch.nn.functional import mse_loss
 from torch.utils.data import DataLoader
@@ -144,4 +146,79 @@ def forgot_no_grad():
             time.sleep(0.05)
 
 
-globals()[sys.argv[1]]()
+def overflowing():
+    """The scaler skips every third update."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    scaler = torch.amp.GradScaler("cpu")
+    for step in range(STEPS):
+        optimizer.zero_grad()
+        scaler.scale(loss_of(model) * (1 if step % 3 else torch.inf)).backward()
+        scaler.step(optimizer)
+        scaler.update()
+
+
+def through_data():
+    for step in range(STEPS):
+        model.zero_grad()
+        loss_of(model).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
+        for parameter in model.parameters():
+            parameter.data -= 0.01 * parameter.grad
+        if step % 10 == 9:
+            with torch.no_grad():
+                model(torch.ones(4)).argmax()
+
+
+def long_fetches():
+    def collate(samples):
+        for _ in range(300_000):
+            samples[0].erfc()
+        return samples[0]
+
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(2):
+        for batch in DataLoader(torch.ones(1, 4), collate_fn=collate):
+            update(optimizer, mse_loss(model(batch), batch))
+
+
+def leftover_batches():
+    """An epoch has ten batches and an update four, so a test pass may come between two of them."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for index in range(32):
+        loss_of(model).backward()
+        if index % 4 == 3:
+            optimizer.step()
+        if index % 10 == 9:
+            with torch.no_grad():
+                model(torch.ones(4)).argmax()
+                time.sleep(0.3)
+
+
+def accelerated():
+    import accelerate
+
+    accelerator = accelerate.Accelerator(cpu=True)
+    net, optimizer = accelerator.prepare(model, torch.optim.SGD(model.parameters(), lr=0.01))
+    for step in range(STEPS):
+        update(optimizer, loss_of(net))
+        if step % 10 == 9:
+            accelerator.save_state("saved")
+
+
+def train_as_rank(rank):
+    torch.ones(1).erf()
+    time.sleep(1)
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    dist.init_process_group("gloo", store=dist.FileStore("store", 2), rank=rank, world_size=2)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(STEPS):
+        update(optimizer, loss_of(model))
+    dist.destroy_process_group()
+
+
+def ranks(start_method):
+    torch.multiprocessing.start_processes(train_as_rank, nprocs=2, start_method=start_method)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

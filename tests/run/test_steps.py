@@ -63,6 +63,66 @@ def test_so_they_are_when_they_have_more_operators_than_the_logs_hold():
     assert by_phase("aten::erfc") == {"teardown": 300_000}
 
 
+@pytest.mark.parametrize("options", [[], ["--step-marker", "iteration"]])
+def test_a_step_with_more_operators_than_the_logs_hold_is_whole(options):
+    stepscope("run", "--trace-per", "none", *options, "--", TRAINER, "long-steps")
+    assert counts()["ProfilerStep*"] == counts()["aten::mse_loss"] == 4
+    assert by_phase("aten::erfc") == {"forward": 4 * 400_000}
+    assert by_phase("aten::erf") == {"set-up": 300_000}
+
+
+def test_so_is_one_with_as_many_in_its_fetch():
+    stepscope("run", "--trace-per", "none", "--", sys.executable, LOOPS, "long_fetches")
+    assert counts()["ProfilerStep*"] == 2
+    assert by_phase("aten::erfc") == {"data": 2 * 300_000}
+
+
+def test_a_long_program_that_never_updates_has_its_operators_in_the_table():
+    stepscope("run", "--trace-per", "none", "--", TRAINER, "infer-long")
+    assert counts()["aten::argmax"] == 300_000
+    assert "ProfilerStep*" not in counts()
+
+
+@pytest.mark.parametrize("start_method", ["spawn", "fork"])
+def test_a_rank_that_no_launcher_names_keeps_its_set_up(start_method):
+    stepscope("run", "--", sys.executable, LOOPS, "ranks", start_method)
+    for path in ("profile", "profile/traces"):
+        ranks = data("analyze", path)["ranks"]
+        assert [(each["rank"], each["step_count"]) for each in ranks] == [(0, STEPS), (1, STEPS)]
+        assert min(each["setup_us"] for each in ranks) >= 1_000_000
+        assert by_phase("aten::erf", path) == {"set-up": 2}
+
+
+def test_validation_inside_an_accumulation_is_not_in_its_steps_time():
+    stepscope("run", "--", sys.executable, LOOPS, "leftover_batches")
+    assert rank()["validation"]["count"] == 3
+    for path in ("profile", "profile/traces"):
+        found = rank(path)
+        assert found["mean_step_us"]["total"] == pytest.approx(
+            found["step_times"]["mean"], rel=0.01
+        )
+        for step in found["steps"]:
+            *parts, total = step["parts_us"].values()
+            training = [each["time_us"] for each in step["phases"] if each["name"] != "validation"]
+            assert total == pytest.approx(sum(parts)) == pytest.approx(sum(training))
+
+
+def test_a_frameworks_checkpoint_of_several_files_is_one():
+    pytest.importorskip("accelerate")
+    stepscope("run", "--", sys.executable, LOOPS, "accelerated")
+    assert rank()["checkpoints"]["count"] == 3
+
+
+@pytest.mark.parametrize("options", [[], ["--budget", "50%"]])
+def test_updates_through_data_are_the_optimizers(options):
+    stepscope("run", *options, "--", sys.executable, LOOPS, "through_data")
+    table = data("table", "profile")
+    assert table["steps"] == STEPS
+    assert by_phase("aten::sub_")["optimizer"] == 4 * table["recorded_steps"]
+    for trace in Path("profile/traces").iterdir():
+        checked_trace(trace)
+
+
 @pytest.mark.parametrize(
     ("scenario", "losses"),
     [
@@ -217,6 +277,8 @@ def test_a_libtorch_from_dlopen_is_profiled_from_its_first_operator(scenario):
         ("loader_only_for_tests", STEPS, 3),
         ("sharpness_aware", 2 * STEPS, 3),
         ("forgot_no_grad", STEPS, 3),
+        ("overflowing", STEPS, 0),
+        ("through_data", STEPS, 3),
     ],
 )
 def test_a_python_iteration_is_one_step(loop, losses, passes):

@@ -50,6 +50,7 @@ class OverheadBudget {
   OverheadBudget(double share, double least_ns_per_range, std::uint64_t seed)
       : share_(share), range_cost_(least_ns_per_range), seed_(seed) {}
 
+  void set_seed(std::uint64_t seed) { seed_ = seed; }
   void add(const Step& step, Costs costs);
   /// For the step after those added. Budgets with one seed favour the same steps.
   [[nodiscard]] bool picks(std::int64_t step) const;

@@ -11,9 +11,11 @@ namespace stepscope::detail {
 namespace {
 
 /// Ranks wait for the slowest, so if each picked other steps, their costs would add up.
+constexpr std::uint64_t kSeedOfRanks = 0;
+
 std::uint64_t seed_for(const ProfilingOptions& options) {
   const bool is_rank = options.rank || find_rank(options.rank, options.world_size).world_size > 0;
-  return is_rank ? 0 : std::random_device()();
+  return is_rank ? kSeedOfRanks : std::random_device()();
 }
 
 /// In real models an operator's cost is 1.6 to 3.6 times that in a tight loop, and a third more
@@ -32,6 +34,12 @@ OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sou
   if (options.overhead_budget) {
     budget_.emplace(*options.overhead_budget, least_cost_per_range_ns(sources.run().has_shapes),
                     seed_for(options));
+  }
+}
+
+void OverheadMeter::join_job() {
+  if (budget_) {
+    budget_->set_seed(kSeedOfRanks);
   }
 }
 

@@ -19,6 +19,8 @@ class OverheadMeter {
                 const SessionSamples& samples);
 
   [[nodiscard]] bool has_budget() const { return budget_.has_value(); }
+  /// For a process that turns out to be a rank.
+  void join_job();
 
   // The loop's time that the sources do not count themselves.
   void add_start(std::int64_t time_ns) { start_ns_ += time_ns; }

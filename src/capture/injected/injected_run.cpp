@@ -6,6 +6,7 @@
 
 #include "base/run_notes.h"
 #include "capture/session/active_session.h"
+#include "capture/session/process.h"
 
 namespace stepscope::injected {
 
@@ -23,13 +24,11 @@ void InjectedRun::start() {
 
 void InjectedRun::start_as_rank(int rank, const std::string& distributed_info) {
   const std::scoped_lock lock(mutex_);
-  const bool must_restart = is_running() && !find_has_steps() && rank != session_->rank();
-  if (must_restart) {
-    stop_profiler();
-  }
-  if (must_restart || !has_started_) {
-    settings_.options.rank = rank;
+  if (!has_started_) {
     start_profiler();
+  }
+  if (is_running() && !find_has_steps()) {
+    session_->set_rank(rank);
   }
   if (profiler_ && session_ && rank == session_->rank()) {
     profiler_->add_metadata_json("distributedInfo", distributed_info);
@@ -71,7 +70,9 @@ void InjectedRun::settle() {
 void InjectedRun::stop() {
   const std::scoped_lock lock(mutex_);
   has_started_ = has_stopped_ = true;
-  stop_profiler();
+  if (profiler_ && profiler_->running()) {
+    profiler_->stop();
+  }
 }
 
 void InjectedRun::report_exception() {
@@ -89,26 +90,16 @@ void InjectedRun::with_profiler(const std::function<void(Profiler&)>& action) {
 }
 
 void InjectedRun::start_profiler() {
-  steps_.reset();
   session_ = profiler_.emplace(settings_.options).start_session(true, 0);
-  session_->begin_setup();
+  session_->begin_setup(detail::time_since_fork_ns());
   if (settings_.request.empty()) {
     steps_.emplace(*session_, settings_.step_marker, settings_.options.overhead_budget.has_value());
   } else {
-    requests_ =
-        finders_
-            .emplace_back(session_, std::make_unique<RequestFinder>(*session_, settings_.request))
-            .second.get();
+    requests_ = &request_finder_.emplace(*session_, settings_.request);
   }
   detail::orphan_active_session();  // So that a profiler of the program's own can take over.
   leave_note(kStartedNote);
   has_started_ = true;
-}
-
-void InjectedRun::stop_profiler() {
-  if (profiler_ && profiler_->running()) {
-    profiler_->stop();
-  }
 }
 
 bool InjectedRun::is_running() {

@@ -8,8 +8,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "capture/injected/request_finder.h"
 #include "capture/injected/settings.h"
@@ -24,7 +22,7 @@ class InjectedRun {
 
   /// Does nothing the second time.
   void start();
-  /// Starts again if it had another rank and no step has ended.
+  /// The same. Until a step has ended, it also gives a running profiler that rank.
   void start_as_rank(int rank, const std::string& distributed_info);
 
   /// Calls `action` with the loop's finder, unless steps are requests or the profiler has stopped.
@@ -51,7 +49,6 @@ class InjectedRun {
 
  private:
   void start_profiler();
-  void stop_profiler();
   [[nodiscard]] bool is_running();
   bool find_has_steps();
 
@@ -65,8 +62,7 @@ class InjectedRun {
   std::optional<Profiler> profiler_;
   std::shared_ptr<detail::Session> session_;
   std::optional<StepFinder> steps_;
-  /// Requests that are still open point into those of an earlier start.
-  std::vector<std::pair<std::shared_ptr<detail::Session>, std::unique_ptr<RequestFinder>>> finders_;
+  std::optional<RequestFinder> request_finder_;
 };
 
 }  // namespace stepscope::injected

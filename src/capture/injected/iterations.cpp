@@ -48,6 +48,12 @@ void Iterations::extend_turn(std::int64_t end_ns) {
   is_in_new_pass_ = false;
 }
 
+Turn Iterations::first_turn(std::int64_t resume_ns) const {
+  return turns_.empty()
+             ? open_.value_or(Turn{.resume_ns = resume_ns, .follows_fetch = has_fetched_})
+             : turns_.front();
+}
+
 bool Iterations::knows(OptimizerId optimizer) const {
   return last_optimizers_.contains(optimizer) || std::ranges::any_of(turns_, [&](const Turn& turn) {
            return turn.optimizers.contains(optimizer);

@@ -47,6 +47,8 @@ class Iterations {
   [[nodiscard]] const std::vector<Turn>& turns() const { return turns_; }
   /// The turn that has begun with a backward pass, and has had no update yet.
   [[nodiscard]] const std::optional<Turn>& open_turn() const { return open_; }
+  /// The first of those that are in no iteration, or else the one that is to come.
+  [[nodiscard]] Turn first_turn(std::int64_t resume_ns) const;
   [[nodiscard]] bool knows(OptimizerId optimizer) const;
 
   /// How many of the turns are the next iteration. 0 if that is not known yet, which is never the

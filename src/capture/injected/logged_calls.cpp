@@ -81,6 +81,24 @@ std::size_t calls_before_node(const LoggedCalls& calls, std::optional<std::int64
   return maker;
 }
 
+std::optional<std::int64_t> start_of_forward(detail::ThreadLog& thread, std::int64_t since_ns) {
+  std::optional<EventRecord> maker;
+  bool has_made_node = false;
+  for_each_outermost(thread, {since_ns, detail::kStillOpen}, [&](const EventRecord& range) {
+    has_made_node = maker && range.sequence > maker->sequence;
+    maker = range.sequence >= 0 && !has_made_node ? range : maker;
+    return !has_made_node;
+  });
+  return maker && has_made_node ? std::optional(maker->start_ns) : std::nullopt;
+}
+
+std::int64_t start_of_new_range(detail::ThreadLog* thread, std::int64_t now_ns) {
+  constexpr std::int64_t kLongestCallbackNs = 1'000'000;
+  const std::int64_t logged_ns =
+      thread != nullptr && thread->takes_operators() ? thread->last_start_ns() : detail::kStillOpen;
+  return logged_ns <= now_ns && now_ns - logged_ns < kLongestCallbackNs ? logged_ns : now_ns;
+}
+
 std::size_t common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second) {
   const auto backwards = std::views::reverse(first);
   const auto differing = std::ranges::mismatch(backwards, std::views::reverse(second), {},

@@ -35,6 +35,13 @@ std::optional<std::int64_t> first_node_run(std::span<const std::shared_ptr<detai
 /// How many of `calls` came before the one that made `node`. All of them if none had gradients on.
 std::size_t calls_before_node(const LoggedCalls& calls, std::optional<std::int64_t> node);
 
+/// Of the first call since then that is seen to have made an autograd node.
+std::optional<std::int64_t> start_of_forward(detail::ThreadLog& thread, std::int64_t since_ns);
+
+/// For a callback that runs after the profiler's: when that saw the range begin. A span must start
+/// no later to enclose it. `thread` may be null.
+std::int64_t start_of_new_range(detail::ThreadLog* thread, std::int64_t now_ns);
+
 /// How many calls both lists end in.
 std::size_t common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second);
 

@@ -10,6 +10,7 @@
 
 #include "base/run_notes.h"
 #include "base/text.h"
+#include "capture/injected/data_writes.h"
 #include "capture/injected/named_range.h"
 
 namespace stepscope::injected {
@@ -39,7 +40,13 @@ void prepare_for_cut(std::int64_t until_ns) {
 }
 
 RangeEnd begin_marker() {
-  return [start_ns = detail::Clock::calibrated().now()](bool /*is_on_other_thread*/) {
+  const std::int64_t start_ns = detail::Clock::calibrated().now();
+  attempt(started_process(), [&](InjectedRun& run) {
+    if (!run.has_steps()) {
+      run.with_steps([&](StepFinder& steps) { steps.begin_first_marker(start_ns); });
+    }
+  });
+  return [start_ns](bool /*is_on_other_thread*/) {
     attempt(started_process(), [&](InjectedRun& run) {
       run.with_steps([&](StepFinder& steps) {
         // Read under the lock, so that markers on several threads end in order.
@@ -68,6 +75,8 @@ void watch_for_steps() {
     watch_named_range(settings.request, true, begin_request);
   } else if (!settings.step_marker.empty()) {
     watch_named_range(settings.step_marker, false, begin_marker);
+  } else {
+    prepare_for_data_writes();
   }
 }
 

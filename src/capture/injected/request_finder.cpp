@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/run_notes.h"
+#include "capture/injected/logged_calls.h"
 #include "capture/operators/observer.h"
 #include "run_folder/trace_thinning.h"
 
@@ -13,16 +14,11 @@ RequestFinder::RequestFinder(detail::Session& session, std::string name)
     : session_(&session), name_(std::move(name)) {}
 
 Request RequestFinder::begin() {
-  constexpr std::int64_t kLongestCallbackNs = 1'000'000;
   const std::shared_ptr<detail::ThreadLog> thread = detail::observed_thread();
   Request request{.number = begun_++, .start_ns = clock_.now()};
   ++open_recorded_;  // First, so that a budget cannot switch operators off after the check.
   const bool is_recorded = records_ && thread && thread->takes_operators();
-  // The step must enclose the request's own range, which was logged just now.
-  if (const std::int64_t logged_ns = is_recorded ? thread->last_start_ns() : detail::kStillOpen;
-      logged_ns <= request.start_ns && request.start_ns - logged_ns < kLongestCallbackNs) {
-    request.start_ns = logged_ns;
-  }
+  request.start_ns = start_of_new_range(is_recorded ? thread.get() : nullptr, request.start_ns);
   std::call_once(setup_ends_, [&] {
     session_->set_step_rule("a range named " + name_);
     session_->end_outside(detail::Outside::setup, request.start_ns, thread);

@@ -53,6 +53,27 @@ void StepCutter::resume_at(std::int64_t time_ns) {
   session_->end_outside(Outside::between_steps, time_ns, thread_);
 }
 
+void StepCutter::begin_long_step(const Turn& turn, bool is_fetching, std::int64_t until_ns) {
+  if (!thread_ || ((steps_ > 0 || has_guessed_start_) && turn.resume_ns <= start_ns_)) {
+    return;
+  }
+  const std::int64_t earliest_ns = std::max(turn.resume_ns, start_ns_);
+  std::optional<std::int64_t> start_ns =
+      marker_.empty() ? start_of_forward(*thread_, earliest_ns) : turn.backward_ns;
+  if (turn.follows_fetch && (start_ns || is_fetching)) {
+    start_ns = earliest_ns;
+  }
+  if (!start_ns || *start_ns >= until_ns) {
+    return;
+  }
+  if (steps_ > 0) {
+    resume_at(turn.resume_ns);
+  } else {
+    has_guessed_start_ = true;
+    session_->guess_first_step(start_ns_ = *start_ns, thread_);
+  }
+}
+
 std::int64_t StepCutter::cut_step(Iterations& iterations, std::size_t count, std::int64_t now_ns,
                                   bool is_prompt) {
   const std::vector<Turn> turns = iterations.take(count);
@@ -129,11 +150,20 @@ void StepCutter::cut_setup(const Turn& first, const Turn& last, const Turn* next
 LoggedCalls StepCutter::calls_before_model(const Turn& turn, Interval window,
                                            std::int64_t& model_ns) {
   LoggedCalls calls = calls_in(*thread_, window);
+  const std::optional<std::int64_t> node =
+      first_node_run(session_->logs(), {window.end_ns, turn.end_ns});
+  const auto is_no_later = [&](const LoggedCall& call) {
+    return call.sequence >= 0 && call.sequence <= node;
+  };
+  // The model's first call is no longer in the log.
+  if (has_guessed_start_ && window.start_ns == start_ns_ &&
+      (!marker_.empty() || std::ranges::none_of(calls, is_no_later))) {
+    model_ns = start_ns_;
+    return {};
+  }
   // A marker is the last call to have begun, or is inside that.
-  const std::size_t count =
-      marker_.empty()
-          ? calls_before_node(calls, first_node_run(session_->logs(), {window.end_ns, turn.end_ns}))
-          : calls.size() - std::min<std::size_t>(calls.size(), 1);
+  const std::size_t count = marker_.empty() ? calls_before_node(calls, node)
+                                            : calls.size() - std::min<std::size_t>(calls.size(), 1);
   model_ns = count < calls.size() ? calls[count].time.start_ns : window.end_ns;
   calls.resize(count);
   return calls;

@@ -36,6 +36,10 @@ class StepCutter {
 
   /// The step that is under way began no earlier than this.
   void resume_at(std::int64_t time_ns);
+  /// For a step with more operators than the logs hold, whose start must be placed before
+  /// `until_ns` is cut. `turn` has what is known of its first turn so far, and `is_fetching` is
+  /// true if one fetch has lasted since before then.
+  void begin_long_step(const Turn& turn, bool is_fetching, std::int64_t until_ns);
   /// Ends a step of the first `count` turns, and returns its time. `is_prompt` is as in
   /// `FoundStep`.
   std::int64_t cut_step(Iterations& iterations, std::size_t count, std::int64_t now_ns,
@@ -65,7 +69,8 @@ class StepCutter {
   std::shared_ptr<detail::ThreadLog> thread_;
   std::int64_t steps_ = 0;
   std::int64_t start_ns_ = detail::Clock::calibrated().now();  ///< Of the open period.
-  LoggedCalls tail_;  ///< What an iteration runs after its last update.
+  bool has_guessed_start_ = false;  ///< `start_ns_` is that of a first step that was too long.
+  LoggedCalls tail_;                ///< What an iteration runs after its last update.
   std::vector<Aside> asides_;
   std::map<std::string, std::int64_t> rules_;  ///< How many of the first steps each describes.
 };

@@ -65,6 +65,7 @@ void StepFinder::begin(const Sighting& sighting) {
   if (sighting.sign == Sign::pass) {
     begin_pass(now_ns);
   } else if (sighting.sign == Sign::fetch) {
+    fetch_ns_ = now_ns;
     begin_fetch(now_ns);
   } else if (sighting.sign == Sign::gradients && has_updated_ && validation_.is_in_eval_mode()) {
     return;  // A model's output may be a gradient, as a force is.
@@ -84,6 +85,7 @@ void StepFinder::begin(const Sighting& sighting) {
 
 void StepFinder::end(const Sighting& sighting) {
   const Interval time = sighting.time;
+  fetch_ns_.reset();
   if (sighting.sign == Sign::update && !sighting.has_failed) {
     has_optimizer_ = true;
     // One that ran a closure has the forward and the backward pass inside it.
@@ -138,6 +140,14 @@ void StepFinder::note(const Sighting& sighting) {
   }
 }
 
+void StepFinder::begin_first_marker(std::int64_t now_ns) {
+  if (!first_marker_ns_) {
+    thread_ = detail::own_thread_id();
+    cutter_.set_thread(detail::observed_thread());
+    first_marker_ns_ = start_of_new_range(cutter_.thread().get(), now_ns);
+  }
+}
+
 void StepFinder::end_marker(Interval time) {
   if (const std::int64_t thread = detail::own_thread_id(); thread != thread_ || !has_updated_) {
     if (has_updated_ && cutter_.thread() && !cutter_.thread()->has_exited()) {
@@ -185,12 +195,21 @@ void StepFinder::note_inference(bool is_of_model, std::int64_t now_ns) {
 }
 
 bool StepFinder::note_write(OptimizerId parameter) {
-  // A loop may update each parameter in a region of its own.
-  const bool follows_backward =
-      iterations_.open_turn() ||
-      (!iterations_.turns().empty() && !iterations_.turns().back().optimizers.contains(parameter));
-  written_ = !has_optimizer_ && follows_backward ? std::optional(parameter) : std::nullopt;
+  written_ = is_update_of(parameter) ? std::optional(parameter) : std::nullopt;
   return written_.has_value();
+}
+
+void StepFinder::end_data_write(OptimizerId parameter, Interval time) {
+  constexpr std::int64_t kLongestGapNs = 1'000'000;
+  if (!is_update_of(parameter)) {
+    return;
+  }
+  // What lies between two writes works out the second.
+  if (!iterations_.open_turn() && time.start_ns - last_write_ns_ < kLongestGapNs) {
+    time.start_ns = last_write_ns_;
+  }
+  last_write_ns_ = time.end_ns;
+  end_update({.time = time, .optimizer = parameter}, true);
 }
 
 void StepFinder::tick(std::int64_t now_ns) {
@@ -203,8 +222,25 @@ void StepFinder::tick(std::int64_t now_ns) {
 }
 
 void StepFinder::prepare_for_cut(std::int64_t until_ns) {
+  constexpr std::size_t kMostCallsAfterBatch = 1000;
+  const bool is_fetching = fetch_ns_.value_or(cpp_fetch_ns_.value_or(until_ns)) < until_ns;
+  // A pass ends at the next sign of training, which may come too late for what it ran until then.
+  if (validation_ns_ && !no_grad_ns_ && !is_fetching && last_sign_ns_ < until_ns &&
+      cutter_.thread() &&
+      calls_in(*cutter_.thread(), {last_sign_ns_, kStillOpen}, kMostCallsAfterBatch).size() ==
+          kMostCallsAfterBatch) {
+    end_inference(until_ns, std::nullopt);
+  }
   if (!iterations_.turns().empty() && iterations_.turns().back().end_ns < until_ns) {
     cut_steps_if_whole(detail::Clock::calibrated().now());
+  }
+  // A program that shows no intent to train may have no steps, and then it has no set-up.
+  const bool trains =
+      has_marker_ ? first_marker_ns_.has_value() : has_updated_ || optimizer_made_ns_ > 0;
+  if (trains && !validation_ns_ && saves_ == 0) {
+    cutter_.begin_long_step(has_marker_ ? Turn{.backward_ns = first_marker_ns_.value_or(0)}
+                                        : iterations_.first_turn(resume_ns_),
+                            is_fetching, until_ns);
   }
 }
 
@@ -222,6 +258,13 @@ void StepFinder::settle(std::int64_t now_ns) {
   if (has_steps()) {
     cutter_.cut_teardown(now_ns);
   }
+}
+
+/// A loop may update each parameter by itself.
+bool StepFinder::is_update_of(OptimizerId parameter) const {
+  const std::vector<Turn>& turns = iterations_.turns();
+  return seeks_writes() && (iterations_.open_turn() ||
+                            (!turns.empty() && !turns.back().optimizers.contains(parameter)));
 }
 
 void StepFinder::note_new_optimizer(const Sighting& sighting) {

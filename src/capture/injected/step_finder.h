@@ -32,6 +32,7 @@ class StepFinder {
   void begin(const Sighting& sighting);
   void end(const Sighting& sighting);
   void note(const Sighting& sighting);
+  void begin_first_marker(std::int64_t now_ns);
   void end_marker(detail::Interval time);
 
   /// True if it needs to hear of the operators in this region.
@@ -41,16 +42,22 @@ class StepFinder {
   void note_inference(bool is_of_model, std::int64_t now_ns);
   /// For an operator that writes to a tensor that needs gradients. True if that was an update.
   bool note_write(OptimizerId parameter);
+  /// For one that writes to what may be a parameter's `.data`, which needs no region round it.
+  void end_data_write(OptimizerId parameter, detail::Interval time);
+  /// Whether a write to a parameter may be the loop's update.
+  [[nodiscard]] bool seeks_writes() const { return !has_optimizer_ && !has_marker_; }
 
   /// For a loop that has gone quiet, or is in a long validation pass.
   void tick(std::int64_t now_ns);
-  /// No boundary can be put before this time from now on, so it ends a step that may be over.
+  /// No boundary can be put before this time from now on, so it ends a step that may be over, and
+  /// begins one that may be under way.
   void prepare_for_cut(std::int64_t until_ns);
   /// For a program that is about to end. It may go on all the same.
   void settle(std::int64_t now_ns);
   [[nodiscard]] bool has_steps() const { return cutter_.steps() > 0; }
 
  private:
+  [[nodiscard]] bool is_update_of(OptimizerId parameter) const;
   void note_new_optimizer(const Sighting& sighting);
   void begin_pass(std::int64_t now_ns);
   void begin_fetch(std::int64_t start_ns);
@@ -97,9 +104,12 @@ class StepFinder {
   bool seeks_resume_ = true;
   std::optional<std::int64_t> pass_ready_ns_;
 
+  std::optional<std::int64_t> fetch_ns_;      ///< The start of one of Python's that is under way.
   std::optional<std::int64_t> cpp_fetch_ns_;  ///< The start of one whose end is not known yet.
   std::optional<std::int64_t> no_grad_ns_;
   std::optional<OptimizerId> written_;
+  std::int64_t last_write_ns_ = 0;
+  std::optional<std::int64_t> first_marker_ns_;
   std::optional<std::int64_t> validation_ns_;  ///< The start of the pass that is under way.
   detail::LoggedRange validation_span_;
 };

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/run_protocol.h"
+#include "capture/injected/data_writes.h"
 #include "capture/injected/process_run.h"
 #include "capture/operators/callbacks.h"
 #include "model/roles.h"
@@ -166,6 +167,7 @@ void begin_sign(Sign sign) {
     return;
   }
   own_signs.waits = {};
+  watch_data_writes(false);
   open.start_ns = time_now();
   // An optimizer may run a closure, and a backward pass may run optimizers.
   const bool trains = sign == Sign::update || sign == Sign::backward || sign == Sign::gradients ||
@@ -185,11 +187,17 @@ void end_sign(Sign sign, std::uintptr_t optimizer, bool has_failed) {
   own_signs.depth -= sign != Sign::loading ? 1 : 0;
   if (--open.depth == 0 && open.is_told) {
     own_signs.waits = {};
+    bool seeks_writes = false;
     tell({.sign = sign,
           .time = {open.start_ns, time_now()},
           .optimizer = optimizer,
           .has_failed = has_failed},
-         true, std::mem_fn(&StepFinder::end));
+         true, [&](StepFinder& steps, const Sighting& sighting) {
+           steps.end(sighting);
+           seeks_writes = steps.seeks_writes();
+         });
+    watch_data_writes(seeks_writes && own_signs.depth == 0 &&
+                      (sign == Sign::backward || sign == Sign::gradients));
   }
 }
 

@@ -3,16 +3,37 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/job/rank.h"
 #include "capture/session/session.h"
 
 namespace stepscope::detail {
 
-void Session::begin_setup() {
+void Session::begin_setup(std::int64_t so_far_ns) {
   if (const auto lock = enter()) {
     whole_since_ns_ = clock_.now();
+    timer_ = StepTimer(whole_since_ns_ - so_far_ns);
     sources_.open({.type = Mark::Type::open_stretch, .time_ns = whole_since_ns_});
     period_ = Period::stretch;
     samples_.begin_step(true);
+  }
+}
+
+void Session::set_rank(int rank) {
+  if (const auto lock = enter()) {
+    const RankInJob place = find_rank(rank, std::nullopt);
+    sources_.set_rank(place.rank, place.world_size);
+    overhead_.join_job();
+    publisher_.with_output([&](RunOutput& output) { output.set_run(sources_.run()); });
+  }
+}
+
+void Session::guess_first_step(std::int64_t start_ns, const std::shared_ptr<ThreadLog>& thread) {
+  // A budget that has left operators out will not have this step recorded.
+  if (const auto lock = enter(period_ == Period::stretch); lock && whole_since_ns_ <= start_ns) {
+    close_outside(Outside::setup, start_ns, thread);
+    sources_.open({.type = Mark::Type::open_step, .time_ns = start_ns, .thread = thread});
+    period_ = Period::stretch;
+    guessed_start_ns_ = start_ns;
   }
 }
 
@@ -22,20 +43,9 @@ void Session::end_outside(Outside part, std::int64_t end_ns,
   if (!lock) {
     return;
   }
-  const bool goes_on = part != Outside::no;
-  if (!sources_.run().has_requests) {
-    set_skipping(false, clock_.now());
-  }
-  recorded_anything_ = output_holds_trace_ = true;
-  sources_.close({.type = Mark::Type::close_stretch,
-                  .more_follows = goes_on,
-                  .time_ns = end_ns,
-                  .thread = thread,
-                  .outside = part},
-                 false);
-  period_ = Period::none;
-  if (goes_on) {
-    open_found_period(end_ns, thread);
+  const bool was_guessed = std::exchange(guessed_start_ns_, {}) == end_ns;
+  if (!was_guessed || whole_since_ns_ > end_ns) {
+    close_outside(part, end_ns, thread);
   }
 }
 
@@ -163,6 +173,25 @@ void Session::add_other_times(const OtherTimes& times) {
 void Session::set_step_rule(std::string rule) {
   if (const auto lock = enter()) {
     step_rule_ = std::move(rule);
+  }
+}
+
+void Session::close_outside(Outside part, std::int64_t end_ns,
+                            const std::shared_ptr<ThreadLog>& thread) {
+  const bool goes_on = part != Outside::no;
+  if (!sources_.run().has_requests) {
+    set_skipping(false, clock_.now());
+  }
+  recorded_anything_ = output_holds_trace_ = true;
+  sources_.close({.type = Mark::Type::close_stretch,
+                  .more_follows = goes_on,
+                  .time_ns = end_ns,
+                  .thread = thread,
+                  .outside = part},
+                 false);
+  period_ = Period::none;
+  if (goes_on) {
+    open_found_period(end_ns, thread);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <fstream>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 namespace stepscope::detail {
@@ -17,16 +18,22 @@ constinit std::atomic<std::uint32_t> forks_so_far{0};
 namespace {
 
 constinit std::mutex mutex;
+constinit std::int64_t forked_ns = 0;
 
 [[gnu::constructor]] void watch_forks() {
   pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
                  [] {
                    ++forks_so_far;
+                   forked_ns = Clock::steady_now();
                    mutex.unlock();
                  });
 }
 
 }  // namespace
+
+std::int64_t time_since_fork_ns() {
+  return forked_ns > 0 ? Clock::steady_now() - forked_ns : 0;
+}
 
 std::mutex& fork_safe_mutex() {
   return mutex;

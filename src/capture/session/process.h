@@ -18,6 +18,9 @@ inline std::uint32_t fork_generation() {
   return forks_so_far.load(std::memory_order_relaxed);
 }
 
+/// 0 in a process that is no forked child.
+std::int64_t time_since_fork_ns();
+
 /// A deleter. A forked child has none of the object's threads to join.
 inline constexpr auto delete_unless_inherited = [](const auto* object) {
   if (!object->is_inherited()) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -77,7 +78,13 @@ class Session final : Publisher::Subject {
 
   // For `stepscope run`, in place of the calls above. Its periods follow one another with no gap,
   // and what each was is known only at its end, or later. These are in found_periods.cpp.
-  void begin_setup();
+  /// The set-up has lasted `so_far_ns` already, in a process that was not profiled from its start.
+  void begin_setup(std::int64_t so_far_ns);
+  /// Only before the first step has ended.
+  void set_rank(int rank);
+  /// Ends the set-up before the first step is sure to have begun. The rest is shown as it comes,
+  /// and may be set-up after all.
+  void guess_first_step(std::int64_t start_ns, const std::shared_ptr<ThreadLog>& thread);
   /// `Outside::no` is for the end of a program that had no step.
   void end_outside(Outside part, std::int64_t end_ns, const std::shared_ptr<ThreadLog>& thread);
   void end_found_step(const FoundStep& step);
@@ -126,6 +133,7 @@ class Session final : Publisher::Subject {
   bool advance(ProfilerAction next_action, std::int64_t end_ns, bool next_follows);
   void tell_of_capture(bool was_requested);
   void time_checkpoint(bool begins);
+  void close_outside(Outside part, std::int64_t end_ns, const std::shared_ptr<ThreadLog>& thread);
   void open_found_period(std::int64_t start_ns, const std::shared_ptr<ThreadLog>& thread);
   void set_skipping(bool skips, std::int64_t now_ns);
   void end_cycle();
@@ -170,6 +178,7 @@ class Session final : Publisher::Subject {
 
   std::string step_rule_;
   std::int64_t whole_since_ns_ = kStillOpen;  ///< Since then, every operator has been recorded.
+  std::optional<std::int64_t> guessed_start_ns_;
   bool was_rationed_ = false;
   bool is_capturing_ = false;  ///< Requests, for `stepscope capture`.
 };

@@ -38,6 +38,10 @@ class Sources {
   [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const {
     return recorder_.threads()->logs();
   }
+  void set_rank(std::int64_t rank, std::int64_t world_size) {
+    run_.rank = rank;
+    run_.world_size = world_size;
+  }
   void count_request() { recorder_.count_request(); }
 
   /// Opens a period, and the engine's window if need be.

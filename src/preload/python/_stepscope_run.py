@@ -30,6 +30,7 @@ class _Process:
         groups = sys.modules.get("torch.distributed.distributed_c10d")
         if (join := getattr(groups, "_update_default_pg", None)) is not None:
             vars(groups)["_update_default_pg"] = self._learning_rank(join)
+        _stepscope_watch.surround("torch.multiprocessing.spawn", "_wrap", self._working)
 
         # Python skips C's exit handlers after Ctrl-C, and multiprocessing's forks skip its own too.
         finish = self._finish
@@ -70,9 +71,12 @@ class _Process:
             self._profiler.stepscope_injected_report_exception()
         self._profiler.stepscope_injected_finish()
 
-    def _learning_rank(self, join: Callable[[Any], None]) -> Callable[[Any], None]:
-        """A new rank starts the profiler again, so the sooner it is known, the less is lost."""
+    def _working(self, _: object) -> contextlib.nullcontext[None]:
+        """What `start_processes` forks is a job's worker, so its set-up is worth recording."""
+        self.start_training()
+        return contextlib.nullcontext()
 
+    def _learning_rank(self, join: Callable[[Any], None]) -> Callable[[Any], None]:
         @functools.wraps(join)
         def update_default_group(group: Any) -> None:
             join(group)

@@ -41,7 +41,10 @@ class Signs:
         loader: Any = dataloader.DataLoader
         iterator: Any = dataloader._BaseDataLoaderIter
         module: Any = torch.nn.Module
+        scaler: Any = torch.amp.GradScaler
         optimizer._patch_step_function = self._after_making(optimizer._patch_step_function)
+        # It is the optimizer's turn even if the scaler skips the update, as after an overflow.
+        scaler.step = self._updating(scaler.step, optimizer_at=1)
         loader.__iter__ = self._lasting(b"pass", loader.__iter__)
         iterator.__next__ = self._lasting(b"fetch", iterator.__next__)
         optimizer.zero_grad = self._lasting(b"zero_grad", optimizer.zero_grad)
@@ -69,16 +72,18 @@ class Signs:
 
         return patch_step_function
 
-    def _updating(self, update: Callable[..., Any]) -> Any:
+    def _updating(self, update: Callable[..., Any], optimizer_at: int = 0) -> Any:
         sign = self._find(b"update")
 
         # It calls no Python function that torch.compile would try to compile.
         @functools.wraps(update)
-        def step(optimizer: Any, *arguments: Any, **keywords: Any) -> Any:
+        def step(*arguments: Any, **keywords: Any) -> Any:
+            is_named = len(arguments) <= optimizer_at
+            optimizer = keywords.get("optimizer") if is_named else arguments[optimizer_at]
             has_failed = True
             self._begin(sign)
             try:
-                loss = update(optimizer, *arguments, **keywords)
+                loss = update(*arguments, **keywords)
                 has_failed = False
                 return loss
             finally:

@@ -115,7 +115,9 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
     return rank;
   }
   // Every view counts steps as the summary does, since not every step has a trace.
-  if (data.run.source != Source::summary || data.recorded_steps == 0) {
+  if (!data.run.command_id.empty() && !timeline.steps.front().number) {
+    rank.step_count = 0;  // `stepscope run` has looked for steps, and found none.
+  } else if (data.run.source != Source::summary || data.recorded_steps == 0) {
     rank.step_count = std::ssize(timeline.steps);
   }
   std::vector<StepParts> parts;
@@ -168,7 +170,8 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
     return;
   }
   if (!rank.steps.front().step) {
-    note("there are no step marks, so each trace is one step");
+    note(rank.step_count == 0 ? "no steps were found, so figures for a step are of the whole run"
+                              : "there are no step marks, so each trace is one step");
   } else if (const auto traced = std::ssize(rank.steps); traced < data.recorded_steps) {
     const std::string cover =
         "cover " + std::to_string(traced) + " of " + counted(data.recorded_steps, "recorded step");

@@ -169,6 +169,17 @@ def through_data():
                 model(torch.ones(4)).argmax()
 
 
+def lazy():
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    torch.ones(1).erf()
+    mask = None
+    for _ in range(STEPS):
+        batch = torch.rand(2, 4).exp().neg()
+        mask = torch.eye(2, 4) if mask is None else mask
+        update(optimizer, mse_loss(model(batch * mask), batch))
+        time.sleep(0.05)
+
+
 def long_fetches():
     def collate(samples):
         for _ in range(300_000):

@@ -84,6 +84,10 @@ def test_with_no_step_the_table_is_of_the_whole_run():
     result = stepscope("run", "--", TRAINER, "infer")
     assert "--step-marker" in result.stderr
     assert counts()["aten::mse_loss"] == STEPS
+    for path in ("profile", "profile/traces"):
+        (rank,) = data("analyze", path)["ranks"]
+        assert (rank["step_count"], rank["step_times"]) == (0, None)
+    stepscope("report", "profile", "-o", "report.html")
 
 
 def test_options_reach_the_profiler():

@@ -107,6 +107,12 @@ def test_validation_inside_an_accumulation_is_not_in_its_steps_time():
             assert total == pytest.approx(sum(parts)) == pytest.approx(sum(training))
 
 
+def test_a_first_step_that_makes_buffers_begins_where_the_others_do():
+    stepscope("run", "--", sys.executable, LOOPS, "lazy")
+    assert counts()["aten::exp"] == STEPS
+    assert by_phase("aten::erf") == {"set-up": 1}
+
+
 def test_a_frameworks_checkpoint_of_several_files_is_one():
     pytest.importorskip("accelerate")
     stepscope("run", "--", sys.executable, LOOPS, "accelerated")

@@ -146,13 +146,17 @@ class AnalysisText {
     for (const auto& [name, part] : kStepParts) {
       parts.push_back({.name = name, .time_us = (*rank.mean_step_us).*part});
     }
-    print_shares(title + ", mean of each", parts, rank.mean_step_us->total);
+    print_shares(title + (rank.step_count > 0 ? ", mean of each" : ", the whole run"), parts,
+                 rank.mean_step_us->total);
   }
 
   void print_phases(const RankAnalysis& rank) {
     std::vector<std::string> footer = listing_.omission(rank.mean_phases.size());
     if (rank.loader_workers_us > 0) {
       footer.push_back("Loader workers, in no part: " + format_time(rank.loader_workers_us));
+    }
+    if (rank.checkpoints.count > 0) {
+      footer.emplace_back("Checkpoints between steps are shared out over the steps");
     }
     const auto phases = listing_.first(rank.mean_phases);
     print_shares("Phases on the host, per step", {phases.begin(), phases.end()},

@@ -9,7 +9,8 @@ namespace stepscope::detail {
 
 StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank) {
   StepLog log = data.step_log;
-  for (std::size_t index = 0; data.step_log.spans.empty() && index < rank.steps.size(); ++index) {
+  const bool has_only_events = data.step_log.spans.empty() && rank.step_count > 0;
+  for (std::size_t index = 0; has_only_events && index < rank.steps.size(); ++index) {
     const StepAnalysis& step = rank.steps[index];
     const std::int64_t number = step.step.value_or(static_cast<std::int64_t>(index));
     if (const auto pass = std::ranges::find(step.phases, kValidationName, &NamedTime::name);

@@ -1,7 +1,6 @@
 #include "capture/injected/logged_calls.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "model/roles.h"
 
@@ -99,11 +98,24 @@ std::int64_t start_of_new_range(detail::ThreadLog* thread, std::int64_t now_ns) 
   return logged_ns <= now_ns && now_ns - logged_ns < kLongestCallbackNs ? logged_ns : now_ns;
 }
 
-std::size_t common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second) {
-  const auto backwards = std::views::reverse(first);
-  const auto differing = std::ranges::mismatch(backwards, std::views::reverse(second), {},
-                                               &LoggedCall::name, &LoggedCall::name);
-  return static_cast<std::size_t>(differing.in1 - backwards.begin());
+CommonEnding common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second,
+                           std::int64_t lazy_since_ns) {
+  constexpr std::size_t kFewestInARow = 3;  // Fewer may match by chance, once others are skipped.
+  CommonEnding sure;
+  std::size_t matched = 0;
+  std::size_t in_a_row = kFewestInARow;
+  for (std::size_t seen = 1; seen <= first.size() && matched < second.size(); ++seen) {
+    const LoggedCall& call = first[first.size() - seen];
+    if (call.name == second[second.size() - matched - 1].name) {
+      ++matched;
+      sure = ++in_a_row >= kFewestInARow ? CommonEnding{seen, matched} : sure;
+    } else if (call.time.start_ns >= lazy_since_ns) {
+      in_a_row = 0;
+    } else {
+      break;
+    }
+  }
+  return sure;
 }
 
 std::int64_t end_of_repeat(detail::ThreadLog& thread, Interval window, const LoggedCalls& usual) {

@@ -42,8 +42,16 @@ std::optional<std::int64_t> start_of_forward(detail::ThreadLog& thread, std::int
 /// no later to enclose it. `thread` may be null.
 std::int64_t start_of_new_range(detail::ThreadLog* thread, std::int64_t now_ns);
 
-/// How many calls both lists end in.
-std::size_t common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second);
+/// How many calls of each list.
+struct CommonEnding {
+  std::size_t in_first = 0;
+  std::size_t in_second = 0;
+};
+
+/// The calls that both lists end in. From `lazy_since_ns` on, the first may have others among them,
+/// as when a model makes its buffers on first use.
+CommonEnding common_ending(std::span<const LoggedCall> first, std::span<const LoggedCall> second,
+                           std::int64_t lazy_since_ns);
 
 /// Where those of `usual` end that the thread has run again from `window`'s start on.
 std::int64_t end_of_repeat(detail::ThreadLog& thread, detail::Interval window,

@@ -128,12 +128,13 @@ void StepCutter::cut_setup(const Turn& first, const Turn& last, const Turn* next
     if (next != nullptr) {
       std::int64_t next_start_ns = 0;
       tail_ = calls_before_model(*next, {last.end_ns, next->backward_ns}, next_start_ns);
-      const std::size_t head = common_ending(before, tail_);
-      if (head > 0) {
-        start_ns = before[before.size() - head].time.start_ns;
-        next_start_ns = tail_[tail_.size() - head].time.start_ns;
+      const CommonEnding head =
+          common_ending(before, tail_, start_ns - (next->end_ns - last.end_ns));
+      if (head.in_second > 0) {
+        start_ns = before[before.size() - head.in_first].time.start_ns;
+        next_start_ns = tail_[tail_.size() - head.in_second].time.start_ns;
       }
-      tail_.resize(tail_.size() - head);
+      tail_.resize(tail_.size() - head.in_second);
       // A step may begin with code that runs no operator.
       const std::int64_t lead_ns = next_start_ns - end_of(tail_, last.end_ns, next_start_ns);
       start_ns = std::max(start_ns - lead_ns, end_of(before, earliest_ns, start_ns));
@@ -188,10 +189,8 @@ void StepCutter::describe(const std::vector<Turn>& turns) {
     return;
   }
   std::int64_t passes = 0;
-  std::set<OptimizerId> optimizers;
   for (const Turn& turn : turns) {
     passes += turn.backward_passes;
-    optimizers.insert(turn.optimizers.begin(), turn.optimizers.end());
   }
   std::string rule = turns.front().follows_fetch ? "data loading" : "";
   if (passes > 0) {
@@ -199,7 +198,7 @@ void StepCutter::describe(const std::vector<Turn>& turns) {
     rule += passes == 1 ? "a backward pass" : std::to_string(passes) + " backward passes";
   }
   rule += rule.empty() ? "" : " and ";
-  rule += optimizers.size() == 1 ? "an update" : std::to_string(optimizers.size()) + " updates";
+  rule += turns.size() == 1 ? "an update" : std::to_string(turns.size()) + " updates";
   ++rules_[marker_.empty() ? "one iteration: " + rule : "the time up to each end of " + marker_];
   session_->set_step_rule(
       std::ranges::max_element(rules_, {}, [](auto& each) { return each.second; })->first);

@@ -126,7 +126,8 @@ void ThreadAccount::count_validation_nodes(const EventRecord& range) {
   } else if (range.key->kind == RangeKind::op && range.sequence >= 0) {
     totals.validation_nodes +=
         validation_sequence_ >= 0 && range.sequence > validation_sequence_ ? 1 : 0;
-    validation_sequence_ = range.sequence;
+    // Autocast makes a node for each weight that it casts, even under no_grad.
+    validation_sequence_ = range.key->name == "aten::_to_copy" ? -1 : range.sequence;
   }
 }
 

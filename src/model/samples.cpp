@@ -8,13 +8,17 @@ namespace stepscope::detail {
 
 namespace {
 
-/// Ours wrap only Python functions. Whatever else they call is our own work.
-bool decorates(const Frame& frame, const Frame& called) {
+bool is_decorator(const Frame& frame) {
   const std::string& name = frame.location.function;
   return frame.location.line > 0 &&
-         (frame.origin == Origin::profiler ? called.location.file.ends_with(".py")
-                                           : name == "inner" || name.starts_with("decorate") ||
-                                                 name.find("wrap") != std::string::npos);
+         (frame.origin == Origin::profiler || name == "inner" || name.starts_with("decorate") ||
+          name.find("wrap") != std::string::npos);
+}
+
+/// Our functions wrap Python's, or call the user's. Whatever else they call is our own work.
+bool ends_our_work(const Frame& frame) {
+  return frame.origin == Origin::user || frame.origin == Origin::op ||
+         frame.location.file.ends_with(".py");
 }
 
 }  // namespace
@@ -40,16 +44,19 @@ std::vector<StackFacts> facts_of_stacks(const Samples& samples) {
   for (std::size_t index = 1; index < all.size(); ++index) {
     const Frame& frame = samples.frames[samples.stacks[index].frame];
     StackFacts& facts = all[index] = all[samples.stacks[index].outer];
+    if (facts.in_profiler && !ends_our_work(frame)) {
+      continue;
+    }
     const bool is_operator = frame.origin == Origin::op;
     if (takes_line_from(frame, facts.line)) {
       facts = {.line = &frame, .in_operator = facts.in_operator};
     } else if (facts.callee == nullptr || (is_operator && facts.callee->origin != Origin::op) ||
-               decorates(*facts.callee, frame)) {
+               is_decorator(*facts.callee)) {
       facts.callee = &frame;
     }
     facts.in_operator = facts.in_operator || (is_operator && frame.location.function != kAotModel);
-    facts.in_torch =
-        facts.in_torch || frame.origin == Origin::torch || frame.origin == Origin::profiler;
+    facts.in_profiler = frame.origin == Origin::profiler;
+    facts.in_torch = facts.in_torch || frame.origin == Origin::torch || facts.in_profiler;
   }
   return all;
 }

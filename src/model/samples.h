@@ -125,6 +125,7 @@ struct StackFacts {
   const Frame* line = nullptr;
   const Frame* callee = nullptr;  ///< The outermost operator, or else what the line called.
   bool in_operator = false;
+  bool in_profiler = false;
   bool in_torch = false;  ///< Between the line and the top of the stack; the profiler counts too.
 
   [[nodiscard]] bool has_user_line() const {

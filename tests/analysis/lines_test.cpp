@@ -69,6 +69,10 @@ TEST_CASE("a line calls what our wrapper wraps, and never what that does itself"
   CHECK(callee_under_ours({{.file = "sgd.py", .line = 3, .function = "sgd"}, Origin::torch}) ==
         "sgd");
   CHECK(callee_under_ours(other_frame("PyCFuncPtr_call", Origin::system)) == "step");
+  const detail::Frame foreign_call{{.function = "PyCFuncPtr_call"}, Origin::library};
+  const Profile at_exit =
+      MadeUpSamples().add({other_frame("_finish", Origin::profiler), foreign_call}, 9).profile();
+  CHECK(at_exit.lines().rows.empty());
 }
 
 TEST_CASE("idle threads and set-up are shown apart") {

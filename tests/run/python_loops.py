@@ -25,12 +25,13 @@ def update(optimizer, loss):
     optimizer.step()
 
 
-def in_backward():
+def in_backward(after_update=lambda parameter: None):
     optimizers = {each: torch.optim.Adam([each]) for each in model.parameters()}
 
     def apply(parameter):
         optimizers[parameter].step()
         optimizers[parameter].zero_grad()
+        after_update(parameter)
 
     for parameter in optimizers:
         parameter.register_post_accumulate_grad_hook(apply)
@@ -167,6 +168,80 @@ def through_data():
         if step % 10 == 9:
             with torch.no_grad():
                 model(torch.ones(4)).argmax()
+
+
+def assigning_data():
+    for _ in range(STEPS):
+        loss_of(model).backward()
+        for parameter in model.parameters():
+            parameter.data = parameter.data - 0.01 * parameter.grad
+            parameter.grad.data.zero_()
+
+
+def saliency():
+    point = torch.ones(4, requires_grad=True)
+    for _ in range(STEPS):
+        model(point).sum().backward()
+        point.grad.data.zero_()
+
+
+def mixed_precision():
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(STEPS):
+        with torch.autocast("cpu"):
+            output = model(torch.ones(2, 4))
+        update(optimizer, mse_loss(output.float(), torch.ones(2, 4)))
+        for _ in range(4 * (step % 10 == 9)):
+            with torch.no_grad(), torch.autocast("cpu"):
+                model(torch.ones(2, 4)).argmax()
+
+
+def adversarial():
+    """It attacks each batch in eval mode, to train and to test."""
+
+    def attacked(batch):
+        model.eval()
+        batch.requires_grad_()
+        for _ in range(10):
+            model(batch.exp()).sum().backward()
+            model.zero_grad()
+            time.sleep(0.002)
+        return batch + batch.grad.sign()
+
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(3):
+        for batch in DataLoader(torch.ones(STEPS // 3, 4)):
+            inputs = attacked(batch)
+            model.train()
+            update(optimizer, mse_loss(model(inputs), batch))
+        model.eval()
+        for batch in DataLoader(torch.ones(4, 4)):
+            inputs = attacked(batch)
+            with torch.no_grad():
+                model(inputs).argmax()
+        model.train()
+
+
+def adjoint():
+    """Its updates run inside backward, and so does another backward pass after them."""
+
+    def differentiate(_):
+        with torch.enable_grad():
+            point = torch.ones(1, requires_grad=True)
+            torch.autograd.grad(point.sin(), point)
+
+    in_backward(after_update=differentiate)
+
+
+def never_back_to_train_mode():
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for _ in range(3):
+        for batch in DataLoader(torch.ones(STEPS // 3, 4)):
+            update(optimizer, mse_loss(model(batch), batch))
+        model.eval()
+        with torch.no_grad():
+            for batch in DataLoader(torch.ones(4, 4)):
+                model(batch).argmax()
 
 
 def lazy():

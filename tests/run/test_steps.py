@@ -113,6 +113,17 @@ def test_a_first_step_that_makes_buffers_begins_where_the_others_do():
     assert by_phase("aten::erf") == {"set-up": 1}
 
 
+def test_an_attack_is_part_of_the_step_or_the_test_pass_that_it_serves():
+    stepscope("run", "--", sys.executable, LOOPS, "adversarial")
+    assert (rank()["step_count"], rank()["validation"]["count"]) == (STEPS, 3)
+    assert by_phase("aten::exp") == {"forward": 10 * STEPS, "validation": 10 * 3 * 4}
+
+
+def test_zeroing_a_gradient_is_no_update():
+    stepscope("run", "--", sys.executable, LOOPS, "saliency")
+    assert rank()["step_count"] == 0
+
+
 def test_a_frameworks_checkpoint_of_several_files_is_one():
     pytest.importorskip("accelerate")
     stepscope("run", "--", sys.executable, LOOPS, "accelerated")
@@ -285,6 +296,10 @@ def test_a_libtorch_from_dlopen_is_profiled_from_its_first_operator(scenario):
         ("forgot_no_grad", STEPS, 3),
         ("overflowing", STEPS, 0),
         ("through_data", STEPS, 3),
+        ("assigning_data", STEPS, 0),
+        ("mixed_precision", STEPS, 3),
+        ("adjoint", STEPS, 0),
+        ("never_back_to_train_mode", STEPS, 3),
     ],
 )
 def test_a_python_iteration_is_one_step(loop, losses, passes):

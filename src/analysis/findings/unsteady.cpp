@@ -72,8 +72,9 @@ Result unsteady(const Evidence& run) {
       "on the machine.";
   return Finding{.id = "unsteady",
                  .message = "Step times vary widely: the median is " + spoken_us(times.median_us) +
-                            ", but the mean is " + spoken_us(times.mean_us) +
-                            ", and the slowest takes " + spoken_us(times.max_us) + ". " + stretch,
+                            ", the slowest takes " + spoken_us(times.max_us) +
+                            ", and the mean of the others after the first is " +
+                            spoken_us(times.mean_us) + ". " + stretch,
                  .change_in_cpp = change,
                  .change_in_python = change,
                  .estimated_saving_us = times.mean_us - times.median_us};

@@ -27,6 +27,9 @@ class InjectedRun {
 
   /// Calls `action` with the loop's finder, unless steps are requests or the profiler has stopped.
   void with_steps(const auto& action) {
+    if (requests() != nullptr) {
+      return;  // Serving threads must not wait for one another here.
+    }
     const std::scoped_lock lock(mutex_);
     if (is_running() && steps_) {
       action(*steps_);

@@ -87,7 +87,11 @@ std::size_t Iterations::next_size(bool is_final) const {
 }
 
 bool Iterations::seem_whole() const {
-  return !turns_.empty() && last_size_ > 0 &&
+  std::size_t optimizers = 0;  // There may be one for each parameter, so they are counted first.
+  for (const Turn& turn : turns_) {
+    optimizers += turn.optimizers.size();
+  }
+  return last_size_ > 0 && !turns_.empty() && optimizers >= last_optimizers_.size() &&
          std::ranges::all_of(last_optimizers_, [&](OptimizerId optimizer) {
            return std::ranges::any_of(
                turns_, [&](const Turn& turn) { return turn.optimizers.contains(optimizer); });

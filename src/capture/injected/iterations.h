@@ -49,6 +49,8 @@ class Iterations {
   [[nodiscard]] const std::optional<Turn>& open_turn() const { return open_; }
   /// The first of those that are in no iteration, or else the one that is to come.
   [[nodiscard]] Turn first_turn(std::int64_t resume_ns) const;
+  /// A batch has come that no turn has used yet.
+  [[nodiscard]] bool has_fetched() const { return has_fetched_; }
   [[nodiscard]] bool knows(OptimizerId optimizer) const;
 
   /// How many of the turns are the next iteration. 0 if that is not known yet, which is never the

@@ -54,7 +54,8 @@ void StepCutter::resume_at(std::int64_t time_ns) {
 }
 
 void StepCutter::begin_long_step(const Turn& turn, bool is_fetching, std::int64_t until_ns) {
-  if (!thread_ || ((steps_ > 0 || has_guessed_start_) && turn.resume_ns <= start_ns_)) {
+  // It guesses only once, or a program that never updates would be nothing but set-up.
+  if (!thread_ || (steps_ > 0 ? turn.resume_ns <= start_ns_ : has_guessed_start_)) {
     return;
   }
   const std::int64_t earliest_ns = std::max(turn.resume_ns, start_ns_);
@@ -139,7 +140,8 @@ void StepCutter::cut_setup(const Turn& first, const Turn& last, const Turn* next
       const std::int64_t lead_ns = next_start_ns - end_of(tail_, last.end_ns, next_start_ns);
       start_ns = std::max(start_ns - lead_ns, end_of(before, earliest_ns, start_ns));
     } else if (!marker_.empty() && !before.empty() &&
-               calls_in(*thread_, {start_ns, first.backward_ns}, 1).front().is_operator) {
+               std::ranges::any_of(calls_in(*thread_, {start_ns, first.backward_ns}, 1),
+                                   &LoggedCall::is_operator)) {
       start_ns = earliest_ns;  // One operator says nothing of where its step began.
     }
   }

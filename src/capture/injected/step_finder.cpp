@@ -51,7 +51,9 @@ bool StepFinder::follows(const Sighting& sighting, bool is_end) {
     iterations_.forget_fetches();
     cpp_fetch_ns_ = no_grad_ns_ = std::nullopt;
     is_in_backward_ = false;
-    saves_ = 0;
+    if (std::exchange(saves_, 0) > 0) {
+      session_->set_saving(false);
+    }
   }
   updates_elsewhere_ = has_updated ? 0 : updates_elsewhere_;
   nodes_ = sighting.nodes;
@@ -67,8 +69,8 @@ void StepFinder::begin(const Sighting& sighting) {
   } else if (sighting.sign == Sign::fetch) {
     fetch_ns_ = now_ns;
     begin_fetch(now_ns);
-  } else if (sighting.sign == Sign::gradients && has_updated_ && validation_.is_in_eval_mode()) {
-    return;  // A model's output may be a gradient, as a force is.
+  } else if (is_part_of_evaluation(sighting.sign)) {
+    return;
   } else if (sighting.sign == Sign::backward || sighting.sign == Sign::gradients) {
     begin_backward(sighting);
   } else if (sighting.sign == Sign::save) {
@@ -78,7 +80,12 @@ void StepFinder::begin(const Sighting& sighting) {
   } else {
     end_inference(now_ns, std::nullopt);
     if (sighting.sign == Sign::zero_grad) {
-      forget_warm_up();
+      // One batch may have several backward passes before the one that trains, as in an attack.
+      const std::optional<Turn>& turn = iterations_.open_turn();
+      is_warm_up_if_fetches_ = turn && turn->follows_fetch && !iterations_.has_fetched();
+      if (!is_warm_up_if_fetches_) {
+        forget_warm_up();
+      }
     }
   }
 }
@@ -121,7 +128,7 @@ void StepFinder::note(const Sighting& sighting) {
   if (sighting.sign == Sign::optimizer_made) {
     note_new_optimizer(sighting);
   } else if (sighting.sign == Sign::eval_mode) {
-    validation_.note_eval_mode(now_ns, sighting.nodes);
+    validation_.note_eval_mode(now_ns, sighting.nodes, iterations_.has_fetched());
   } else if (sighting.sign == Sign::train_mode) {
     end_inference(now_ns, sighting.nodes);
     resume_ns_ = seeks_resume_ ? now_ns : resume_ns_;
@@ -180,7 +187,7 @@ void StepFinder::end_no_grad(const Sighting& sighting) {
   const std::optional<std::int64_t> start_ns = std::exchange(no_grad_ns_, {});
   const std::optional<OptimizerId> parameter = std::exchange(written_, {});
   look_for_validation(now_ns);
-  if (validation_.end_no_grad(now_ns) && validation_ns_) {
+  if (validation_.end_no_grad(now_ns, sighting.nodes) && validation_ns_) {
     iterations_.forget_fetches();
     pause_until(now_ns);
   }
@@ -260,11 +267,19 @@ void StepFinder::settle(std::int64_t now_ns) {
   }
 }
 
+/// A model's output may be a gradient, as a force is, and a test set may be attacked.
+bool StepFinder::is_part_of_evaluation(Sign sign) const {
+  const bool uses_gradients = sign == Sign::backward || sign == Sign::zero_grad;
+  return has_updated_ &&
+         (sign == Sign::gradients ? validation_.is_in_eval_mode()
+                                  : uses_gradients && validation_.is_in_test_pass());
+}
+
 /// A loop may update each parameter by itself.
 bool StepFinder::is_update_of(OptimizerId parameter) const {
   const std::vector<Turn>& turns = iterations_.turns();
-  return seeks_writes() && (iterations_.open_turn() ||
-                            (!turns.empty() && !turns.back().optimizers.contains(parameter)));
+  return !has_optimizer_ && (iterations_.open_turn() ||
+                             (!turns.empty() && !turns.back().optimizers.contains(parameter)));
 }
 
 void StepFinder::note_new_optimizer(const Sighting& sighting) {
@@ -307,6 +322,9 @@ void StepFinder::begin_fetch(std::int64_t start_ns) {
   if (has_marker_) {
     return;
   }
+  if (std::exchange(is_warm_up_if_fetches_, false)) {
+    forget_warm_up();
+  }
   validation_.note_fetch();
   look_for_validation(start_ns);
   // A program may make its loader ready long before it trains.
@@ -348,12 +366,12 @@ void StepFinder::begin_backward(const Sighting& sighting) {
   }
   if (!iterations_.open_turn() && iterations_.turns().empty()) {
     cutter_.resume_at(resume_ns_);
+    const std::int64_t since_ns = std::max(optimizer_made_ns_, last_backward_.end_ns);
     const auto is_inference = [](const LoggedCall& call) {
       return call.is_of_model && call.sequence < 0;
     };
     if (!has_updated_ && cutter_.thread() &&
-        std::ranges::any_of(calls_in(*cutter_.thread(), {optimizer_made_ns_, now_ns}),
-                            is_inference)) {
+        std::ranges::any_of(calls_in(*cutter_.thread(), {since_ns, now_ns}), is_inference)) {
       validation_.expect_inference();
     }
   }

@@ -44,8 +44,10 @@ class StepFinder {
   bool note_write(OptimizerId parameter);
   /// For one that writes to what may be a parameter's `.data`, which needs no region round it.
   void end_data_write(OptimizerId parameter, detail::Interval time);
-  /// Whether a write to a parameter may be the loop's update.
-  [[nodiscard]] bool seeks_writes() const { return !has_optimizer_ && !has_marker_; }
+  /// Not beside an optimizer, since clipping writes to the gradients' `.data`.
+  [[nodiscard]] bool seeks_data_writes() const {
+    return !has_optimizer_ && optimizer_made_ns_ == 0 && !has_marker_;
+  }
 
   /// For a loop that has gone quiet, or is in a long validation pass.
   void tick(std::int64_t now_ns);
@@ -57,6 +59,7 @@ class StepFinder {
   [[nodiscard]] bool has_steps() const { return cutter_.steps() > 0; }
 
  private:
+  [[nodiscard]] bool is_part_of_evaluation(Sign sign) const;
   [[nodiscard]] bool is_update_of(OptimizerId parameter) const;
   void note_new_optimizer(const Sighting& sighting);
   void begin_pass(std::int64_t now_ns);
@@ -91,6 +94,7 @@ class StepFinder {
   std::int64_t step_ns_ = 0;
   bool has_updated_ = false;
   bool has_optimizer_ = false;  ///< Then nothing else that writes to parameters is an update.
+  bool is_warm_up_if_fetches_ = false;  ///< The open turn's gradients have been thrown away.
   bool is_in_backward_ = false;
   bool has_updated_in_backward_ = false;
   detail::Interval last_backward_{};

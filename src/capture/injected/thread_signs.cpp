@@ -13,6 +13,7 @@
 #include "base/run_protocol.h"
 #include "capture/injected/data_writes.h"
 #include "capture/injected/process_run.h"
+#include "capture/injected/thread_watch.h"
 #include "capture/operators/callbacks.h"
 #include "model/roles.h"
 
@@ -29,7 +30,7 @@ struct ThreadSigns {
   std::array<Open, kLastingSigns> open{};
   int depth = 0;  ///< Of all kinds that hide the signs inside them.
   bool has_gradients = true;
-  bool watches_operators = false;
+  ThreadWatch no_grad_watch{};
   // In the open no-grad region.
   bool has_seen_operator = false;
   bool has_read_parameter = false;
@@ -64,12 +65,8 @@ bool tell(Sighting sighting, bool is_end, const auto& action) {
   return is_told;
 }
 
-/// The callback costs every operator of every thread, so it is on only until it has its answer.
 void watch_operators(bool watches) {
-  // In a forked child that is not profiled, switching could wait for a lock that nobody frees.
-  if (std::exchange(own_signs.watches_operators, watches) != watches && own_process() != nullptr) {
-    no_grad_callback->choose(watches ? std::optional<std::size_t>(0) : std::nullopt);
-  }
+  own_signs.no_grad_watch.set(watches, no_grad_callback);
 }
 
 /// The first tensor among some inputs that needs gradients, or 0.
@@ -92,7 +89,7 @@ bool is_in_custom_function() {
 }
 
 std::unique_ptr<at::ObserverContext> on_no_grad_operator(const at::RecordFunction& function) {
-  if (!own_signs.watches_operators) {
+  if (!own_signs.no_grad_watch.is_on()) {
     return nullptr;
   }
   if (!std::exchange(own_signs.has_seen_operator, true) && is_in_custom_function()) {
@@ -102,7 +99,7 @@ std::unique_ptr<at::ObserverContext> on_no_grad_operator(const at::RecordFunctio
   if (own_signs.depth > 0) {
     return nullptr;
   }
-  const c10::ArrayRef<const c10::IValue> inputs = function.inputs();
+  const c10::ArrayRef<const c10::IValue> inputs = detail::own_inputs(function);
   const bool is_of_model = detail::is_model_operator(function.name());
   const bool writes = detail::writes_in_place(function.name()) && !inputs.empty();
   const std::uintptr_t written = writes ? parameter_among(inputs.slice(0, 1)) : 0;
@@ -170,8 +167,10 @@ void begin_sign(Sign sign) {
   watch_data_writes(false);
   open.start_ns = time_now();
   // An optimizer may run a closure, and a backward pass may run optimizers.
-  const bool trains = sign == Sign::update || sign == Sign::backward || sign == Sign::gradients ||
-                      sign == Sign::zero_grad;
+  const bool is_backward = sign == Sign::backward || sign == Sign::gradients;
+  const bool is_inner_pass = open_sign(Sign::backward).depth + open_sign(Sign::gradients).depth > 1;
+  const bool trains =
+      sign == Sign::update || sign == Sign::zero_grad || (is_backward && !is_inner_pass);
   const bool counts = sign != Sign::compilation && open_sign(Sign::compilation).depth == 0 &&
                       (!is_inside || (trains && open_sign(Sign::fetch).depth == 0));
   open.is_told = counts && (tell({.sign = sign, .time = {open.start_ns, open.start_ns}}, false,
@@ -194,7 +193,7 @@ void end_sign(Sign sign, std::uintptr_t optimizer, bool has_failed) {
           .has_failed = has_failed},
          true, [&](StepFinder& steps, const Sighting& sighting) {
            steps.end(sighting);
-           seeks_writes = steps.seeks_writes();
+           seeks_writes = steps.seeks_data_writes();
          });
     watch_data_writes(seeks_writes && own_signs.depth == 0 &&
                       (sign == Sign::backward || sign == Sign::gradients));

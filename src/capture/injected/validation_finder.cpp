@@ -5,8 +5,9 @@
 
 namespace stepscope::injected {
 
-void ValidationFinder::note_eval_mode(std::int64_t now_ns, std::uint64_t nodes) {
+void ValidationFinder::note_eval_mode(std::int64_t now_ns, std::uint64_t nodes, bool has_batch) {
   if (!eval_ns_) {
+    has_batch_ = has_batch;
     eval_ns_ = now_ns;
     nodes_at_eval_ = nodes;
   }
@@ -20,7 +21,7 @@ void ValidationFinder::note_last_fetch(std::int64_t end_ns) {
 
 void ValidationFinder::begin_no_grad(std::int64_t now_ns, std::uint64_t nodes) {
   region_ns_ = now_ns;
-  region_nodes_ = nodes;
+  follows_cast_ = nodes - nodes_ == kNodesOfACast;
   region_has_model_ = false;
 }
 
@@ -30,15 +31,15 @@ void ValidationFinder::note_inference(bool is_of_model) {
   }
   if (!inference_ || (is_of_model && !is_of_model_)) {
     inference_ = {.start_ns = region_ns_, .end_ns = region_ns_};
-    nodes_ = region_nodes_;
     batches_ = 0;
   }
   region_has_model_ = true;
   is_of_model_ = is_of_model;
-  ++batches_;
+  batches_ += follows_cast_ && batches_ > 0 ? 0 : 1;
 }
 
-bool ValidationFinder::end_no_grad(std::int64_t now_ns) {
+bool ValidationFinder::end_no_grad(std::int64_t now_ns, std::uint64_t nodes) {
+  nodes_ = nodes;
   if (region_has_model_ && inference_) {
     inference_->end_ns = now_ns;
   }
@@ -71,7 +72,9 @@ std::optional<std::int64_t> ValidationFinder::find_start(std::int64_t now_ns) co
 
 std::optional<std::int64_t> ValidationFinder::find_start_with_gradients(std::int64_t now_ns,
                                                                         std::uint64_t nodes) const {
-  return turns_ > 0 && eval_ns_ && nodes != nodes_at_eval_ && is_long(now_ns - *eval_ns_)
+  // Adversarial training attacks each of its batches in eval mode.
+  return turns_ > 0 && eval_ns_ && (!has_batch_ || is_in_test_pass()) && nodes != nodes_at_eval_ &&
+                 is_long(now_ns - *eval_ns_)
              ? std::optional(earliest_sign(*eval_ns_))
              : std::nullopt;
 }

@@ -12,8 +12,9 @@ namespace stepscope::injected {
 /// clock.
 class ValidationFinder {
  public:
-  /// `nodes` is the number of autograd nodes that the thread has made.
-  void note_eval_mode(std::int64_t now_ns, std::uint64_t nodes);
+  /// `nodes` is the number of autograd nodes that the thread has made. `has_batch` is true if
+  /// training has fetched one, and not used it yet.
+  void note_eval_mode(std::int64_t now_ns, std::uint64_t nodes, bool has_batch);
   void note_pass(std::int64_t start_ns) { pass_ns_ = start_ns; }
   void note_fetch() { batches_ += inference_ ? 1 : 0; }
   /// A loader has run out, which is the end of a pass that read it.
@@ -22,7 +23,7 @@ class ValidationFinder {
   /// For an operator in that region that models are made of or, failing that, reads a parameter.
   void note_inference(bool is_of_model);
   /// True if a model ran in it.
-  bool end_no_grad(std::int64_t now_ns);
+  bool end_no_grad(std::int64_t now_ns, std::uint64_t nodes);
   void note_turn(std::int64_t end_ns);
   /// Inference came before the first backward pass, so it may come before the second too.
   void expect_inference() { expects_inference_ = true; }
@@ -34,9 +35,11 @@ class ValidationFinder {
   }
 
   [[nodiscard]] bool is_in_eval_mode() const { return eval_ns_.has_value(); }
-  /// Whether the model has run with gradients on since the inference so far began.
+  /// A loader has begun a pass in eval mode.
+  [[nodiscard]] bool is_in_test_pass() const { return eval_ns_ && pass_ns_ >= eval_ns_; }
+  /// Whether the model has run with gradients on since the inference's last no-grad region.
   [[nodiscard]] bool has_trained(std::uint64_t nodes) const {
-    return inference_ && nodes != nodes_;
+    return inference_ && nodes - nodes_ > kNodesOfACast && !is_in_test_pass();
   }
   /// Where the validation pass began that is under way, if one is.
   [[nodiscard]] std::optional<std::int64_t> find_start(std::int64_t now_ns) const;
@@ -47,22 +50,26 @@ class ValidationFinder {
   std::int64_t end_inference(std::int64_t now_ns, bool was_validation);
 
  private:
+  /// Autocast switches gradients on for each weight that it casts, even inside a no-grad region.
+  static constexpr std::uint64_t kNodesOfACast = 1;
+
   [[nodiscard]] bool is_long(std::int64_t time_ns) const;
   [[nodiscard]] std::int64_t earliest_sign(std::int64_t start_ns) const;
 
   // Since the last backward pass, update, save or switch to training mode.
   std::optional<std::int64_t> eval_ns_;
   std::uint64_t nodes_at_eval_ = 0;
+  bool has_batch_ = false;
   std::optional<std::int64_t> pass_ns_;
   std::optional<detail::Interval> inference_;  ///< From its first no-grad region to its last.
-  std::uint64_t nodes_ = 0;
   bool is_of_model_ = false;
   std::int64_t batches_ = 0;  ///< Regions and fetches in it.
 
   // Of the open no-grad region.
   std::int64_t region_ns_ = 0;
-  std::uint64_t region_nodes_ = 0;
   bool region_has_model_ = false;
+  bool follows_cast_ = false;  ///< So it goes on with the batch of the region before it.
+  std::uint64_t nodes_ = 0;    ///< At the end of that region.
 
   std::int64_t turns_ = 0;
   std::int64_t turn_end_ns_ = 0;

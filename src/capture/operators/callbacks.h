@@ -1,17 +1,25 @@
 #pragma once
 
+#include <ATen/core/ivalue.h>
 #include <ATen/record_function.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <vector>
 
 namespace stepscope::detail {
 
+/// TorchScript passes its whole stack, of which only the top is the operator's.
+inline c10::ArrayRef<const c10::IValue> own_inputs(const at::RecordFunction& function) {
+  const c10::ArrayRef<const c10::IValue> all = function.inputs();
+  return all.slice(all.size() > 2 ? all.size() - std::min(all.size(), function.num_inputs()) : 0);
+}
+
 /// Variants of one global RecordFunction callback, of which at most one is switched on.
 ///
 /// LibTorch forbids adding or removing a callback while operators run. So make each of these when
-/// the library is loaded, and never destroy it.
+/// the library is loaded, or `stepscope run` first starts, and never destroy it.
 class CallbackSwitch {
  public:
   explicit CallbackSwitch(std::vector<at::RecordFunctionCallback> variants);

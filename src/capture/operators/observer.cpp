@@ -61,11 +61,7 @@ template <bool kWithShapes>
   }
   const ObserverSettings& settings = thread->settings;
   const std::string_view name = function.name();
-  // TorchScript passes its whole stack, of which only the top is the operator's.
-  const ObservedCall::Inputs all = function.inputs();
-  const std::size_t extra =
-      all.size() > 2 ? all.size() - std::min(all.size(), function.num_inputs()) : 0;
-  const ObservedCall call(name, all.slice(extra), settings, thread->layer, thread->stack.get());
+  const ObservedCall call(name, own_inputs(function), settings, thread->layer, thread->stack.get());
   const auto inputs = [&](auto& key) {
     if (settings.counts_work && needs_values(name)) [[unlikely]] {
       add_inputs_and_values(key, function.inputs());

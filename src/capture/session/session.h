@@ -28,7 +28,7 @@ struct SnapshotOptions {
   bool whole_run = false;   ///< Overrides that, and `acc_events`.
 };
 
-/// A step or a request that `stepscope run` has found, some time after it began.
+/// A step that `stepscope run` has found, some time after it began.
 struct FoundStep {
   Interval time{};
   std::shared_ptr<ThreadLog> thread{};

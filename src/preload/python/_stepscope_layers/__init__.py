@@ -41,11 +41,11 @@ class Layers:
     """Make one, before the program makes its models. Any thread may call it."""
 
     def __init__(self, library_name: str) -> None:
-        library = ctypes.CDLL(library_name)
+        self._watch = ctypes.CDLL(library_name).stepscope_injected_watch
+        # These keep Python's lock, or each module's call would give other threads a turn.
+        library = ctypes.PyDLL(library_name)
         self._state = library.stepscope_injected_layer_state
-        self._watch = library.stepscope_injected_watch
-        # It keeps Python's lock, or each module's call would give other threads a turn.
-        enter_layer = ctypes.PyDLL(library_name).stepscope_injected_enter_layer
+        enter_layer = library.stepscope_injected_enter_layer
         self._models = Watchlist()
         self._tracker = LayerTracker(self, enter_layer, self._models, finds_models=True)
         never_compile(*note_future_modules(), Layers.sync)

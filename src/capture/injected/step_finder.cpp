@@ -174,9 +174,12 @@ void StepFinder::end_marker(Interval time) {
 
 void StepFinder::tick(std::int64_t now_ns) {
   constexpr std::int64_t kQuietNs = 500'000'000;
+  // With no loader, only the second step shows where the first began, so that is worth a wait.
+  constexpr std::int64_t kFirstQuietNs = 5'000'000'000;
+  const bool knows_start = has_steps() || iterations_.first_turn(resume_ns_).follows_fetch;
   look_for_validation(now_ns);
   // A loop that hangs, or is killed, must not lack its last step.
-  if (now_ns - last_sign_ns_ > std::max(kQuietNs, 3 * step_ns_)) {
+  if (now_ns - last_sign_ns_ > std::max(knows_start ? kQuietNs : kFirstQuietNs, 3 * step_ns_)) {
     cut_steps_if_whole(now_ns);
   }
 }

@@ -10,10 +10,13 @@ Batch batch_of_request(const ThreadRecords& thread, const EventRecord& request, 
     return std::ranges::lower_bound(thread.begun, time_ns, {}, &EventRecord::start_ns);
   };
   // The request's own range may be an operator's, and shows nothing of what is inside it.
-  const auto first =
-      std::find_if(from(part.start_ns), from(part.end_ns), [&](const EventRecord* range) {
-        return range->start_ns > request.start_ns || role_of(*range) != Role::other;
-      });
+  auto first = from(part.start_ns);
+  if (request.start_ns == part.start_ns) {
+    first = std::find_if(first, from(part.end_ns), [](const EventRecord* range) {
+      return is_operator_or_user_range(range->key->kind);
+    });
+    first += first != from(part.end_ns) && role_of(**first) == Role::other ? 1 : 0;
+  }
   return {.time = part,
           .step = BatchStep{.loop_thread = thread.thread.get(), .start_ns = part.start_ns},
           .threads = {{.thread = thread.thread,

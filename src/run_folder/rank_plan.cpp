@@ -138,7 +138,7 @@ std::vector<RankFiles> plan_ranks(Files files, Notices& notices) {
       for (rank = 0; ranks.contains(rank);) {
         ++rank;
       }
-      notices.push_back(first_file(process).path.string() + " is shown as rank " +
+      notices.push_back(first_file(process).path.filename().string() + " is shown as rank " +
                         std::to_string(rank) + ": another process ran as rank " +
                         std::to_string(claimed) + " at the same time");
     }

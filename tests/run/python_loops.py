@@ -248,11 +248,11 @@ def lazy():
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     torch.ones(1).erf()
     mask = None
-    for _ in range(STEPS):
+    for step in range(STEPS):
         batch = torch.rand(2, 4).exp().neg()
         mask = torch.eye(2, 4) if mask is None else mask
         update(optimizer, mse_loss(model(batch * mask), batch))
-        time.sleep(0.05)
+        time.sleep(step == 0)  # The mask may take as long as a step, however busy the machine is.
 
 
 def long_fetches():
@@ -289,6 +289,19 @@ def accelerated():
         update(optimizer, loss_of(net))
         if step % 10 == 9:
             accelerator.save_state("saved")
+
+
+def serve():
+    model(torch.ones(4))  # A warm-up.
+    for _ in range(STEPS):
+        with torch.profiler.record_function("request"):
+            model(torch.ones(4))
+
+
+def forked_server():
+    worker = torch.multiprocessing.get_context("fork").Process(target=serve)
+    worker.start()
+    worker.join()
 
 
 def train_as_rank(rank):

@@ -219,6 +219,12 @@ def test_each_request_is_a_step_of_its_own_thread():
     stepscope("report", "profile", "-o", "report.html")
 
 
+def test_a_servers_forked_worker_has_its_layers():
+    stepscope("run", "--request", "request", "--", sys.executable, LOOPS, "forked_server")
+    assert counts()["request"] == counts()["aten::relu"] == rank()["step_count"] == STEPS
+    assert "Sequential.1" in [layer["name"] for layer in rank()["layers"]]
+
+
 def test_requests_may_overlap_on_one_thread_and_end_on_another():
     stepscope("run", "--request", "req*", "--", TRAINER, "interleaved")
     for path in ("profile", "profile/traces"):

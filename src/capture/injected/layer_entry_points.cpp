@@ -3,9 +3,11 @@
 #include <stepscope/profiler.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <span>
 
+#include "base/run_protocol.h"
 #include "capture/injected/process_run.h"
 
 namespace stepscope::injected {
@@ -19,8 +21,13 @@ void with_profiler(const std::function<void(Profiler&)>& action) noexcept {
 }  // namespace stepscope::injected
 
 int stepscope_injected_layer_state() {
+  using namespace stepscope::injected;
+  if (own_process() == nullptr) {
+    return std::getenv(kRequestVariable) != nullptr || std::getenv(kMarkerVariable) != nullptr ? 3
+                                                                                               : 0;
+  }
   int state = 0;
-  stepscope::injected::with_profiler([&state](const stepscope::Profiler& profiler) {
+  with_profiler([&state](const stepscope::Profiler& profiler) {
     if (profiler.is_recording()) {
       state = profiler.is_watching() ? 2 : 1;
     }

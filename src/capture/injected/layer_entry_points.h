@@ -24,7 +24,7 @@ struct StepscopeLayer {
 };
 
 /// 0 if operators are not being recorded. Otherwise 1 if the profiler has been told of no model, as
-/// when it has started again, and 2 if it has.
+/// in a forked child, and 2 if it has. 3 in a forked child that a marker or a request may start.
 STEPSCOPE_API int stepscope_injected_layer_state();
 /// As `Profiler::watch_outline`. It leaves `ids` as they are if the profiler is not running.
 STEPSCOPE_API void stepscope_injected_watch(const char* name, const StepscopeLayer* layers,

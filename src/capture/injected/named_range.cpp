@@ -3,10 +3,12 @@
 #include <ATen/record_function.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <memory>
 #include <string_view>
 #include <utility>
 
+#include "base/run_protocol.h"
 #include "capture/operators/callbacks.h"
 
 namespace stepscope::injected {
@@ -15,13 +17,18 @@ namespace {
 struct Watched {
   std::string name;
   bool is_prefix;
-  bool ranges_overlap;
+  bool are_requests;
   RangeEnd (*on_start)();
   detail::CallbackSwitch* on_operators = nullptr;
   std::atomic<bool> is_users_range{false};
 };
 
 Watched* watched = nullptr;  // Never destroyed, since operators may run during exit.
+// For requests. These come before the profiler's callbacks.
+constinit detail::CallbackSwitch* early_on_ranges = nullptr;
+constinit detail::CallbackSwitch* early_on_operators = nullptr;
+/// On its way from the callback before the profiler's to the one after it.
+constinit thread_local at::ObserverContext* begun_early = nullptr;
 
 struct OpenRange final : at::ObserverContext {
   RangeEnd on_end;
@@ -37,10 +44,11 @@ std::unique_ptr<at::ObserverContext> on_range_start(const at::RecordFunction& fu
   }
   // Now that it is known to be no operator, operators need not pay for a callback.
   if (function.scope() == at::RecordScope::USER_SCOPE && !watched->is_users_range.exchange(true)) {
+    early_on_operators->choose(std::nullopt);
     watched->on_operators->choose(std::nullopt);
   }
   auto range = std::make_unique<OpenRange>();
-  if (!watched->ranges_overlap || function.scope() != at::RecordScope::USER_SCOPE) {
+  if (!watched->are_requests || function.scope() != at::RecordScope::USER_SCOPE) {
     thread_local const auto is_inside = std::make_shared<std::atomic<bool>>(false);
     if (is_inside->exchange(true)) {
       return nullptr;
@@ -49,6 +57,35 @@ std::unique_ptr<at::ObserverContext> on_range_start(const at::RecordFunction& fu
   }
   range->on_end = watched->on_start();
   return range;
+}
+
+std::unique_ptr<at::ObserverContext> begin_early(const at::RecordFunction& function) {
+  begun_early = on_range_start(function).release();
+  return nullptr;
+}
+
+std::unique_ptr<at::ObserverContext> take_begun_early(const at::RecordFunction& /*function*/) {
+  return std::unique_ptr<at::ObserverContext>(std::exchange(begun_early, nullptr));
+}
+
+at::RecordFunctionCallback for_ranges(at::RecordFunctionCallback callback) {
+  return callback.scopes({at::RecordScope::USER_SCOPE});
+}
+
+at::RecordFunctionCallback for_operators(at::RecordFunctionCallback callback) {
+  using at::RecordScope;
+  return callback.scopes({RecordScope::FUNCTION, RecordScope::BACKWARD_FUNCTION,
+                          RecordScope::TORCHSCRIPT_FUNCTION, RecordScope::STATIC_RUNTIME_OP,
+                          RecordScope::STATIC_RUNTIME_MODEL});
+}
+
+/// Callbacks run in the order of adding, and this constructor runs before the profiler's.
+[[gnu::constructor(1000)]] void add_early_callbacks() {
+  if (std::getenv(kOutputVariable) != nullptr) {
+    const at::RecordFunctionCallback callback(begin_early);
+    early_on_ranges = new detail::CallbackSwitch({for_ranges(callback)});
+    early_on_operators = new detail::CallbackSwitch({for_operators(callback)});
+  }
 }
 
 void on_range_end(const at::RecordFunction& /*function*/, at::ObserverContext* context) {
@@ -66,20 +103,22 @@ void on_range_end(const at::RecordFunction& /*function*/, at::ObserverContext* c
 
 }  // namespace
 
-void watch_named_range(const std::string& name, bool ranges_overlap, RangeEnd (*on_start)()) {
+void watch_named_range(const std::string& name, bool are_requests, RangeEnd (*on_start)()) {
   const bool is_prefix = name.ends_with('*');
   watched = new Watched{.name = name.substr(0, name.size() - (is_prefix ? 1 : 0)),
                         .is_prefix = is_prefix,
-                        .ranges_overlap = ranges_overlap,
+                        .are_requests = are_requests,
                         .on_start = on_start};
-  // Callbacks run in the order of adding, so the profiler has logged the range's start and end.
-  using at::RecordScope;
-  at::RecordFunctionCallback callback(on_range_start, on_range_end);
-  at::addGlobalCallback(callback.scopes({RecordScope::USER_SCOPE}));
-  watched->on_operators = new detail::CallbackSwitch({callback.scopes(
-      {RecordScope::FUNCTION, RecordScope::BACKWARD_FUNCTION, RecordScope::TORCHSCRIPT_FUNCTION,
-       RecordScope::STATIC_RUNTIME_OP, RecordScope::STATIC_RUNTIME_MODEL})});
+  // These come after the profiler's, so that has logged the range's start and end.
+  const at::RecordFunctionCallback callback(are_requests ? take_begun_early : on_range_start,
+                                            on_range_end);
+  at::addGlobalCallback(for_ranges(callback));
+  watched->on_operators = new detail::CallbackSwitch({for_operators(callback)});
   watched->on_operators->choose(0);
+  if (are_requests) {
+    early_on_ranges->choose(0);
+    early_on_operators->choose(0);
+  }
 }
 
 }  // namespace stepscope::injected

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/run_notes.h"
-#include "capture/injected/logged_calls.h"
 #include "capture/operators/observer.h"
 #include "run_folder/trace_thinning.h"
 
@@ -15,16 +14,15 @@ RequestFinder::RequestFinder(detail::Session& session, std::string name)
 
 Request RequestFinder::begin() {
   const std::shared_ptr<detail::ThreadLog> thread = detail::observed_thread();
-  Request request{.number = begun_++, .start_ns = clock_.now()};
-  ++open_recorded_;  // First, so that a budget cannot switch operators off after the check.
-  const bool is_recorded = records_ && thread && thread->takes_operators();
-  request.start_ns = start_of_new_range(is_recorded ? thread.get() : nullptr, request.start_ns);
   std::call_once(setup_ends_, [&] {
     session_->set_step_rule("a range named " + name_);
-    session_->end_outside(detail::Outside::setup, request.start_ns, thread);
+    session_->end_outside(detail::Outside::setup, clock_.now(), thread);
     session_->pass_step(0);
   });
-  if (is_recorded) {
+  // First, so that no cut passes its start, and no budget switches operators off after the check.
+  ++open_recorded_;
+  Request request{.number = begun_++, .start_ns = clock_.now()};
+  if (records_ && thread && thread->takes_operators()) {
     request.span =
         thread->insert_span({.kind = detail::RangeKind::step, .sequence = request.number},
                             detail::kStepName, {request.start_ns, detail::kStillOpen});

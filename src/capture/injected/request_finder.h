@@ -28,7 +28,7 @@ class RequestFinder {
 
   /// False once another profiler has taken over, whose logs must be left alone.
   [[nodiscard]] bool is_running() const { return session_->is_running(); }
-  /// Just after the request's range has begun, on its thread.
+  /// On the request's thread, just before its range is logged.
   Request begin();
   void end(const Request& request, bool is_on_other_thread);
 

@@ -4,6 +4,7 @@ The other modules in this folder are also part of the `stepscope` package, throu
 """
 
 import ctypes
+import os
 from collections.abc import Sequence
 
 from ._layer_tracker import LayerTracker, hidden_from_compiler, never_compile
@@ -12,7 +13,7 @@ from ._parents import note_future_modules
 
 __all__ = ["Layers"]
 
-_NOT_RECORDING, _KNOWS_NO_MODEL = 0, 1  # From stepscope_injected_layer_state.
+_NOT_RECORDING, _KNOWS_NO_MODEL, _AWAITS_RANGE = 0, 1, 3  # From stepscope_injected_layer_state.
 _Addresses = ctypes.POINTER(ctypes.c_void_p)
 
 
@@ -49,6 +50,7 @@ class Layers:
         self._models = Watchlist()
         self._tracker = LayerTracker(self, enter_layer, self._models, finds_models=True)
         never_compile(*note_future_modules(), Layers.sync)
+        os.register_at_fork(after_in_child=self.sync)
 
     compilation = staticmethod(hidden_from_compiler)
 
@@ -64,7 +66,7 @@ class Layers:
         if state == _KNOWS_NO_MODEL and self._models:  # A new profiler, as in a forked child.
             self._tracker.describe_all()
         self._tracker.set_recording(state != _NOT_RECORDING)
-        return state != _NOT_RECORDING
+        return state not in (_NOT_RECORDING, _AWAITS_RANGE)
 
     def watch(self, name: str, outline: Outline, /) -> list[int]:
         layers = [

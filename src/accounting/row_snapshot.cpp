@@ -10,6 +10,11 @@ void RowSnapshot::move_to(ProfileData& data) && {
   for (Row& row : std::exchange(rows_, {})) {
     sum.add(std::move(row.entry), row.added_at);
   }
+  if (has_no_setup_) {
+    RowStore whole_run(limits_);
+    whole_run.add(std::move(sum), Outside::no);
+    sum = std::move(whole_run);
+  }
   sum.fold();
   data.key_storage = std::make_shared<std::pair<std::shared_ptr<const void>, std::vector<HeldKey>>>(
       registry_, std::move(sum).move_to(data));

@@ -28,6 +28,8 @@ class STEPSCOPE_API RowSnapshot {
 
   /// Sets the entries and what keeps their keys alive, and counts the folded calls.
   void move_to(ProfileData& data) &&;
+  /// For a run that has no step so far, so that what was guessed to be its set-up is not.
+  void forget_setup() { has_no_setup_ = true; }
 
  private:
   struct Row {
@@ -40,6 +42,7 @@ class STEPSCOPE_API RowSnapshot {
   std::shared_ptr<const void> registry_;
   std::vector<std::shared_ptr<const RowStore>> stores_;
   std::vector<Row> rows_;
+  bool has_no_setup_ = false;
 };
 
 /// A `RowStore` that snapshots share. It is copied only if it changes while one of them has it.

@@ -65,6 +65,10 @@ void RowStore::add(RowStore more, Outside part) {
     const HeldKey key(moved, &moved->key);
     moved->key.self = key;
     move_outside_steps(moved->key, part);
+    if (part == Outside::no && std::exchange(moved->key.outside_steps, false) &&
+        moved->key.phase != kCheckpointPhase) {
+      moved->key.phase = {};
+    }
     Group& sum = group_for(*key, group.detail);
     add_group(sum, std::move(group));
   }

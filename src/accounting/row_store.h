@@ -25,6 +25,7 @@ class STEPSCOPE_API RowStore {
   void add(StatisticsEntry entry, std::uint64_t added_at);
   void add(RowStore more);
   /// For rows whose calls turned out to be in no step.
+  /// `Outside::no` takes that back.
   void add(RowStore more, Outside part);
 
   /// Folds the keys that matter least into keys with less detail and then, if there are still too

@@ -9,6 +9,27 @@
 #include "run_folder/run_writer.h"
 
 namespace stepscope::detail {
+namespace {
+
+/// A program with no steps has no set-up, even if `stepscope run` once took it to have one.
+std::shared_ptr<const Segment> without_setup_spans(const std::shared_ptr<const Segment>& segment) {
+  const auto whole = std::make_shared<Segment>(*segment);
+  for (EventRun run : std::exchange(whole->runs, {})) {
+    for (std::span rest = run.events; !rest.empty();) {
+      const auto span = std::ranges::find(rest, RangeKind::outside,
+                                          [](const EventRecord& event) { return event.key->kind; });
+      run.events = {rest.begin(), span};
+      rest = {span == rest.end() ? span : span + 1, rest.end()};
+      if (!run.events.empty()) {
+        whole->runs.push_back(run);
+        run.key_bytes = 0;
+      }
+    }
+  }
+  return whole;
+}
+
+}  // namespace
 
 void PendingTrace::add(std::shared_ptr<const Segment> segment) {
   if (segment->step) {
@@ -219,6 +240,9 @@ void RunOutput::close(std::int64_t open_step, std::optional<ProfileData> summary
   keep_thinned_step(TraceReason::latest);
   release_last_trace();
   if (PendingTrace rest = std::exchange(gathering_, {}); !rest.segments.empty()) {
+    if (options_.command && open_step == 0) {
+      std::ranges::transform(rest.segments, rest.segments.begin(), without_setup_spans);
+    }
     rest.reason = rest.step ? rest.reason : TraceReason::unthinned;
     rest.step = rest.step.value_or(open_step);
     post(std::move(rest));

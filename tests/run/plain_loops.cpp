@@ -89,6 +89,25 @@ void with_long_steps() {
   });
 }
 
+/// The same with no optimizer, after a test pass. If it never `updates`, it has no steps.
+void with_long_passes(bool updates) {
+  const at::Tensor one = torch::ones({1});
+  const at::Tensor weight = torch::ones({4, 4}).requires_grad_();
+  {
+    const torch::NoGradGuard no_grad;
+    (void)at::mm(weight, weight).erf();
+  }
+  repeat(2, [&](int) {
+    const at::Tensor loss = at::mm(weight, weight).sum();
+    repeat(300'000, [&](int) { (void)one.erfc(); });
+    loss.backward();
+    if (updates) {
+      const torch::NoGradGuard no_grad;
+      weight.sub_(weight.grad(), 1e-3);
+    }
+  });
+}
+
 void with_replaced_optimizer() {
   Net net;
   repeat(5, [&](int) { net.train(); });
@@ -234,6 +253,8 @@ Scenarios loop_scenarios() {
   return {{"slow-setup", after_slow_setup},
           {"long-ends", between_long_ends},
           {"long-steps", with_long_steps},
+          {"long-own-update", [] { with_long_passes(true); }},
+          {"long-no-update", [] { with_long_passes(false); }},
           {"replaced", with_replaced_optimizer},
           {"always-new", with_new_optimizers},
           {"occasional", with_occasional_optimizer},

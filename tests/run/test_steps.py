@@ -71,6 +71,18 @@ def test_a_step_with_more_operators_than_the_logs_hold_is_whole(options):
     assert by_phase("aten::erf") == {"set-up": 300_000}
 
 
+@pytest.mark.parametrize(
+    ("scenario", "steps", "before"), [("long-own-update", 2, "set-up"), ("long-no-update", 0, "")]
+)
+def test_with_no_optimizer_there_is_a_set_up_only_if_a_long_step_ends(scenario, steps, before):
+    stepscope("run", "--", TRAINER, scenario)
+    for path in ("profile", "profile/traces"):
+        assert rank(path)["step_count"] == steps
+        assert counts(path=path)["aten::erfc"] == 2 * 300_000
+        assert ("aten::erf" in counts(path=path)) == (steps == 0)
+    assert by_phase("aten::erf") == {before: 1}
+
+
 def test_so_is_one_with_as_many_in_its_fetch():
     stepscope("run", "--trace-per", "none", "--", sys.executable, LOOPS, "long_fetches")
     assert counts()["ProfilerStep*"] == 2

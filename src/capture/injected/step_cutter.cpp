@@ -54,8 +54,7 @@ void StepCutter::resume_at(std::int64_t time_ns) {
 }
 
 void StepCutter::begin_long_step(const Turn& turn, bool is_fetching, std::int64_t until_ns) {
-  // It guesses only once, or a program that never updates would be nothing but set-up.
-  if (!thread_ || (steps_ > 0 ? turn.resume_ns <= start_ns_ : has_guessed_start_)) {
+  if (!thread_ || ((steps_ > 0 || has_guessed_start_) && turn.resume_ns <= start_ns_)) {
     return;
   }
   const std::int64_t earliest_ns = std::max(turn.resume_ns, start_ns_);

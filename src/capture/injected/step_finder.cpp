@@ -197,10 +197,10 @@ void StepFinder::prepare_for_cut(std::int64_t until_ns) {
   if (!iterations_.turns().empty() && iterations_.turns().back().end_ns < until_ns) {
     cut_steps_if_whole(detail::Clock::calibrated().now());
   }
-  // A program that shows no intent to train may have no steps, and then it has no set-up.
-  const bool trains =
-      has_marker_ ? first_marker_ns_.has_value() : has_updated_ || optimizer_made_ns_ > 0;
-  if (trains && !validation_ns_ && saves_ == 0) {
+  if (thread_ == 0) {  // A loop with no optimizer gives no sign before its first backward pass.
+    cutter_.set_thread(detail::observed_thread());
+  }
+  if ((!has_marker_ || first_marker_ns_) && !validation_ns_ && saves_ == 0) {
     cutter_.begin_long_step(has_marker_ ? Turn{.backward_ns = first_marker_ns_.value_or(0)}
                                         : iterations_.first_turn(resume_ns_),
                             is_fetching, until_ns);

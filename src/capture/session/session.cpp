@@ -432,6 +432,9 @@ RowSnapshot Session::copy_to(ProfileData& data, bool with_events, Cycles cycles)
   data.metadata = metadata_;
   // Stopping in the middle of a step records one more than have ended.
   data.steps = plan_.steps_done() + (data.recorded_steps > whole_steps_recorded_ ? 1 : 0);
+  if (finds_steps_ && data.steps == 0) {
+    rows.forget_setup();
+  }
   data.step_log = timer_.log();
   data.step_rule = step_rule_;
   data.as_of_ns = Clock::unix_now() - sources_.run().unix_offset_ns;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/names.h"
+#include "flight/wording.h"
 
 namespace stepscope {
 namespace {
@@ -96,9 +97,7 @@ void FlightRecorderHook::on_step_end(Context& context) {
   // A step that an exception cut short says nothing of the norm.
   const std::optional<Duration> norm = context.failing() ? std::nullopt : watch_.norm.add(time);
   if (norm && watch_.slow_steps.admits(context.run_duration(), (time - *norm).count())) {
-    recorder_.report(IncidentKind::slow_step, "Step " + std::to_string(context.step()) + " took " +
-                                                  format_duration(time) + ", against a norm of " +
-                                                  format_duration(*norm) + ".");
+    recorder_.report(IncidentKind::slow_step, detail::slow_step_cause(context.step(), time, *norm));
   }
   check_metrics(context, watch_.non_finite_in_steps);
   if (recorder_.take_signal()) {
@@ -120,15 +119,19 @@ void FlightRecorderHook::on_exception(Context& context) {
   if (!context.in_step() && context.phase() != kDataPhase) {
     recorder_.cancel_step();  // A hook that ends after this one may have thrown in `on_fetch_end`.
   }
+  const std::exception_ptr exception = context.exception();
+  recorder_.set_failure(exception ? first_line_of(exception) : "an exception");
   if (watch_.exceptions.admits(context.run_duration())) {
-    const std::exception_ptr exception = context.exception();
     recorder_.report(IncidentKind::exception,
                      as_sentence("An exception passed " + where(context) +
                                  (exception ? ": " + first_line_of(exception) : "")));
   }
 }
 
-void FlightRecorderHook::on_run_end(Context& /*context*/) {
+void FlightRecorderHook::on_run_end(Context& context) {
+  if (!context.exception() && !context.failing()) {
+    recorder_.set_failure(std::nullopt);
+  }
   try {
     recorder_.stop();
   } catch (...) {

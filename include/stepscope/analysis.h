@@ -2,6 +2,7 @@
 
 #include <stepscope/analysis_results.h>
 #include <stepscope/export.h>
+#include <stepscope/incident.h>
 #include <stepscope/profile.h>
 #include <stepscope/table_options.h>
 
@@ -21,11 +22,13 @@ struct STEPSCOPE_API Analysis {
   std::vector<std::string> warnings{};
   /// With two ranks or more: the step, then the phases and the operators that differ most.
   std::vector<RankSpread> spread{};
-  /// The largest saving first. A healthy run has none.
+  /// A hang or a death first, then the largest saving. A healthy run has none.
   std::vector<Finding> findings{};
   RunStatus run{};
   /// The program's, "C++" or "Python", in which text gives its advice. Empty if it is not known.
   std::string language{};
+  /// What flight recorders saved in the run folder, in order of step.
+  std::vector<SavedIncident> incidents{};
 
   /// Of several ranks, it compares all and details one: a straggler, or else the first.
   [[nodiscard]] std::string to_text(const ListingOptions& options = {}) const;

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +17,8 @@ namespace detail {
 class Flight;
 }
 
-/// Keeps the latest operators in a mapped file, and saves them when told to. It is what
-/// `FlightRecorderHook` is made of. A process runs one at a time, beside any `Profiler`.
+/// Keeps the latest steps in a mapped file, and saves them when told to, or when they stall. It is
+/// what `FlightRecorderHook` is made of. A process runs one at a time, beside any `Profiler`.
 ///
 /// Any thread may call it. Outside a run, after a failure and in a forked child, marks and
 /// `report` do nothing.
@@ -51,6 +52,9 @@ class STEPSCOPE_API FlightRecorder {
   void report(IncidentKind kind, std::string cause);
   /// The same, but it waits. Throws unless it is running and the file could be written.
   Incident save(IncidentKind kind, std::string cause);
+  /// Says that an error is ending the run, for the verdict across ranks. The next step takes that
+  /// back, and so does `std::nullopt`.
+  void set_failure(std::optional<std::string> error);
   /// True once for each time that `save_on_signal` has come.
   bool take_signal();
 

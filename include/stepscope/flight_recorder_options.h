@@ -2,7 +2,9 @@
 
 #include <stepscope/console.h>
 #include <stepscope/context.h>
+#include <stepscope/lines.h>
 #include <stepscope/profiler_activity.h>
+#include <stepscope/rank_store.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -19,7 +21,8 @@ struct FlightRecorderOptions {
   std::int64_t steps_before = 10;
   std::size_t ring_bytes = std::size_t{16} << 20U;  ///< An operator takes 24.
   bool record_shapes = true;
-  // These three and `console` are the hook's; a bare `FlightRecorder` saves only when told to.
+  // These three and `console` are the hook's; a bare `FlightRecorder` saves unasked only for a
+  // stall.
   /// A step is slow if it takes this many times the recent median, and `min_extra_time` more.
   double slow_factor = 3;
   Duration min_extra_time{0.04};
@@ -35,6 +38,15 @@ struct FlightRecorderOptions {
   Console console{};
   /// With `cuda`, the ring has kernels, copies and their launches too, from our CUPTI collector.
   std::set<ProfilerActivity> activities{ProfilerActivity::cpu};
+  /// "auto": operators and user ranges are recorded in the first 100 steps, in steps that a
+  /// profiler records, and once a step is overdue. "always": in every step, which costs far more.
+  std::string operators = "auto";
+  /// The most samples a second of the loop's thread, which it takes while a step is overdue. At
+  /// other times it takes 4. 0 takes none.
+  double sample_rate = kDefaultSampleRate;
+  std::optional<int> world_size{};  ///< Unset: as for `rank`.
+  /// Where stalled ranks that share no folder meet. Unset: that of a profiler beside it, if any.
+  RankStore store{};
 };
 
 }  // namespace stepscope

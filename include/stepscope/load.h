@@ -32,6 +32,9 @@ struct LoadOptions {
   Peak peak{};  ///< In place of the one that was recorded.
   /// Which run of a reused folder to read, counted from 1, or `kAllRuns`. Unset: the latest.
   std::optional<std::int64_t> run{};
+  /// For a folder that has only a flight recorder's files, gives a profile with no rows in place of
+  /// an error. `analyze` still finds its hang, death and incidents.
+  bool allows_empty = false;
 };
 
 /// Reads a trace, a summary, a run folder or a folder of traces, ours or `torch.profiler`'s.

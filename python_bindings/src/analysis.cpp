@@ -93,7 +93,15 @@ void bind_analysis(py::module_& module) {
   py::class_<Analysis> analysis(module, "Analysis");
   def_listing(analysis, "to_text", &Analysis::to_text);
   def_listing(analysis, "to_json", &Analysis::to_json);
-  module.def("analyze", &analyze, unlocked);
+  module.def(
+      "analyze",
+      [](const std::variant<std::filesystem::path, Profile>& source) {
+        const auto* path = std::get_if<std::filesystem::path>(&source);
+        return analyze(path != nullptr ? load(*path, {.on_progress = progress_to(Py_None),
+                                                      .allows_empty = true})
+                                       : std::get<Profile>(source));
+      },
+      unlocked);
 
   module.def(
       "report",

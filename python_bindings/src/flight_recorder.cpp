@@ -13,7 +13,8 @@ std::shared_ptr<FlightRecorderHook> make_hook(
     bool record_shapes, double slow_factor, double min_extra_time, double min_interval,
     std::int64_t max_incidents, bool gzip, std::optional<int> rank,
     const std::optional<std::string>& worker_name, std::optional<int> save_on_signal,
-    const py::object& activities, const py::object& console) {
+    const py::object& activities, const std::string& operators, double sample_rate,
+    std::optional<int> world_size, const py::object& store, const py::object& console) {
   return std::make_shared<FlightRecorderHook>(
       FlightRecorderOptions{.output_dir = output_dir,
                             .steps_before = steps_before,
@@ -28,7 +29,11 @@ std::shared_ptr<FlightRecorderHook> make_hook(
                             .worker_name = worker_name.value_or(""),
                             .save_on_signal = save_on_signal,
                             .console = to_console(console),
-                            .activities = to_activities(activities)});
+                            .activities = to_activities(activities),
+                            .operators = operators,
+                            .sample_rate = sample_rate,
+                            .world_size = world_size,
+                            .store = store.is_none() ? RankStore() : to_store(store)});
 }
 
 }  // namespace
@@ -39,6 +44,7 @@ void bind_flight_recorder(py::module_& module) {
       .def_readonly("step", &Incident::step)
       .def_property_readonly("reason", [](const Incident& self) { return text(self.reason); })
       .def_readonly("path", &Incident::path)
+      .def_readonly("location", &Incident::location)
       .def("__repr__",
            [](const Incident& self) { return text("<Incident: " + self.reason + ">"); });
 

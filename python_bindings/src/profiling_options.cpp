@@ -50,9 +50,7 @@ void set_activities(ProfilingOptions& options, const py::object& value) {
 
 /// Python gives only the address, so that no Python object is used from our thread.
 void set_store(ProfilingOptions& options, const py::object& value) {
-  options.store = py::isinstance<py::tuple>(value)
-                      ? std::apply(RankStore::tcp, value.cast<std::pair<std::string, int>>())
-                      : RankStore::file(value.cast<std::filesystem::path>());
+  options.store = to_store(value);
 }
 
 void set_store_timeout(ProfilingOptions& options, const py::object& value) {
@@ -102,6 +100,12 @@ constexpr auto kOptions = std::to_array<Option>({
 });
 
 }  // namespace
+
+RankStore to_store(const py::object& address) {
+  return py::isinstance<py::tuple>(address)
+             ? std::apply(RankStore::tcp, address.cast<std::pair<std::string, int>>())
+             : RankStore::file(address.cast<std::filesystem::path>());
+}
 
 std::set<ProfilerActivity> to_activities(const py::handle& names) {
   std::set<ProfilerActivity> activities;

@@ -46,6 +46,7 @@ class Analysis(_Result[_C.Analysis]):
     stragglers: list[int]
     spread: list[SimpleNamespace]
     findings: list[SimpleNamespace]
+    incidents: list[SimpleNamespace]
     notes: list[str]
     run: SimpleNamespace
 
@@ -94,7 +95,9 @@ def _name_of(source: Source, position: int) -> str:
 
 def analyze(source: Source) -> Analysis:
     """Says where the time went in a profile, a profiler or the files at a path."""
-    return Analysis(_C.analyze(_profile_of(source)))
+    is_path = isinstance(source, str | os.PathLike)
+    recorded: Any = source if is_path else _profile_of(source)
+    return Analysis(_C.analyze(recorded))
 
 
 def report(

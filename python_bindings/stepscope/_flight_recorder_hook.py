@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Iterable
-from typing import TextIO
+from typing import Literal, TextIO
 
 from torch.profiler import ProfilerActivity
 
 from . import _C
 from ._compilation import watch_compilation
 from ._hooks import NativeHook
-from ._job import distributed_info
+from ._job import address_of, job_options
 from ._options import activity_names
 
 
 class FlightRecorderHook(NativeHook[_C.FlightRecorderHook]):
-    """Keeps the last steps' operators where they outlive the process. It saves them when a step is
+    """Keeps the last steps where they outlive the process. It saves them when a step hangs or is
     far slower than the norm, a metric stops being finite, an exception passes, or `save` is called.
     """
 
-    _group_rank: int | None = None
+    _job: dict[str, object] | None = None
 
     def __init__(
         self,
@@ -37,6 +37,10 @@ class FlightRecorderHook(NativeHook[_C.FlightRecorderHook]):
         save_on_signal: int | None = None,
         console: TextIO | None = None,
         activities: Iterable[ProfilerActivity | str] = ("cpu",),
+        operators: Literal["auto", "always"] = "auto",
+        sample_rate: float = 100.0,
+        world_size: int | None = None,
+        store: object = None,
     ) -> None:
         super().__init__(
             _C.FlightRecorderHook,
@@ -54,6 +58,10 @@ class FlightRecorderHook(NativeHook[_C.FlightRecorderHook]):
             worker_name=worker_name,
             save_on_signal=save_on_signal,
             activities=activity_names(activities),
+            operators=operators,
+            sample_rate=sample_rate,
+            world_size=world_size,
+            store=None if isinstance(store, str) and store == "default" else address_of(store),
         )
 
     def save(self, reason: str = "") -> _C.Incident:
@@ -69,13 +77,16 @@ class FlightRecorderHook(NativeHook[_C.FlightRecorderHook]):
         return self._native.skipped_incidents()
 
     def _arguments(self) -> dict[str, object]:
-        rank = self._options["rank"]
-        return {**self._options, "rank": self._group_rank if rank is None else rank}
+        job = self._job or {}
+        if self._options["rank"] not in (None, job.get("rank")):
+            job = {}  # Its ranks are numbered otherwise than the process group's.
+        given = self._options.items()
+        return {name: job.get(name) if value is None else value for name, value in given}
 
     def _built_in(self) -> _C.BuiltInHook:
         watch_compilation()
         # Frameworks join their process group after hooks are made.
-        if self._group_rank != (rank := distributed_info().get("rank")):
-            self._group_rank = rank
+        if self._job != (job := job_options() or None):
+            self._job = job
             self._build()
         return self._native

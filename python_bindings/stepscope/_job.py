@@ -4,6 +4,8 @@ from typing import Any
 
 import torch.distributed
 
+from ._watch import address_of_default_store, address_of_store
+
 
 def distributed_info() -> dict[str, Any]:
     """What `torch.distributed` says of this process, under the names that torch's traces use."""
@@ -14,6 +16,14 @@ def distributed_info() -> dict[str, Any]:
         "world_size": torch.distributed.get_world_size(),
         "backend": str(torch.distributed.get_backend()),
     }
+
+
+def job_options() -> dict[str, Any]:
+    """The process group's `rank`, `world_size` and `store`, or none if there is no group."""
+    if not (info := distributed_info()):
+        return {}
+    store = address_of_default_store(torch.distributed)
+    return {"rank": info["rank"], "world_size": info["world_size"], "store": store}
 
 
 def find_store(store: object) -> object:
@@ -27,14 +37,8 @@ def address_of(store: object) -> tuple[str, int] | str | None:
     """The extension makes a connection of its own, which nothing in Python can hold up."""
     if store is None:
         return None
-    c10d: Any = torch.distributed
-    if c10d.is_available():
-        while isinstance(store, c10d.PrefixStore):
-            store = store.underlying_store
-        if isinstance(store, c10d.TCPStore):
-            return store.host, store.port
-        if isinstance(store, c10d.FileStore):
-            return str(store.path)
+    if torch.distributed.is_available() and (address := address_of_store(torch.distributed, store)):
+        return address
     raise TypeError(
         f'stepscope: store is {store!r}; use a TCPStore, a FileStore, or "default" for the '
         "process group's"

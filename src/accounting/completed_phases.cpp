@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "accounting/step_time.h"
 
@@ -45,6 +48,46 @@ PhaseTotals with_sampled_loading(PhaseTotals recorded, const SampleSets& samples
     }
   }
   return recorded;
+}
+
+void fit_to_all_steps(std::span<double* const> observed, std::span<double* const> waits,
+                      double wanted) {
+  const auto sum_of = [](std::span<double* const> parts) {
+    return std::accumulate(parts.begin(), parts.end(), 0.0,
+                           [](double sum, const double* part) { return sum + *part; });
+  };
+  const auto scale = [](std::span<double* const> parts, double factor) {
+    std::ranges::for_each(parts, [&](double* part) { *part *= factor; });
+  };
+  const double working = sum_of(observed);
+  const double waiting = sum_of(waits);
+  // Observing never triples an operator's time, so any more of a difference has another cause.
+  const double kept = std::min(std::max(wanted - waiting, working / 3), working);
+  scale(observed, working > 0 ? kept / working : 1);
+  for (const auto parts : {observed, waits}) {
+    scale(parts, kept + waiting > 0 ? wanted / (kept + waiting) : 1);
+  }
+}
+
+PhaseTotals phases_of_all_steps(const ProfileData& data) {
+  PhaseTotals totals = data.totals.usual_phases();
+  std::map<std::string, double> times_ns(totals.time_ns.begin(), totals.time_ns.end());
+  std::vector<double*> observed;
+  std::vector<double*> waits;
+  for (auto& [name, time_ns] : times_ns) {
+    const bool is_wait = name == name_of(Phase::data) || name == name_of(Phase::communication);
+    if (name != kValidationName) {
+      (is_wait ? waits : observed).push_back(&time_ns);
+    }
+  }
+  const Statistics& all = data.step_log.statistics;
+  fit_to_all_steps(observed, waits,
+                   static_cast<double>(all.total_ns) / static_cast<double>(all.count) *
+                       static_cast<double>(totals.steps));
+  for (auto& [name, time_ns] : totals.time_ns) {
+    time_ns = std::llround(times_ns.at(name));
+  }
+  return totals;
 }
 
 PhaseTotals completed_phases(PhaseTotals recorded, const ProfileData& data) {

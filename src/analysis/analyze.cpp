@@ -1,6 +1,7 @@
 #include <stepscope/analysis.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "accounting/completed_phases.h"
@@ -9,6 +10,7 @@
 #include "accounting/replay.h"
 #include "analysis/analyses.h"
 #include "analysis/findings/findings.h"
+#include "analysis/hangs/verdict.h"
 #include "analysis/ranks/collective_rows.h"
 #include "analysis/ranks/collectives.h"
 #include "analysis/ranks/rank_spread.h"
@@ -19,6 +21,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/roles.h"
+#include "run_folder/incidents.h"
 #include "tables/lines.h"
 #include "tables/table.h"
 
@@ -31,9 +34,14 @@ void add_means(RankAnalysis& rank, const Timeline& timeline) {
   const std::size_t count = rank.steps.size() - (ends_in_stub(timeline.steps) ? 1 : 0);
   StepAnalysis mean =
       mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
+  if (StepParts& parts = mean.parts_us; has_faster_steps(data) && timeline.work().empty()) {
+    parts.total = data.step_log.history().mean;
+    fit_to_all_steps(std::array{&parts.cpu_exec, &parts.runtime, &parts.other},
+                     std::array{&parts.data_loader, &parts.communication}, parts.total);
+  }
   rank.mean_step_us = mean.parts_us;
   const bool knows_more =
-      summary_knows_more(data, timeline.steps) ||
+      has_faster_steps(data) || summary_knows_more(data, timeline.steps) ||
       completed_phases(data.totals.phases, data).time_ns != data.totals.phases.time_ns;
   rank.mean_phases = knows_more ? mean_phases(data) : std::move(mean.phases);
   sort_largest_first(rank.mean_phases, &NamedTime::time_us);
@@ -186,6 +194,11 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
     note(prefix + "the traces go on past the last summary, to step " +
          std::to_string(rank.steps.back().step.value_or(0)));
   }
+  if (has_faster_steps(data)) {
+    note(prefix + "operators were recorded in " + std::to_string(data.recorded_steps) + " of " +
+         counted(data.steps, "step") +
+         ", which that slows; the mean step is of all steps, split as the recorded ones are");
+  }
   if (rank.steps.front().step && !data.unstepped_starts_ns.empty()) {
     note(prefix + counted(std::ssize(data.unstepped_starts_ns), "trace") +
          " with no step marks added to no step");
@@ -270,6 +283,10 @@ Analysis analyze(const Profile& profile) {
   detail::find_stragglers(std::move(times), analysis);
   analysis.spread = detail::find_spread(ranks, analysis);
   analysis.findings = detail::findings_of_job(findings, analysis);
+  if (const auto& workers = profile.data().workers) {
+    detail::put_verdict_first(*workers, analysis.findings);
+  }
+  analysis.incidents = detail::find_incidents(profile, profile.data().folder, analysis.warnings);
   return analysis;
 }
 

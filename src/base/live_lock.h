@@ -25,6 +25,6 @@ class STEPSCOPE_API LiveLock {
 };
 
 /// False for a missing file. On a file system without locks, true for any other.
-bool is_live(const std::filesystem::path& path);
+STEPSCOPE_API bool is_live(const std::filesystem::path& path);
 
 }  // namespace stepscope::detail

@@ -1,6 +1,9 @@
 #include "base/paths.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 
 namespace stepscope::detail {
 
@@ -14,6 +17,11 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder)
                                            {});
   std::ranges::sort(files);
   return files;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return ::gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "host";
 }
 
 }  // namespace stepscope::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stepscope/export.h>
+
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -10,6 +12,8 @@ namespace stepscope::detail {
 std::string numbered_name(const std::string& wanted, int attempt);
 
 /// In order of name. A folder that cannot be read has none.
-std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
+STEPSCOPE_API std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
+
+STEPSCOPE_API std::string host_name();
 
 }  // namespace stepscope::detail

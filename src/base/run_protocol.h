@@ -26,6 +26,7 @@ inline constexpr const char* kFlopsVariable = "STEPSCOPE_RUN_WITH_FLOPS";
 
 // Notes: files in the scratch folder, each left by the first process that it is true of.
 inline constexpr const char* kStartedNote = "started";
+inline constexpr const char* kSeveralNote = "several-started";
 inline constexpr const char* kSteppedNote = "stepped";
 inline constexpr const char* kRefusedNote = "refused";
 inline constexpr const char* kLateNote = "late";

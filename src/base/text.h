@@ -45,6 +45,9 @@ inline std::string describe_ranks(const std::vector<std::int64_t>& ranks) {
 STEPSCOPE_API std::string utf8_of(std::u32string_view characters);
 /// Of ASCII letters only.
 std::string lower_case(std::string text);
+/// For the start of a sentence.
+STEPSCOPE_API std::string capitalised(std::string text);
+
 /// "a, b, c".
 std::string listed(const std::vector<std::string>& items);
 /// For a message that goes inside another.

@@ -16,6 +16,7 @@ struct AnalyzeArguments {
 };
 
 int run_analyze(AnalyzeArguments arguments) {
+  arguments.load.allows_empty = true;
   const Analysis analysis = analyze(load_with_progress(arguments.path, arguments.load));
   ListingOptions& listing = arguments.listing;
   listing.max_width = output_width(listing.max_width, arguments.format);

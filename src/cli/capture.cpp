@@ -142,6 +142,9 @@ void copy_from_ring(const fs::path& ring, std::int64_t steps) {
   detail::write_flight_trace(path, log);
   print_data(printable(path.string()) + "\n");
   print_warnings(log.warnings);
+  if (!log.has_all_operators()) {
+    print_warnings({detail::kLacksOperatorsWarning});
+  }
   if (std::ssize(log.steps) < steps) {
     print_warnings({"the ring of " + ring.stem().string() + " holds only " +
                     detail::counted(std::ssize(log.steps), "step")});

@@ -3,6 +3,7 @@
 #include <stepscope/load.h>
 
 #include <ranges>
+#include <utility>
 
 #include "cli/live_folder.h"
 #include "flight/flight_log.h"
@@ -14,42 +15,30 @@ namespace stepscope::cli {
 namespace fs = std::filesystem;
 
 FolderRun FolderRuns::read() {
-  FolderRun all;
+  FolderRun run{.flights = detail::find_flight_files(folder_)};
   for (const auto workers = workers_in(folder_);
        const WorkerFiles& files : std::views::values(workers)) {
     try {
       if (!files.summary.empty()) {
-        all.summaries.push_back(summary_at(files.summary, files.profiler_runs));
+        run.summaries.push_back(summary_at(files.summary, files.profiler_runs));
       }
     } catch (const std::exception& error) {
-      all.warnings.emplace_back(error.what());
-    }
-    try {
-      if (!files.ring.empty()) {
-        all.rings.push_back({.path = files.ring, .part = detail::part_of_flight_file(files.ring)});
-      }
-    } catch (const std::exception& error) {
-      all.warnings.emplace_back(error.what());
-      all.unreadable_rings.push_back(files.ring);
+      run.warnings.emplace_back(error.what());
     }
   }
+  std::ranges::copy(run.flights.warnings, std::back_inserter(run.warnings));
+  std::ranges::copy(std::views::values(run.flights.unreadable_rings),
+                    std::back_inserter(run.warnings));
+
   std::vector<detail::RunPart> parts;
-  std::ranges::transform(all.summaries, std::back_inserter(parts), &FolderRun::Summary::part);
-  std::ranges::transform(all.rings, std::back_inserter(parts), &FolderRun::Ring::part);
+  std::ranges::transform(run.summaries, std::back_inserter(parts), &FolderRun::Summary::part);
   try {
-    const detail::ChosenRun chosen(parts, run_);
-    FolderRun run{.status = chosen.status(),
-                  .unreadable_rings = std::move(all.unreadable_rings),
-                  .warnings = std::move(all.warnings)};
+    const detail::ChosenRun chosen = choose_with_flights(std::move(parts), run_, run.flights);
+    run.status = chosen.status();
     std::size_t part = 0;
-    for (const FolderRun::Summary& summary : all.summaries) {
+    for (FolderRun::Summary& summary : std::exchange(run.summaries, {})) {
       if (chosen.has(part++)) {
-        run.summaries.push_back(summary);
-      }
-    }
-    for (const FolderRun::Ring& ring : all.rings) {
-      if (chosen.has(part++)) {
-        run.rings.push_back(ring);
+        run.summaries.push_back(std::move(summary));
       }
     }
     return run;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "run_folder/flight_files.h"
 #include "run_folder/runs.h"
 
 namespace stepscope::cli {
@@ -21,15 +22,9 @@ struct FolderRun {
     Profile profile;
     detail::RunPart part;
   };
-  struct Ring {
-    std::filesystem::path path;
-    detail::RunPart part;
-  };
-
   RunStatus status{};
   std::vector<Summary> summaries{};
-  std::vector<Ring> rings{};
-  std::vector<std::filesystem::path> unreadable_rings{};  ///< Of whichever run.
+  detail::FlightFiles flights{};  ///< Its unreadable rings are of whichever run.
   std::vector<std::string> warnings{};
 };
 

@@ -92,8 +92,9 @@ EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& f
       {injected::kMarkerVariable, arguments.marker},
       {injected::kRequestVariable, arguments.request},
       {injected::kBudgetVariable,
-       arguments.budget ? std::optional(format_number(parse_budget(*arguments.budget)))
-                        : std::nullopt},
+       arguments.every_step
+           ? std::nullopt
+           : std::optional(format_number(parse_budget(arguments.budget.value_or("1%"))))},
       {injected::kNoTracesVariable, flag(arguments.trace_per == "none")},
       {injected::kEveryStepVariable, flag(arguments.every_step)},
       {injected::kGzipVariable, flag(arguments.gzip)},
@@ -197,6 +198,7 @@ Ending profile_command(const RunArguments& arguments) {
   }
   const Ending ending = child.wait([&] { detail::ask_profilers_to_save(injection.command()); });
   try {
+    settle_flight_files(folder, injection, child.pid(), ending);
     if (!is_static || injection.has_note(injected::kStartedNote)) {
       print_results(arguments, folder, injection, ending);
     }
@@ -224,12 +226,13 @@ void add_run(Command program, std::vector<std::string> child_command) {
   program
       .add("run", "Profile a C++ program or a Python script, with no change to it",
            "$ stepscope run -- ./train --epochs 3\n"
-           "$ stepscope run --budget 1% -- torchrun --nproc-per-node 4 train.py\n"
+           "$ stepscope run -- torchrun --nproc-per-node 4 train.py\n"
            "$ stepscope run -o serving --request predict -- python serve.py")
       .after_dashes("COMMAND", "The program and its arguments, after --")
       .option("-o,--output-dir DIR", arguments->folder, "The run folder. The default is profile")
       .option("--budget PERCENT", arguments->budget,
-              "Record operators in only as many steps as this overhead pays for")
+              "What profiling may add after the first 100 steps. Operators are recorded in as many "
+              "steps as it pays for. The default is 1%")
       .option("--step-marker NAME", arguments->marker,
               "End a step when this operator or range ends, and not with the optimizers' "
               "updates. A last * matches any ending")
@@ -238,8 +241,7 @@ void add_run(Command program, std::vector<std::string> child_command) {
               "ending")
       .choice("--trace-per", arguments->trace_per, {"step", "none"})
       .flag("--every-step", arguments->every_step,
-            "Write a trace of every step. The default is the first 100, then ever fewer, the "
-            "slowest and the last")
+            "Record the operators of every step, and write a trace of each, whatever that costs")
       .flag("--gzip", arguments->gzip, "Compress the traces")
       .flag("--profile-memory", arguments->profile_memory, "Record host memory")
       .flag("--with-flops", arguments->with_flops, "Count FLOPs and bytes moved")

@@ -100,9 +100,9 @@ Ending Child::wait(const std::function<void()>& before_ending) const {
     }
   }
   if (WIFSIGNALED(status)) {
-    return {.status = 128 + WTERMSIG(status), .signal = WTERMSIG(status)};
+    return {.status = 128 + WTERMSIG(status), .signal = WTERMSIG(status), .wait_status = status};
   }
-  return {.status = WEXITSTATUS(status)};
+  return {.status = WEXITSTATUS(status), .wait_status = status};
 }
 
 int pass_on(Ending ending) {

@@ -18,6 +18,7 @@ using EnvironmentChanges = std::map<std::string, std::optional<std::string>>;
 struct Ending {
   int status = 0;
   int signal = 0;  ///< The one that killed it, if any.
+  int wait_status = 0;
 };
 
 /// The command could not be started.
@@ -37,6 +38,8 @@ class Child {
  public:
   /// Throws `StartError`.
   Child(std::vector<std::string> command, const EnvironmentChanges& changes);
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
   /// Passes on signals until it ends. They stay blocked, so that one meant for the command cannot
   /// cut its table short. `before_ending` is called before one that asks the command to end.

@@ -1,6 +1,7 @@
 #include "cli/run_ending.h"
 
 #include <stepscope/analysis.h>
+#include <stepscope/incident.h>
 
 #include <algorithm>
 #include <array>
@@ -59,6 +60,7 @@ class EndingText {
     }
     add_steps();
     add_findings(room.findings);
+    add_incidents();
     add_lines(room.lines);
     if (options_->table) {
       text_ += '\n' + *options_->table;
@@ -114,12 +116,10 @@ class EndingText {
     add(detail::other_times_line(own));
   }
 
-  /// What is in no step's time is left out. So is the first step if only a few are recorded, since
-  /// it warms up.
+  /// What is in no step's time is left out.
   void add_phases(const detail::ProfileData& data) {
-    const bool has_all = data.recorded_steps == data.steps;
     std::vector<NamedTime> phases = detail::mean_phases(detail::with_sampled_loading(
-        has_all ? data.totals.phases : data.totals.usual_phases(), data.samples));
+        has_faster_steps(data) ? phases_of_all_steps(data) : data.totals.phases, data.samples));
     std::erase_if(phases,
                   [](const NamedTime& phase) { return phase.name == detail::kValidationName; });
     const double step_us = detail::total_us(phases);
@@ -130,8 +130,7 @@ class EndingText {
           (phase.name == detail::kRemainderName ? "unexplained remainder" : printable(phase.name)) +
           ' ' + spoken_us(phase.time_us) + " (" + spoken_share(phase.time_us, step_us) + ")");
     }
-    add(parts.empty() ? ""
-                      : (has_all ? "In a step: " : "In a recorded step: ") + detail::listed(parts));
+    add(parts.empty() ? "" : "In a step: " + detail::listed(parts));
   }
 
   /// Only those with none under them, since a parent's time is its children's.
@@ -172,6 +171,21 @@ class EndingText {
     add(others.empty() ? "" : "Also, in the report: " + detail::listed(others));
   }
 
+  void add_incidents() {
+    std::vector<const SavedIncident*> slow;
+    for (const SavedIncident& incident : analysis_.incidents) {
+      if (incident.kind == name_of(IncidentKind::slow_step)) {
+        slow.push_back(&incident);
+      }
+    }
+    if (!slow.empty()) {
+      const std::optional<Location>& line = slow.back()->location;
+      add("Slow steps saved as incidents: " + std::to_string(slow.size()) + ". The last is step " +
+          std::to_string(slow.back()->step) +
+          (line ? ", held up at " + detail::spoken_place(*line) : "") + '.');
+    }
+  }
+
   void add_lines(std::size_t most) {
     double whole_us = 0;
     for (const LineRow& row : lines_.rows) {
@@ -193,8 +207,10 @@ class EndingText {
     std::erase_if(rows, [](const KeyAverage& row) { return row.is_user_annotation; });
     std::ranges::stable_sort(rows, std::greater{}, &KeyAverage::self_cpu_time_total);
     const auto steps = static_cast<double>(std::max<std::int64_t>(footer_.recorded_steps, 1));
-    text_ += footer_.recorded_steps > 0 ? "\nTop operators, by self time in a step\n"
-                                        : "\nTop operators, by self time\n";
+    text_ += footer_.recorded_steps > 0
+                 ? std::string("\nTop operators, by self time in a ") +
+                       (footer_.recorded_steps < footer_.steps ? "recorded step\n" : "step\n")
+                 : "\nTop operators, by self time\n";
     for (const KeyAverage& row : rows | std::views::take(most)) {
       add_row(row.self_cpu_time_total / steps,
               spoken_share(row.self_cpu_time_total, averages_.self_cpu_time_total()),

@@ -6,9 +6,13 @@
 #include <map>
 #include <vector>
 
+#include "analysis/hangs/verdict.h"
 #include "base/run_protocol.h"
+#include "formats/flight/status.h"
+#include "formats/flight/wait_status.h"
 #include "formats/summary/summary_writer.h"
 #include "run_folder/run_layout.h"
+#include "run_folder/statuses.h"
 
 namespace stepscope::cli {
 namespace {
@@ -41,6 +45,12 @@ std::int64_t taken_at(const fs::path& summary) {
   } catch (const std::exception&) {
     return 0;
   }
+}
+
+/// Those of the command's processes, and of their job's ranks on other hosts.
+detail::WorkerStatuses statuses_of_command(const fs::path& folder, const std::string& id) {
+  return detail::statuses_of_run(folder,
+                                 [&](const detail::RunInfo& run) { return run.command_id == id; });
 }
 
 bool is_worth_keeping(const fs::path& summary, bool needs_steps) {
@@ -82,10 +92,43 @@ RunResults gather_results(const fs::path& folder, const Injection& injection) {
       remove_process(folder / name);
     }
   }
-  if (!fs::is_empty(links)) {
-    results.profile = load(links, {.with_events = false});
+  detail::WorkerStatuses workers = statuses_of_command(folder, command.id);
+  if (fs::is_empty(links) && !find_verdict(workers)) {
+    return results;
   }
+  fs::create_directory(links / detail::kIncidentsFolder);  // So that it may have no summary.
+  detail::ProfileData data = load(links, {.with_events = false, .allows_empty = true}).data();
+  data.folder = folder;
+  if (data.run.command_id.empty()) {
+    data.run.start_ns = workers.front().run.start_ns;
+  }
+  if (!workers.empty()) {
+    data.workers = std::make_shared<const detail::WorkerStatuses>(std::move(workers));
+  }
+  results.profile = Profile(std::make_shared<const detail::ProfileData>(std::move(data)));
   return results;
+}
+
+void settle_flight_files(const fs::path& folder, const Injection& injection, pid_t child,
+                         Ending ending) {
+  const detail::RunCommand& command = injection.command();
+  injected::note_wait_status(
+      (command.scratch_folders.front() / injected::ring_note_of(child).data()).c_str(),
+      ending.wait_status);
+  const detail::WorkerStatuses workers = statuses_of_command(folder, command.id);
+  const auto has_finished = [](const detail::WorkerStatus& worker) {
+    return worker.fate == detail::Fate::finished;
+  };
+  // A rank that has finished may be the one that others wait for, on this host or another.
+  if (!std::ranges::all_of(workers, has_finished)) {
+    return;
+  }
+  for (const detail::WorkerStatus& worker : workers) {
+    for (const std::string_view suffix : {detail::kFlightSuffix, detail::kStatusSuffix}) {
+      std::error_code already_gone;
+      fs::remove(folder / (worker.worker + std::string(suffix)), already_gone);
+    }
+  }
 }
 
 void mark_empty_run(const fs::path& folder, const Injection& injection, Ending ending) {

@@ -19,6 +19,11 @@ struct RunResults {
 /// the files of helpers: processes with no operator, or with no step where others have.
 RunResults gather_results(const std::filesystem::path& folder, const Injection& injection);
 
+/// Notes how the command's own process ended. If nothing hung or died, it deletes the flight files
+/// and status files of this run's processes that have finished.
+void settle_flight_files(const std::filesystem::path& folder, const Injection& injection,
+                         pid_t child, Ending ending);
+
 /// Leaves an empty summary in a reused folder, so that no earlier run is taken for this one.
 void mark_empty_run(const std::filesystem::path& folder, const Injection& injection, Ending ending);
 

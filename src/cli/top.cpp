@@ -34,7 +34,8 @@ JobView follow(const TopArguments& arguments, JobWatch& watch, JobView job) {
       for (WorkerView& worker : job.workers) {
         worker.state = "ended";
       }
-      job.running = 0;
+      job.running = job.stalled = 0;
+      job.verdict.reset();
       return next.workers.empty() || next.status.count < job.status.count ? job : next;
     }
     job = std::move(next);

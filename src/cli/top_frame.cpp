@@ -22,8 +22,11 @@ double recent_step(const WorkerView& worker) {
 }
 
 std::string title(const std::string& folder, const JobView& job) {
-  std::string text = printable(folder) + ": " + std::to_string(job.running) + " of " +
+  std::string text = printable(folder) + ": " + std::to_string(job.running - job.stalled) + " of " +
                      detail::counted(std::ssize(job.workers), "worker") + " running";
+  if (job.stalled > 0) {
+    text += ", " + std::to_string(job.stalled) + " stalled";
+  }
   if (job.incidents > 0) {
     text += ", " + detail::counted(job.incidents, "incident");
   }
@@ -139,7 +142,8 @@ std::string operators_text(const std::vector<WorkerView>& workers, std::size_t c
   const KeyAverages averages = Profile(sum).key_averages();
   std::vector<KeyAverage> rows(averages.begin(), averages.end());
   if (rows.empty()) {
-    return "\nNo operator has been recorded yet.\n";
+    return sum->recorded_steps > 0 ? "\nThese steps have no recorded operators.\n"
+                                   : "\nNo operator has been recorded yet.\n";
   }
   std::ranges::stable_sort(rows, std::greater{}, &KeyAverage::self_cpu_time_total);
   rows.resize(std::min(rows.size(), most_rows));
@@ -180,6 +184,9 @@ std::string top_frame(const std::string& folder, const JobView& job, std::size_t
   std::string headlines;
   for (const std::string& line : detail::headline_text(job.status)) {
     headlines += detail::wrapped(line, columns);
+  }
+  if (job.verdict) {
+    headlines += detail::wrapped(job.verdict->id + ": " + job.verdict->message, columns) + '\n';
   }
   constexpr std::size_t kTallTerminal = 36;
   const std::string above =

@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <memory>
 #include <random>
+#include <ranges>
 #include <set>
 
+#include "analysis/hangs/verdict.h"
 #include "base/live_lock.h"
 #include "base/text.h"
 #include "flight/flight_log.h"
@@ -30,7 +32,14 @@ Profile profile_of(const detail::FlightLog& log) {
 }
 
 WorkerView from_ring(const fs::path& ring) {
-  const detail::FlightLog log = detail::read_flight(ring);
+  detail::FlightLog log = detail::read_flight(ring);
+  if (!log.has_all_operators()) {  // Figures for each step would be too low.
+    for (detail::FlightTrack& track : std::views::values(log.threads)) {
+      std::erase_if(track.events, [](const detail::FlightEvent& event) {
+        return is_operator_or_user_range(event.key->kind);
+      });
+    }
+  }
   detail::StepLog steps;
   std::int64_t steps_done = 0;
   for (const detail::FlightStep& step : log.steps) {
@@ -63,6 +72,29 @@ WorkerView from_summary(const FolderRun::Summary& summary) {
                                                     : std::nullopt};
 }
 
+/// A flight recorder knows its process's step at once, and whether it has stalled.
+void add_statuses(const detail::WorkerStatuses& statuses, JobView& job) {
+  for (const detail::WorkerStatus& status : statuses) {
+    if (status.fate != detail::Fate::running) {
+      continue;
+    }
+    auto worker = std::ranges::find_if(job.workers, [&](const WorkerView& each) {
+      const detail::RunInfo& run = each.profile.data().run;
+      return each.name == status.worker ||
+             (run.pid == status.run.pid && run.host == status.run.host);
+    });
+    if (worker == job.workers.end()) {  // Another host's, which came through the store.
+      const detail::ProfileData nothing{.run = status.run};
+      worker = job.workers.insert(
+          worker, {.name = status.worker,
+                   .profile = Profile(std::make_shared<detail::ProfileData>(nothing))});
+    }
+    worker->state = status.stall ? "stalled" : "running";
+    worker->steps_done = std::max(worker->steps_done, status.step);
+  }
+  job.verdict = job.status.number ? find_verdict(statuses) : std::nullopt;
+}
+
 std::int64_t count_incidents(const fs::path& folder, const std::set<std::string>& workers) {
   return std::ranges::count_if(
       detail::files_in(folder / detail::kIncidentsFolder),
@@ -75,7 +107,7 @@ JobView JobWatch::look() {
   FolderRun run = runs_.read();
   JobView job{.warnings = std::move(run.warnings), .status = std::move(run.status)};
   std::set<std::string> names;
-  for (const FolderRun::Ring& ring : run.rings) {
+  for (const detail::FlightFiles::Ring& ring : run.flights.rings) {
     names.insert(ring.path.stem());
     // A summary says more than a ring, unless the process has gone on without its profiler.
     const auto is_replaced = [&](const FolderRun::Summary& summary) {
@@ -94,11 +126,13 @@ JobView JobWatch::look() {
     }
   }
   std::ranges::transform(run.summaries, std::back_inserter(job.workers), from_summary);
+  add_statuses(run.flights.statuses, job);
   std::ranges::stable_sort(job.workers, {},
                            [](const WorkerView& worker) { return worker.profile.rank(); });
   for (const WorkerView& worker : job.workers) {
     names.insert(worker.name);
-    job.running += worker.state == "running" ? 1 : 0;
+    job.stalled += worker.state == "stalled" ? 1 : 0;
+    job.running += worker.state == "running" || worker.state == "stalled" ? 1 : 0;
     // Without the headlines, which the column of states says for each worker.
     const std::vector<std::string> warnings = worker.profile.warnings();
     detail::add_new(
@@ -106,7 +140,7 @@ JobView JobWatch::look() {
         {warnings.begin() + std::ssize(worker.profile.run_status().headlines), warnings.end()});
   }
   if (std::ranges::any_of(job.workers, [](const WorkerView& worker) {
-        return worker.state != "running" && worker.state != "ended";
+        return worker.state != "running" && worker.state != "stalled" && worker.state != "ended";
       })) {
     job.status.headlines.emplace_back("the run did not finish");
   }

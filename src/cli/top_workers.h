@@ -30,6 +30,8 @@ struct JobView {
   std::int64_t incidents = 0;
   std::vector<std::string> warnings{};
   RunStatus status{};
+  std::int64_t stalled = 0;  ///< They are among those that are running.
+  std::optional<Finding> verdict{};
 };
 
 /// Follows the workers of one run in a folder. Unless `run` is given, a new run takes over.

@@ -12,8 +12,11 @@
 #include <span>
 #include <system_error>
 
+#include "base/clock.h"
 #include "base/disk_reserve.h"
 #include "base/output_file.h"
+#include "base/paths.h"
+#include "formats/flight/status.h"
 #include "formats/json_fields.h"
 #include "run_folder/run_layout.h"
 
@@ -51,6 +54,10 @@ FlightHeader first_header(const FlightFileOptions& options) {
   header.start_ns = options.run.start_ns;
   header.unix_offset_ns = options.run.unix_offset_ns;
   header.heartbeat_ns = options.run.start_ns;
+  header.world_size = options.run.world_size;
+  header.heartbeat_unix_ns = Clock::unix_now();
+  options.run.command_id.copy(header.command_id.data(), header.command_id.size());
+  options.run.job_id.copy(header.job_id.data(), header.job_id.size());
   options.run.host.copy(header.host.data(), header.host.size());
   return header;
 }
@@ -63,7 +70,12 @@ FlightFile::FlightFile(const FlightFileOptions& options)
   std::set<std::string> taken = workers_with_traces(options.folder / kIncidentsFolder);
   taken.merge(
       workers_with_traces(options.folder / kTracesFolder));  // `stepscope capture` writes there.
-  if (options.is_replacement) {
+  for (const std::filesystem::path& file : files_in(options.folder)) {
+    if (file.extension() == kStatusSuffix) {
+      taken.insert(file.stem());
+    }
+  }
+  if (options.owns_name) {
     taken.erase(options.worker);
   }
   for (int attempt = 1;; ++attempt) {
@@ -131,7 +143,7 @@ bool FlightFile::is_intact() const {
 }
 
 void FlightFile::unlink() const noexcept {
-  if (lock_ && lock_->is_at(path_)) {
+  if (lock_ && !is_kept_ && lock_->is_at(path_)) {
     ::unlink(path_.c_str());
   }
 }

@@ -21,8 +21,8 @@ struct FlightFileOptions {
   std::size_t ring_bytes = 0;
   std::int64_t steps_before = 0;
   RunInfo run{};
-  /// It replaces a ring of this run, so the incidents under `worker` are its own.
-  bool is_replacement = false;
+  /// The traces and incidents under `worker` are this run's own, as when it replaces a ring.
+  bool owns_name = false;
 };
 
 /// A new flight file, mapped for writing. A forked child has neither the mapping nor the lock.
@@ -36,6 +36,8 @@ class STEPSCOPE_API FlightFile {
 
   /// Deletes the file. Threads that still write to the mapping then touch plain memory.
   void remove() noexcept;
+  /// Leaves the file on disk from now on, whatever is called.
+  void keep() { is_kept_ = true; }
   /// False once the file has been deleted, moved, truncated or written over.
   [[nodiscard]] bool is_intact() const;
   /// Frees its name for a replacement. What is left of it can still be read and written.
@@ -47,6 +49,7 @@ class STEPSCOPE_API FlightFile {
   }
   [[nodiscard]] std::size_t chunk_count() const { return chunk_count_; }
   [[nodiscard]] const std::string& worker() const { return worker_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   /// For reading. -1 once removed.
   [[nodiscard]] int descriptor() const { return lock_ ? lock_->descriptor() : -1; }
 
@@ -54,12 +57,15 @@ class STEPSCOPE_API FlightFile {
   void touch_ring() const;
   bool create(const FlightFileOptions& options);
   void prepare(int descriptor, const FlightFileOptions& options);
-  [[nodiscard]] std::size_t size() const { return chunk_at(chunk_count_, chunk_count_); }
+  [[nodiscard]] std::size_t size() const {
+    return chunk_at(chunk_count_, chunk_count_) + sizeof(FlightCollectives);
+  }
 
   std::size_t chunk_count_;
   std::string worker_;
   std::filesystem::path path_;
   std::optional<LiveLock> lock_;
+  bool is_kept_ = false;
   char* bytes_ = nullptr;
   std::optional<FaultGuard> guard_;
 };

@@ -11,6 +11,7 @@
 #include "base/live_lock.h"
 #include "base/text.h"
 #include "formats/flight/reading.h"
+#include "formats/frames_json.h"
 #include "formats/json/json_value.h"
 #include "formats/json/refusal.h"
 #include "formats/json_fields.h"
@@ -28,8 +29,7 @@ std::optional<Key> key_on_line(std::string_view names, std::size_t offset) {
   const JsonValue::array_t& fields = items_of(line);
   const std::optional<RangeKind> kind =
       fields.size() == 4 ? kind_named(text_in(fields[0])) : std::nullopt;
-  if (!kind || *kind == RangeKind::step || *kind == RangeKind::frame ||
-      *kind == RangeKind::device_range) {
+  if (!kind || *kind == RangeKind::step || *kind == RangeKind::device_range) {
     return std::nullopt;
   }
   return Key{
@@ -62,6 +62,7 @@ class Decoder {
       }
     }
     std::ranges::sort(log_.steps, {}, [](const FlightStep& step) { return step.event.start_ns; });
+    std::ranges::sort(log_.samples, {}, [](const FlightSample& each) { return each.time.end_ns; });
     mark_validation();
     add_warnings();
     return std::move(log_);
@@ -97,7 +98,9 @@ class Decoder {
   }
 
   static std::pair<std::int64_t, std::uint64_t> identity_of(const FlightRecord& record) {
-    return {record.start_ns, record.label & ~FlightLabel::kAsync};
+    const bool is_step = (record.label & FlightLabel::kStep) != 0;
+    return {record.start_ns,
+            record.label & ~(FlightLabel::kAsync | (is_step ? FlightLabel::kLacksOperators : 0))};
   }
 
   const Key* keep(Key key) {
@@ -128,6 +131,12 @@ class Decoder {
         ++log_.losses.damaged_events;
         continue;
       }
+      if (key->kind == RangeKind::frame) {
+        log_.samples.push_back({.time = {record.start_ns, record.end_ns},
+                                .thread = run.thread.id,
+                                .frames = frames_from(parse_leniently(key->name))});
+        continue;
+      }
       FlightTrack& track = log_.threads[run.thread.id];
       if (!track.thread) {
         track.thread = std::make_shared<ThreadInfo>(
@@ -142,6 +151,8 @@ class Decoder {
            .step = key == step_key_ ? FlightLabel::number_in(record.label) : -1,
            .is_open = is_open,
            .is_async = (record.label & FlightLabel::kAsync) != 0,
+           .lacks_operators =
+               key == step_key_ && (record.label & FlightLabel::kLacksOperators) != 0,
            .correlation = key->kind == RangeKind::runtime || is_on_device(key->kind)
                               ? FlightLabel::number_in(record.label)
                               : 0});
@@ -210,9 +221,18 @@ FlightLog decode_flight(const FlightSnapshot& snapshot) {
 }
 
 FlightLog read_flight(const std::filesystem::path& path, const FlightWindow& window) {
-  FlightLog log = read_flight_file(
-      path, [&](const ReadAt& read) { return decode_flight(take_snapshot(read, window)); });
-  log.is_live = is_live(path);
+  const bool is_running = is_live(path);
+  FlightLog log = read_flight_file(path, [&](const ReadAt& read) {
+    FlightSnapshot snapshot = take_snapshot(read, window);
+    // A process that is stopped gives no sign of life, and its open ranges go on all the same.
+    if (const FlightHeader& header = snapshot.header; is_running && !window.until_ns) {
+      snapshot.until_ns =
+          std::max(snapshot.until_ns, std::min(header.heartbeat_ns, snapshot.until_ns) +
+                                          std::min(silence_ns(header), kLatestFlightNs));
+    }
+    return decode_flight(snapshot);
+  });
+  log.is_live = is_running && is_live(path);
   return log;
 }
 

@@ -5,6 +5,9 @@
 #include <span>
 #include <utility>
 
+#include "base/clock.h"
+#include "formats/flight/status.h"
+
 namespace stepscope::detail {
 
 FlightRing::FlightRing(const FlightFileOptions& options, std::vector<std::string> type_names)
@@ -16,6 +19,23 @@ FlightRing::FlightRing(const FlightFileOptions& options, std::vector<std::string
 
 void FlightRing::note_alive(std::int64_t now_ns) {
   std::atomic_ref(header().heartbeat_ns).store(now_ns, std::memory_order_relaxed);
+  std::atomic_ref(header().heartbeat_unix_ns).store(Clock::unix_now(), std::memory_order_relaxed);
+}
+
+void FlightRing::note_rank(std::int64_t rank, std::int64_t world_size) {
+  header().rank = rank;
+  header().world_size = world_size;
+}
+
+void FlightRing::note_latest_stack(ThreadStack thread) {
+  std::string text = threads_json({thread});
+  for (; text.size() >= kFlightNamesAt - kFlightStackAt; text = threads_json({thread})) {
+    if (thread.frames.empty()) {
+      return;
+    }
+    thread.frames.erase(thread.frames.begin());
+  }
+  std::copy_n(text.c_str(), text.size() + 1, file_.at<char>(kFlightStackAt));
 }
 
 std::optional<std::size_t> FlightRing::take_slot(const FlightThreadName& thread) {

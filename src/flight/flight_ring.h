@@ -2,6 +2,7 @@
 
 #include <stepscope/export.h>
 
+#include <atomic>
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +13,7 @@
 
 #include "flight/flight_file.h"
 #include "flight/flight_names.h"
+#include "model/worker_status.h"
 
 namespace stepscope::detail {
 
@@ -24,6 +26,16 @@ class STEPSCOPE_API FlightRing {
   FlightFile& file() { return file_; }
   FlightNames& names() { return names_; }
   void note_alive(std::int64_t now_ns);
+  void note_position(FlightPosition position) {
+    std::atomic_ref(header().position).store(position.packed(), std::memory_order_relaxed);
+  }
+  void note_rank(std::int64_t rank, std::int64_t world_size);
+  void note_finished() { header().has_finished = 1; }
+  /// Keeps it for a reader who comes after the process has died.
+  void note_latest_stack(ThreadStack thread);
+  [[nodiscard]] FlightCollectives& collectives() const {
+    return *file_.at<FlightCollectives>(chunk_at(file_.chunk_count(), file_.chunk_count()));
+  }
   void note_dropped_device_records(std::int64_t total) { header().dropped_device_records = total; }
 
   /// None, and counted, if there are too many threads.

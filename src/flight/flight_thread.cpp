@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "formats/frames_json.h"
+
 namespace stepscope::detail {
 
 std::unique_ptr<FlightThread> FlightThread::join(std::shared_ptr<FlightRing> ring,
@@ -63,12 +65,20 @@ std::optional<std::uint32_t> FlightThread::shared_label(std::uint64_t hash, Rang
   }
   const bool has_inputs = hash != KeyHasher(name).finish({.kind = kind});
   const RangeKind named = name == kCompilationName ? RangeKind::compilation : kind;
-  const FlightNames::Room room = has_inputs || named == RangeKind::user || is_on_device(named)
-                                     ? FlightNames::Room::shared
-                                     : FlightNames::Room::reserved;
+  const FlightNames::Room room =
+      has_inputs || named == RangeKind::user || named == RangeKind::frame || is_on_device(named)
+          ? FlightNames::Room::shared
+          : FlightNames::Room::reserved;
   words_.reset(name, {.kind = named});
   inputs(words_);
   return names.add(hash, words_.words(), room);
+}
+
+void FlightThread::add_sample(const FlightSample& sample) {
+  if (const std::uint32_t label = label_for(RangeKind::frame, frames_json(sample.frames));
+      label != FlightNames::kOverflow) {
+    add(label, sample.time.start_ns, sample.time.end_ns);
+  }
 }
 
 /// Ranges that end out of order leave gaps.

@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "flight/flight_ring.h"
+#include "flight/flight_sample.h"
 #include "model/key_hasher.h"
 
 namespace stepscope::detail {
@@ -71,9 +72,10 @@ class STEPSCOPE_API FlightThread {
     }
     const bool is_away = is_async || range.slot != slot_index_;
     // Two processors' counters may differ by a little.
-    last_end_ns_ = std::max(now_ns, range.start_ns);
+    const std::int64_t end_ns = std::max(now_ns, range.start_ns);
+    last_end_ns_ = std::max(last_end_ns_, end_ns);
     records_[count_] = {.start_ns = range.start_ns,
-                        .end_ns = last_end_ns_,
+                        .end_ns = end_ns,
                         .label = range.label | (is_away ? FlightLabel::kAsync : 0)};
     publish(heading_->count, ++count_);
     drop(range);
@@ -84,6 +86,8 @@ class STEPSCOPE_API FlightThread {
     end({.start_ns = start_ns, .label = label, .slot = slot_index_, .place = FlightSlot::kDeepest},
         end_ns, false);
   }
+
+  void add_sample(const FlightSample& sample);
 
   /// Ends it without a record.
   [[gnu::always_inline]] void drop(const FlightRange& range) {

@@ -45,10 +45,14 @@ void write_flight_trace(const std::filesystem::path& path, const FlightLog& log,
     }
   }
   sort_device_work(device);
+  std::vector<std::string> warnings = log.warnings;
+  if (!log.has_all_operators()) {
+    warnings.emplace_back(kLacksOperatorsWarning);
+  }
   OutputFile file = open_export(path, "trace.json", keeps_disk_reserve);
   ChromeTraceWriter(log.run).write(file, {segment},
                                    {.losses = log.losses,
-                                    .warnings = log.warnings,
+                                    .warnings = std::move(warnings),
                                     .metadata = std::make_shared<Metadata>(metadata)},
                                    device);
   file.commit();

@@ -4,8 +4,11 @@
 
 #include "base/json_output.h"
 #include "flight/wording.h"
+#include "formats/flight/status.h"
+#include "formats/frames_json.h"
 #include "formats/json/json_value.h"
 #include "run_folder/run_layout.h"
+#include "tables/lines.h"
 
 namespace stepscope::detail {
 namespace {
@@ -46,24 +49,34 @@ std::filesystem::path IncidentPlace::path_for(std::int64_t step) const {
   return run_folder / kIncidentsFolder / trace_name(worker, step, gzip);
 }
 
-void save_incident(const FlightLog& log, std::string_view kind, const std::string& reason,
+void save_incident(const FlightLog& log, const IncidentHeading& heading,
                    const IncidentPlace& place) {
-  const Json incident{{"kind", kind},
+  const auto sample_json = [&](const FlightSample& sample) {
+    return Json{{"thread", sample.thread},
+                {"unix_ns", sample.time.end_ns + log.run.unix_offset_ns},
+                {"time_us", to_microseconds(sample.time.length())},
+                {"frames", Json::parse(frames_json(sample.frames))}};
+  };
+  const Json incident{{"kind", heading.kind},
                       {"step", log.last_step()},
-                      {"reason", reason},
-                      {"running", running_json(log)}};
+                      {"reason", heading.reason},
+                      {"location", location_json(heading.location)},
+                      {"running", running_json(log)},
+                      {"stacks", Json::parse(threads_json(heading.stacks))},
+                      {"samples", array_of(log.samples, sample_json)}};
   const std::filesystem::path path = place.path_for(log.last_step());
   write_flight_trace(path, log, {{kIncidentKey, json_text(incident)}}, place.keeps_disk_reserve);
 }
 
-std::filesystem::path save_recovery(const FlightLog& log, const std::string& reason,
+std::filesystem::path save_recovery(const FlightLog& log, IncidentHeading heading,
                                     const IncidentPlace& place) {
+  heading.kind = kRecovered;
   IncidentPlace free = place;
   for (int attempt = 1;; ++attempt) {
     free.worker = numbered_name(place.worker, attempt);
     const std::filesystem::path path = free.path_for(log.last_step());
     if (!std::filesystem::exists(path) || is_recovery(path)) {
-      save_incident(log, kRecovered, reason, free);
+      save_incident(log, heading, free);
       return path;
     }
   }

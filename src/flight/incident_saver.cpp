@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "flight/slow_line.h"
 #include "flight/slowdown.h"
 #include "flight/wording.h"
 #include "formats/json/refusal.h"
@@ -14,23 +15,62 @@
 namespace stepscope::detail {
 namespace {
 
-std::string reason_for(const IncidentRequest& request, const FlightLog& log) {
-  std::string reason = request.cause;
-  const Key* last = request.kind == IncidentKind::exception ? last_operator(log) : nullptr;
-  if (last != nullptr) {
-    reason += " The last operator was " + spoken_name(*last) + ".";
+Incident describe_incident(const IncidentRequest& request, const FlightLog& log) {
+  Incident incident{.kind = request.kind,
+                    .step = log.last_step(),
+                    .reason = request.cause,
+                    .path = request.place.path_for(log.last_step())};
+  if (request.kind == IncidentKind::hang) {
+    incident.location = WorkerStatus{.threads = request.stacks}.place().line;
+    return incident;
   }
-  return reason + " " + explain_slowdown(log);
+  if (const Key* last = request.kind == IncidentKind::exception ? last_operator(log) : nullptr) {
+    incident.reason += " The last operator was " + spoken_name(*last) + ".";
+  }
+  incident.reason += " " + explain_slowdown(log);
+  if (const std::optional<SlowLine> line = find_slow_line(log)) {
+    incident.reason += " " + line->sentence;
+    incident.location = line->location;
+  }
+  return incident;
 }
 
 }  // namespace
 
-IncidentSaver::IncidentSaver(std::int64_t max_incidents, std::function<void()> heartbeat,
-                             std::function<void(std::int64_t)> catch_up)
+IncidentSaver::IncidentSaver(std::int64_t max_incidents, Client client)
     : max_incidents_(static_cast<std::size_t>(max_incidents)),
-      catch_up_(std::move(catch_up)),
-      writer_([this] { write_copies(); }, std::chrono::milliseconds(500)),
-      copier_(std::move(heartbeat), std::chrono::milliseconds(200)) {}
+      client_(std::move(client)),
+      writer_(
+          [this] {
+            write_copies();
+            writer_ns_ = thread_cpu_ns();
+          },
+          std::chrono::milliseconds(500)),
+      copier_(
+          [this] {
+            client_.heartbeat();
+            copier_ns_ = thread_cpu_ns();
+          },
+          std::chrono::milliseconds(200)) {}
+
+void IncidentSaver::withdraw_hang() {
+  const auto withdraw = [this] {
+    const auto is_hang = [](const Copy& copy) { return copy.request.kind == IncidentKind::hang; };
+    waiting_ -= static_cast<int>(std::erase_if(unwritten_, is_hang));
+    const std::scoped_lock lock(mutex_);
+    const auto hang = std::ranges::find(kept_, IncidentKind::hang, &Incident::kind);
+    if (hang == kept_.end()) {
+      return;
+    }
+    const std::filesystem::path path = hang->path;
+    new_count_ -= std::cmp_less_equal(kept_.end() - hang, new_count_) ? 1 : 0;
+    kept_.erase(hang);
+    if (std::error_code gone; std::ranges::find(kept_, path, &Incident::path) == kept_.end()) {
+      std::filesystem::remove(path, gone);
+    }
+  };
+  copier_.post([this, withdraw] { writer_.post(withdraw); });  // After the hang's own turn.
+}
 
 void IncidentSaver::report(IncidentRequest request) {
   constexpr int kMostWaiting = 16;
@@ -99,26 +139,35 @@ FlightSnapshot IncidentSaver::snapshot_for(const IncidentRequest& request) const
   if (!request.read_ring) {
     throw std::runtime_error("there is no flight file");
   }
-  catch_up_(request.time_ns);
+  client_.catch_up(request.time_ns);
   try {
-    return take_snapshot(request.read_ring, {.until_ns = request.time_ns});
+    return take_snapshot(request.read_ring,
+                         {.until_ns = request.time_ns, .last_step = request.step});
   } catch (const Refusal&) {
     throw std::runtime_error("the flight file was truncated or written over");
   }
 }
 
 Incident IncidentSaver::write(const IncidentRequest& request, const FlightSnapshot& snapshot) {
-  const FlightLog log = decode_flight(snapshot);
-  const Incident incident{.kind = request.kind,
-                          .step = log.last_step(),
-                          .reason = reason_for(request, log),
-                          .path = request.place.path_for(log.last_step())};
+  FlightLog log = decode_flight(snapshot);
+  log.samples = client_.recent_samples();
+  std::erase_if(log.samples, [&](const FlightSample& sample) {
+    return sample.time.end_ns < snapshot.from_ns || sample.time.end_ns > snapshot.until_ns;
+  });
+  const Incident incident = describe_incident(request, log);
   // A step has one file, which gives the reasons of all its incidents.
   std::string reasons;
   for (const Incident& earlier : incidents()) {
-    reasons += earlier.path == incident.path ? earlier.reason + " " : "";
+    const bool is_over =
+        earlier.kind == IncidentKind::hang && incident.kind == IncidentKind::slow_step;
+    reasons += earlier.path == incident.path && !is_over ? earlier.reason + " " : "";
   }
-  save_incident(log, name_of(request.kind), reasons + incident.reason, request.place);
+  save_incident(log,
+                {.kind = std::string(name_of(request.kind)),
+                 .reason = reasons + incident.reason,
+                 .location = incident.location,
+                 .stacks = request.stacks},
+                request.place);
   keep(incident);
   return incident;
 }

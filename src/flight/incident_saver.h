@@ -24,6 +24,8 @@ struct IncidentRequest {
   std::int64_t time_ns = 0;
   ReadAt read_ring{};  ///< Empty if there is no ring.
   IncidentPlace place{};
+  std::optional<std::int64_t> step{};  ///< Unset: the latest that had begun by `time_ns`.
+  std::vector<ThreadStack> stacks{};
 };
 
 /// Turns a live flight file into incidents. One thread copies from the ring and another writes, so
@@ -31,15 +33,23 @@ struct IncidentRequest {
 /// is tried again.
 class STEPSCOPE_API IncidentSaver {
  public:
-  /// `heartbeat` is called five times a second, and `catch_up` before the ring is copied up to a
-  /// time.
-  IncidentSaver(std::int64_t max_incidents, std::function<void()> heartbeat,
-                std::function<void(std::int64_t)> catch_up);
+  struct Client {
+    std::function<void()> heartbeat;             ///< Five times a second.
+    std::function<void(std::int64_t)> catch_up;  ///< Before the ring is copied up to that time.
+    /// Naming a sample can take a second, and the copy of the ring must not wait for that.
+    std::function<std::vector<FlightSample>()> recent_samples;
+  };
+
+  IncidentSaver(std::int64_t max_incidents, Client client);
 
   void report(IncidentRequest request);
   /// Waits, and throws on failure.
   Incident save(const IncidentRequest& request);
   void wait();
+  /// Deletes the incident of a stall that has ended, and so was no hang.
+  void withdraw_hang();
+  /// The processor time of its threads.
+  [[nodiscard]] std::int64_t cost_ns() const { return copier_ns_ + writer_ns_; }
 
   [[nodiscard]] std::vector<Incident> incidents() const;
   std::vector<Incident> take_new();
@@ -59,7 +69,9 @@ class STEPSCOPE_API IncidentSaver {
   void give_up_on(const IncidentRequest& request, const std::string& why);
 
   std::size_t max_incidents_;
-  std::function<void(std::int64_t)> catch_up_;
+  Client client_;
+  std::atomic<std::int64_t> copier_ns_{0};
+  std::atomic<std::int64_t> writer_ns_{0};
   std::atomic<int> waiting_{0};
   std::atomic<std::int64_t> lost_{0};
   std::atomic<bool> has_new_{false};

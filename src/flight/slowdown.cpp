@@ -121,7 +121,8 @@ class Comparison {
     std::vector<EventRecord> records;
     for (const FlightEvent& event : track.events) {
       // An operator says more than the runtime call in which it waited.
-      if (!event.is_async && event.key->kind != RangeKind::runtime) {
+      if (!event.is_async && event.key->kind != RangeKind::runtime &&
+          (has_operators_ || !is_operator_or_user_range(event.key->kind))) {
         const bool is_span =
             event.key->kind == RangeKind::phase || event.key->kind == RangeKind::hook;
         records.push_back({.key = event.key->kind == RangeKind::step ? event.key : &kPlain,
@@ -204,8 +205,9 @@ class Comparison {
     const Key& key = *with_most_extra(suspect.self_ns_by_shape)->first;
     std::string text = spoken_name(key);
     if (key.kind == RangeKind::step) {
-      text = "code outside any operator, phase or hook";
-    } else if (key.kind == RangeKind::phase || key.kind == RangeKind::user) {
+      text = has_operators_ ? "code outside any operator, phase or hook"
+                            : "code outside any phase or hook";
+    } else if (has_operators_ && (key.kind == RangeKind::phase || key.kind == RangeKind::user)) {
       text += ", outside any operator";
     }
     if (suspect.span != nullptr && suspect.span != &key) {
@@ -228,15 +230,36 @@ class Comparison {
 
   const FlightLog* log_;
   std::size_t last_;
+  bool has_operators_ = log_->has_all_operators();
   std::map<SuspectName, Suspect> suspects_;
   Series step_ns_;  ///< Less validation.
   std::map<const Key*, Series> span_ns_;
 };
 
+/// For a step whose operators the ring has only from when it was overdue.
+std::string longest_late_operator(const FlightLog& log) {
+  const FlightStep& step = log.steps.back();
+  const FlightEvent* longest = nullptr;
+  for (const FlightEvent& event : log.threads.at(step.thread).events) {
+    // An inner one that takes nearly as long says more.
+    if (event.key->kind == RangeKind::op && !event.key->in_validation &&
+        event.start_ns >= step.event.start_ns && event.time_ns() > step.event.time_ns() / 4 &&
+        (longest == nullptr || event.time_ns() > longest->time_ns() / 10 * 9)) {
+      longest = &event;
+    }
+  }
+  return longest == nullptr ? ""
+                            : " One call of " + spoken_name(*longest->key) + " took " +
+                                  spoken_time(static_cast<double>(longest->time_ns())) + '.';
+}
+
 }  // namespace
 
 std::string explain_slowdown(const FlightLog& log) {
-  return log.steps.empty() ? "No step had begun." : Comparison(log).sentence();
+  if (log.steps.empty()) {
+    return "No step had begun.";
+  }
+  return Comparison(log).sentence() + (log.has_all_operators() ? "" : longest_late_operator(log));
 }
 
 }  // namespace stepscope::detail

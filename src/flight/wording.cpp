@@ -53,6 +53,11 @@ std::string spoken_name(const Key& key, bool with_shapes) {
              : name;
 }
 
+std::string slow_step_cause(std::int64_t step, Duration time, Duration norm) {
+  return "Step " + std::to_string(step) + " took " + format_duration(time) +
+         ", against a norm of " + format_duration(norm) + '.';
+}
+
 std::vector<FlightEvent> open_ranges(const FlightTrack& track) {
   std::vector<FlightEvent> open;
   std::ranges::copy_if(track.events, std::back_inserter(open), &FlightEvent::is_open);
@@ -75,7 +80,8 @@ std::vector<std::string> what_was_running(const FlightLog& log) {
     for (const FlightEvent& outer : open | std::views::reverse | std::views::drop(1)) {
       sentence += ", in " + spoken_name(outer, false);
     }
-    const Key* last = open.back().key->kind != RangeKind::op ? last_operator_of(track) : nullptr;
+    const bool knows_last = log.has_all_operators() && open.back().key->kind != RangeKind::op;
+    const Key* last = knows_last ? last_operator_of(track) : nullptr;
     sentences.push_back(
         sentence + (last != nullptr ? "; its last operator was " + spoken_name(*last) : "") + ".");
   }
@@ -83,7 +89,9 @@ std::vector<std::string> what_was_running(const FlightLog& log) {
 }
 
 const Key* last_operator(const FlightLog& log) {
-  return log.steps.empty() ? nullptr : last_operator_of(log.threads.at(log.steps.back().thread));
+  return log.steps.empty() || log.steps.back().event.lacks_operators
+             ? nullptr
+             : last_operator_of(log.threads.at(log.steps.back().thread));
 }
 
 }  // namespace stepscope::detail

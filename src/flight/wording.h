@@ -1,5 +1,8 @@
 #pragma once
 
+#include <stepscope/context.h>
+#include <stepscope/export.h>
+
 #include <string>
 #include <vector>
 
@@ -12,6 +15,9 @@ std::string spoken_time(double nanoseconds);
 
 /// `aten::mm [[2, 3], [3, 4]]`, or `the phase "data"`. It is safe for a terminal.
 std::string spoken_name(const Key& key, bool with_shapes = true);
+
+/// How the reason of a slow step's incident begins.
+STEPSCOPE_API std::string slow_step_cause(std::int64_t step, Duration time, Duration norm);
 
 /// A track's open ranges, outermost first.
 std::vector<FlightEvent> open_ranges(const FlightTrack& track);

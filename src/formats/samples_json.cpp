@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "formats/frames_json.h"
 #include "formats/headings.h"
 #include "formats/json/json_value.h"
 #include "formats/json_fields.h"
@@ -33,11 +34,7 @@ void append_samples(std::string& out, const Samples& samples, WithSource wanted)
       fmt::format(R"({{"exact":{},"unrooted":{},"steps":{},"steps_ns":{},"gc":{},"gc_in_steps":{})",
                   samples.is_exact, totals.unrooted, totals.steps, totals.steps_ns,
                   gc_text(totals.gc), gc_text(totals.gc_in_steps));
-  append_list(out, "frames", samples.frames, [](auto to, const Frame& frame) {
-    fmt::format_to(to, R"([{},{},{},"{}"])", json_string(frame.location.file), frame.location.line,
-                   json_string(frame.location.function),
-                   kOriginNames[static_cast<std::size_t>(frame.origin)]);
-  });
+  out += R"(,"frames":)" + frames_json(samples.frames);
   append_list(out, "stacks", std::span(samples.stacks).subspan(1),
               [](auto to, auto stack) { fmt::format_to(to, "[{},{}]", stack.outer, stack.frame); });
   append_list(out, "contexts", samples.contexts, [](auto to, const SampleContext& context) {
@@ -61,21 +58,9 @@ void append_samples(std::string& out, const Samples& samples, WithSource wanted)
   out += '}';
 }
 
-/// The item, or null if there is none.
-const JsonValue& item_at(const JsonValue& array, std::size_t index) {
-  static const JsonValue none;
-  return index < items_of(array).size() ? array[index] : none;
-}
-
 /// A damaged figure must not overflow the sums of many.
 std::int64_t sample_figure_in(const JsonValue& value) {
   return std::clamp<std::int64_t>(integer_in(value), 0, std::int64_t{1} << 55U);
-}
-
-template <class Enum>
-Enum named(const auto& names, const JsonValue& name, Enum otherwise) {
-  const auto* found = std::ranges::find(names, text_in(name));
-  return found != names.end() ? static_cast<Enum>(found - names.begin()) : otherwise;
 }
 
 GcTotals gc_from(const JsonValue& json) {
@@ -85,12 +70,7 @@ GcTotals gc_from(const JsonValue& json) {
 }
 
 void read_stacks(const JsonValue& json, Samples& samples) {
-  for (const JsonValue& frame : items_of(member_of(json, "frames"))) {
-    samples.frames.push_back({.location = {.file = text_in(item_at(frame, 0)),
-                                           .line = sample_figure_in(item_at(frame, 1)),
-                                           .function = text_in(item_at(frame, 2))},
-                              .origin = named(kOriginNames, item_at(frame, 3), Origin::system)});
-  }
+  samples.frames = frames_from(member_of(json, "frames"));
   constexpr std::size_t kDeepest = 2048;
   std::vector<std::size_t> depths{0};
   for (const JsonValue& stack : items_of(member_of(json, "stacks"))) {

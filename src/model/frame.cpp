@@ -1,5 +1,7 @@
 #include "model/frame.h"
 
+#include <stepscope/text.h>
+
 #include <algorithm>
 #include <charconv>
 #include <ranges>
@@ -70,6 +72,12 @@ std::string frame_text(const Location& location) {
   return location.line > 0
              ? location.file + '(' + std::to_string(location.line) + "): " + location.function
              : location.function;
+}
+
+std::string spoken_place(const Location& location) {
+  constexpr std::size_t kWidest = 80;
+  const std::string function = shortened(printable(location.function), kWidest);
+  return location.line > 0 ? printable(location.to_text()) + ", in " + function : function;
 }
 
 Frame parse_frame(std::string_view text) {

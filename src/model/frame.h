@@ -35,8 +35,11 @@ struct Frame {
 
 /// As torch writes frames: "file(line): function", or the function alone.
 STEPSCOPE_API std::string frame_text(const Location& location);
+/// "train.py:12, in main". It is safe for a terminal.
+STEPSCOPE_API std::string spoken_place(const Location& location);
+
 /// For a Python frame that torch's profiler wrote.
-Frame parse_frame(std::string_view text);
+STEPSCOPE_API Frame parse_frame(std::string_view text);
 
 /// `file` may be relative to an entry of `sys.path`, as torch's profiler gives it.
 STEPSCOPE_API Origin origin_of_python_file(std::string_view file);

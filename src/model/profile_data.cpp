@@ -51,6 +51,8 @@ void append(ProfileData& sum, const ProfileData& more) {
   sum.observed_ranges += more.observed_ranges;
   sum.cost_ns += more.cost_ns;
   sum.writing_ns += more.writing_ns;
+  sum.unbudgeted += more.unbudgeted;
+  sum.unbudgeted_cost_ns += more.unbudgeted_cost_ns;
   if (more.run.source <= Source::summary && more.run.overhead_budget != sum.run.overhead_budget) {
     sum.run.overhead_budget = 0;  // The sum was under no one budget.
   }
@@ -99,8 +101,12 @@ void check_peak(const Peak& peak) {
 
 std::int64_t budgeted_ns(const ProfileData& data) {
   const bool has_loop = !data.run.has_requests && (data.steps > 0 || data.run.command_id.empty());
-  return has_loop ? data.step_log.statistics.total_ns
-                  : std::max<std::int64_t>(data.as_of_ns - data.run.start_ns, 0);
+  const StepLog& log = data.step_log;
+  const bool is_past_start = data.unbudgeted.count > 0 && data.steps > data.unbudgeted.count;
+  const std::int64_t loop_ns =
+      log.statistics.total_ns + (is_past_start ? log.other.validation.time_ns : 0);
+  return std::max<std::int64_t>(
+      has_loop ? loop_ns - data.unbudgeted.time_ns : data.as_of_ns - data.run.start_ns, 0);
 }
 
 std::optional<double> measured_overhead(const ProfileData& data) {
@@ -108,7 +114,8 @@ std::optional<double> measured_overhead(const ProfileData& data) {
   if (data.run.overhead_budget == 0 || steps_ns == 0) {
     return std::nullopt;
   }
-  return static_cast<double>(data.cost_ns) / static_cast<double>(steps_ns);
+  return static_cast<double>(data.cost_ns - data.unbudgeted_cost_ns) /
+         static_cast<double>(steps_ns);
 }
 
 const char* why_no_events(const RunInfo& run) {

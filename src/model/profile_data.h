@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -102,6 +103,12 @@ inline void add_figures(StatisticsEntry& sum, const StatisticsEntry& more) {
   sum.device_memory += more.device_memory;
 }
 
+/// Under a budget, `stepscope run` and a flight recorder have the operators of this many first
+/// steps.
+inline constexpr std::int64_t kDetailedSteps = 100;
+
+struct WorkerStatus;
+
 struct ProfileData {
   RunInfo run{};
   std::int64_t steps = 0;
@@ -111,6 +118,8 @@ struct ProfileData {
   std::int64_t observed_ranges = 0;
   std::int64_t cost_ns = 0;
   std::int64_t writing_ns = 0;  ///< Part of `cost_ns`.
+  Tally unbudgeted{};           ///< The first steps, which are recorded whatever that costs.
+  std::int64_t unbudgeted_cost_ns = 0;  ///< The part of `cost_ns` up to their end.
   Losses losses{};
   std::vector<std::string> notices{};  ///< Failures, and gaps that no counter describes.
   std::string step_rule{};  ///< How `stepscope run` found steps. It completes "a step is".
@@ -139,6 +148,9 @@ struct ProfileData {
   bool is_thinned = false;  ///< Some of the recorded steps have no trace file, on purpose.
   /// Why its step times may not be those of one whole run, so that no gate can rely on them.
   std::vector<std::string> unfit{};
+  std::filesystem::path folder{};  ///< The run folder that it was loaded from, if any.
+  std::shared_ptr<const std::vector<WorkerStatus>>
+      workers{};  ///< What flight recorders left there.
 };
 
 /// Adds the totals, events and warnings of `more`, whose keys the caller must keep alive.
@@ -156,9 +168,15 @@ void require_one_rank(const ProfileData& data, const char* action);
 /// Throws `std::invalid_argument` unless both rates are numbers of 0 or more.
 STEPSCOPE_API void check_peak(const Peak& peak);
 
-/// What an overhead budget is a share of: the steps' time or, for requests and for a program with
-/// no steps, the run's.
+/// What an overhead budget is a share of: the time of the steps that it covers or, for requests and
+/// for a program with no steps, the run's.
 STEPSCOPE_API std::int64_t budgeted_ns(const ProfileData& data);
+
+/// True if a budget has left steps unrecorded, so that the recorded ones are slower than most.
+inline bool has_faster_steps(const ProfileData& data) {
+  return data.run.overhead_budget > 0 && !data.run.has_requests &&
+         data.step_log.statistics.count > data.recorded_steps;
+}
 
 /// As `Profile::measured_overhead`.
 std::optional<double> measured_overhead(const ProfileData& data);

@@ -39,24 +39,27 @@ std::vector<const Frame*> Samples::frames_of(StackId stack) const {
   return found;
 }
 
+void StackFacts::enter(const Frame& frame) {
+  if (in_profiler && !ends_our_work(frame)) {
+    return;
+  }
+  const bool is_operator = frame.origin == Origin::op;
+  if (takes_line_from(frame, line)) {
+    *this = {.line = &frame, .in_operator = in_operator};
+  } else if (callee == nullptr || (is_operator && callee->origin != Origin::op) ||
+             is_decorator(*callee)) {
+    callee = &frame;
+  }
+  in_operator = in_operator || (is_operator && frame.location.function != kAotModel);
+  in_profiler = frame.origin == Origin::profiler;
+  in_torch = in_torch || frame.origin == Origin::torch || in_profiler;
+}
+
 std::vector<StackFacts> facts_of_stacks(const Samples& samples) {
   std::vector<StackFacts> all(samples.stacks.size());
   for (std::size_t index = 1; index < all.size(); ++index) {
-    const Frame& frame = samples.frames[samples.stacks[index].frame];
-    StackFacts& facts = all[index] = all[samples.stacks[index].outer];
-    if (facts.in_profiler && !ends_our_work(frame)) {
-      continue;
-    }
-    const bool is_operator = frame.origin == Origin::op;
-    if (takes_line_from(frame, facts.line)) {
-      facts = {.line = &frame, .in_operator = facts.in_operator};
-    } else if (facts.callee == nullptr || (is_operator && facts.callee->origin != Origin::op) ||
-               is_decorator(*facts.callee)) {
-      facts.callee = &frame;
-    }
-    facts.in_operator = facts.in_operator || (is_operator && frame.location.function != kAotModel);
-    facts.in_profiler = frame.origin == Origin::profiler;
-    facts.in_torch = facts.in_torch || frame.origin == Origin::torch || facts.in_profiler;
+    all[index] = all[samples.stacks[index].outer];
+    all[index].enter(samples.frames[samples.stacks[index].frame]);
   }
   return all;
 }

@@ -128,6 +128,8 @@ struct StackFacts {
   bool in_profiler = false;
   bool in_torch = false;  ///< Between the line and the top of the stack; the profiler counts too.
 
+  /// Puts a frame on top of the stack.
+  void enter(const Frame& frame);
   [[nodiscard]] bool has_user_line() const {
     return line != nullptr && line->origin == Origin::user;
   }

@@ -6,7 +6,8 @@ if(NOT STEPSCOPE_WITH_TORCH)
 endif()
 
 # Every process under the command loads the shim, so it links libc alone, in sanitizer builds too.
-add_library(stepscope_preload MODULE interposed.cpp loaded_objects.cpp profiler_library.cpp)
+add_library(stepscope_preload MODULE interposed.cpp loaded_objects.cpp profiler_library.cpp
+                                     reaping.cpp)
 stepscope_compile_options(stepscope_preload)
 target_include_directories(stepscope_preload PRIVATE ${PROJECT_SOURCE_DIR}/include ${src})
 target_compile_options(stepscope_preload PRIVATE -fno-exceptions -fasynchronous-unwind-tables

@@ -10,11 +10,11 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "model/profile_data.h"
-#include "report/incidents.h"
 #include "report/page.h"
 #include "report/rank_data.h"
 #include "report/source_data.h"
 #include "report/timeline_data.h"
+#include "run_folder/incidents.h"
 
 namespace stepscope {
 namespace detail {
@@ -92,13 +92,14 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
                         " are shown in full, the stragglers first; --rank chooses another.");
     }
   }
-  Json incidents = incidents_json(profile, options.incidents_from, analysis.warnings);
+  if (!options.incidents_from.empty()) {
+    analysis.incidents = find_incidents(profile, options.incidents_from, analysis.warnings);
+  }
   payloads["main"] =
       json_text({{"title", options.title.empty() ? "Profile" : options.title},
                  {"engine", profile.engine()},
                  {"analysis", Json::parse(analysis.to_json({.row_limit = kMostRows}))},
                  {"details", std::move(details)},
-                 {"incidents", std::move(incidents)},
                  {"summarised", summarised}});
   return build_page(payloads);
 }
@@ -124,14 +125,13 @@ RunStatus report(const std::filesystem::path& input, const std::filesystem::path
     throw std::invalid_argument("stepscope: the report would replace its input, " +
                                 printable(input.string()) + "; name another file");
   }
-  const Profile profile = load(input, loading);
+  LoadOptions lenient = loading;
+  lenient.allows_empty = true;
+  const Profile profile = load(input, lenient);
   ReportOptions completed = options;
   if (completed.title.empty()) {
     const std::filesystem::path whole = absolute(input).lexically_normal();
     completed.title = (whole.has_filename() ? whole : whole.parent_path()).filename();
-  }
-  if (completed.incidents_from.empty() && is_directory(input)) {
-    completed.incidents_from = input;
   }
   report(profile, output, completed);
   return profile.run_status();

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/text.h"
+#include "formats/flight/status.h"
 #include "run_folder/run_layout.h"
 
 namespace stepscope::detail {
@@ -22,7 +23,7 @@ void list_folder(const fs::path& folder, fs::directory_options options, Paths& f
   for (const fs::directory_entry& entry : entries) {
     const std::string name = entry.path().filename();
     std::error_code ignored;
-    if (name.starts_with('.') || name.ends_with(".tmp")) {
+    if (name.starts_with('.') || name.ends_with(".tmp") || name.ends_with(kStatusSuffix)) {
       continue;
     }
     if (entry.is_directory(ignored)) {

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/text.h"
 #include "formats/json/refusal.h"
 #include "run_folder/flight_files.h"
 #include "run_folder/folder_listing.h"
@@ -15,6 +16,7 @@
 #include "run_folder/run_layout.h"
 #include "run_folder/run_parts.h"
 #include "run_folder/run_state.h"
+#include "run_folder/statuses.h"
 
 namespace stepscope::detail {
 namespace {
@@ -59,10 +61,16 @@ class InputReader {
     input_.bytes = size_of(options_->skips_summarised_traces ? first : input_.paths);
     add(first);
     choose_run();
+    input_.folder = is_folder_ ? fs::absolute(path_) : fs::path();
     if (input_.files.empty()) {
-      throw Refusal(why_empty());
+      if (!options_->allows_empty ||
+          (input_.workers.empty() && !fs::is_directory(path_ / kIncidentsFolder))) {
+        throw Refusal(why_empty());
+      }
+      return std::move(input_);
     }
     add_summarised_traces();
+    add_deaths();
     const std::size_t told = input_.status.headlines.size();
     const std::vector<RecordedFile> beside = summaries_beside();
     describe_state(beside.empty() ? input_.files : beside, input_.status);
@@ -152,15 +160,11 @@ class InputReader {
     }
     // A single file is one run, whatever its ranks did.
     SortedFiles sorted = is_folder_ ? sort_into_parts(files) : SortedFiles();
-    for (const fs::path& ring : is_folder_ ? flight_files_in(path_) : Paths()) {
-      has_flight_file_ = true;
-      try {
-        sorted.parts.push_back(part_of_flight_file(ring));
-      } catch (const std::exception&) {
-        continue;  // `stepscope recover` says what is wrong with it.
-      }
-    }
-    const ChosenRun run(sorted.parts, options_->run);
+    FlightFiles flights = is_folder_ ? find_flight_files(path_) : FlightFiles();
+    has_flight_file_ = !flights.rings.empty() || !flights.unreadable_rings.empty();
+    const ChosenRun run = choose_with_flights(std::move(sorted.parts), options_->run, flights);
+    input_.workers = std::move(flights.statuses);
+    add_new(input_.notices, flights.warnings);
     input_.status = run.status();
     input_.next_run_ns = run.next_run_ns();
     if (!run.status().number) {
@@ -206,6 +210,18 @@ class InputReader {
     }
     std::ranges::move(overtaking, std::back_inserter(input_.files));
     std::ranges::move(read_traces(wanted), std::back_inserter(input_.files));
+  }
+
+  void add_deaths() {
+    for (const RecordedFile& file : input_.files) {
+      const auto is_same_process = [&](const WorkerStatus& status) {
+        return status.run.pid == file.data.run.pid && status.run.host == file.data.run.host;
+      };
+      if (file.is_summary() && file.data.status.state == RunState::died && file.data.run.pid != 0 &&
+          std::ranges::none_of(input_.workers, is_same_process)) {
+        input_.workers.push_back(status_of_summary(file.data));
+      }
+    }
   }
 
   /// For a run's `traces/` that was named alone: only the summaries tell how the run ended.

@@ -8,6 +8,7 @@
 
 #include "base/parallel.h"
 #include "formats/recorded_file.h"
+#include "model/worker_status.h"
 
 namespace stepscope::detail {
 
@@ -18,6 +19,7 @@ struct InputOptions {
   bool keeps_events = true;
   ProgressCallback on_progress{};
   std::optional<std::int64_t> run{};  ///< As in `LoadOptions`.
+  bool allows_empty = false;          ///< Likewise.
 };
 
 struct InputFiles {
@@ -29,6 +31,8 @@ struct InputFiles {
   RunStatus status{};
   std::int64_t next_run_ns = INT64_MAX;
   std::vector<std::string> unfit{};
+  std::filesystem::path folder{};
+  WorkerStatuses workers{};
 };
 
 /// Reads a file, or in parallel the files of one run in a folder. Throws as `load` does, unless

@@ -172,6 +172,18 @@ void note_missing_ranks(const std::vector<ProfileData>& ranks, std::vector<std::
   }
 }
 
+/// For a run of which only flight recorders have left anything.
+ProfileData empty_profile(const WorkerStatuses& workers) {
+  ProfileData data{.run = workers.empty() ? RunInfo{.engine = "native"} : workers.front().run,
+                   .why_empty = "the run left no summary, only a flight recorder's files"};
+  data.run.source = Source::summary;
+  data.run.has_events = true;
+  for (const WorkerStatus& worker : workers) {
+    data.run.start_ns = std::min(data.run.start_ns, worker.run.start_ns);
+  }
+  return data;
+}
+
 void keep_only(std::vector<RankFiles>& plan, std::int64_t rank) {
   std::vector<std::int64_t> present(plan.size());
   std::ranges::transform(plan, present.begin(), &RankFiles::rank);
@@ -201,7 +213,7 @@ ProfileData join_files(std::vector<RecordedFile>& files) {
 
 Profile assemble_profile(InputFiles input, const LoadOptions& options) {
   std::vector<RankFiles> plan = plan_ranks(std::move(input.files), input.notices);
-  if (options.rank) {
+  if (options.rank && !plan.empty()) {
     keep_only(plan, *options.rank);
   }
   std::vector<ProfileData> ranks(plan.size());
@@ -212,6 +224,9 @@ Profile assemble_profile(InputFiles input, const LoadOptions& options) {
       throw Refusal("a summary has no Python frames to make rows of; give the run's traces");
     }
   });
+  if (ranks.empty()) {
+    ranks.push_back(empty_profile(input.workers));
+  }
   note_missing_ranks(ranks, input.notices);
   ProfileData data = ranks.size() == 1 ? std::move(ranks.front()) : sum_of(std::move(ranks));
   limit_notices(data.notices);
@@ -219,6 +234,10 @@ Profile assemble_profile(InputFiles input, const LoadOptions& options) {
   data.notices.insert(data.notices.end(), input.notices.begin(), input.notices.end());
   data.status = std::move(input.status);
   data.next_run_ns = input.next_run_ns;
+  data.folder = std::move(input.folder);
+  if (data.status.number) {  // Ranks of different runs never waited for one another.
+    data.workers = std::make_shared<const WorkerStatuses>(std::move(input.workers));
+  }
   add_new(data.unfit, input.unfit);
   return Profile(std::make_shared<const ProfileData>(std::move(data)));
 }

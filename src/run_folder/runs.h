@@ -36,6 +36,7 @@ class ChosenRun {
   [[nodiscard]] bool has(std::size_t part) const {
     return !status_.number || numbers_.at(part) == *status_.number;
   }
+  [[nodiscard]] std::int64_t number_of(std::size_t part) const { return numbers_.at(part); }
   /// Its number and headline. The state is left to whoever reads its files.
   [[nodiscard]] const RunStatus& status() const { return status_; }
   /// When it had ended and a later run had started, in Unix time.

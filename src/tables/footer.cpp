@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <functional>
 
 #include "accounting/completed_phases.h"
@@ -50,8 +49,7 @@ std::vector<std::string> warnings_of(const ProfileData& data) {
 std::vector<std::string> headline_text(const RunStatus& status) {
   std::vector<std::string> lines;
   for (const std::string& headline : status.headlines) {
-    std::string& line = lines.emplace_back(printable(headline) + '.');
-    line.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(line.front())));
+    lines.push_back(capitalised(printable(headline)) + '.');
   }
   return lines;
 }
@@ -71,12 +69,17 @@ std::string recorded_steps_text(const Footer& footer) {
   return "Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
          std::to_string(footer.steps) +
          (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
-         (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "");
+         (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "") +
+         (footer.has_unbudgeted_steps && footer.recorded_steps < footer.steps
+              ? ": the first " + std::to_string(kDetailedSteps) + ", and a sample of the rest"
+              : "");
 }
 
 std::string measured_cost_text(const Footer& footer) {
   return "Measured profiler cost: " + format_percent(footer.measured_overhead.value_or(0), 1) +
-         " under a budget of " + format_percent(footer.overhead_budget, 1);
+         " under a budget of " + format_percent(footer.overhead_budget, 1) +
+         (footer.has_unbudgeted_steps ? ", after the first " + counted(kDetailedSteps, "step")
+                                      : "");
 }
 
 std::optional<double> cost_of(const ProfileData& data) {
@@ -97,7 +100,8 @@ std::vector<NamedTime> mean_phases(const PhaseTotals& totals) {
 }
 
 std::vector<NamedTime> mean_phases(const ProfileData& data) {
-  return mean_phases(completed_phases(data.totals.phases, data));
+  return mean_phases(completed_phases(
+      has_faster_steps(data) ? phases_of_all_steps(data) : data.totals.phases, data));
 }
 
 Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
@@ -112,6 +116,7 @@ Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
                 .mean_phases = mean_phases(data),
                 .overhead_budget = data.run.overhead_budget,
                 .measured_overhead = measured_overhead(data),
+                .has_unbudgeted_steps = data.unbudgeted.count > 0,
                 .writing_us = to_microseconds(data.writing_ns),
                 .step_history = data.step_log.history(),
                 .status = data.status};

@@ -197,7 +197,8 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
                       std::to_string(steps.slowest_step));
     }
     lines.push_back(measured_cost_text(footer) + " (" + time(footer.cost_us.value_or(0)) +
-                    ", with " + time(footer.writing_us) + " of writing)");
+                    (footer.has_unbudgeted_steps ? " in the whole run" : "") + ", with " +
+                    time(footer.writing_us) + " of writing)");
   } else if (footer.cost_us) {
     lines.push_back("Estimated profiler cost: " + time(*footer.cost_us) + " for " +
                     counted(footer.observed_ranges, "event"));

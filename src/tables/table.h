@@ -32,6 +32,7 @@ struct Footer {
   std::optional<std::int64_t> peak_bytes{};  ///< On the host.
   double overhead_budget = 0;
   std::optional<double> measured_overhead{};
+  bool has_unbudgeted_steps = false;
   double writing_us = 0;
   StepHistory step_history{};
   RunStatus status{};

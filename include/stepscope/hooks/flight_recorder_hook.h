@@ -12,7 +12,7 @@
 
 namespace stepscope {
 
-/// Keeps the last steps' operators where they outlive the process. It saves them when a step is far
+/// Keeps the last steps where they outlive the process. It saves them when a step hangs or is far
 /// slower than the norm, a metric stops being finite, an exception passes, or `save` is called.
 class STEPSCOPE_API FlightRecorderHook : public Hook {
  public:

@@ -152,6 +152,25 @@ std::int64_t RunSteps::apparent_warmup() const {
 }
 
 RunSample RunSteps::sample(std::int64_t warmup_steps) const {
+  RunSample sample = sample_of_recorded(warmup_steps);
+  // Under `stepscope run`, the recorded steps are mostly the first ones, and observing slows them.
+  const auto mean_us = [](const Rank& rank) { return rank.profile.step_history().mean; };
+  const ProfileData& data = std::ranges::max_element(ranks_, {}, mean_us)->profile.data();
+  if (data.unbudgeted.count > 0 && has_faster_steps(data)) {
+    const StepHistory all = data.step_log.history();
+    std::vector<double> means_us;
+    for (const StepSpan& span : all.spans) {
+      if (span.first_step >= warmup_steps) {
+        means_us.push_back(span.mean);
+      }
+    }
+    sample.step_time = sample_of(means_us);
+    sample.median_us = all.p50;
+  }
+  return sample;
+}
+
+RunSample RunSteps::sample_of_recorded(std::int64_t warmup_steps) const {
   if (times_us_.empty()) {
     return sample_from_totals(profile_, warmup_steps);
   }

@@ -51,6 +51,7 @@ class RunSteps {
     std::vector<Step> steps;
   };
 
+  [[nodiscard]] RunSample sample_of_recorded(std::int64_t warmup_steps) const;
   /// From the statistics of all steps, less the warm-up, whose events thinning keeps.
   [[nodiscard]] RunSample sample_of_thinned(std::int64_t warmup_steps) const;
 

@@ -74,9 +74,4 @@ std::optional<Location> line_of_operator(const Evidence& run, std::string_view n
   return line_of_operators(run, [&](std::string_view each) { return each == name; });
 }
 
-std::string spoken_place(const Location& location) {
-  const std::string function = spoken_text(location.function);
-  return location.line > 0 ? printable(location.to_text()) + ", in " + function : function;
-}
-
 }  // namespace stepscope::detail

@@ -34,7 +34,4 @@ std::optional<Location> line_of_operators(const Evidence& run,
                                           const std::function<bool(std::string_view)>& is_wanted);
 std::optional<Location> line_of_operator(const Evidence& run, std::string_view name);
 
-/// "train.py:12, in main".
-std::string spoken_place(const Location& location);
-
 }  // namespace stepscope::detail

@@ -175,6 +175,11 @@ class AnalysisJson {
             {"ranks", row.ranks}};
   }
 
+  Json operator()(const SavedIncident& row) const {
+    return {{"kind", row.kind},     {"step", row.step}, {"rank", row.rank},
+            {"reason", row.reason}, {"file", row.file}, {"location", location_json(row.location)}};
+  }
+
   Json operator()(const LineRow& row) const { return line_json(row); }
 
   Json operator()(const RankSpread& row) const {
@@ -242,6 +247,7 @@ std::string Analysis::to_json(const ListingOptions& options) const {
                             {"stragglers", stragglers},
                             {"spread", json.all(spread)},
                             {"findings", json.all(findings)},
+                            {"incidents", json.all(incidents)},
                             {"language", language},
                             {"notes", notes},
                             {"warnings", warnings},

@@ -30,6 +30,7 @@ class AnalysisText {
     }
     text_ += text_.empty() ? "" : "\n";
     text_ += findings_text(analysis.findings, analysis.language, listing_.width);
+    print_incidents(analysis);
     if (analysis.ranks.size() > 1) {
       print_ranks(analysis);
       print_spread(analysis.spread);
@@ -54,6 +55,23 @@ class AnalysisText {
     if (grid.row_count() > 1) {
       text_ += wrapped(title, listing_.width) + text_of(std::move(grid), listing_.width) + '\n';
     }
+  }
+
+  void print_incidents(const Analysis& analysis) {
+    if (analysis.incidents.empty()) {
+      return;
+    }
+    text_ += "Incidents\n";
+    for (const SavedIncident& incident : listing_.first(analysis.incidents)) {
+      text_ += wrapped(
+          (analysis.ranks.size() > 1 ? "Rank " + std::to_string(incident.rank) + ": " : "") +
+              printable(incident.reason + (incident.file.empty() ? "" : " See " + incident.file)),
+          listing_.width);
+    }
+    for (const std::string& line : listing_.omission(analysis.incidents.size())) {
+      text_ += wrapped(line, listing_.width);
+    }
+    text_ += '\n';
   }
 
   void print_shares(const std::string& title, std::vector<NamedTime> parts, double whole_us,

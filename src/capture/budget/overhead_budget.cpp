@@ -65,7 +65,9 @@ void OverheadBudget::add(const Step& step, Costs costs) {
   earning_ns_ +=
       (earned_ns - earning_ns_) / static_cast<double>(std::min(++steps_, kStepsAveraged));
   balance_ns_ += earned_ns - static_cast<double>(costs.other_ns - costs_.other_ns);
-  if (!step.requested) {
+  if (follows_free_steps_ && recordings_ == 0) {
+    free_ns_ += costs.recording_ns - costs_.recording_ns;
+  } else if (!step.requested) {
     const double cost_ns =
         kPricePerTimedCost *
         static_cast<double>(observing_ns + costs.recording_ns - costs_.recording_ns);
@@ -95,6 +97,11 @@ std::int64_t OverheadBudget::add_recorded(const Step& step) {
 }
 
 double OverheadBudget::chance() const {
+  if (follows_free_steps_ && recordings_ == 0) {
+    // Accounting for a step and writing it cost about as much again as observing it.
+    const double cost_ns = 2 * range_cost_.estimate_ns() * static_cast<double>(last_ranges_);
+    return steps_ > 1 && balance_ns_ > cost_ns ? 1 : 0;
+  }
   // One early step is recorded on credit, to learn the cost. The very first are not typical.
   if (recordings_ == 0) {
     return steps_ < 2 ? 0 : static_cast<double>(steps_ - 1) / 6;

@@ -50,6 +50,15 @@ class OverheadBudget {
   OverheadBudget(double share, double least_ns_per_range, std::uint64_t seed)
       : share_(share), range_cost_(least_ns_per_range), seed_(seed) {}
 
+  /// For a budget that takes over after steps of `ranges` were recorded for free. What recording
+  /// has cost stays free until it records a step itself, since their files are still being written.
+  void follow_free_steps(std::int64_t ranges, Costs costs) {
+    follows_free_steps_ = true;
+    last_ranges_ = ranges;
+    costs_ = costs;
+  }
+  /// The cost that it has left unpaid so.
+  [[nodiscard]] std::int64_t free_ns() const { return free_ns_; }
   void set_seed(std::uint64_t seed) { seed_ = seed; }
   void add(const Step& step, Costs costs);
   /// For the step after those added. Budgets with one seed favour the same steps.
@@ -69,6 +78,8 @@ class OverheadBudget {
   RangeCost range_cost_;
   std::uint64_t seed_;
 
+  bool follows_free_steps_ = false;
+  std::int64_t free_ns_ = 0;
   std::int64_t steps_ = 0;
   std::int64_t recordings_ = 0;
   double earning_ns_ = 0;  ///< Of a mean step.

@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "capture/flight/flight.h"
 #include "capture/job/rank.h"
 #include "capture/operators/observer.h"
 
@@ -27,9 +28,12 @@ double usual_factor(const RunInfo& run) {
 }  // namespace
 
 OverheadMeter::OverheadMeter(const ProfilingOptions& options, const Sources& sources,
-                             const SessionSamples& samples)
-    : sources_(&sources),
+                             const SessionSamples& samples, const Publisher& publisher)
+    : free_steps_left_(options.run_command && options.overhead_budget ? kDetailedSteps : 0),
+      sources_(&sources),
       samples_(&samples),
+      publisher_(&publisher),
+      is_injected_(options.run_command != nullptr),
       range_cost_(least_cost_per_range_ns(sources.run().has_shapes), usual_factor(sources.run())) {
   if (options.overhead_budget) {
     budget_.emplace(*options.overhead_budget, least_cost_per_range_ns(sources.run().has_shapes),
@@ -43,8 +47,7 @@ void OverheadMeter::join_job() {
   }
 }
 
-bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step,
-                               const WritingCost& writing) {
+bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step) {
   has_steps_ = true;
   if (step.recorded) {
     const std::int64_t ranges = sources_->observed_ranges();
@@ -54,48 +57,108 @@ bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step
     range_cost_.add_step(step.time_ns, step.recorded, step.ranges);
     return false;
   }
-  budget_->add(step, costs(writing));
+  if (free_steps_left_ > 0) {
+    free_steps_ += {.count = 1, .time_ns = step.time_ns};
+    if (--free_steps_left_ == 0) {
+      free_ranges_ = sources_->observed_ranges();
+      validation_ranges_ = 0;
+      free_cost_ns_ = total_ns();
+      budget_->follow_free_steps(step.ranges, last_costs_ = costs());
+    }
+    return false;
+  }
+  // Gathering them touches much memory that a step has left cold.
+  constexpr std::int64_t kCostsKeptNs = 50'000'000;
+  if (since_costs_ns_ += step.time_ns; step.recorded || since_costs_ns_ > kCostsKeptNs) {
+    since_costs_ns_ = 0;
+    last_costs_ = costs();
+  }
+  budget_->add(step, last_costs_);
   return budget_->picks(next_step);
 }
 
-bool OverheadMeter::affords(std::int64_t elapsed_ns, const WritingCost& writing) const {
-  // Enough for an ordinary set-up and the first step, or for a table of a short run.
-  constexpr double kCreditNs = 50e6;
-  const double share = sources_->run().overhead_budget;
-  const OverheadBudget::Costs timed = costs(writing);
-  return !budget_ ||
-         static_cast<double>(observing_ns() + timed.recording_ns + timed.other_ns - start_ns_) <
-             std::max(0.9 * share * static_cast<double>(elapsed_ns), kCreditNs) ||
-         sources_->observed_ranges() == 0;
+/// What the budget earns in 50 s: enough for an ordinary set-up and the first step, or for a table
+/// of a short run.
+double OverheadMeter::credit_ns() const {
+  return 50e9 * sources_->run().overhead_budget;
 }
 
-void OverheadMeter::report_to(ProfileData& data, const WritingCost& writing) const {
-  const OverheadBudget::Costs timed = costs(writing);
-  data.cost_ns = observing_ns() + timed.recording_ns + timed.other_ns;
-  data.writing_ns = writing.total_ns;
-  const double allowed_ns = data.run.overhead_budget * static_cast<double>(budgeted_ns(data));
-  if (budget_ && data.recorded_steps > 0 && static_cast<double>(data.cost_ns) > allowed_ns) {
+bool OverheadMeter::affords(std::int64_t elapsed_ns) const {
+  const double share = sources_->run().overhead_budget;
+  return !budget_ || sources_->observed_ranges() == 0 ||
+         static_cast<double>(total_ns() - start_ns_) <
+             std::max(0.9 * share * static_cast<double>(elapsed_ns), credit_ns());
+}
+
+void OverheadMeter::set_validating(bool is_validating, std::int64_t now_ns) {
+  const std::int64_t ranges = sources_->observed_ranges();
+  if (const std::optional<Pass> pass = std::exchange(pass_, {})) {
+    validation_ns_ += now_ns - pass->start_ns;
+    validation_ranges_ += ranges - pass->ranges;
+    ranges_ += ranges - pass->ranges;  // They are no step's.
+  }
+  if (is_validating && budget_) {
+    pass_ = {.start_ns = now_ns, .ranges = ranges};
+  }
+}
+
+bool OverheadMeter::affords_validation(std::int64_t now_ns) const {
+  // The sampler takes a part of validation's share, and accounting costs as much as observing.
+  constexpr double kShareObserved = 0.25;
+  const std::int64_t time_ns = validation_ns_ + (pass_ ? now_ns - pass_->start_ns : 0);
+  const std::int64_t ranges =
+      validation_ranges_ + (pass_ ? sources_->observed_ranges() - pass_->ranges : 0);
+  const double earned_ns =
+      kShareObserved * sources_->run().overhead_budget * static_cast<double>(time_ns);
+  return !budget_ || static_cast<double>(cost_of_ranges_ns(ranges)) <=
+                         earned_ns + (free_steps_left_ > 0 ? credit_ns() : 0);
+}
+
+void OverheadMeter::report_to(ProfileData& data) const {
+  data.cost_ns = total_ns();
+  data.writing_ns = publisher_->cost().total_ns;
+  if (budget_ && free_steps_.count > 0) {
+    data.unbudgeted = free_steps_;
+    data.unbudgeted_cost_ns =
+        free_steps_left_ > 0 ? data.cost_ns : free_cost_ns_ + budget_->free_ns();
+  }
+  const auto budgeted = static_cast<double>(budgeted_ns(data));
+  // `stepscope run` was not asked for its budget, so it is silent on a run too short to settle.
+  const double allowed_ns =
+      (data.run.overhead_budget * budgeted) + (is_injected_ ? credit_ns() : 0);
+  if (budget_ && data.recorded_steps > 0 &&
+      static_cast<double>(data.cost_ns - data.unbudgeted_cost_ns) > allowed_ns) {
     data.notices.emplace_back(
         "the cost is over overhead_budget: starting, timing each step and recording the first take "
         "more than a run this short, or with steps this short, pays for");
   }
 }
 
-std::int64_t OverheadMeter::observing_ns() const {
-  return budget_ && has_steps_
-             ? budget_->observing_ns()
-             : static_cast<std::int64_t>(range_cost_.estimate_ns() *
-                                         static_cast<double>(sources_->observed_ranges()));
+std::int64_t OverheadMeter::total_ns() const {
+  const OverheadBudget::Costs timed = costs();
+  return observing_ns() + timed.recording_ns + timed.other_ns;
 }
 
-OverheadBudget::Costs OverheadMeter::costs(const WritingCost& writing) const {
+std::int64_t OverheadMeter::cost_of_ranges_ns(std::int64_t ranges) const {
+  return static_cast<std::int64_t>(range_cost_.estimate_ns() * static_cast<double>(ranges));
+}
+
+std::int64_t OverheadMeter::observing_ns() const {
+  return budget_ && has_steps_ && free_steps_left_ == 0
+             ? budget_->observing_ns() + cost_of_ranges_ns(free_ranges_ + validation_ranges_)
+             : cost_of_ranges_ns(sources_->observed_ranges());
+}
+
+OverheadBudget::Costs OverheadMeter::costs() const {
   // We can time only a quarter of what an unrecorded step costs. The rest is the loop's calls to
   // us, and the caches that both evict.
   constexpr std::int64_t kIdlePerTimed = 4;
+  const WritingCost writing = publisher_->cost();
   return {.recording_ns = sources_->boundary_cost_ns() + sources_->background_ns() + callbacks_ns_ +
                           writing.traces_ns,
           .other_ns = start_ns_ + samples_->cost_ns() + (kIdlePerTimed * idle_ns_) +
-                      writing.copying_ns + writing.total_ns - writing.traces_ns};
+                      writing.copying_ns + writing.total_ns - writing.traces_ns +
+                      (is_injected_ ? injected_flight_ns() : 0)};
 }
 
 }  // namespace stepscope::detail

@@ -3,14 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
-#include <ranges>
 #include <stdexcept>
 #include <utility>
 
+#include "capture/flight/collective_table.h"
 #include "capture/job/rank.h"
+#include "capture/operators/collective_observer.h"
 #include "capture/operators/flight_observer.h"
 #include "capture/session/options.h"
+#include "flight/wording.h"
 
 namespace stepscope::detail {
 namespace {
@@ -31,7 +34,16 @@ void release_process() {
   running_in.reset();
 }
 
-FlightFileOptions file_options(const FlightRecorderOptions& options, std::int64_t start_ns) {
+constinit std::atomic<std::int64_t> injected_cost_ns{0};
+
+/// Under `fork_safe_mutex`.
+std::shared_ptr<Flight>& injected_flight() {
+  static auto* const flight = new std::shared_ptr<Flight>;  // Never destroyed: it is used in exit.
+  return *flight;
+}
+
+FlightFileOptions file_options(const FlightRecorderOptions& options, RankInJob place,
+                               const std::string& command_id, std::int64_t start_ns) {
   // The program may change its folder later.
   std::error_code unknown;
   const std::filesystem::path folder = std::filesystem::absolute(options.output_dir, unknown);
@@ -41,53 +53,113 @@ FlightFileOptions file_options(const FlightRecorderOptions& options, std::int64_
           .steps_before = options.steps_before,
           .run = {.host = host_name(),
                   .pid = ::getpid(),
-                  .rank = find_rank(options.rank, {}).rank,
+                  .rank = place.rank,
                   .has_shapes = options.record_shapes,
                   .start_ns = start_ns,
-                  .unix_offset_ns = Clock::unix_now() - start_ns}};
+                  .unix_offset_ns = Clock::unix_now() - start_ns,
+                  .world_size = place.world_size,
+                  .command_id = command_id,
+                  .job_id = find_job_id()},
+          .owns_name = !command_id.empty()};
 }
 
 }  // namespace
 
-Flight::Flight(const FlightRecorderOptions& options)
-    : options_(options),
-      keeper_(file_options(options, clock_.now())),
-      wants_device_(options.activities.contains(ProfilerActivity::cuda)) {
+Flight::Flight(const FlightRecorderOptions& options, std::optional<InjectedFlight> injected)
+    : wants_device_(options.activities.contains(ProfilerActivity::cuda)),
+      address_{.store = options.store, .place = find_rank(options.rank, options.world_size)},
+      options_(options),
+      injected_(std::move(injected)),
+      first_file_(file_options(options, address_.place, injected_ ? injected_->command_id : "",
+                               clock_.now())),
+      keeper_(first_file_) {
+  observe_collectives();
   claim_process();
   // Even without a ring, since the signal would otherwise end the process.
   if (options.save_on_signal) {
     signal_.emplace(*options.save_on_signal);
   }
-  keeper_.tend(clock_.now());
   is_recording_ = true;
-  use_new_ring();
-  const auto heartbeat = [this] {
-    keeper_.tend(clock_.now());
-    if (const auto recorded = device()) {
-      recorded->copy_new();
-    }
-  };
+  // Under `stepscope run`, the profiler records the first steps.
+  want_flight_operators(OperatorReason::first_steps, !injected_);
+  marks_.set_position({});
+  if (!injected_) {
+    need_ring();
+  }
+  marks_.watch(clock_.now(), current_thread_id());
   const auto catch_up = [this](std::int64_t time_ns) {
     if (const auto recorded = device()) {
       recorded->catch_up(time_ns);
     }
   };
-  saver_.emplace(options.max_incidents, heartbeat, catch_up);
+  const std::scoped_lock lock(saver_mutex_);
+  saver_.emplace(
+      options.max_incidents,
+      IncidentSaver::Client{.heartbeat = [this] { beat(); },
+                            .catch_up = catch_up,
+                            .recent_samples = [this] { return stacks_.recent_samples(); }});
+  watchdog_.emplace(WatchdogOptions{.folder = first_file_.folder,
+                                    .sample_rate = options.sample_rate,
+                                    .min_extra_ns = std::llround(
+                                        1e9 * std::min(options.min_extra_time.count(), 1e6))},
+                    marks_.loop(), stacks_, static_cast<Watchdog::Subject&>(*this));
+}
+
+void Flight::beat() {
+  if (const std::scoped_lock lock(keeper_mutex_); keeper_.has_tried()) {
+    keeper_.tend(clock_.now());
+  }
+  if (const auto recorded = device()) {
+    recorded->copy_new();
+  }
+  // `stop` holds the lock while it waits for this thread.
+  if (const std::shared_lock lock(saver_mutex_, std::try_to_lock);
+      lock && injected_ && saver_ && watchdog_) {
+    injected_cost_ns = saver_->cost_ns() + watchdog_->cost_ns() + stacks_.naming_ns();
+  }
+}
+
+void Flight::need_ring() {
+  if (has_ring_) {
+    return;
+  }
+  // `stop` must not pass in between, or the ring would be left.
+  const std::scoped_lock lock(keeper_mutex_);
+  bool is_wanted = false;
+  mark([&](FlightMarks& /*marks*/) { is_wanted = !keeper_.has_tried(); });
+  if (is_wanted) {
+    keeper_.tend(clock_.now());
+    use_new_ring();
+  }
 }
 
 void Flight::use_new_ring() {
-  std::shared_ptr<FlightRing> ring = is_recording_ ? keeper_.take_new() : nullptr;
-  if (!ring) {
+  std::shared_ptr<FlightRing> ring = keeper_.take_new();
+  if (!ring) [[likely]] {
     return;
   }
-  ring_ = std::move(ring);
-  spans_.clear();  // Their names are in the old ring.
-  if (device_) {
-    device_->switch_to(ring_);
-  } else if (std::exchange(wants_device_, false)) {
-    open_device();
-  }
-  attach_flight_ring(ring_, options_.record_shapes);
+  mark([&](FlightMarks& marks) {
+    ring_ = std::move(ring);
+    has_ring_ = true;
+    if (device_) {
+      device_->switch_to(ring_);
+    } else if (std::exchange(wants_device_, false)) {
+      open_device();
+    }
+    attach_flight_ring(ring_, options_.record_shapes);
+    marks.switch_to(ring_);
+    stacks_.switch_to(ring_);
+    mirror_collectives(ring_);
+    if (injected_) {
+      injected_->on_ring(ring_->file().path());
+    }
+  });
+}
+
+void Flight::join_job(JobAddress address) {
+  const std::scoped_lock lock(keeper_mutex_);
+  keeper_.set_rank(address.place.rank, address.place.world_size);
+  mark([&](FlightMarks& /*marks*/) { address_ = std::move(address); });
 }
 
 std::shared_ptr<FlightDevice> Flight::device() {
@@ -106,15 +178,19 @@ void Flight::open_device() {
   }
 }
 
-void Flight::stop() {
-  const std::scoped_lock lock(stop_mutex_);
+void Flight::stop(bool keeps_ring) {
+  const std::scoped_lock stopping(stopping_mutex_);
   if (std::exchange(has_stopped_, true)) {
     return;
   }
-  {
-    const std::scoped_lock marks_lock(marks_mutex_);
-    is_recording_ = false;
+  if (watchdog_) {
+    watchdog_->stop(keeps_ring && has_ring_);
   }
+  const std::scoped_lock lock(saver_mutex_);
+  mark([this](FlightMarks& marks) {
+    is_recording_ = false;
+    marks.switch_to(nullptr);
+  });
   std::exception_ptr failure;
   if (saver_) {
     failure = saver_->close();
@@ -122,11 +198,17 @@ void Flight::stop() {
     last_new_incidents_ = saver_->take_new();
   }
   attach_flight_ring(nullptr, false);
+  mirror_collectives(nullptr);
   saver_.reset();
-  device_.reset();
+  stacks_.close();
+  const std::scoped_lock keeper_lock(keeper_mutex_);
   failure = ring_ ? failure : keeper_.failure();
-  keeper_.close();
-  ring_.reset();
+  keeper_.close(keeps_ring);
+  {
+    const std::scoped_lock marks_lock(marks_mutex_);
+    device_.reset();
+    ring_.reset();
+  }
   signal_.reset();
   release_process();
   if (failure) {
@@ -134,66 +216,87 @@ void Flight::stop() {
   }
 }
 
-FlightThread* Flight::thread() const {
-  return is_recording_ ? borrow_flight_thread() : nullptr;
-}
-
 void Flight::begin_step(std::int64_t step) {
-  const std::scoped_lock lock(marks_mutex_);
-  if (!step_) {
+  if (!marks_.loop().position().in_step) {
     use_new_ring();
   }
-  if (FlightThread* caller = thread(); caller != nullptr && !step_) {
-    step_ = caller->begin(FlightLabel::of_step(step), clock_.now());
-    validation_ns_ = 0;
-  }
+  forget_failure();
+  mark([&](FlightMarks& marks) { marks.begin_step(step, clock_.now()); });
 }
 
 Duration Flight::end_step() {
-  const std::scoped_lock lock(marks_mutex_);
-  const std::optional<FlightRange> step = std::exchange(step_, std::nullopt);
-  FlightThread* caller = thread();
-  if (caller == nullptr || !step) {
+  std::optional<FlightMarks::EndedStep> step;
+  mark([&](FlightMarks& marks) { step = marks.end_step(clock_.now()); });
+  if (!step) {
     return {};
   }
-  const std::int64_t now_ns = clock_.now();
-  caller->end(*step, now_ns, false);
-  return std::chrono::nanoseconds(now_ns - step->start_ns - validation_ns_);
-}
-
-void Flight::cancel_step() {
-  const std::scoped_lock lock(marks_mutex_);
-  const std::optional<FlightRange> step = std::exchange(step_, std::nullopt);
-  if (FlightThread* caller = thread(); caller != nullptr && step) {
-    caller->drop(*step);
+  if (marks_.loop().steps() == kDetailedSteps && options_.operators != "always") {
+    want_flight_operators(OperatorReason::first_steps, false);
   }
+  note_step(*step);
+  return std::chrono::nanoseconds(step->own_ns);
 }
 
-void Flight::begin_span(RangeKind kind, std::string_view name) {
-  const std::scoped_lock lock(marks_mutex_);
-  if (FlightThread* caller = thread()) {
-    const std::uint32_t label = caller->label_for(kind, name);
-    spans_.push_back({.kind = kind, .name = std::string(name), .range = {}});
-    spans_.back().range = caller->begin(label, clock_.now());
+void Flight::note_step(const FlightMarks::EndedStep& step) {
+  if (watchdog_ && step.own_ns > kShortestStallNs && watchdog_->take_stall()) [[unlikely]] {
+    const std::chrono::nanoseconds norm(marks_.loop().pace().median_ns);
+    if (marks_.loop().steps() > 1 && !watchdog_->has_failure()) {
+      report(IncidentKind::slow_step,
+             slow_step_cause(step.step, std::chrono::nanoseconds(step.own_ns), norm),
+             StepEnd{.step = step.step, .time_ns = step.time.end_ns});
+    }
   }
 }
 
-void Flight::end_span(RangeKind kind, std::string_view name) {
+void Flight::note_failure(std::string error, std::vector<Frame> frames) {
+  if (watchdog_) {
+    watchdog_->note_failure(std::move(error), std::move(frames));
+  }
+}
+
+void Flight::forget_failure() {
+  if (watchdog_) {
+    watchdog_->forget_failure();
+  }
+}
+
+WorkerStatus Flight::status() {
+  const FlightPosition position = marks_.loop().position();
+  WorkerStatus status{.worker = first_file_.worker,
+                      .run = first_file_.run,
+                      .as_of_ns = Clock::unix_now(),
+                      .step = position.step,
+                      .in_step = position.in_step,
+                      .groups = entered_collectives()};
+  const RankInJob place = job_address().place;
+  status.run.rank = place.rank;
+  status.run.world_size = place.world_size;
   const std::scoped_lock lock(marks_mutex_);
-  const auto span = std::ranges::find_if(spans_.rbegin(), spans_.rend(), [&](const OpenSpan& open) {
-    return open.kind == kind && open.name == name;
-  });
-  if (span == spans_.rend()) {
-    return;
+  status.worker = ring_ ? ring_->file().worker() : status.worker;
+  return status;
+}
+
+JobAddress Flight::job_address() {
+  JobAddress lent = lent_job_address();
+  const std::scoped_lock lock(marks_mutex_);
+  const bool is_same_rank = lent.place.rank == address_.place.rank;
+  return lent.store && is_same_rank ? lent : address_;
+}
+
+void Flight::save_hang(std::string cause, std::vector<ThreadStack> threads) {
+  const std::shared_lock lock(saver_mutex_);
+  IncidentRequest request = request_for(IncidentKind::hang, std::move(cause));
+  request.stacks = std::move(threads);
+  if (saver_) {
+    saver_->report(std::move(request));
   }
-  const std::int64_t now_ns = clock_.now();
-  if (FlightThread* caller = thread()) {
-    caller->end(span->range, now_ns, false);
+}
+
+void Flight::withdraw_hang() {
+  const std::shared_lock lock(saver_mutex_);
+  if (saver_) {
+    saver_->withdraw_hang();
   }
-  if (kind == RangeKind::validation && step_) {
-    validation_ns_ += now_ns - std::max(span->range.start_ns, step_->start_ns);
-  }
-  spans_.erase(std::next(span).base());
 }
 
 IncidentRequest Flight::request_for(IncidentKind kind, std::string cause) {
@@ -212,15 +315,26 @@ IncidentRequest Flight::request_for(IncidentKind kind, std::string cause) {
   return request;
 }
 
-void Flight::report(IncidentKind kind, std::string cause) {
-  const std::shared_lock lock(stop_mutex_);
+void Flight::report(IncidentKind kind, std::string cause, std::optional<StepEnd> step) {
+  const FlightPosition now = marks_.loop().position();
+  const std::int64_t number = step ? step->step : now.step - (now.in_step ? 0 : 1);
+  if (kind == IncidentKind::slow_step && number >= 0 &&
+      last_slow_step_.exchange(number) == number) {
+    return;
+  }
+  const std::shared_lock lock(saver_mutex_);
+  IncidentRequest request = request_for(kind, std::move(cause));
+  if (step) {
+    request.step = step->step;
+    request.time_ns = step->time_ns;
+  }
   if (saver_) {
-    saver_->report(request_for(kind, std::move(cause)));
+    saver_->report(std::move(request));
   }
 }
 
 Incident Flight::save(IncidentKind kind, std::string cause) {
-  const std::shared_lock lock(stop_mutex_);
+  const std::shared_lock lock(saver_mutex_);
   if (!saver_) {
     throw std::logic_error("stepscope: the flight recorder has stopped, so it has nothing to save");
   }
@@ -233,7 +347,7 @@ Incident Flight::save(IncidentKind kind, std::string cause) {
 }
 
 std::vector<Incident> Flight::incidents() {
-  const std::shared_lock lock(stop_mutex_);
+  const std::shared_lock lock(saver_mutex_);
   if (!saver_) {
     return final_incidents_;
   }
@@ -242,12 +356,37 @@ std::vector<Incident> Flight::incidents() {
 }
 
 std::vector<Incident> Flight::take_new_incidents() {
-  const std::shared_lock lock(stop_mutex_);
+  const std::shared_lock lock(saver_mutex_);
   if (saver_) {
     return saver_->take_new();
   }
   const std::scoped_lock marks_lock(marks_mutex_);
   return std::exchange(last_new_incidents_, {});
+}
+
+std::shared_ptr<Flight> start_injected_flight(const FlightRecorderOptions& options,
+                                              InjectedFlight injected) {
+  std::shared_ptr<Flight> flight(new Flight(options, std::move(injected)), delete_unless_inherited);
+  std::shared_ptr<Flight> inherited = flight;  // Released after the lock.
+  const std::scoped_lock lock(fork_safe_mutex());
+  injected_flight().swap(inherited);
+  injected_cost_ns = 0;
+  return flight;
+}
+
+void stop_injected_flight() noexcept try {
+  std::unique_lock lock(fork_safe_mutex());
+  const std::shared_ptr<Flight> flight = injected_flight();
+  lock.unlock();
+  if (flight && !flight->is_inherited()) {
+    flight->stop();
+  }
+} catch (const std::exception&) {
+  return;  // It has said so already, and the program did not ask for it.
+}
+
+std::int64_t injected_flight_ns() {
+  return injected_cost_ns;
 }
 
 }  // namespace stepscope::detail

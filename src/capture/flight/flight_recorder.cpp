@@ -22,6 +22,10 @@ detail::RangeKind kind_of(FlightRecorder::Span span) {
   return detail::RangeKind::hook;
 }
 
+std::int64_t time_now() {
+  return detail::Clock::calibrated().now();
+}
+
 }  // namespace
 
 FlightRecorder::FlightRecorder(FlightRecorderOptions options) : options_(std::move(options)) {
@@ -42,6 +46,7 @@ std::shared_ptr<detail::Flight> FlightRecorder::flight() const {
 }
 
 void FlightRecorder::start() {
+  detail::stop_injected_flight();
   std::shared_ptr<detail::Flight> other(new detail::Flight(options_),
                                         detail::delete_unless_inherited);
   const std::scoped_lock lock(detail::fork_safe_mutex());
@@ -67,19 +72,21 @@ Duration FlightRecorder::end_step() {
 
 void FlightRecorder::cancel_step() {
   if (const auto running = flight()) {
-    running->cancel_step();
+    running->mark([](detail::FlightMarks& marks) { marks.cancel_step(time_now()); });
   }
 }
 
 void FlightRecorder::begin_span(Span kind, std::string_view name) {
   if (const auto running = flight()) {
-    running->begin_span(kind_of(kind), name);
+    running->mark(
+        [&](detail::FlightMarks& marks) { marks.begin_part(kind_of(kind), name, time_now()); });
   }
 }
 
 void FlightRecorder::end_span(Span kind, std::string_view name) {
   if (const auto running = flight()) {
-    running->end_span(kind_of(kind), name);
+    running->mark(
+        [&](detail::FlightMarks& marks) { marks.end_part(kind_of(kind), name, time_now()); });
   }
 }
 
@@ -97,6 +104,12 @@ Incident FlightRecorder::save(IncidentKind kind, std::string cause) {
         "save");
   }
   return running->save(kind, std::move(cause));
+}
+
+void FlightRecorder::set_failure(std::optional<std::string> error) {
+  if (const auto running = flight()) {
+    error ? running->note_failure(*std::move(error), {}) : running->forget_failure();
+  }
 }
 
 bool FlightRecorder::take_signal() {

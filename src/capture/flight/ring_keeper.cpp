@@ -34,14 +34,26 @@ void RingKeeper::make_ring(std::int64_t now_ns) {
         stderr);
   }
   options_.worker = ring->file().worker();
-  options_.is_replacement = true;
+  options_.owns_name = true;
   const std::scoped_lock lock(mutex_);
   ring_.swap(ring);
   is_new_ = true;
 }
 
-void RingKeeper::close() {
+void RingKeeper::set_rank(std::int64_t rank, std::int64_t world_size) {
+  options_.run.rank = rank;
+  options_.run.world_size = world_size;
   if (ring_) {
+    ring_->note_rank(rank, world_size);
+  }
+}
+
+void RingKeeper::close(bool keeps_file) {
+  if (ring_) {
+    if (keeps_file) {
+      ring_->note_finished();
+      ring_->file().keep();
+    }
     ring_->file().remove();
     ring_.reset();
   }

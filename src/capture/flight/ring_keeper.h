@@ -21,8 +21,12 @@ class RingKeeper {
 
   /// Call it several times a second, from one thread at a time. It may wait for the disk.
   void tend(std::int64_t now_ns) noexcept;
-  /// Removes the file. Call it after the last `tend`.
-  void close();
+  /// Removes the file, or marks it as finished and leaves it. Call it after the last `tend`.
+  void close(bool keeps_file);
+  /// Not during a `tend`.
+  void set_rank(std::int64_t rank, std::int64_t world_size);
+  /// Likewise.
+  [[nodiscard]] bool has_tried() const { return next_try_ns_ != 0; }
 
   /// A ring that nobody has taken yet, or null. It is quick enough for every step.
   std::shared_ptr<FlightRing> take_new();

@@ -24,8 +24,19 @@ void stepscope_injected_start() {
   stepscope::injected::started_process();
 }
 
-void stepscope_injected_start_as_rank(int rank, const char* info) {
-  attempt(make_process(), [&](InjectedRun& run) { run.start_as_rank(rank, info); });
+void stepscope_injected_await_ranks(int rank, int world_size) {
+  attempt(stepscope::injected::started_process(),
+          [&](InjectedRun& run) { run.await_ranks(rank, world_size); });
+}
+
+void stepscope_injected_start_as_rank(int rank, int world_size, const char* info, const char* store,
+                                      int port) {
+  using stepscope::RankStore;
+  attempt(make_process(), [&](InjectedRun& run) {
+    run.start_as_rank({.store = port != 0 ? RankStore::tcp(store, port) : RankStore::file(store),
+                       .place = {.rank = rank, .world_size = world_size}},
+                      info);
+  });
   stepscope_injected_start();
 }
 
@@ -38,8 +49,8 @@ void stepscope_injected_finish() {
   });
 }
 
-void stepscope_injected_report_exception() {
-  attempt(own_process(), [](InjectedRun& run) { run.report_exception(); });
+void stepscope_injected_report_exception(const char* error, const char* traceback) {
+  attempt(own_process(), [&](InjectedRun& run) { run.report_exception(error, traceback); });
 }
 
 void stepscope_injected_work_for(int parent) {

@@ -8,12 +8,16 @@ extern "C" {
 
 /// Begins to profile this process, unless that has begun.
 STEPSCOPE_API void stepscope_injected_start();
-/// The same, once `torch.distributed` knows the rank. `info` is JSON for the traces.
-STEPSCOPE_API void stepscope_injected_start_as_rank(int rank, const char* info);
+/// For a process that is about to wait for the other ranks. Either number may be -1, for unknown.
+STEPSCOPE_API void stepscope_injected_await_ranks(int rank, int world_size);
+/// Starts too, once `torch.distributed` knows the rank. `info` is JSON for the traces. `store` is a
+/// `TCPStore`'s host or, with a `port` of 0, a `FileStore`'s path, or empty.
+STEPSCOPE_API void stepscope_injected_start_as_rank(int rank, int world_size, const char* info,
+                                                    const char* store, int port);
 /// Saves everything, for a process that may end without running its exit handlers.
 STEPSCOPE_API void stepscope_injected_finish();
 /// Says that an exception is ending the program, so that its run did not finish.
-STEPSCOPE_API void stepscope_injected_report_exception();
+STEPSCOPE_API void stepscope_injected_report_exception(const char* error, const char* traceback);
 /// For a loader's worker: records no operators, and sends its samples to that process.
 STEPSCOPE_API void stepscope_injected_work_for(int parent);
 

@@ -84,8 +84,10 @@ void StepFinder::begin_validation(std::int64_t start_ns, std::int64_t now_ns) {
   end_cpp_fetch(now_ns);
   cut_steps_if_whole(start_ns);  // Otherwise the pass is in the middle of a step.
   validation_ns_ = start_ns;
-  validation_span_ =
-      cutter_.add_span(RangeKind::validation, detail::kValidationName, {start_ns, kStillOpen});
+  const bool is_logged_from_now = session_->open_period_for_pass(now_ns, cutter_.thread());
+  validation_span_ = cutter_.add_span(RangeKind::validation, detail::kValidationName,
+                                      {is_logged_from_now ? now_ns : start_ns, kStillOpen});
+  watch_->set_validating(true, start_ns);
   session_->set_validating(true, now_ns);
 }
 
@@ -104,7 +106,9 @@ void StepFinder::end_inference(std::int64_t now_ns, std::optional<std::uint64_t>
       span.end(end_ns);
     }
     cutter_.set_aside(RangeKind::validation, {*start_ns, end_ns});
+    watch_->set_validating(false, end_ns);
     session_->set_validating(false, now_ns);
+    session_->close_period_of_pass(now_ns, cutter_.thread());
     if (resume_ns_ < end_ns) {
       pause_until(end_ns);
     }

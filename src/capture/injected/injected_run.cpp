@@ -22,16 +22,28 @@ void InjectedRun::start() {
   }
 }
 
-void InjectedRun::start_as_rank(int rank, const std::string& distributed_info) {
+void InjectedRun::start_as_rank(detail::JobAddress address, const std::string& distributed_info) {
+  const auto rank = static_cast<int>(address.place.rank);
   const std::scoped_lock lock(mutex_);
   if (!has_started_) {
     start_profiler();
   }
   if (is_running() && !find_has_steps()) {
-    session_->set_rank(rank);
+    session_->set_rank(address.place);
+    watch_->join_job(std::move(address));
   }
   if (profiler_ && session_ && rank == session_->rank()) {
     profiler_->add_metadata_json("distributedInfo", distributed_info);
+  }
+}
+
+void InjectedRun::await_ranks(int rank, int world_size) {
+  const std::scoped_lock lock(mutex_);
+  if (is_running() && !find_has_steps()) {
+    const auto if_given = [](int value) {
+      return value >= 0 ? std::optional(value) : std::nullopt;
+    };
+    watch_->join_job({.place = detail::find_rank(if_given(rank), if_given(world_size))});
   }
 }
 
@@ -45,6 +57,12 @@ void InjectedRun::tick(bool is_ending) {
     return;
   }
   const std::int64_t now_ns = detail::Clock::calibrated().now();
+  if (is_ending) {
+    watch_->note_ending();
+  }
+  if (!has_steps_ && session_->has_operators()) {
+    watch_->note_operators();
+  }
   if (steps_) {
     is_ending ? steps_->settle(now_ns) : steps_->tick(now_ns);
     session_->ration(true);
@@ -65,20 +83,30 @@ void InjectedRun::settle() {
   if (!find_has_steps() && !has_note(kSteppedNote)) {
     session_->end_outside(detail::Outside::no, now_ns, nullptr);
   }
+  watch_->finish();
 }
 
 void InjectedRun::stop() {
   const std::scoped_lock lock(mutex_);
   has_started_ = has_stopped_ = true;
+  if (watch_) {
+    detail::stop_injected_flight();
+  }
   if (profiler_ && profiler_->running()) {
     profiler_->stop();
   }
 }
 
-void InjectedRun::report_exception() {
+void InjectedRun::report_exception(std::string error, std::string_view traceback) {
+  std::vector<detail::Frame> frames;
+  for (std::size_t end = 0; (end = traceback.find('\n')) != std::string_view::npos;
+       traceback.remove_prefix(end + 1)) {
+    frames.push_back(detail::parse_frame(traceback.substr(0, end)));
+  }
   const std::scoped_lock lock(mutex_);
-  if (profiler_) {
+  if (profiler_ && watch_) {
     profiler_->report_exception();
+    watch_->note_failure(std::move(error), std::move(frames));
   }
 }
 
@@ -92,13 +120,17 @@ void InjectedRun::with_profiler(const std::function<void(Profiler&)>& action) {
 void InjectedRun::start_profiler() {
   session_ = profiler_.emplace(settings_.options).start_session(true, 0);
   session_->begin_setup(detail::time_since_fork_ns());
+  watch_ = std::make_unique<LoopWatch>(settings_, *session_);
   if (settings_.request.empty()) {
-    steps_.emplace(*session_, settings_.step_marker, settings_.options.overhead_budget.has_value());
+    steps_.emplace(*session_, *watch_, settings_.step_marker,
+                   settings_.options.overhead_budget.has_value());
   } else {
-    requests_ = &request_finder_.emplace(*session_, settings_.request);
+    requests_ = &request_finder_.emplace(*session_, *watch_, settings_.request);
   }
   detail::orphan_active_session();  // So that a profiler of the program's own can take over.
-  leave_note(kStartedNote);
+  if (!leave_note(kStartedNote)) {
+    leave_note(kSeveralNote);
+  }
   has_started_ = true;
 }
 
@@ -108,6 +140,7 @@ bool InjectedRun::is_running() {
   }
   if (!session_->is_running()) {
     has_stopped_ = true;
+    detail::stop_injected_flight();
     say_once(kReplacedNote, "the program started a profiler of its own, which took over");
   }
   return !has_stopped_;

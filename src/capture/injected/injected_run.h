@@ -8,7 +8,9 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "capture/injected/loop_watch.h"
 #include "capture/injected/request_finder.h"
 #include "capture/injected/settings.h"
 #include "capture/injected/step_finder.h"
@@ -23,7 +25,9 @@ class InjectedRun {
   /// Does nothing the second time.
   void start();
   /// The same. Until a step has ended, it also gives a running profiler that rank.
-  void start_as_rank(int rank, const std::string& distributed_info);
+  void start_as_rank(detail::JobAddress address, const std::string& distributed_info);
+  /// For a process that is about to wait for the other ranks. -1 if its rank is not known yet.
+  void await_ranks(int rank, int world_size);
 
   /// Calls `action` with the loop's finder, unless steps are requests or the profiler has stopped.
   void with_steps(const auto& action) {
@@ -38,6 +42,10 @@ class InjectedRun {
   /// Null unless steps are requests. It lasts as long as the process.
   [[nodiscard]] RequestFinder* requests() const { return requests_; }
 
+  /// Whether operators are being recorded. It takes no lock.
+  [[nodiscard]] bool is_recording() const {
+    return has_started_ && session_ && session_->is_recording();
+  }
   [[nodiscard]] bool has_steps() const { return has_steps_; }
   /// As `RunCommand::on_tick`.
   void tick(bool is_ending);
@@ -46,7 +54,8 @@ class InjectedRun {
   void settle();
   /// Does nothing if the profiler has stopped, and prevents a later start.
   void stop();
-  void report_exception();
+  /// `traceback` has a frame a line, the outermost first.
+  void report_exception(std::string error, std::string_view traceback);
   /// Does nothing unless the profiler is running.
   void with_profiler(const std::function<void(Profiler&)>& action);
 
@@ -64,6 +73,7 @@ class InjectedRun {
   bool has_stopped_ = false;
   std::optional<Profiler> profiler_;
   std::shared_ptr<detail::Session> session_;
+  std::unique_ptr<LoopWatch> watch_;
   std::optional<StepFinder> steps_;
   std::optional<RequestFinder> request_finder_;
 };

@@ -27,6 +27,9 @@ int stepscope_injected_layer_state() {
                                                                                                : 0;
   }
   int state = 0;
+  if (!own_process()->run.is_recording()) [[likely]] {
+    return state;
+  }
   with_profiler([&state](const stepscope::Profiler& profiler) {
     if (profiler.is_recording()) {
       state = profiler.is_watching() ? 2 : 1;

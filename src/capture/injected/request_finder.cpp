@@ -9,11 +9,12 @@
 
 namespace stepscope::injected {
 
-RequestFinder::RequestFinder(detail::Session& session, std::string name)
-    : session_(&session), name_(std::move(name)) {}
+RequestFinder::RequestFinder(detail::Session& session, LoopWatch& watch, std::string name)
+    : session_(&session), watch_(&watch), name_(std::move(name)) {}
 
 Request RequestFinder::begin() {
   const std::shared_ptr<detail::ThreadLog> thread = detail::observed_thread();
+  watch_->expect_steps();
   std::call_once(setup_ends_, [&] {
     session_->set_step_rule("a range named " + name_);
     session_->end_outside(detail::Outside::setup, clock_.now(), thread);
@@ -29,6 +30,7 @@ Request RequestFinder::begin() {
   }
   request.label = std::make_shared<detail::LabelledRange>(label_);
   open_recorded_ -= request.span ? 0 : 1;
+  watch_->begin_request(request.number, request.start_ns);
   return request;
 }
 
@@ -42,6 +44,7 @@ void RequestFinder::end(const Request& request, bool is_on_other_thread) {
   }
   const std::scoped_lock lock(mutex_);
   session_->end_request(time, request.start_ns, static_cast<bool>(request.span));
+  watch_->end_request(request.number, {request.start_ns, end_ns});
   session_->pass_step(0);
   last_end_ns_ = std::max(last_end_ns_, end_ns);
   if (ended_++ == 0) {

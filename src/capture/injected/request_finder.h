@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "capture/injected/loop_watch.h"
 #include "capture/samples/thread_labels.h"
 #include "capture/session/session.h"
 
@@ -24,7 +25,7 @@ struct Request {
 /// waits for no other thread.
 class RequestFinder {
  public:
-  RequestFinder(detail::Session& session, std::string name);
+  RequestFinder(detail::Session& session, LoopWatch& watch, std::string name);
 
   /// False once another profiler has taken over, whose logs must be left alone.
   [[nodiscard]] bool is_running() const { return session_->is_running(); }
@@ -41,6 +42,7 @@ class RequestFinder {
   void cut(std::int64_t end_ns);
 
   detail::Session* session_;
+  LoopWatch* watch_;
   std::string name_;
   detail::Label label_ = detail::label_for(name_);
   detail::Clock clock_ = detail::Clock::calibrated();

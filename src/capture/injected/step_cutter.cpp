@@ -23,8 +23,9 @@ std::int64_t end_of(const LoggedCalls& calls, std::int64_t from_ns, std::int64_t
 
 }  // namespace
 
-StepCutter::StepCutter(detail::Session& session, std::string marker, bool has_budget)
-    : session_(&session), marker_(std::move(marker)), has_budget_(has_budget) {}
+StepCutter::StepCutter(detail::Session& session, LoopWatch& watch, std::string marker,
+                       bool has_budget)
+    : session_(&session), watch_(&watch), marker_(std::move(marker)), has_budget_(has_budget) {}
 
 detail::LoggedRange StepCutter::add_span(RangeKind kind, std::string_view name, Interval time) {
   time.start_ns = std::max(time.start_ns, start_ns_);
@@ -87,7 +88,7 @@ std::int64_t StepCutter::cut_step(Iterations& iterations, std::size_t count, std
 
   std::int64_t end_ns = last.next_fetch_ns.value_or(last.end_ns);
   // A recorded step may follow one that had no operators to show where it ended.
-  if (thread_ && !has_budget_ && marker_.empty()) {
+  if (thread_ && !is_under_budget() && marker_.empty()) {
     if (!last.next_fetch_ns) {
       const std::int64_t until_ns = next != nullptr ? next->backward_ns : now_ns;
       end_ns = end_of_repeat(*thread_, {last.end_ns, until_ns}, tail_);
@@ -97,10 +98,14 @@ std::int64_t StepCutter::cut_step(Iterations& iterations, std::size_t count, std
   }
   end_ns = std::max(end_ns, start_ns_);
   describe(turns);
+  const AsideTimes aside = take_asides(end_ns);
   const detail::FoundStep step{.time = {std::exchange(start_ns_, end_ns), end_ns},
                                .thread = thread_,
-                               .validation_ns = take_asides(end_ns).validation_ns,
+                               .validation_ns = aside.validation_ns,
                                .is_prompt = is_prompt};
+  watch_->add_step({.step = steps_,
+                    .time = step.time,
+                    .own_ns = step.time.length() - aside.validation_ns - aside.checkpoints_ns});
   session_->end_found_step(step);
   if (steps_++ == 0) {
     leave_note(kSteppedNote);

@@ -9,6 +9,7 @@
 
 #include "capture/injected/iterations.h"
 #include "capture/injected/logged_calls.h"
+#include "capture/injected/loop_watch.h"
 #include "capture/session/session.h"
 
 namespace stepscope::injected {
@@ -21,13 +22,17 @@ namespace stepscope::injected {
 class StepCutter {
  public:
   /// With a `marker`, each turn is one call of it.
-  StepCutter(detail::Session& session, std::string marker, bool has_budget);
+  StepCutter(detail::Session& session, LoopWatch& watch, std::string marker, bool has_budget);
 
   void set_thread(std::shared_ptr<detail::ThreadLog> thread) { thread_ = std::move(thread); }
   /// Null until one is set, and if another profiler has taken over.
   [[nodiscard]] const std::shared_ptr<detail::ThreadLog>& thread() const { return thread_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
+  /// The budget chooses the steps to record, so most have no operators to show where they end.
+  [[nodiscard]] bool is_under_budget() const {
+    return has_budget_ && steps_ >= detail::kDetailedSteps;
+  }
   /// Puts a span that has ended, or is `kStillOpen`, among the thread's ranges.
   detail::LoggedRange add_span(detail::RangeKind kind, std::string_view name,
                                detail::Interval time);
@@ -64,6 +69,7 @@ class StepCutter {
   void describe(const std::vector<Turn>& turns);
 
   detail::Session* session_;
+  LoopWatch* watch_;
   std::string marker_;
   bool has_budget_;
   std::shared_ptr<detail::ThreadLog> thread_;

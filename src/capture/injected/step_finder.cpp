@@ -16,12 +16,13 @@ using detail::Interval;
 using detail::kStillOpen;
 using detail::RangeKind;
 
-StepFinder::StepFinder(detail::Session& session, const std::string& marker, bool has_budget)
+StepFinder::StepFinder(detail::Session& session, LoopWatch& watch, const std::string& marker,
+                       bool has_budget)
     : session_(&session),
+      watch_(&watch),
       has_marker_(!marker.empty()),
-      has_budget_(has_budget),
       marks_optimizer_(!detail::is_python_process()),
-      cutter_(session, marker, has_budget) {}
+      cutter_(session, watch, marker, has_budget) {}
 
 /// Until the first update, any thread may be the loop's. Later, another takes over if it goes on
 /// with the loop's optimizer, or updates while the loop does not.
@@ -48,6 +49,7 @@ bool StepFinder::follows(const Sighting& sighting, bool is_end) {
     cut_steps_if_whole(sighting.time.start_ns);
     thread_ = detail::own_thread_id();
     cutter_.set_thread(detail::observed_thread());
+    watch_->set_thread(thread_, sighting.time.start_ns);
     iterations_.forget_fetches();
     cpp_fetch_ns_ = no_grad_ns_ = std::nullopt;
     is_in_backward_ = false;
@@ -63,6 +65,7 @@ bool StepFinder::follows(const Sighting& sighting, bool is_end) {
 
 void StepFinder::begin(const Sighting& sighting) {
   const std::int64_t now_ns = sighting.time.start_ns;
+  watch_->begin(sighting.sign, now_ns);
   end_cpp_fetch(now_ns);
   if (sighting.sign == Sign::pass) {
     begin_pass(now_ns);
@@ -92,6 +95,7 @@ void StepFinder::begin(const Sighting& sighting) {
 
 void StepFinder::end(const Sighting& sighting) {
   const Interval time = sighting.time;
+  watch_->end(sighting.sign, time.end_ns);
   fetch_ns_.reset();
   if (sighting.sign == Sign::update && !sighting.has_failed) {
     has_optimizer_ = true;
@@ -126,6 +130,7 @@ void StepFinder::end(const Sighting& sighting) {
 void StepFinder::note(const Sighting& sighting) {
   const std::int64_t now_ns = sighting.time.end_ns;
   if (sighting.sign == Sign::optimizer_made) {
+    watch_->expect_steps();
     note_new_optimizer(sighting);
   } else if (sighting.sign == Sign::eval_mode) {
     validation_.note_eval_mode(now_ns, sighting.nodes, iterations_.has_fetched());
@@ -141,6 +146,8 @@ void StepFinder::note(const Sighting& sighting) {
     begin_fetch(sighting.time.start_ns);
     if (sighting.time.length() > 0) {  // It has waited for a worker, and has its batch now.
       cutter_.add_span(RangeKind::phase, kDataPhase, sighting.time);
+      watch_->begin(Sign::fetch, sighting.time.start_ns);
+      watch_->end(Sign::fetch, now_ns);
     } else {
       cpp_fetch_ns_ = now_ns;
     }
@@ -151,6 +158,8 @@ void StepFinder::begin_first_marker(std::int64_t now_ns) {
   if (!first_marker_ns_) {
     thread_ = detail::own_thread_id();
     cutter_.set_thread(detail::observed_thread());
+    watch_->expect_steps();
+    watch_->set_thread(thread_, now_ns);
     first_marker_ns_ = start_of_new_range(cutter_.thread().get(), now_ns);
   }
 }
@@ -162,14 +171,32 @@ void StepFinder::end_marker(Interval time) {
     }
     thread_ = thread;
     cutter_.set_thread(detail::observed_thread());
+    watch_->set_thread(thread_, time.end_ns);
   }
   has_updated_ = true;
   last_sign_ns_ = time.end_ns;
   end_cpp_fetch(time.end_ns);
   iterations_.note_update(0, time, 0);
   session_->pass_step(thread_);
+  tell_watch(time.end_ns);
+  watch_->pass_turn(cutter_.steps() + std::ssize(iterations_.turns()), time.end_ns);
   // The first step waits for the second, which shows where it began.
   cut_steps(has_steps() || iterations_.turns().size() > 1, time.end_ns);
+}
+
+void StepFinder::tell_watch(std::int64_t now_ns) {
+  using detail::Aside;
+  Aside aside = Aside::none;
+  if (saves_ > 0) {
+    aside = Aside::checkpoint;
+  } else if (has_marker_) {
+    aside = has_updated_ ? Aside::none : Aside::between_steps;
+  } else if (has_updated_ && (validation_ns_ || validation_.is_in_eval_mode())) {
+    aside = Aside::validation;
+  } else if (seeks_resume_) {
+    aside = Aside::between_steps;
+  }
+  watch_->set_aside(aside, now_ns);
 }
 
 void StepFinder::tick(std::int64_t now_ns) {
@@ -178,6 +205,7 @@ void StepFinder::tick(std::int64_t now_ns) {
   constexpr std::int64_t kFirstQuietNs = 5'000'000'000;
   const bool knows_start = has_steps() || iterations_.first_turn(resume_ns_).follows_fetch;
   look_for_validation(now_ns);
+  tell_watch(now_ns);
   // A loop that hangs, or is killed, must not lack its last step.
   if (now_ns - last_sign_ns_ > std::max(knows_start ? kQuietNs : kFirstQuietNs, 3 * step_ns_)) {
     cut_steps_if_whole(now_ns);
@@ -349,7 +377,9 @@ void StepFinder::end_turn(std::int64_t now_ns) {
   }
   cut_steps(false, now_ns);
   // The next step can be recorded only if it is known to begin before it does.
-  if (has_budget_ && iterations_.seem_whole() && !iterations_.turns().front().follows_fetch) {
+  const bool is_whole = iterations_.seem_whole() && !iterations_.turns().front().follows_fetch;
+  watch_->pass_turn(cutter_.steps() + (is_whole ? 1 : 0), now_ns);
+  if (is_whole && cutter_.is_under_budget()) {
     cut_step(iterations_.turns().size(), now_ns, true);
   }
 }

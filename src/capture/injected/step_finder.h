@@ -24,7 +24,8 @@ struct Sighting {
 class StepFinder {
  public:
   /// With a `marker`, only that ends steps.
-  StepFinder(detail::Session& session, const std::string& marker, bool has_budget);
+  StepFinder(detail::Session& session, LoopWatch& watch, const std::string& marker,
+             bool has_budget);
 
   /// Whether the calling thread's sign is the loop's. That may make it the loop's thread.
   bool follows(const Sighting& sighting, bool is_end);
@@ -49,6 +50,8 @@ class StepFinder {
     return !has_optimizer_ && optimizer_made_ns_ == 0 && !has_marker_;
   }
 
+  /// Call it after each sign: it tells the watchdog whether the loop is in a step.
+  void tell_watch(std::int64_t now_ns);
   /// For a loop that has gone quiet, or is in a long validation pass.
   void tick(std::int64_t now_ns);
   /// No boundary can be put before this time from now on, so it ends a step that may be over, and
@@ -80,8 +83,8 @@ class StepFinder {
   void cut_step(std::size_t turns, std::int64_t now_ns, bool is_prompt);
 
   detail::Session* session_;
+  LoopWatch* watch_;
   bool has_marker_;
-  bool has_budget_;
   bool marks_optimizer_;  ///< Python's optimizers have ranges, which say more.
   StepCutter cutter_;
   Iterations iterations_;

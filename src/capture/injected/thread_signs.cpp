@@ -59,6 +59,7 @@ bool tell(Sighting sighting, bool is_end, const auto& action) {
       is_told = steps.follows(sighting, is_end);
       if (is_told) {
         action(steps, sighting);
+        steps.tell_watch(sighting.time.end_ns);
       }
     });
   });

@@ -10,6 +10,7 @@
 #include "base/background_thread.h"
 #include "base/text.h"
 #include "capture/job/job_state.h"
+#include "capture/job/peers.h"
 #include "capture/job/store_link.h"
 #include "capture/session/process.h"
 
@@ -76,11 +77,9 @@ JobExchange::~JobExchange() {
 void JobExchange::start(std::filesystem::path folder, std::string worker) {
   state_->folder = std::move(folder);
   state_->worker = std::move(worker);
-  const char* restarts = std::getenv("TORCHELASTIC_RESTART_COUNT");
+  lend_job_address({.store = state_->store, .place = state_->place});
   thread_ = std::make_unique<BackgroundThread>();
-  thread_->post([state = state_, restarts = std::string(restarts != nullptr ? restarts : "0")] {
-    exchange(*state, restarts);
-  });
+  thread_->post([state = state_, restarts = find_restart_count()] { exchange(*state, restarts); });
 }
 
 void JobExchange::offer(std::shared_ptr<const ProfileData> summary) {
@@ -93,6 +92,7 @@ void JobExchange::offer(std::shared_ptr<const ProfileData> summary) {
 }
 
 void JobExchange::close(std::shared_ptr<const ProfileData> summary) {
+  lend_job_address({});
   std::unique_lock lock(state_->mutex);
   state_->unsent = std::move(summary);
   state_->stopped = JobState::now();

@@ -47,6 +47,10 @@ RankInJob find_rank(std::optional<int> rank, std::optional<int> world_size) {
   return {.rank = rank.value_or(0), .world_size = world_size.value_or(0)};
 }
 
+std::string find_restart_count() {
+  return std::to_string(count_in("TORCHELASTIC_RESTART_COUNT").value_or(0));
+}
+
 std::string find_job_id() {
   const auto* launcher = std::ranges::find_if(
       kLaunchers, [](const Launcher& each) { return count_in(each.rank).has_value(); });

@@ -17,4 +17,7 @@ RankInJob find_rank(std::optional<int> rank, std::optional<int> world_size);
 /// What the launcher calls this job, alike on all its ranks. Empty if there is no launcher.
 std::string find_job_id();
 
+/// How often torchrun has restarted the job, whose store outlives that.
+std::string find_restart_count();
+
 }  // namespace stepscope::detail

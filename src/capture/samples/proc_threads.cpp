@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/background_thread.h"
 #include "base/text.h"
 
 namespace stepscope::detail {
@@ -50,6 +51,15 @@ std::vector<pid_t> list_threads() {
   return threads;
 }
 
+std::vector<pid_t> list_program_threads() {
+  std::vector<pid_t> threads = list_threads();
+  std::erase_if(threads, [](pid_t thread) {
+    return thread != ::getpid() &&
+           read_task_file(thread, "comm") == std::string(kBackgroundThreadName) + '\n';
+  });
+  return threads;
+}
+
 std::size_t count_threads() {
   struct stat folder{};
   return ::stat(kTasksFolder, &folder) == 0 ? folder.st_nlink - 2 : 0;
@@ -78,6 +88,40 @@ std::optional<Registers> waiting_place_of(pid_t thread) {
   };
   const Registers place{.pc = number_at(last), .sp = number_at(text.rfind(kNumber, last - 1))};
   return place.sp != 0 ? std::optional(place) : std::nullopt;
+}
+
+bool waits_for_outside(pid_t thread) {
+  constexpr auto kCalls = std::to_array<std::uint64_t>({
+      SYS_read,
+      SYS_accept,
+      SYS_accept4,
+      SYS_recvfrom,
+      SYS_recvmsg,
+      SYS_ppoll,
+      SYS_pselect6,
+      SYS_epoll_pwait,
+      SYS_wait4,
+      SYS_waitid,
+      SYS_rt_sigtimedwait,
+      SYS_rt_sigsuspend,
+#ifdef __x86_64__
+      SYS_poll,
+      SYS_select,
+      SYS_epoll_wait,
+#endif
+  });
+  const std::string text = read_task_file(thread, "syscall");
+  return text.find(" 0x") != std::string::npos && !text.starts_with('-') &&
+         std::ranges::find(kCalls, leading_number(text, 10)) != kCalls.end();
+}
+
+ThreadBytes bytes_of_thread(pid_t thread) {
+  const std::string text = read_task_file(thread, "io");
+  const auto count = [&](std::string_view key) {
+    return static_cast<std::int64_t>(
+        leading_number(rest_after(text, text.find(key), key.size()), 10));
+  };
+  return {.read = count("rchar: "), .written = count("wchar: ")};
 }
 
 bool can_see_waiting_threads() {

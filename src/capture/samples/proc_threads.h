@@ -16,6 +16,8 @@ namespace stepscope::detail {
 
 std::vector<pid_t> list_threads();
 std::size_t count_threads();
+/// All but our own.
+std::vector<pid_t> list_program_threads();
 
 struct ThreadStatus {
   std::string name{};
@@ -29,6 +31,17 @@ ThreadStatus status_of_thread(pid_t thread);
 
 /// Where it waits. None if it is running, or is ready to run.
 std::optional<Registers> waiting_place_of(pid_t thread);
+/// It waits for something from outside the process: a connection, input, a signal or a child.
+bool waits_for_outside(pid_t thread);
+
+struct ThreadBytes {
+  std::int64_t read = 0;
+  std::int64_t written = 0;
+};
+
+/// What it has passed through system calls.
+ThreadBytes bytes_of_thread(pid_t thread);
+
 /// Some sandboxes do not say where.
 bool can_see_waiting_threads();
 

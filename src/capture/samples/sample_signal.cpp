@@ -1,17 +1,20 @@
 #include "capture/samples/sample_signal.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <ucontext.h>
 
 #include <cerrno>
 #include <cstring>
+#include <mutex>
 #include <system_error>
 #include <vector>
 
 #include "base/background_thread.h"
 #include "base/clock.h"
+#include "base/spin_lock.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): glibc's.
 extern "C" void* __libc_stack_end;
@@ -30,6 +33,20 @@ struct InterruptionSlot {
 // The slots are never freed, since a handler may still be running when the sampler stops.
 constinit std::atomic<InterruptionSlot*> interruption_slots{nullptr};
 constinit std::array<std::atomic<SlotState>, SampleSignal::kSlots> slot_states{};
+
+// `SampleSignal::interrupt` has one more slot, after those.
+constinit std::atomic<SlotState> single_slot_state{SlotState::full};
+sem_t single_slot_filled;
+/// Held while a handler is chosen or released, and while `interrupt` relies on one.
+constinit SpinLock handler_lock;
+
+[[gnu::constructor]] void prepare_single_slot() {
+  ::sem_init(&single_slot_filled, 0, 0);
+  pthread_atfork(nullptr, nullptr, [] {
+    handler_lock.unlock();
+    single_slot_state = SlotState::full;
+  });
+}
 
 constexpr std::int64_t kNsInASecond = 1'000'000'000;
 
@@ -71,11 +88,17 @@ void copy_own_thread(InterruptionSlot& slot, const ucontext_t& context) {
 
 /// It takes no lock, allocates nothing, and reads no memory that may be unmapped.
 void on_sample_signal(int /*signal*/, siginfo_t* info, void* context) {
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != slot_states.data()) {
-    return;
-  }
+  const void* wanted = info->si_code == SI_TIMER ? info->si_value.sival_ptr : nullptr;
   const int saved_errno = errno;
-  for (std::size_t index = 0; index < slot_states.size(); ++index) {
+  if (SlotState state = SlotState::free;
+      wanted == &single_slot_state &&
+      single_slot_state.compare_exchange_strong(state, SlotState::filling)) {
+    copy_own_thread(interruption_slots.load()[SampleSignal::kSlots],
+                    *static_cast<ucontext_t*>(context));
+    single_slot_state = SlotState::full;
+    ::sem_post(&single_slot_filled);
+  }
+  for (std::size_t index = 0; wanted == slot_states.data() && index < slot_states.size(); ++index) {
     if (SlotState state = SlotState::free;
         slot_states[index].compare_exchange_strong(state, SlotState::filling)) {
       copy_own_thread(interruption_slots.load()[index], *static_cast<ucontext_t*>(context));
@@ -105,25 +128,67 @@ void release_signal(int signal) {
   }
 }
 
+/// 0 if none is free.
+int choose_signal() {
+  for (const int signal : candidate_signals()) {
+    struct sigaction action{};
+    action.sa_sigaction = on_sample_signal;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+    // A handler of the program's that never returns, as with longjmp, would leave a slot half full.
+    sigfillset(&action.sa_mask);
+    if (action_of(signal).sa_handler == SIG_DFL && ::sigaction(signal, &action, nullptr) == 0) {
+      return signal;
+    }
+  }
+  return 0;
+}
+
+void map_slots() {
+  constexpr std::size_t kBytes = (SampleSignal::kSlots + 1) * sizeof(InterruptionSlot);
+  if (interruption_slots != nullptr) {
+    return;
+  }
+  // Only the pages that are written take memory.
+  void* slots = ::mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (slots == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(), "no memory for samples");
+  }
+  ::madvise(slots, kBytes, MADV_NOHUGEPAGE);
+  interruption_slots = static_cast<InterruptionSlot*>(slots);
+}
+
+bool wait_for_copy(pid_t thread, int signal) {
+  // A timer fires at one of the kernel's ticks, of which there are at least 100 a second.
+  constexpr std::int64_t kLongestWaitNs = 25'000'000;
+  if (SlotState state = SlotState::full;
+      !single_slot_state.compare_exchange_strong(state, SlotState::free)) {
+    return false;  // The last thread is still in its handler.
+  }
+  while (::sem_trywait(&single_slot_filled) == 0) {
+  }
+  const ThreadTimer timer(thread, signal, cpu_clock_of(thread, safe_timer_clock()), true);
+  timer.set(0, 0);
+  const std::int64_t until_ns = Clock::unix_now() + kLongestWaitNs;
+  const timespec until{.tv_sec = until_ns / kNsInASecond, .tv_nsec = until_ns % kNsInASecond};
+  ::sem_timedwait(&single_slot_filled, &until);
+  SlotState state = SlotState::free;
+  return !single_slot_state.compare_exchange_strong(state, SlotState::full) &&
+         state == SlotState::full;
+}
+
 }  // namespace
 
 SampleSignal::SampleSignal() {
-  if (interruption_slots == nullptr) {
-    // Only the pages that are written take memory.
-    void* slots = ::mmap(nullptr, kSlots * sizeof(InterruptionSlot), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (slots == MAP_FAILED) {
-      throw std::system_error(errno, std::generic_category(), "no memory for samples");
-    }
-    ::madvise(slots, kSlots * sizeof(InterruptionSlot), MADV_NOHUGEPAGE);
-    interruption_slots = static_cast<InterruptionSlot*>(slots);
-  }
+  const std::scoped_lock lock(handler_lock);
+  map_slots();
   collect([](Interruption& /*of an earlier sampler*/) {});
-  choose_signal();
+  number_ = choose_signal();
 }
 
 SampleSignal::~SampleSignal() {
   if (number_ != 0) {
+    const std::scoped_lock lock(handler_lock);
     release_signal(number_);
   }
 }
@@ -132,7 +197,8 @@ bool SampleSignal::give_way() {
   if (number_ == 0 || action_of(number_).sa_sigaction == on_sample_signal) {
     return false;
   }
-  choose_signal();
+  const std::scoped_lock lock(handler_lock);
+  number_ = choose_signal();
   return true;
 }
 
@@ -157,19 +223,25 @@ void SampleSignal::forget_inherited() {
   std::ranges::for_each(candidate_signals(), release_signal);
 }
 
-void SampleSignal::choose_signal() {
-  number_ = 0;
-  for (const int signal : candidate_signals()) {
-    struct sigaction action{};
-    action.sa_sigaction = on_sample_signal;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-    // A handler of the program's that never returns, as with longjmp, would leave a slot half full.
-    sigfillset(&action.sa_mask);
-    if (action_of(signal).sa_handler == SIG_DFL && ::sigaction(signal, &action, nullptr) == 0) {
-      number_ = signal;
-      return;
+bool SampleSignal::interrupt(pid_t thread, const ThreadStatus& status,
+                             const std::function<void(Interruption&)>& visit) {
+  {
+    const std::scoped_lock lock(handler_lock);
+    map_slots();
+    const std::array candidates = candidate_signals();
+    const auto* in_use = std::ranges::find(
+        candidates, &on_sample_signal, [](int signal) { return action_of(signal).sa_sigaction; });
+    const int signal = in_use != candidates.end() ? *in_use : choose_signal();
+    const bool has_copy = signal != 0 && !status.blocks(signal) && wait_for_copy(thread, signal);
+    if (in_use == candidates.end() && signal != 0) {
+      release_signal(signal);
+    }
+    if (!has_copy) {
+      return false;
     }
   }
+  visit(interruption_slots.load()[kSlots].interruption);
+  return true;
 }
 
 /// As `pthread_getcpuclockid` makes it, which would need the thread's `pthread_t`.
@@ -184,11 +256,12 @@ CpuClock safe_timer_clock() {
   return ::strverscmp(system.release, "5.10") >= 0 ? CpuClock::ticks : CpuClock::user_ticks;
 }
 
-ThreadTimer::ThreadTimer(pid_t thread, int signal, clockid_t clock) {
+ThreadTimer::ThreadTimer(pid_t thread, int signal, clockid_t clock, bool is_single) {
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = signal;
-  event.sigev_value.sival_ptr = slot_states.data();
+  event.sigev_value.sival_ptr =
+      is_single ? static_cast<void*>(&single_slot_state) : slot_states.data();
   event._sigev_un._tid = thread;
   if (timer_t timer{}; ::timer_create(clock, &event, &timer) == 0) {
     timer_ = timer;

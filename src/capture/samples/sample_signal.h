@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "capture/samples/moment.h"
+#include "capture/samples/proc_threads.h"
 #include "capture/stacks/python_stack.h"
 #include "capture/stacks/unwind_rule.h"
 
@@ -46,12 +47,15 @@ class SampleSignal {
 
   /// In the order in which each thread was interrupted.
   static void collect(const std::function<void(Interruption&)>& visit);
+  /// Interrupts one thread once, whether or not a sampler is running. False if it did not run for
+  /// long enough meanwhile, or would not take the signal. Calls must not overlap.
+  static bool interrupt(pid_t thread, const ThreadStatus& status,
+                        const std::function<void(Interruption&)>& visit);
+
   /// For a forked child, which inherits the handler and nothing that could use it.
   static void forget_inherited();
 
  private:
-  void choose_signal();
-
   int number_ = 0;
 };
 
@@ -72,7 +76,7 @@ CpuClock safe_timer_clock();
 /// Interrupts one thread, whenever the clock has moved on by another period.
 class ThreadTimer {
  public:
-  ThreadTimer(pid_t thread, int signal, clockid_t clock);
+  ThreadTimer(pid_t thread, int signal, clockid_t clock, bool is_single = false);
   ThreadTimer(const ThreadTimer&) = delete;
   ThreadTimer& operator=(const ThreadTimer&) = delete;
   ~ThreadTimer();

@@ -30,7 +30,7 @@ class Sampler {
   void join() { threads_.join(); }
 
   void report_to(ProfileData& data) const;
-  [[nodiscard]] std::int64_t cost_ns() const { return threads_.cost_ns(); }
+  [[nodiscard]] std::int64_t cost_ns() const { return threads_.charged_ns(); }
 
  private:
   void collect_letters();

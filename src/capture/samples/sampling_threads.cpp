@@ -117,8 +117,12 @@ void SamplingThreads::adjust_pace(std::int64_t now_ns) {
   const auto before = std::exchange(paced_, {now_ns, process_cpu_ns(), cost_ns()});
   const std::int64_t cpu_ns = paced_.cpu_ns - before.cpu_ns;
   busy_threads_ = static_cast<double>(cpu_ns) / static_cast<double>(wall_ns);
-  pace_.add(wall_ns, options_.is_share_of_wall_time ? wall_ns : cpu_ns,
+  pace_.add(wall_ns, options_.is_under_budget ? std::max(wall_ns, cpu_ns) : cpu_ns,
             paced_.cost_ns - before.cost_ns);
+  if (options_.is_under_budget && busy_threads_ > 1) {
+    in_parallel_ns_ += std::llround(static_cast<double>(paced_.cost_ns - before.cost_ns) *
+                                    (1 - (1 / busy_threads_)));
+  }
   const std::int64_t wanted_ns = pace_.timer_period_ns(sampler_->cost_of_sample_ns());
   if (std::abs(wanted_ns - period_ns_) > period_ns_ / 10) {
     sampler_->set_period(period_ns_ = wanted_ns);

@@ -21,7 +21,8 @@ struct SamplingOptions {
   std::int64_t credit_ns = 30'000'000;
   /// Nothing is opened or started before it, so a short profile costs little.
   std::chrono::milliseconds first_tick{1};
-  bool is_share_of_wall_time = false;
+  /// The share is then of at least one processor's time.
+  bool is_under_budget = false;
   bool guesses_steps = false;  ///< As in `SampleSorter`.
 };
 
@@ -51,6 +52,9 @@ class SamplingThreads {
 
   /// On all threads, apart from the one reading of symbols.
   [[nodiscard]] std::int64_t cost_ns() const { return sampling_ns_ + naming_ns_; }
+  /// The same. But a budget is a share of the steps' wall time, so under one, the cost is divided
+  /// among the threads that were busy.
+  [[nodiscard]] std::int64_t charged_ns() const { return cost_ns() - in_parallel_ns_; }
   /// The latest, as a sentence. Sampling goes on after it.
   [[nodiscard]] std::string failure() const;
 
@@ -68,6 +72,7 @@ class SamplingThreads {
   std::int64_t start_ns_;
   std::atomic<std::int64_t> sampling_ns_{0};
   std::atomic<std::int64_t> naming_ns_{0};
+  std::atomic<std::int64_t> in_parallel_ns_{0};
   std::atomic<int> batches_waiting_{0};
   mutable std::mutex failure_mutex_;
   std::string failure_;

@@ -6,7 +6,6 @@
 
 #include "base/background_thread.h"
 #include "base/clock.h"
-#include "capture/stacks/stack_locks.h"
 
 namespace stepscope::detail {
 namespace {
@@ -16,16 +15,6 @@ constexpr std::int64_t kParkedNs = 1'000'000'000;
 /// This many threads that wait at one place are a pool.
 constexpr int kSmallestPool = 3;
 constexpr std::size_t kMostWaiting = 10'000;
-
-std::shared_ptr<const RawStack> walked(Interruption& copy) {
-  const auto stack = std::make_shared<RawStack>();
-  stack->native.reserve(64);
-  const std::scoped_lock lock(code_mutex());
-  refresh_loaded_code();
-  stack->is_rooted = walk_native_stack(copy.registers, copy.memory, stack->native);
-  stack->python = copy.python.frames();
-  return stack;
-}
 
 }  // namespace
 
@@ -221,28 +210,10 @@ bool ThreadSampler::look_at(pid_t id, Thread& thread) {
 }
 
 void ThreadSampler::find_wait(pid_t id, Thread& thread) {
-  const std::optional<std::int64_t> before_ns = cpu_ns_of_thread(id);
-  const std::optional<Registers> place = waiting_place_of(id);
-  if (!place) {
-    return;
-  }
-  Interruption& copy = *scratch_;
-  copy.memory.reset(own_thread_id());
-  if (python_runtime() != nullptr &&
-      thread.seen_ns - python_threads_ns_ >
-          (python_threads_.contains(id) ? kParkedNs : kParkedNs / 10)) {
-    python_threads_ = find_python_threads(copy.memory);
-    python_threads_ns_ = thread.seen_ns;
-  }
-  const auto state = python_threads_.find(id);
-  copy.registers = *place;
-  copy.range = range_of_thread(id);
-  copy.python.take(state != python_threads_.end() ? state->second : 0, copy.memory);
-  std::shared_ptr<const RawStack> stack = walked(copy);
-  // If it has run meanwhile, the stack may be a mixture of two.
-  if (before_ns && cpu_ns_of_thread(id) == before_ns) {
+  const Label range = range_of_thread(id);
+  if (std::shared_ptr<const RawStack> stack = reader_.read_waiting(id)) {
     set_wait(thread, std::move(stack));
-    thread.wait_range = copy.range;
+    thread.wait_range = range;
     thread.is_still_waiting = true;
   }
 }

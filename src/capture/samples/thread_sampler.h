@@ -9,6 +9,7 @@
 #include "capture/samples/proc_threads.h"
 #include "capture/samples/raw_sample.h"
 #include "capture/samples/sample_signal.h"
+#include "capture/samples/stack_reader.h"
 
 namespace stepscope::detail {
 
@@ -81,9 +82,7 @@ class ThreadSampler {
   bool has_listed_ = false;
   bool has_lost_thread_ = false;
   std::map<std::uint64_t, int> waiters_;  ///< By the hash of their stack.
-  std::map<pid_t, Address> python_threads_;
-  std::int64_t python_threads_ns_ = 0;
-  std::unique_ptr<Interruption> scratch_ = std::make_unique_for_overwrite<Interruption>();
+  StackReader reader_;
   std::minstd_rand random_{std::random_device()()};
   RawSamples samples_;
   /// The process's time, as far as `add_unfound_threads` has explained it.

@@ -18,9 +18,8 @@ void Session::begin_setup(std::int64_t so_far_ns) {
   }
 }
 
-void Session::set_rank(int rank) {
+void Session::set_rank(RankInJob place) {
   if (const auto lock = enter()) {
-    const RankInJob place = find_rank(rank, std::nullopt);
     sources_.set_rank(place.rank, place.world_size);
     overhead_.join_job();
     publisher_.with_output([&](RunOutput& output) { output.set_run(sources_.run()); });
@@ -117,8 +116,12 @@ void Session::cut_requests(StepLog::Timed slowest, std::int64_t end_ns) {
 }
 
 bool Session::ration(bool may_stop) {
-  const auto lock = enter(period_ == Period::stretch);
-  if (!lock) {
+  const auto lock = enter(period_ != Period::none);
+  if (lock && overhead_.is_validating() && !overhead_.affords_validation(clock_.now())) {
+    lacks_some_validation_ = true;
+    set_skipping(true, clock_.now());
+  }
+  if (!lock || period_ != Period::stretch || overhead_.is_validating()) {
     return true;
   }
   if (sources_.run().has_requests && !is_capturing_ && publisher_.requested_steps() > 0) {
@@ -126,8 +129,9 @@ bool Session::ration(bool may_stop) {
     plan_.request(publisher_.requested_steps());
     tell_of_capture(false);
   }
+  const bool is_early = plan_.steps_done() > 0 && plan_.steps_done() < kDetailedSteps;
   const bool affords =
-      is_capturing_ || overhead_.affords(Clock::steady_now() - start_ns_, publisher_.cost());
+      is_capturing_ || is_early || overhead_.affords(Clock::steady_now() - start_ns_);
   if (affords || may_stop) {
     was_rationed_ = was_rationed_ || !affords;
     set_skipping(!affords, clock_.now());
@@ -141,6 +145,29 @@ void Session::pass_step(std::int64_t loop_thread) {
   }
 }
 
+bool Session::open_period_for_pass(std::int64_t now_ns, const std::shared_ptr<ThreadLog>& thread) {
+  const auto lock = enter(period_ == Period::none && overhead_.has_budget() && thread);
+  if (!lock) {
+    return false;
+  }
+  lacks_some_validation_ = true;  // Its first operators have passed.
+  has_period_for_pass_ = overhead_.affords_validation(now_ns);
+  if (has_period_for_pass_) {
+    open_found_period(now_ns, thread);
+    samples_.set_recorded(true);
+  }
+  return has_period_for_pass_;
+}
+
+void Session::close_period_of_pass(std::int64_t now_ns, const std::shared_ptr<ThreadLog>& thread) {
+  if (const auto lock = enter(); lock && std::exchange(has_period_for_pass_, false)) {
+    close_outside(Outside::between_steps, now_ns, thread);
+    period_ = Period::none;
+    sources_.pause();
+    samples_.set_recorded(false);
+  }
+}
+
 void Session::set_validating(bool is_validating, std::int64_t now_ns) {
   const auto lock = enter();
   if (!lock) {
@@ -148,7 +175,11 @@ void Session::set_validating(bool is_validating, std::int64_t now_ns) {
   }
   is_validating ? samples_.begin_span(RangeKind::validation, kValidationName)
                 : samples_.end_span(RangeKind::validation);
-  set_skipping(is_validating && overhead_.has_budget() && period_ != Period::none, now_ns);
+  overhead_.set_validating(is_validating, now_ns);
+  const bool skips =
+      is_validating && period_ != Period::none && !overhead_.affords_validation(now_ns);
+  lacks_some_validation_ = lacks_some_validation_ || skips;
+  set_skipping(skips, now_ns);
 }
 
 void Session::set_saving(bool is_saving) {

@@ -38,17 +38,15 @@ void check_activities(const std::set<ProfilerActivity>& activities, bool is_nati
          std::string(name_of(last)) + " can be recorded only by a profiler with the kineto engine");
 }
 
-void check_job(const ProfilingOptions& options) {
+/// For a profiler's options, or a flight recorder's.
+void check_ranks(const auto& options) {
   require_at_least("world_size", options.world_size.value_or(1), 1);
   const RankInJob place = find_rank(options.rank, options.world_size);
   refuse(options.world_size && place.rank >= place.world_size,
          "rank " + std::to_string(place.rank) + " is not below world_size, which is " +
              std::to_string(place.world_size));
   const RankStore& store = options.store;
-  const std::chrono::duration<double> timeout = options.store_timeout;
   if (!store) {
-    refuse(timeout != ProfilingOptions().store_timeout,
-           "store_timeout is for store, which is not set");
     return;
   }
   constexpr int kLastPort = 65535;
@@ -60,6 +58,13 @@ void check_job(const ProfilingOptions& options) {
              "\"; give a host, and a port from 1 to 65535");
   refuse(place.world_size == 0 || place.rank >= place.world_size,
          "store needs to know the job's ranks; set rank and world_size");
+}
+
+void check_job(const ProfilingOptions& options) {
+  check_ranks(options);
+  const std::chrono::duration<double> timeout = options.store_timeout;
+  refuse(!options.store && timeout != ProfilingOptions().store_timeout,
+         "store_timeout is for store, which is not set");
   const bool is_sane = timeout.count() > 0 && timeout <= std::chrono::days(1);
   refuse(!is_sane, "store_timeout is " + format_number(timeout.count()) +
                        " s; use more than 0, and up to a day");
@@ -131,6 +136,10 @@ void check_options(const FlightRecorderOptions& options) {
   refuse(options.output_dir.empty(), "output_dir is empty; a flight recorder needs a folder");
   check_worker(options.worker_name, options.rank);
   check_activities(options.activities, true);
+  check_ranks(options);
+  check_sample_rate(options.sample_rate, "sample_rate");
+  refuse(options.operators != "auto" && options.operators != "always",
+         "operators is \"" + printable(options.operators) + R"("; use "auto" or "always")");
   require_at_least("steps_before", options.steps_before, 0);
   require_at_least("slow_factor", options.slow_factor, 1);
   require_at_least("min_extra_time", options.min_extra_time.count(), 0);

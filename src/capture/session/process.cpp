@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <fstream>
 
 #include "base/clock.h"
@@ -46,11 +45,6 @@ std::string first_line_of(const std::exception& error) {
 
 bool is_python_process() {
   return ::dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
-}
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  return ::gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "host";
 }
 
 std::int64_t current_thread_id() {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/paths.h"
 #include "model/segment.h"
 
 namespace stepscope::detail {
@@ -35,7 +36,6 @@ std::mutex& fork_safe_mutex();
 std::string first_line_of(const std::exception& error);
 
 bool is_python_process();
-std::string host_name();
 std::int64_t current_thread_id();
 ThreadInfo describe_thread(std::int64_t id, std::uint64_t torch_id);
 

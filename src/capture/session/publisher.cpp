@@ -44,7 +44,7 @@ std::shared_ptr<const ProfileData> with_rows(ProfileData data, RowSnapshot rows)
 Publisher::Publisher(const ProfilingOptions& options, const Subject& subject)
     : subject_(&subject),
       command_(options.run_command),
-      schedule_(options.overhead_budget.has_value()) {}
+      schedule_(options.overhead_budget && !options.run_command) {}
 
 void Publisher::open(const ProfilingOptions& options, const RunInfo& run) {
   if (options.store) {

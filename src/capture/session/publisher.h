@@ -14,6 +14,7 @@
 
 #include "accounting/row_snapshot.h"
 #include "base/background_thread.h"
+#include "base/clock.h"
 #include "capture/job/job_exchange.h"
 #include "capture/session/summary_schedule.h"
 #include "run_folder/run_output.h"

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "capture/flight/loop_state.h"
 #include "capture/operators/flight_observer.h"
 #include "capture/session/active_session.h"
 
@@ -17,8 +18,25 @@ Scope::Scope(std::string_view name) {
 }
 
 Scope Scope::compilation() {
-  return detail::has_active_session() || detail::has_flight_ring() ? Scope(detail::kCompilationName)
-                                                                   : Scope();
+  Scope scope;
+  if (!detail::has_active_session() && !detail::has_flight_ring()) {
+    return scope;
+  }
+  // The watchdog must know of it even while no observer is on.
+  constexpr auto kScope = at::RecordScope::USER_SCOPE;
+  at::StepCallbacks callbacks = at::getStepCallbacksUnlessEmpty(kScope).value_or(
+      at::StepCallbacks(at::RecordFunction::currentThreadId(), kScope));
+  callbacks.callbacks_.push_back(
+      {[](const at::RecordFunction& /*function*/) -> std::unique_ptr<at::ObserverContext> {
+         ++detail::open_compilations;
+         return nullptr;
+       },
+       [](const at::RecordFunction& /*function*/, at::ObserverContext* /*context*/) {
+         --detail::open_compilations;
+       }});
+  scope.range_ = std::make_unique<at::RecordFunction>(std::move(callbacks));
+  scope.range_->before(detail::kCompilationName, c10::ArrayRef<const c10::IValue>{});
+  return scope;
 }
 
 Scope::Scope() = default;

@@ -25,7 +25,8 @@ Session::Session(const ProfilingOptions& options, const std::shared_ptr<Watchlis
       fork_generation_(fork_generation()),
       step_num_(first_step),
       publisher_(options, *this),
-      plan_(options.schedule, options.overhead_budget.has_value()),
+      plan_(options.schedule, options.overhead_budget.has_value(),
+            finds_steps_ ? kDetailedSteps : 0),
       sources_(
           options, models,
           [this](std::shared_ptr<const Segment> segment) {
@@ -33,7 +34,7 @@ Session::Session(const ProfilingOptions& options, const std::shared_ptr<Watchlis
           },
           on_thread_exit),
       samples_(options),
-      overhead_(options, sources_, samples_) {
+      overhead_(options, sources_, samples_, publisher_) {
   const std::scoped_lock lock(mutex_);
   publisher_.open(options, sources_.run());
   overhead_.add_start(Clock::steady_now() - start_ns_);
@@ -365,14 +366,10 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
     samples_.end_step();
   }
   samples_.count_step(time_ns);
-  // The first two steps that are found were recorded with the set-up. One that was found too late
-  // to be recorded whole passes its turn on.
-  const bool is_free = was_requested || (finds_steps_ && plan_.steps_done() < 2);
-  const bool is_owed =
-      finds_steps_ && (plan_.steps_done() == 0 || (plan_.records() && !last_step_recorded_));
+  // A step that was found too late to be recorded whole passes its turn on.
+  const bool is_owed = finds_steps_ && plan_.records() && !last_step_recorded_;
   const bool picked = overhead_.picks_next(
-      {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = is_free}, step_num_,
-      publisher_.cost());
+      {.time_ns = time_ns, .recorded = last_step_recorded_, .requested = was_requested}, step_num_);
   plan_.advance(next_action, picked || is_owed, was_requested ? 0 : publisher_.requested_steps());
 
   const bool request_turns = was_requested != plan_.is_requested();
@@ -442,8 +439,12 @@ RowSnapshot Session::copy_to(ProfileData& data, bool with_events, Cycles cycles)
     data.notices.emplace_back(
         "to stay within the budget, operators were recorded for only a part of the run");
   }
+  if (lacks_some_validation_) {
+    data.notices.emplace_back(
+        "to stay within the budget, operators were recorded for only a part of validation");
+  }
   samples_.report_to(data);
-  overhead_.report_to(data, publisher_.cost());
+  overhead_.report_to(data);
   if (const JobExchange* job = publisher_.job()) {
     job->report_to(data);
   }

@@ -14,6 +14,7 @@
 #include "accounting/step_timer.h"
 #include "capture/budget/overhead_meter.h"
 #include "capture/cupti/nvtx_marks.h"
+#include "capture/job/rank.h"
 #include "capture/session/cycle_tracker.h"
 #include "capture/session/publisher.h"
 #include "capture/session/session_samples.h"
@@ -81,7 +82,7 @@ class Session final : Publisher::Subject {
   /// The set-up has lasted `so_far_ns` already, in a process that was not profiled from its start.
   void begin_setup(std::int64_t so_far_ns);
   /// Only before the first step has ended.
-  void set_rank(int rank);
+  void set_rank(RankInJob place);
   /// Ends the set-up before the first step is sure to have begun. The rest is shown as it comes,
   /// and may be set-up after all.
   void guess_first_step(std::int64_t start_ns, const std::shared_ptr<ThreadLog>& thread);
@@ -91,17 +92,21 @@ class Session final : Publisher::Subject {
   void end_request(StepLog::Timed request, std::int64_t start_ns, bool is_recorded);
   /// Ends the period of some requests, and gives it the trace of the slowest.
   void cut_requests(StepLog::Timed slowest, std::int64_t end_ns);
-  /// Under a budget, while there is no loop: switches operators off and on to stay within it. It
-  /// switches them off only if `may_stop`. False if it wants them off.
+  /// Under a budget, while there is no loop or it validates: switches operators off and on to stay
+  /// within it. It switches them off only if `may_stop`. False if it wants them off.
   bool ration(bool may_stop);
   /// Tells the sampler that a step has ended or soon will. `loop_thread` is 0 for a request.
   void pass_step(std::int64_t loop_thread);
+  /// For a validation pass that begins in a step that is not recorded. True if the budget has room.
+  bool open_period_for_pass(std::int64_t now_ns, const std::shared_ptr<ThreadLog>& thread);
+  void close_period_of_pass(std::int64_t now_ns, const std::shared_ptr<ThreadLog>& thread);
   void set_validating(bool is_validating, std::int64_t now_ns);
   void set_saving(bool is_saving);
   void add_pass(std::int64_t time_ns);
   void add_other_times(const OtherTimes& times);
   void set_step_rule(std::string rule);
   [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const { return sources_.logs(); }
+  [[nodiscard]] bool has_operators() const { return sources_.observed_ranges() > 0; }
   [[nodiscard]] std::int64_t rank() const { return sources_.run().rank; }
 
   /// The summary will say that an exception ended the run.
@@ -180,6 +185,8 @@ class Session final : Publisher::Subject {
   std::int64_t whole_since_ns_ = kStillOpen;  ///< Since then, every operator has been recorded.
   std::optional<std::int64_t> guessed_start_ns_;
   bool was_rationed_ = false;
+  bool has_period_for_pass_ = false;
+  bool lacks_some_validation_ = false;
   bool is_capturing_ = false;  ///< Requests, for `stepscope capture`.
 };
 

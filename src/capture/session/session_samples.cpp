@@ -20,8 +20,8 @@ SamplingOptions sampling_options(const ProfilingOptions& options) {
   if (options.overhead_budget) {
     // Most of a budget is left for operators.
     sampling.share = std::min(sampling.share, *options.overhead_budget / 4);
-    sampling.credit_ns = 0;
-    sampling.is_share_of_wall_time = true;
+    sampling.credit_ns = options.run_command ? sampling.credit_ns : 0;
+    sampling.is_under_budget = true;
   }
   return sampling;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "capture/operators/flight_observer.h"
 #include "capture/session/options.h"
 #include "capture/session/process.h"
 #include "run_folder/run_command.h"
@@ -75,6 +76,7 @@ void Sources::open(Mark mark) {
       device_.set_collecting(true);
       engine_->resume();
       observing_ = true;
+      want_flight_operators(OperatorReason::profiler, true);
       window_periods_ = 0;
       if (has_gaps_ || !collecting_) {
         mark_collecting();
@@ -171,11 +173,13 @@ void Sources::mark_collecting() {
   has_gaps_ = has_gaps_ || !collecting_;
   const bool is_on = collecting_ && !skipping_;
   device_.set_collecting(is_on);
+  want_flight_operators(OperatorReason::profiler, is_on);
   engine_->mark({.type = is_on ? Mark::Type::collection_on : Mark::Type::collection_off});
 }
 
 void Sources::close_window() {
   observing_ = false;
+  want_flight_operators(OperatorReason::profiler, false);
   engine_->pause();
   if (engine_->missed_device()) {
     device_.tell(

@@ -15,13 +15,17 @@ namespace stepscope::detail {
 class StepPlan {
  public:
   /// Asks about the first step, so a schedule that throws does so at set-up.
-  StepPlan(std::function<ProfilerAction(std::int64_t)> schedule, bool has_budget)
-      : schedule_(std::move(schedule)), has_budget_(has_budget), action_(ask(0)) {}
+  StepPlan(std::function<ProfilerAction(std::int64_t)> schedule, bool has_budget,
+           std::int64_t unbudgeted_steps)
+      : schedule_(std::move(schedule)),
+        has_budget_(has_budget),
+        unbudgeted_steps_(unbudgeted_steps),
+        action_(ask(0)) {}
 
   /// Calls the user's code, which may read the profiler: hold no lock.
   [[nodiscard]] ProfilerAction ask(std::int64_t step) const {
     if (has_budget_) {
-      return ProfilerAction::none;
+      return step < unbudgeted_steps_ ? ProfilerAction::record : ProfilerAction::none;
     }
     return schedule_ ? schedule_(step) : ProfilerAction::record;
   }
@@ -52,6 +56,7 @@ class StepPlan {
  private:
   std::function<ProfilerAction(std::int64_t)> schedule_;
   bool has_budget_;
+  std::int64_t unbudgeted_steps_;  ///< The first ones, which are recorded whatever they cost.
   std::int64_t steps_done_ = 0;
   std::int64_t requested_steps_ = 0;
   ProfilerAction action_;

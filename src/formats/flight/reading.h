@@ -12,6 +12,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include "base/clock.h"
+#include "base/paths.h"
 #include "formats/flight/snapshot.h"
 #include "formats/json/refusal.h"
 #include "model/profile_data.h"
@@ -32,7 +34,18 @@ inline RunInfo run_of(const FlightHeader& header) {
           .has_tensor_lists = true,
           .has_events = true,
           .start_ns = header.start_ns,
-          .unix_offset_ns = header.unix_offset_ns};
+          .unix_offset_ns = header.unix_offset_ns,
+          .world_size = std::max<std::int64_t>(header.world_size, 0),
+          .command_id = text_of(header.command_id),
+          .job_id = text_of(header.job_id)};
+}
+
+/// For how long a live process has given no sign of life. Only its own host can tell, since a
+/// mapped file reaches a shared disk late.
+inline std::int64_t silence_ns(const FlightHeader& header) {
+  const bool can_tell = header.heartbeat_unix_ns > 0 && header.has_finished == 0 &&
+                        text_of(header.host) == host_name();
+  return can_tell ? std::max<std::int64_t>(Clock::unix_now() - header.heartbeat_unix_ns, 0) : 0;
 }
 
 /// Throws as `load` does.

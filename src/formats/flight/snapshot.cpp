@@ -48,6 +48,7 @@ class SnapshotTaker {
       : read_(&read),
         snapshot_{.header = read_flight_header(read)},
         until_ns_(window.until_ns.value_or(kLatestFlightNs)),
+        last_step_(window.last_step.value_or(INT64_MAX)),
         steps_(static_cast<std::size_t>(
             window.steps.value_or(std::min(snapshot_.header.steps_before, kLatestFlightNs) + 1))) {}
 
@@ -85,12 +86,14 @@ class SnapshotTaker {
       ++snapshot_.damaged;
       return;
     }
-    if (record.start_ns > until_ns_) {
+    const bool is_step = (record.label & FlightLabel::kStep) != 0;
+    if (record.start_ns > until_ns_ ||
+        (is_step && FlightLabel::number_in(record.label) > last_step_)) {
       return;
     }
     latest_ns_ = std::max(latest_ns_, record.end_ns);
     snapshot_.runs.back().ranges.push_back({.record = record, .has_ended = has_ended});
-    if ((record.label & FlightLabel::kStep) != 0) {
+    if (is_step) {
       step_starts_.insert(record.start_ns);
       if (step_starts_.size() > steps_) {
         step_starts_.erase(step_starts_.begin());
@@ -160,6 +163,7 @@ class SnapshotTaker {
   const ReadAt* read_;
   FlightSnapshot snapshot_;
   std::int64_t until_ns_;
+  std::int64_t last_step_;
   std::size_t steps_;
   std::int64_t latest_ns_ = snapshot_.header.start_ns;
   std::set<std::int64_t> step_starts_;  ///< Of the latest `steps_`.

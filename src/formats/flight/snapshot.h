@@ -24,8 +24,9 @@ using ReadAt = std::function<std::size_t(std::size_t offset, std::span<char> buf
 STEPSCOPE_API ReadAt reader_of(int descriptor);
 
 struct FlightWindow {
-  std::optional<std::int64_t> steps{};     ///< Unset: the recorder's `steps_before`, and one.
-  std::optional<std::int64_t> until_ns{};  ///< Unset: the last sign of life.
+  std::optional<std::int64_t> steps{};      ///< Unset: the recorder's `steps_before`, and one.
+  std::optional<std::int64_t> until_ns{};   ///< Unset: the last sign of life.
+  std::optional<std::int64_t> last_step{};  ///< Requests overlap, so later ones may have begun.
 };
 
 struct SnapshotRange {

@@ -37,6 +37,11 @@ const JsonValue::array_t& items_of(const JsonValue& value) {
   return value.is_array() ? value.get_ref<const JsonValue::array_t&>() : kNone;
 }
 
+const JsonValue& item_at(const JsonValue& array, std::size_t index) {
+  static const JsonValue none;
+  return index < items_of(array).size() ? array[index] : none;
+}
+
 std::string text_in(const JsonValue& value) {
   if (value.is_string()) {
     return value.get<std::string>();

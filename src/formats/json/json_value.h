@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +23,9 @@ JsonValue parse_leniently(std::string_view text);
 
 /// A member, or null if `object` is no object or lacks it.
 const JsonValue& member_of(const JsonValue& object, const char* key);
+/// The item, or null if there is none.
+const JsonValue& item_at(const JsonValue& array, std::size_t index);
+
 /// The items, or none if `value` is no array.
 const JsonValue::array_t& items_of(const JsonValue& value);
 /// A string's text or a number's digits, and otherwise nothing.
@@ -29,6 +33,13 @@ std::string text_in(const JsonValue& value);
 /// From a number or a string of digits.
 std::int64_t integer_in(const JsonValue& value, std::int64_t fallback = 0);
 bool is_set(const JsonValue& flag);
+
+/// The enumerator that has this place among `names`.
+template <class Enum>
+Enum named(const auto& names, const JsonValue& name, Enum otherwise) {
+  const auto* found = std::ranges::find(names, text_in(name));
+  return found != names.end() ? static_cast<Enum>(found - names.begin()) : otherwise;
+}
 
 /// A number from 0 to 10^30, and otherwise 0.
 double amount_in(const JsonValue& value);

@@ -252,6 +252,10 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   data.observed_ranges = count_in(heading["observed_events"]);
   data.cost_ns = time_in(heading["estimated_cost_ns"]);
   data.writing_ns = time_in(heading["writing_ns"]);
+  const JsonValue& unbudgeted = heading["unbudgeted"];
+  data.unbudgeted = {.count = count_in(member_of(unbudgeted, "steps")),
+                     .time_ns = time_in(member_of(unbudgeted, "time_ns"))};
+  data.unbudgeted_cost_ns = std::min(time_in(member_of(unbudgeted, "cost_ns")), data.cost_ns);
   data.step_log = step_log_from(heading["step_times"]);
   data.step_log.other = other_times_from(heading["other_times"]);
   data.step_rule = text_in(heading["step_rule"]);

@@ -89,6 +89,9 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   if (data.run.overhead_budget > 0) {
     heading["overhead_budget"] = data.run.overhead_budget;
     heading["measured_overhead"] = or_null(measured_overhead(data));
+    heading["unbudgeted"] = {{"steps", data.unbudgeted.count},
+                             {"time_ns", data.unbudgeted.time_ns},
+                             {"cost_ns", data.unbudgeted_cost_ns}};
   }
   heading["writing_ns"] = data.writing_ns;
   heading["step_times"] = step_times_json(data.step_log);

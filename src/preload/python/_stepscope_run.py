@@ -12,6 +12,7 @@ import json
 import multiprocessing.util
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -30,6 +31,9 @@ class _Process:
         groups = sys.modules.get("torch.distributed.distributed_c10d")
         if (join := getattr(groups, "_update_default_pg", None)) is not None:
             vars(groups)["_update_default_pg"] = self._learning_rank(join)
+        _stepscope_watch.surround(
+            "torch.distributed.rendezvous", "rendezvous", self._awaiting_ranks
+        )
         _stepscope_watch.surround("torch.multiprocessing.spawn", "_wrap", self._working)
 
         # Python skips C's exit handlers after Ctrl-C, and multiprocessing's forks skip its own too.
@@ -50,7 +54,11 @@ class _Process:
                 "world_size": distributed.get_world_size(),
                 "backend": str(distributed.get_backend()),
             }
-            self._profiler.stepscope_injected_start_as_rank(rank, json.dumps(info).encode())
+            address = _stepscope_watch.address_of_default_store(distributed)
+            store, port = address if isinstance(address, tuple) else (address or "", 0)
+            self._profiler.stepscope_injected_start_as_rank(
+                rank, info["world_size"], json.dumps(info).encode(), os.fsencode(store), port
+            )
         else:
             self._profiler.stepscope_injected_start()
         self._sync_layers()
@@ -68,12 +76,35 @@ class _Process:
         exception = getattr(sys, "last_value", None) or sys.exc_info()[1]
         is_prompt = hasattr(sys, "ps1")  # It has outlived its last exception.
         if exception is not None and not isinstance(exception, SystemExit) and not is_prompt:
-            self._profiler.stepscope_injected_report_exception()
+            self._report(exception)
         self._profiler.stepscope_injected_finish()
 
-    def _working(self, _: object) -> contextlib.nullcontext[None]:
+    def _report(self, exception: BaseException) -> None:
+        error = traceback.format_exception_only(type(exception), exception)
+        message = next((line for line in error if not line.startswith(" ")), "").partition("\n")[0]
+        frames = "".join(
+            f"{frame.f_code.co_filename}({line}): {frame.f_code.co_name}\n"
+            for frame, line in traceback.walk_tb(exception.__traceback__)
+        )
+        self._profiler.stepscope_injected_report_exception(
+            message.encode(errors="replace"), frames.encode(errors="replace")
+        )
+
+    @contextlib.contextmanager
+    def _working(self, _: object) -> Iterator[None]:
         """What `start_processes` forks is a job's worker, so its set-up is worth recording."""
         self.start_training()
+        try:
+            yield
+        except SystemExit as leaving:  # It turns the worker's exception into this.
+            if leaving.code and leaving.__context__ is not None:
+                self._report(leaving.__context__)
+            raise
+
+    def _awaiting_ranks(self, arguments: tuple[Any, ...]) -> contextlib.nullcontext[None]:
+        """The arguments are the address, the rank and the world size."""
+        known = [number if isinstance(number, int) else -1 for number in arguments[1:3]]
+        self._profiler.stepscope_injected_await_ranks(*[*known, -1, -1][:2])
         return contextlib.nullcontext()
 
     def _learning_rank(self, join: Callable[[Any], None]) -> Callable[[Any], None]:

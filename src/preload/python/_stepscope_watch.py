@@ -170,6 +170,23 @@ def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> No
         surround(module_name, path, saving)
 
 
+def address_of_store(distributed: "Any", store: object) -> "tuple[str, int] | str | None":
+    """A `TCPStore`'s host and port, or a `FileStore`'s path. None for any other."""
+    while isinstance(store, distributed.PrefixStore):
+        store = store.underlying_store
+    if isinstance(store, distributed.TCPStore):
+        return store.host, store.port
+    return str(store.path) if isinstance(store, distributed.FileStore) else None
+
+
+def address_of_default_store(distributed: "Any") -> "tuple[str, int] | str | None":
+    """None too while the process group is still being made."""
+    try:
+        return address_of_store(distributed, distributed.distributed_c10d._get_default_store())
+    except (KeyError, RuntimeError, ValueError):
+        return None
+
+
 def _pickles_a_tensor(arguments: "tuple[Any, ...]") -> bool:
     """`pickle` has each tensor's storage call `torch.save`, as when an object is sent to a rank."""
     return bool(arguments) and type(arguments[0]).__name__.endswith("Storage")

@@ -9,9 +9,11 @@ const TITLES = {
   copies: "Copies take a notable share",
   "data-loader": "Training waits for data",
   "data-parallel": "One process drives several GPUs",
+  died: "A process died",
   gc: "Garbage collection takes a notable share",
   "gpu-memory": "The GPU's memory is nearly full",
   "grad-in-validation": "Validation builds a graph",
+  hang: "The job hung",
   "host-sync": "The host stops for the device",
   "low-gpu-use": "The GPU is mostly not computing",
   "memory-growth": "Memory grows with each step",
@@ -190,7 +192,7 @@ function figures({ data, rank, detail }) {
       percent(rank.mean_step_us.kernel / rank.mean_step_us.total),
     ],
     ranks > 1 && ["Ranks", count(ranks)],
-    data.incidents.length > 0 && ["Incidents", count(data.incidents.length)],
+    data.analysis.incidents.length > 0 && ["Incidents", count(data.analysis.incidents.length)],
   );
 }
 
@@ -217,13 +219,13 @@ export const overview = {
       columns(
         stepTimes(
           detail,
-          data.incidents.filter((incident) => !hasRanks || incident.rank === rank.rank),
+          data.analysis.incidents.filter((incident) => !hasRanks || incident.rank === rank.rank),
         ),
         breakdown(rank),
       ),
       list(
         "Incidents",
-        data.incidents.map(
+        data.analysis.incidents.map(
           ({ rank, reason, file }) =>
             `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
         ),

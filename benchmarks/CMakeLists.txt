@@ -7,6 +7,10 @@ add_executable(bench budget.cpp main.cpp memory.cpp overhead.cpp variants.cpp)
 stepscope_compile_options(bench)
 target_link_libraries(bench PRIVATE bench_workloads)
 
+add_executable(bench_steady_loop steady_loop.cpp)
+stepscope_compile_options(bench_steady_loop)
+target_link_libraries(bench_steady_loop PRIVATE bench_workloads)
+
 add_executable(bench_stacks stacks.cpp ${PROJECT_SOURCE_DIR}/src/capture/operators/aten_names.cpp)
 stepscope_compile_options(bench_stacks)
 target_link_libraries(bench_stacks PRIVATE bench_workloads stepscope_sampler)

@@ -10,6 +10,7 @@
 #include <vector>
 
 namespace stepscope {
+class Loop;
 class Profiler;
 }
 
@@ -25,6 +26,9 @@ struct Workload {
 
 /// "mlp", "cnn", "transformer" or "tiny", on one thread.
 Workload make_workload(std::string_view name);
+
+/// A profiler with a 1% budget, and a flight recorder.
+void add_always_on_hooks(stepscope::Loop& loop, const std::filesystem::path& folder);
 
 enum class Variant : std::uint8_t {
   unprofiled,

@@ -38,13 +38,18 @@ namespace {
 
 constinit thread_local bool has_loader [[gnu::tls_model("initial-exec")]] = false;
 
-void* original(std::atomic<void*>& cached, const char* symbol) {
+[[gnu::cold]] void* find_original(const char* symbol) {
+  void* found = find_hidden_definition(symbol);
+  if (found == nullptr) {  // Without the shim, the loader would have ended the program too.
+    ::dprintf(STDERR_FILENO, "stepscope: no library of this program defines %s\n", symbol);
+    std::abort();
+  }
+  return found;
+}
+
+[[gnu::always_inline]] inline void* original(std::atomic<void*>& cached, const char* symbol) {
   if (cached.load(std::memory_order_relaxed) == nullptr) [[unlikely]] {
-    cached = find_hidden_definition(symbol);
-    if (cached == nullptr) {  // Without the shim, the loader would have ended the program too.
-      ::dprintf(STDERR_FILENO, "stepscope: no library of this program defines %s\n", symbol);
-      std::abort();
-    }
+    cached = find_original(symbol);
   }
   return cached.load(std::memory_order_relaxed);
 }
@@ -83,15 +88,27 @@ Result surround_for(Sign sign, const void* optimizer, const auto& call) {
   }                                                                           \
   Result function(__VA_ARGS__)
 
-// Every operator asks this first, before any observer is called.
-STEPSCOPE_INTERPOSE("_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE", HandedOn,
-                    get_callbacks, std::uint8_t scope) {
-  static constinit std::atomic<bool> has_started{false};
-  if (!has_started.load(std::memory_order_relaxed)) [[unlikely]] {
-    start_at_first_operator();
-    has_started = true;
-  }
-  return get_callbacks_original()(scope);
+// Every operator asks this first, before any observer is called. So after the first call, it checks
+// nothing.
+#define STEPSCOPE_GET_CALLBACKS "_ZN2at27getStepCallbacksUnlessEmptyENS_11RecordScopeE"
+STEPSCOPE_API HandedOn get_callbacks(std::uint8_t scope) asm(STEPSCOPE_GET_CALLBACKS);
+
+namespace {
+
+HandedOn get_first_callbacks(std::uint8_t scope);
+constinit std::atomic<decltype(&get_callbacks)> next_get_callbacks{get_first_callbacks};
+
+HandedOn get_first_callbacks(std::uint8_t scope) {
+  start_at_first_operator();
+  next_get_callbacks =
+      reinterpret_cast<decltype(&get_callbacks)>(find_original(STEPSCOPE_GET_CALLBACKS));
+  return get_callbacks(scope);
+}
+
+}  // namespace
+
+HandedOn get_callbacks(std::uint8_t scope) {
+  return next_get_callbacks.load(std::memory_order_relaxed)(scope);
 }
 
 #define STEPSCOPE_OPTIMIZER(name, function)                                                      \

@@ -69,9 +69,14 @@ std::string frames_text(const ThreadStack& thread) {
   std::string text;
   for (const Frame& frame : std::views::reverse(thread.frames)) {
     if (frame.origin != Origin::profiler) {
+      Location place = frame.location;
+      constexpr std::string_view kInstalled = "-packages/";
+      if (const std::size_t at = place.file.rfind(kInstalled); at != std::string::npos) {
+        place.file.erase(0, at + kInstalled.size());
+      }
       // The user's own frames stand out among those of libraries.
       text +=
-          (frame.origin == Origin::user ? "  > " : "    ") + spoken_place(frame.location) + '\n';
+          (frame.origin == Origin::user ? "  > " : "    ") + spoken_place(place) + '\n';
     }
   }
   return text;

@@ -17,6 +17,7 @@
 #include "capture/operators/flight_observer.h"
 #include "capture/samples/proc_threads.h"
 #include "capture/samples/sample_signal.h"
+#include "capture/stacks/native_names.h"
 
 namespace stepscope::detail {
 namespace {
@@ -79,6 +80,7 @@ ActivityMeter::Reading ActivityMeter::read(std::int64_t loop_thread) {
       reading.loop_bytes = bytes.read + bytes.written;
     }
   }
+  reading.symbols_ns = symbol_reading_ns();
   return reading;
 }
 
@@ -93,16 +95,19 @@ Liveliness ActivityMeter::look(std::int64_t loop_thread, std::int64_t elapsed_ns
   const std::int64_t resident = resident_bytes();
   const std::optional<Reading> before = last_;
   Reading& now = last_.emplace(read(loop_thread));
-  const bool has_grown = resident > most_resident_ + kMoreMemory;
-  most_resident_ = has_grown || !before ? resident : most_resident_;
+  const bool is_larger = resident > most_resident_ + kMoreMemory;
+  most_resident_ = is_larger || !before ? resident : most_resident_;
   if (!before) {
     return {};
   }
+  const bool has_computed = now.cpu_ns - before->cpu_ns > busy_ns;
+  // Our own threads take memory too, above all to name a stalled thread's frames.
+  const bool has_grown = is_larger && has_computed && now.symbols_ns == before->symbols_ns;
   Liveliness signs{.has_worked = has_run || has_grown || now.collectives != before->collectives ||
                                  now.loop_bytes - before->loop_bytes >= kLoopBytes ||
                                  now.bytes - before->bytes >= kManyBytes,
                    .has_saved = now.loop_written - before->loop_written >= kManyBytes,
-                   .has_computed = now.cpu_ns - before->cpu_ns > busy_ns,
+                   .has_computed = has_computed,
                    .has_woken = now.loop_cpu_ns != before->loop_cpu_ns};
   if (!signs.has_worked && !signs.has_computed) {
     const std::int64_t children_ns = now.children_cpu_ns.emplace(children_cpu_ns());

@@ -19,6 +19,7 @@ class ActivityMeter {
   struct Reading {
     std::int64_t loop_cpu_ns = 0;
     std::int64_t cpu_ns = 0;
+    std::int64_t symbols_ns = 0;
     std::int64_t loop_written = 0;
     std::int64_t loop_bytes = 0;
     std::int64_t bytes = 0;

@@ -109,6 +109,7 @@ void watch_named_range(const std::string& name, bool are_requests, RangeEnd (*on
                         .is_prefix = is_prefix,
                         .are_requests = are_requests,
                         .on_start = on_start};
+  detail::CallbackSwitch::keep_order();
   // These come after the profiler's, so that has logged the range's start and end.
   const at::RecordFunctionCallback callback(are_requests ? take_begun_early : on_range_start,
                                             on_range_end);

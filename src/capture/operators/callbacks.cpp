@@ -8,12 +8,14 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <functional>
 
 namespace stepscope::detail {
 namespace {
 
 constinit std::mutex switch_mutex;
 constinit CallbackSwitch* latest_switch = nullptr;
+constinit bool keeps_order = false;
 constinit thread_local bool libtorch_thread_is_gone = false;
 
 /// Made after LibTorch's own thread-local state, and so destroyed just before it.
@@ -23,6 +25,10 @@ struct LibTorchThreadWatch {
   LibTorchThreadWatch& operator=(const LibTorchThreadWatch&) = delete;
   ~LibTorchThreadWatch() { libtorch_thread_is_gone = true; }
 };
+
+void switch_off(at::CallbackHandle handle) {
+  keeps_order ? at::disableCallback(handle) : at::removeCallback(handle);
+}
 
 void lock_for_fork() {
   switch_mutex.lock();
@@ -38,8 +44,10 @@ void unlock_after_fork() {
 }  // namespace
 
 CallbackSwitch::CallbackSwitch(std::vector<at::RecordFunctionCallback> variants)
-    : variants_(std::move(variants)), earlier_(std::exchange(latest_switch, this)) {
-  add_to_libtorch();
+    : variants_(std::move(variants)), handles_(variants_.size()), earlier_(std::exchange(latest_switch, this)) {
+  if (keeps_order) {
+    add_to_libtorch();
+  }
   if (earlier_ == nullptr) {
     pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
   }
@@ -52,18 +60,35 @@ void CallbackSwitch::choose(std::optional<std::size_t> variant) {
   }
   thread_local const LibTorchThreadWatch watch;
   const std::scoped_lock lock(switch_mutex);
-  if (const std::optional<std::size_t> previous = std::exchange(chosen_, variant)) {
-    at::disableCallback(handles_[*previous]);
+  if (variant == chosen_ && (!variant || at::hasGlobalCallbacks())) {
+    return;
+  }
+  // A program may have called at::clearCallbacks(), and LibTorch warns of a handle that it lacks.
+  if (const auto previous = std::exchange(chosen_, variant); previous && at::hasGlobalCallbacks()) {
+    switch_off(handles_[*previous]);
   }
   if (!variant) {
     return;
   }
+  if (!keeps_order) {
+    handles_[*variant] = at::addGlobalCallback(variants_[*variant]);
+    return;
+  }
   at::reenableCallback(handles_[*variant]);
-  if (!at::hasGlobalCallbacks()) {  // The program has called at::clearCallbacks().
-    for (CallbackSwitch* each = latest_switch; each != nullptr; each = each->earlier_) {
-      each->add_to_libtorch();
+  if (!at::hasGlobalCallbacks()) {
+    add_all_to_libtorch();
+  }
+}
+
+void CallbackSwitch::keep_order() {
+  const std::scoped_lock lock(switch_mutex);
+  for (const CallbackSwitch* each = latest_switch; each != nullptr; each = each->earlier_) {
+    if (each->chosen_) {
+      switch_off(each->handles_[*each->chosen_]);
     }
   }
+  keeps_order = true;
+  add_all_to_libtorch();
 }
 
 /// Another thread may have held LibTorch's lock at the fork. So a new thread does the switching,
@@ -78,10 +103,18 @@ void CallbackSwitch::switch_all_off() {
   }
   lock.unlock();
   std::packaged_task<void()> disable(
-      [handles] { std::ranges::for_each(handles, at::disableCallback); });
+      [handles] { std::ranges::for_each(handles, switch_off); });
   const std::future<void> disabled = disable.get_future();
   std::thread(std::move(disable)).detach();
   disabled.wait_for(std::chrono::milliseconds(100));
+}
+
+void CallbackSwitch::add_all_to_libtorch() {
+  std::vector<CallbackSwitch*> all;
+  for (CallbackSwitch* each = latest_switch; each != nullptr; each = each->earlier_) {
+    all.push_back(each);
+  }
+  std::for_each(all.rbegin(), all.rend(), std::mem_fn(&CallbackSwitch::add_to_libtorch));
 }
 
 void CallbackSwitch::add_to_libtorch() {

@@ -18,8 +18,9 @@ inline c10::ArrayRef<const c10::IValue> own_inputs(const at::RecordFunction& fun
 
 /// Variants of one global RecordFunction callback, of which at most one is switched on.
 ///
-/// LibTorch forbids adding or removing a callback while operators run. So make each of these when
-/// the library is loaded, or `stepscope run` first starts, and never destroy it.
+/// One that is off is removed, and not just disabled: LibTorch copies its list for each backward
+/// node, which made ten disabled callbacks cost a small model over 1%. Adding and removing take
+/// the same lock there as disabling. Make each of these once, and never destroy it.
 class CallbackSwitch {
  public:
   explicit CallbackSwitch(std::vector<at::RecordFunctionCallback> variants);
@@ -27,10 +28,14 @@ class CallbackSwitch {
   /// None switches it off. Safe to call from any thread.
   void choose(std::optional<std::size_t> variant);
 
+  /// From now on, callbacks run in the order in which their switches were made, and so those that
+  /// are off must keep their places. Call it once, before operators run.
+  static void keep_order();
   /// For a forked child that will record nothing, and should not pay for callbacks that do nothing.
   static void switch_all_off();
 
  private:
+  static void add_all_to_libtorch();
   void add_to_libtorch();
 
   std::vector<at::RecordFunctionCallback> variants_;

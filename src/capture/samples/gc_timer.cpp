@@ -1,11 +1,10 @@
 #include "capture/samples/gc_timer.h"
 
-#include <dlfcn.h>
-
 #include <atomic>
 
 #include "base/clock.h"
 #include "capture/samples/thread_labels.h"
+#include "capture/samples/python_function.h"
 
 namespace stepscope::detail {
 namespace {
@@ -45,14 +44,6 @@ void* on_collection(void* /*self*/, void* const* arguments, std::ptrdiff_t count
   return callback.build_value("");
 }
 
-/// Python's `PyMethodDef`, which is part of its stable ABI.
-struct MethodDefinition {
-  const char* name;
-  void* (*function)(void*, void* const*, std::ptrdiff_t);
-  int flags;
-  const char* doc;
-};
-
 }  // namespace
 
 GcTotals take_collections() {
@@ -68,17 +59,9 @@ GcTotals take_collections() {
 
 void* stepscope_make_gc_callback() {
   using namespace stepscope::detail;
-  constexpr int kFastCall = 0x80;
   static constinit MethodDefinition definition{.name = "stepscope_time_collection",
-                                               .function = on_collection,
-                                               .flags = kFastCall,
-                                               .doc = ""};
-  const auto find = []<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(RTLD_DEFAULT, name));
-  };
-  void* (*make_function)(MethodDefinition*, void*, void*) = nullptr;
-  find(make_function, "PyCFunction_NewEx");
-  find(gc_callback().text_of, "PyUnicode_AsUTF8");
-  find(gc_callback().build_value, "Py_BuildValue");
-  return make_function(&definition, nullptr, nullptr);
+                                               .function = on_collection};
+  find_in_python(gc_callback().text_of, "PyUnicode_AsUTF8");
+  find_in_python(gc_callback().build_value, "Py_BuildValue");
+  return make_python_function(definition);
 }

@@ -19,7 +19,7 @@ SamplingOptions sampling_options(const ProfilingOptions& options) {
                            .guesses_steps = options.run_command != nullptr};
   if (options.overhead_budget) {
     // Most of a budget is left for operators.
-    sampling.share = std::min(sampling.share, *options.overhead_budget / 4);
+    sampling.share = std::min(sampling.share, *options.overhead_budget / 5);
     sampling.credit_ns = options.run_command ? sampling.credit_ns : 0;
     sampling.is_under_budget = true;
   }

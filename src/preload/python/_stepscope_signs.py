@@ -30,9 +30,10 @@ class Signs:
         library = ctypes.PyDLL(library_name)
         self._find = library.stepscope_injected_find_sign
         self._note = library.stepscope_injected_note
-        self._begin = library.stepscope_injected_begin
-        self._end = library.stepscope_injected_end
-        self._end.argtypes = (ctypes.c_int, ctypes.c_size_t, ctypes.c_bool)
+        for make in (library.stepscope_injected_make_begin, library.stepscope_injected_make_end):
+            make.restype = ctypes.py_object
+        self._begin = library.stepscope_injected_make_begin()
+        self._end = library.stepscope_injected_make_end()
         self._sync_layers = sync_layers
         self._start = start
 
@@ -90,9 +91,10 @@ class Signs:
                 # It is known by its parameters, so one that replaces it goes on in its place.
                 groups = getattr(optimizer, "param_groups", None)
                 first = groups[0]["params"] if groups else None
-                ends = (first[0], first[-1]) if isinstance(first, list) and first else (optimizer,)
-                self._end(sign, hash(tuple(map(id, ends))), has_failed)
-                self._sync_layers()
+                has_any = isinstance(first, list) and first
+                identity = id(first[0]) ^ (id(first[-1]) >> 1) if has_any else id(optimizer)
+                if self._end(sign, identity, has_failed):  # Operators are being recorded.
+                    self._sync_layers()
 
         return _disable_dynamo(step, recursive=False)
 
@@ -110,8 +112,8 @@ class Signs:
                 has_failed = False
                 return result
             finally:
-                self._end(sign, 0, has_failed)
-                self._sync_layers()
+                if self._end(sign, 0, has_failed):
+                    self._sync_layers()
 
         return lasting
 

@@ -1,0 +1,44 @@
+// One arm of always_on.py: trains for a while, and prints the processor time of a step.
+
+#include <stepscope/stepscope.h>
+
+#include <chrono>
+#include <cstdio>
+#include <ctime>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "bench.h"
+
+int main(int argc, char** argv) {
+  if (argc < 3) {
+    std::fputs("Usage: bench_steady_loop WORKLOAD SECONDS [FOLDER_FOR_HOOKS]\n", stderr);
+    return 2;
+  }
+  // Until a process has had a second thread, the C and C++ runtimes skip their atomic instructions.
+  // Any loader or thread pool ends that, as our threads do.
+  std::thread([] {}).join();
+  const bench::Workload workload = bench::make_workload(argv[1]);
+  const std::chrono::duration<double> length(std::stod(argv[2]));
+  std::optional<stepscope::Loop> loop;
+  if (argc > 3) {
+    bench::add_always_on_hooks(loop.emplace(), argv[3]);
+  }
+  const auto train_for = [&](std::chrono::duration<double> time, int fewest_steps) {
+    const auto end = std::chrono::steady_clock::now() + time;
+    int steps = 0;
+    for (; steps < fewest_steps || std::chrono::steady_clock::now() < end; ++steps) {
+      const auto guard = loop ? std::optional(loop->step()) : std::nullopt;
+      workload.step();
+    }
+    return steps;
+  };
+  // Past the first 100 steps, and the writing of their traces.
+  train_for(std::chrono::seconds(2), 200);
+  const std::clock_t start = std::clock();
+  const int steps = train_for(length, 1);
+  std::cout << static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / steps << '\n';
+}

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -12,7 +13,7 @@
 namespace stepscope {
 class Loop;
 class Profiler;
-}
+}  // namespace stepscope
 
 namespace bench {
 
@@ -64,6 +65,12 @@ class Scratch {
   std::filesystem::path path_ =
       std::filesystem::temp_directory_path() / ("stepscope-bench-" + std::to_string(getpid()));
 };
+
+inline double seconds_on(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
+}
 
 inline const char* verdict(bool met) {
   return met ? "met" : "MISSED";

@@ -1,4 +1,4 @@
-"""Times `stepscope analyze` on the summaries of up to 1,024 simulated ranks."""
+"""Times `stepscope analyze` on up to 1,024 simulated ranks, and the verdict on their hang."""
 
 import argparse
 import json
@@ -66,6 +66,47 @@ def seconds_to_analyze(folder: Path) -> float:
     return seconds
 
 
+def write_stalls(folder: Path, world_size: int, summary: dict[str, Any]) -> None:
+    """Every rank waits in its 1,000th collective, but the slow one. Each has a dozen threads."""
+    frames = [[f"/site-packages/torch/{name}.py", 9, "call", "torch"] for name in range(40)]
+    start_ns = summary["profiler_start_ns"]
+    for rank in range(world_size):
+        entered = 999 if rank == SLOW_RANK else 1000
+        line = ["train.py", 20 if rank == SLOW_RANK else 30, "main", "user"]
+        recent = [
+            [each, "all_reduce", each // 5, 1000] for each in range(entered - 255, entered + 1)
+        ]
+        status = {
+            "format": "stepscope-status",
+            "format_version": 1,
+            "host": f"host{rank // 8}",
+            "pid": rank + 1,
+            "rank": rank,
+            "world_size": world_size,
+            "profiler_start_ns": start_ns,
+            "state": "running",
+            "as_of_unix_ns": start_ns + 10**11,
+            "step": STEPS,
+            "in_step": True,
+            "stall": {"since_unix_ns": start_ns + 9 * 10**10, "norm_ns": 10**8},
+            "threads": [{"thread": 1, "loop": True, "frames": [line, *frames]}]
+            + [{"thread": each, "frames": frames[:8]} for each in range(2, 13)],
+            "groups": [{"name": "0", "size": world_size, "entered": entered, "recent": recent}],
+        }
+        (folder / f"{rank}.status").write_text(json.dumps(status), encoding="utf-8")
+
+
+def seconds_for_verdict(command: str, folder: Path) -> float:
+    began = time.perf_counter()
+    result = subprocess.run(
+        ["stepscope", command, folder], capture_output=True, text=True, check=True
+    )
+    seconds = time.perf_counter() - began
+    if f"Rank {SLOW_RANK} never entered all_reduce" not in result.stdout:
+        raise RuntimeError(f"the late rank was not named:\n{result.stdout}")
+    return seconds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench ranks", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="runs at each size (default 3)")
@@ -84,6 +125,11 @@ def main() -> None:
             print(
                 f"{world_size:8}{megabytes:8.0f}{seconds:8.2f}{1000 * seconds / world_size:12.2f}"
             )
+        write_stalls(folder, world_size, summary)
+        for command in ("recover", "analyze"):
+            verdict = statistics.median(seconds_for_verdict(command, folder) for _ in range(rounds))
+            print(f"The verdict on their hang, from {command}: {verdict:.2f} s")
+            seconds = max(seconds, verdict)
     print(f"The target of {TARGET_S} s is {'met' if seconds < TARGET_S else 'MISSED'}")
 
 

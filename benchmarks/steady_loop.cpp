@@ -1,4 +1,5 @@
-// One arm of always_on.py: trains for a while, and prints the processor time of a step.
+// One arm of always_on.py: trains for a while, and prints the processor time of a step, in all and
+// on the loop's own thread.
 
 #include <stepscope/stepscope.h>
 
@@ -21,6 +22,7 @@ int main(int argc, char** argv) {
   // Until a process has had a second thread, the C and C++ runtimes skip their atomic instructions.
   // Any loader or thread pool ends that, as our threads do.
   std::thread([] {}).join();
+  using bench::seconds_on;
   const bench::Workload workload = bench::make_workload(argv[1]);
   const std::chrono::duration<double> length(std::stod(argv[2]));
   std::optional<stepscope::Loop> loop;
@@ -38,7 +40,9 @@ int main(int argc, char** argv) {
   };
   // Past the first 100 steps, and the writing of their traces.
   train_for(std::chrono::seconds(2), 200);
-  const std::clock_t start = std::clock();
+  const double all = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+  const double own = seconds_on(CLOCK_THREAD_CPUTIME_ID);
   const int steps = train_for(length, 1);
-  std::cout << static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / steps << '\n';
+  std::cout << (seconds_on(CLOCK_PROCESS_CPUTIME_ID) - all) / steps << ' '
+            << (seconds_on(CLOCK_THREAD_CPUTIME_ID) - own) / steps << '\n';
 }

@@ -1,4 +1,4 @@
-"""One arm of always_on.py: trains for a while, and prints the processor time of a step.
+"""One arm of always_on.py: trains for a while, and prints the processor times of a step.
 
 Its models are those of workloads.cpp. Usage: steady_loop.py WORKLOAD SECONDS [FOLDER_FOR_HOOKS]
 """
@@ -48,7 +48,10 @@ def transformer() -> Workload:
     layer = nn.TransformerEncoderLayer(64, 4, 128, dropout=0)
     encoder = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
     embedding, head = nn.Embedding(256, 64), nn.Linear(64, 256)
-    windows, future = torch.randint(256, (33, 8)), nn.Transformer.generate_square_subsequent_mask(32)
+    windows, future = (
+        torch.randint(256, (33, 8)),
+        nn.Transformer.generate_square_subsequent_mask(32),
+    )
 
     def loss() -> torch.Tensor:
         logits = head(encoder(embedding(windows[:-1]), future))
@@ -70,7 +73,7 @@ def main() -> None:
 
     loop: Any = None
     if len(sys.argv) > 3:
-        import stepscope
+        import stepscope  # The other arms must not load it.
 
         loop = stepscope.Loop()
         loop.add(stepscope.ProfilingHook(overhead_budget=0.01, output_dir=sys.argv[3]))
@@ -88,9 +91,9 @@ def main() -> None:
         return steps
 
     train_for(2, 200)  # Past the first 100 steps, and the writing of their traces.
-    start = time.process_time()
+    start, own_start = time.process_time(), time.thread_time()
     steps = train_for(float(sys.argv[2]), 1)
-    print((time.process_time() - start) / steps, flush=True)
+    print((time.process_time() - start) / steps, (time.thread_time() - own_start) / steps)
     if loop is not None:
         loop.finish()
 

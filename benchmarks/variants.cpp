@@ -108,7 +108,8 @@ RoundResult run_flight_recorder(const Workload& workload, const fs::path& scratc
   auto& hook = loop.add<stepscope::FlightRecorderHook>(
       stepscope::FlightRecorderOptions{.output_dir = scratch,
                                        .min_extra_time = std::chrono::hours(1),
-                                       .console = stepscope::Console([](std::string_view) {})});
+                                       .console = stepscope::Console([](std::string_view) {}),
+                                       .operators = "always"});
   loop.step().end();
   const Stopwatch stopwatch;
   for ([[maybe_unused]] const int step :

@@ -1,6 +1,6 @@
 #include <stepscope/profiler.h>
-#include <torch/torch.h>
 #include <stepscope/stepscope.h>
+#include <torch/torch.h>
 
 #include <memory>
 #include <stdexcept>

@@ -57,23 +57,23 @@ std::string fate_of(const detail::FlightLog& log, const detail::WorkerStatus* st
 std::string recover(const fs::path& file, const detail::WorkerStatus* status,
                     const RecoverArguments& arguments, std::vector<std::string>& warnings) {
   const detail::FlightLog log = detail::read_flight(file, {.steps = arguments.steps});
-  detail::IncidentHeading heading{.reason = fate_of(log, status)};
-  std::string text = printable(file.stem().string()) + ": " + heading.reason + "\n";
+  std::string reason = fate_of(log, status);
+  std::string text = printable(file.stem().string()) + ": " + reason + "\n";
   for (const std::string& sentence : detail::what_was_running(log)) {
-    heading.reason += " " + sentence;
+    reason += " " + sentence;
     text += "  " + sentence + "\n";
   }
   warnings = log.warnings;
   if (log.threads.empty()) {
     return text + "  It holds no step or operator.\n";
   }
+  detail::IncidentStacks stacks;
   if (status != nullptr) {
-    heading.location = status->place().line;
-    heading.stacks = status->threads;
+    stacks = {.location = status->place().line, .threads = status->threads};
   }
   const fs::path saved = detail::save_recovery(
-      log, std::move(heading),
-      {.run_folder = arguments.folder.value_or(file.parent_path()), .worker = file.stem()});
+      log, reason,
+      {.run_folder = arguments.folder.value_or(file.parent_path()), .worker = file.stem()}, stacks);
   return text + "  Wrote " + detail::counted(std::ssize(log.steps), "step") + " to " +
          printable(saved.string()) + "\n";
 }

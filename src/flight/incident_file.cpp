@@ -49,34 +49,33 @@ std::filesystem::path IncidentPlace::path_for(std::int64_t step) const {
   return run_folder / kIncidentsFolder / trace_name(worker, step, gzip);
 }
 
-void save_incident(const FlightLog& log, const IncidentHeading& heading,
-                   const IncidentPlace& place) {
+void save_incident(const FlightLog& log, std::string_view kind, const std::string& reason,
+                   const IncidentPlace& place, const IncidentStacks& stacks) {
   const auto sample_json = [&](const FlightSample& sample) {
     return Json{{"thread", sample.thread},
                 {"unix_ns", sample.time.end_ns + log.run.unix_offset_ns},
                 {"time_us", to_microseconds(sample.time.length())},
                 {"frames", Json::parse(frames_json(sample.frames))}};
   };
-  const Json incident{{"kind", heading.kind},
+  const Json incident{{"kind", kind},
                       {"step", log.last_step()},
-                      {"reason", heading.reason},
-                      {"location", location_json(heading.location)},
+                      {"reason", reason},
+                      {"location", location_json(stacks.location)},
                       {"running", running_json(log)},
-                      {"stacks", Json::parse(threads_json(heading.stacks))},
+                      {"stacks", Json::parse(threads_json(stacks.threads))},
                       {"samples", array_of(log.samples, sample_json)}};
   const std::filesystem::path path = place.path_for(log.last_step());
   write_flight_trace(path, log, {{kIncidentKey, json_text(incident)}}, place.keeps_disk_reserve);
 }
 
-std::filesystem::path save_recovery(const FlightLog& log, IncidentHeading heading,
-                                    const IncidentPlace& place) {
-  heading.kind = kRecovered;
+std::filesystem::path save_recovery(const FlightLog& log, const std::string& reason,
+                                    const IncidentPlace& place, const IncidentStacks& stacks) {
   IncidentPlace free = place;
   for (int attempt = 1;; ++attempt) {
     free.worker = numbered_name(place.worker, attempt);
     const std::filesystem::path path = free.path_for(log.last_step());
     if (!std::filesystem::exists(path) || is_recovery(path)) {
-      save_incident(log, heading, free);
+      save_incident(log, kRecovered, reason, free, stacks);
       return path;
     }
   }

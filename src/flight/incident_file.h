@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "flight/flight_log.h"
@@ -20,21 +21,19 @@ struct IncidentPlace {
   [[nodiscard]] std::filesystem::path path_for(std::int64_t step) const;
 };
 
-/// What an incident's trace says of why it was saved.
-struct IncidentHeading {
-  std::string kind{};
-  std::string reason{};
+/// Where the program was.
+struct IncidentStacks {
   std::optional<Location> location{};
-  std::vector<ThreadStack> stacks{};
+  std::vector<ThreadStack> threads{};
 };
 
-/// Writes the log as a trace whose metadata has the heading, over any file that is there.
-void save_incident(const FlightLog& log, const IncidentHeading& heading,
-                   const IncidentPlace& place);
+/// Writes the log as a trace whose metadata has the reason, over any file that is there.
+void save_incident(const FlightLog& log, std::string_view kind, const std::string& reason,
+                   const IncidentPlace& place, const IncidentStacks& stacks = {});
 
 /// The same for `stepscope recover`. It replaces only an earlier recovery, and otherwise gives the
 /// worker a suffix.
-std::filesystem::path save_recovery(const FlightLog& log, IncidentHeading heading,
-                                    const IncidentPlace& place);
+std::filesystem::path save_recovery(const FlightLog& log, const std::string& reason,
+                                    const IncidentPlace& place, const IncidentStacks& stacks = {});
 
 }  // namespace stepscope::detail

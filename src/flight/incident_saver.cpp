@@ -162,12 +162,8 @@ Incident IncidentSaver::write(const IncidentRequest& request, const FlightSnapsh
         earlier.kind == IncidentKind::hang && incident.kind == IncidentKind::slow_step;
     reasons += earlier.path == incident.path && !is_over ? earlier.reason + " " : "";
   }
-  save_incident(log,
-                {.kind = std::string(name_of(request.kind)),
-                 .reason = reasons + incident.reason,
-                 .location = incident.location,
-                 .stacks = request.stacks},
-                request.place);
+  save_incident(log, name_of(request.kind), reasons + incident.reason, request.place,
+                {.location = incident.location, .threads = request.stacks});
   keep(incident);
   return incident;
 }

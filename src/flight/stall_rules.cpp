@@ -22,7 +22,8 @@ StepPace StepPace::of(std::span<const std::int64_t> times_ns) {
 }
 
 std::int64_t StepPace::overdue_ns(std::int64_t min_extra_ns) const {
-  return std::max(median_ns + std::max(min_extra_ns / 4 * 3, median_ns / 4), peak_ns + (peak_ns / 10));
+  return std::max(median_ns + std::max(min_extra_ns / 4 * 3, median_ns / 4),
+                  peak_ns + (peak_ns / 10));
 }
 
 std::int64_t StepPace::stall_ns() const {

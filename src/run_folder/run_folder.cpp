@@ -103,6 +103,11 @@ void RunFolder::write_summary(const ProfileData& data) {
   summary_written_ = summary_stamp();
 }
 
+void RunFolder::write_summary(std::string_view text) {
+  save_summary(summary_path(), text);
+  summary_written_ = summary_stamp();
+}
+
 void RunFolder::remove_summary() {
   if (std::exchange(summary_written_, std::nullopt)) {
     std::error_code gone_already;

@@ -36,6 +36,7 @@ class RunFolder {
   /// Only before the first trace.
   void set_run(RunInfo run) { run_ = std::move(run); }
   void write_summary(const ProfileData& data);
+  void write_summary(std::string_view text);
   void remove_summary();
   /// One was written, and is gone.
   [[nodiscard]] bool has_lost_summary() const;

@@ -34,11 +34,16 @@ void RunWriter::write_new_summary() {
 }
 
 void RunWriter::write_summary(std::shared_ptr<const ProfileData> summary) {
-  copy_for_command(*summary);
+  const std::string worker = folder_.worker().empty() ? wanted_worker_ : folder_.worker();
+  const std::optional<std::string> text = copy_for_command(*summary, worker);
   // Tried even while paused, since it may be only a trace that cannot be written.
   const bool is_written = attempt([&] {
     folder_.make();
-    folder_.write_summary(*summary);
+    if (text && worker == folder_.worker()) {
+      folder_.write_summary(*text);  // Making the text is most of a summary's cost.
+    } else {
+      folder_.write_summary(*summary);
+    }
   });
   unwritten_summary_ = is_written ? nullptr : std::move(summary);
   other_cpu_ns_ = thread_cpu_ns() - traces_cpu_ns_;
@@ -156,19 +161,22 @@ bool RunWriter::write_first_trace() {
   return is_written;
 }
 
-void RunWriter::copy_for_command(const ProfileData& summary) const {
+std::optional<std::string> RunWriter::copy_for_command(const ProfileData& summary,
+                                                       const std::string& worker) const {
   if (!command_) {
-    return;
+    return std::nullopt;
   }
-  const std::string& worker = folder_.worker().empty() ? wanted_worker_ : folder_.worker();
+  std::optional<std::string> text;
   for (const std::filesystem::path& scratch : command_->scratch_folders) {
     try {
-      save_summary(scratch / summary_name(worker), summary, worker);
-      return;
+      text = text ? std::move(text) : summary_text(summary, worker);
+      save_summary(scratch / summary_name(worker), *text);
+      break;
     } catch (const std::exception&) {
       continue;  // The next may have room, and the run folder is written anyway.
     }
   }
+  return text;
 }
 
 void RunWriter::take_request() {

@@ -60,7 +60,9 @@ class RunWriter {
   bool attempt(const std::function<void()>& write);
   void write_waiting();
   bool write_first_trace();
-  void copy_for_command(const ProfileData& summary) const;
+  /// Returns its text, under `stepscope run`.
+  [[nodiscard]] std::optional<std::string> copy_for_command(const ProfileData& summary,
+                                                            const std::string& worker) const;
   void take_request();
   void send_answer();
 

@@ -103,3 +103,34 @@ def test_a_killed_script_with_loader_workers_is_recovered(fatal):
     found = counts(stepscope.load(output.split()[-1]))
     assert found["aten::add"] == 8
     assert "aten::stack" not in found
+
+
+@pytest.mark.parametrize(
+    ("operators", "profiled", "expected"),
+    [
+        ("auto", (), range(95, 100)),
+        ("auto", (103, 104), [*range(95, 100), 103, 104]),
+        ("always", (), range(95, 106)),
+    ],
+)
+def test_the_ring_has_the_operators_of_the_first_steps_and_of_recorded_ones(
+    operators, profiled, expected
+):
+    actions = stepscope.ProfilerAction
+    with stepscope.Loop() as loop:
+        recorder = loop.add(stepscope.FlightRecorderHook(operators=operators, min_extra_time=60))
+        loop.add(
+            stepscope.ProfilingHook(
+                schedule=lambda step: actions.RECORD if step in profiled else actions.NONE
+            )
+        )
+        for step in loop.epoch(range(106)):
+            torch.ones(step).neg()
+        saved = stepscope.load(recorder.save().path)
+    sizes = [event.input_shapes[0][0] for event in saved.events() if event.name == "aten::neg"]
+    assert sizes == list(expected)
+
+
+def test_a_bad_value_of_operators_is_refused():
+    with pytest.raises(ValueError, match='operators is "all"; use "auto" or "always"'):
+        stepscope.FlightRecorderHook(operators="all")

@@ -8,6 +8,8 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <latch>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -53,6 +55,20 @@ torch::Tensor scaled(const torch::Tensor& small, const torch::Tensor& large) {
   return result.mul(1.0);
 }
 
+void lock_in_opposite_orders() {
+  std::mutex first;
+  std::mutex second;
+  std::latch both_hold_one(2);
+  const std::jthread other([&] {
+    const std::scoped_lock held(second);
+    both_hold_one.arrive_and_wait();
+    const std::scoped_lock wanted(first);  // fault: first-lock
+  });
+  const std::scoped_lock held(first);
+  both_hold_one.arrive_and_wait();
+  const std::scoped_lock wanted(second);  // fault: second-lock
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
@@ -71,7 +87,16 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
       Images(fault == "transform" ? 50'000 : 0).map(torch::data::transforms::Stack<>()),
       torch::data::DataLoaderOptions(64).workers(fault == "transform" ? 2 : 0));
   torch::Tensor inputs = torch::ones({64, kWidth});
-  for (auto batch = loader->begin(); std::chrono::steady_clock::now() < end;) {
+  const int fewest_steps = fault == "deadlock" || fault == "slow-step" ? 200 : 0;
+  int step = 0;
+  for (auto batch = loader->begin(); step < fewest_steps || std::chrono::steady_clock::now() < end;
+       ++step) {
+    if (fault == "deadlock" && step == 15) {
+      lock_in_opposite_orders();
+    }
+    if (fault == "slow-step" && step == 150) {
+      std::this_thread::sleep_for(std::chrono::seconds(1));  // fault: slow-step
+    }
     if (fault == "transform") {
       inputs = batch->data;
       ++batch;

@@ -5,6 +5,7 @@ Usage: hanging_job.py FAULT RANKS [FOLDER]. With RANKS of 0, torchrun has starte
 """
 
 import ctypes
+import itertools
 import os
 import signal
 import sys
@@ -47,8 +48,13 @@ def validate(model):
 
 
 class SlowFile:
+    """It takes a quarter of a second for each write, until `LONG_S` have passed."""
+
+    def __init__(self):
+        self.end = time.monotonic() + LONG_S
+
     def write(self, data):
-        time.sleep(0.3)
+        time.sleep(0.25 if time.monotonic() < self.end else 0)
         return len(data)
 
     def flush(self):
@@ -57,7 +63,7 @@ class SlowFile:
 
 def go_wrong(fault, model):
     if fault == "spins":
-        while True: pass  # line: spins  # fmt: skip  # noqa: E701
+        any(False for _ in itertools.count())  # line: spins
     elif fault == "holds-gil":
         ctypes.PyDLL(None).sleep(600)  # line: holds-gil
     elif fault == "killed":
@@ -95,7 +101,7 @@ def train(rank, ranks, fault, steps):
         if fault == "healthy" and rank == 0 and step == FAULTY_STEP:
             validate(model)
         if fault == "healthy" and is_faulty and step == FAULTY_STEP + 2:
-            torch.save([torch.ones(1) for _ in range(5)], SlowFile())
+            torch.save([torch.ones(1) for _ in range(50)], SlowFile())
     if fault != "leaves":
         wait_for("go" if fault == "skips" else ".")
         dist.barrier()  # line: barrier

@@ -33,13 +33,15 @@ class Job {
   explicit Job(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   /// A busy test machine's own pauses are shorter than `min_extra_time`.
-  Job& with_recorder(std::size_t ring_bytes = FlightRecorderOptions().ring_bytes) {
+  Job& with_recorder(std::size_t ring_bytes = FlightRecorderOptions().ring_bytes,
+                     const char* operators = "always") {
     loop_.add<FlightRecorderHook>(FlightRecorderOptions{.output_dir = folder_,
                                                         .ring_bytes = ring_bytes,
                                                         .min_extra_time = 600ms,
                                                         .min_interval = 0s,
                                                         .max_incidents = 3,
-                                                        .worker_name = "w"});
+                                                        .worker_name = "w",
+                                                        .operators = operators});
     return *this;
   }
 
@@ -171,6 +173,11 @@ void run(const std::string& name, Job& job) {
       {"bus-error", in_step(42, touch_own_truncated_file)},
       {"hang", in_step(12, hang)}};
   const std::map<std::string, std::function<void(Job&)>> jobs{
+      {"default-stall",
+       [&](Job& usual) {
+         usual.with_recorder(FlightRecorderOptions().ring_bytes, "auto")
+             .train(500, bodies.at("stall"));
+       }},
       {"writing", write_all_the_time},
       {"forks", fork_then_die},
       {"fork-and-carry-on", fork_and_carry_on},

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from command import refusal, rows, stepscope
+from command import data, refusal, rows, stepscope
 from jobs import ALWAYS_ON, running, wait_until
 from programs import run
 from trace_rules import checked_trace, slice_names
@@ -36,6 +36,28 @@ def test_a_stall_in_one_op_of_one_step_in_500_is_saved_and_named(tmp_path):
     assert rows(path)["aten::add"]["count"] == 11 * 50
     assert [each.name for each in tmp_path.iterdir()] == ["incidents"]
     assert "name its file under incidents/" in refusal("table", tmp_path)
+
+
+def test_by_default_later_steps_have_phases_and_samples_and_no_operators(tmp_path):
+    run(ALWAYS_ON, "default-stall", tmp_path)
+    path, incident = only_incident(tmp_path)
+    assert 'The extra time went to the phase "forward": 1.0 s' in incident["reason"]
+    assert incident["location"]
+    assert len(incident["samples"]) > 5
+    names = slice_names(checked_trace(path))
+    assert (names.count("forward"), names.count("aten::add")) == (11, 0)
+    assert "have no operators" in stepscope("table", path).stdout
+    (listed,) = data("analyze", tmp_path)["incidents"]
+    assert (listed["step"], listed["location"]) == (321, incident["location"])
+
+
+def test_a_stopped_process_has_been_in_its_operator_for_all_that_time(tmp_path):
+    with running(ALWAYS_ON, "hang", tmp_path, until="hanging") as child:
+        child.send_signal(signal.SIGSTOP)
+        time.sleep(0.6)
+        stepscope("recover", tmp_path)
+    running_now = only_incident(tmp_path)[1]["running"]
+    assert all(thread["ranges"][-1]["time_us"] >= 600_000 for thread in running_now)
 
 
 def test_a_steady_run_saves_nothing(tmp_path):

@@ -75,8 +75,7 @@ std::string frames_text(const ThreadStack& thread) {
         place.file.erase(0, at + kInstalled.size());
       }
       // The user's own frames stand out among those of libraries.
-      text +=
-          (frame.origin == Origin::user ? "  > " : "    ") + spoken_place(place) + '\n';
+      text += (frame.origin == Origin::user ? "  > " : "    ") + spoken_place(place) + '\n';
     }
   }
   return text;

@@ -78,7 +78,8 @@ void on_write_end(const at::RecordFunction& /*function*/, at::ObserverContext* c
 }  // namespace
 
 void prepare_for_data_writes() {
-  // It is switched on after the profiler's callbacks, so those have logged the write's start and end.
+  // It is switched on after the profiler's callbacks, so those have logged the write's start and
+  // end.
   write_callback = new detail::CallbackSwitch(
       {at::RecordFunctionCallback(on_possible_write, on_write_end).needsInputs(true)});
 }

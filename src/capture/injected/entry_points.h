@@ -28,8 +28,8 @@ STEPSCOPE_API void stepscope_injected_note(int sign);
 // For a sign that lasts. `optimizer` is only compared with others.
 STEPSCOPE_API void stepscope_injected_begin(int sign);
 STEPSCOPE_API void stepscope_injected_end(int sign, const void* optimizer, bool has_failed);
-/// New `PyObject`s for those two, which cost a tenth of a call through ctypes. They take numbers, and
-/// `end` returns what `stepscope_injected_layer_state` does. Hold Python's lock.
+/// New `PyObject`s for those two, which cost a tenth of a call through ctypes. They take numbers,
+/// and `end` returns what `stepscope_injected_layer_state` does. Hold Python's lock.
 STEPSCOPE_API void* stepscope_injected_make_begin();
 STEPSCOPE_API void* stepscope_injected_make_end();
 /// Both, round `call(context)`. It passes on what that throws, which the shim could not catch.

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
-#include <functional>
 
 namespace stepscope::detail {
 namespace {
@@ -44,7 +44,9 @@ void unlock_after_fork() {
 }  // namespace
 
 CallbackSwitch::CallbackSwitch(std::vector<at::RecordFunctionCallback> variants)
-    : variants_(std::move(variants)), handles_(variants_.size()), earlier_(std::exchange(latest_switch, this)) {
+    : variants_(std::move(variants)),
+      handles_(variants_.size()),
+      earlier_(std::exchange(latest_switch, this)) {
   if (keeps_order) {
     add_to_libtorch();
   }
@@ -102,8 +104,7 @@ void CallbackSwitch::switch_all_off() {
     }
   }
   lock.unlock();
-  std::packaged_task<void()> disable(
-      [handles] { std::ranges::for_each(handles, switch_off); });
+  std::packaged_task<void()> disable([handles] { std::ranges::for_each(handles, switch_off); });
   const std::future<void> disabled = disable.get_future();
   std::thread(std::move(disable)).detach();
   disabled.wait_for(std::chrono::milliseconds(100));

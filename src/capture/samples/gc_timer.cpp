@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "base/clock.h"
-#include "capture/samples/thread_labels.h"
 #include "capture/samples/python_function.h"
+#include "capture/samples/thread_labels.h"
 
 namespace stepscope::detail {
 namespace {

@@ -54,7 +54,7 @@ class SummarySchedule {
  private:
   static constexpr std::int64_t kShortestNs = 100'000'000;
   /// The rest of the two seconds is for the grace, the watcher's tick and the writing.
-  static constexpr std::int64_t kLongestNs = 1'250'000'000;
+  static constexpr std::int64_t kLongestNs = 1'400'000'000;
   static constexpr std::int64_t kGraceNs = 100'000'000;
 
   bool has_budget_;

@@ -240,6 +240,18 @@ void save_summary(const std::filesystem::path& path, const ProfileData& data,
   file.commit();
 }
 
+std::string summary_text(const ProfileData& data, const std::string& worker) {
+  std::string text;
+  write_summary([&](std::string_view piece) { text += piece; }, data, worker);
+  return text;
+}
+
+void save_summary(const std::filesystem::path& path, std::string_view text) {
+  OutputFile file(path, {.keeps_disk_reserve = true});
+  file.write(text);
+  file.commit();
+}
+
 void mark_interrupted(const std::filesystem::path& summary) {
   Json json = Json::parse(std::ifstream(summary));
   if (json["state"] == stepscope::name_of(RunState::finished)) {

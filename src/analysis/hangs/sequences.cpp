@@ -71,6 +71,9 @@ std::map<std::string, JobGroup> gather_groups(const std::vector<const WorkerStat
 class SequenceComparison {
  public:
   explicit SequenceComparison(const std::vector<const WorkerStatus*>& workers) {
+    for (const WorkerStatus* worker : workers) {
+      steps_[worker->run.rank] = worker->step;
+    }
     for (const auto groups = gather_groups(workers);
          const JobGroup& group : std::views::values(groups)) {
       if (group.logs.size() > 1 && !find_mismatch(group)) {
@@ -83,7 +86,9 @@ class SequenceComparison {
     Ranks blamed;
     std::ranges::set_difference(suspects_, waiting_, std::back_inserter(blamed));
     if (blamed.empty()) {
-      blamed.assign(suspects_.begin(), suspects_.end());
+      // The ranks wait for each other in a circle, which began where one left a collective out.
+      const std::set<std::int64_t>& first = gone_past_.empty() ? suspects_ : gone_past_;
+      blamed.assign(first.begin(), first.end());
     }
     // What the blamed ranks did comes first. The rest follows from it.
     std::ranges::stable_partition(faults_, [&](const Fault& fault) {
@@ -182,6 +187,10 @@ class SequenceComparison {
                   group.spoken() + ", which " + spoken_ranks(present) + " entered" + when;
     suspects_.insert(absent.begin(), absent.end());
     waiting_.insert(present.begin(), present.end());
+    std::ranges::copy_if(absent, std::inserter(gone_past_, gone_past_.end()),
+                         [&](std::int64_t rank) {
+                           return collective != nullptr && steps_.at(rank) > collective->step;
+                         });
     faults_.push_back(
         {.ranks = absent,
          .sentence = capitalised(spoken_ranks(absent)) + sentence + '.' +
@@ -213,6 +222,8 @@ class SequenceComparison {
   std::vector<Fault> faults_;
   std::set<std::int64_t> suspects_;
   std::set<std::int64_t> waiting_;
+  std::set<std::int64_t> gone_past_;  ///< In a later step than a collective that they never entered.
+  std::map<std::int64_t, std::int64_t> steps_;  ///< By rank.
 };
 
 }  // namespace

@@ -126,7 +126,7 @@ std::string spoken_end(const WorkerStatus& worker) {
   if (worker.fate == Fate::finished) {
     return "finished";
   }
-  return worker.fate == Fate::failed ? "failed" : "was killed, or crashed";
+  return worker.fate == Fate::failed ? "failed" : "was killed or crashed";
 }
 
 std::string stacks_text(const WorkerStatuses& workers) {

@@ -217,7 +217,7 @@ class EndingText {
               printable(row.key) + " (" + detail::counted(row.count, "call") + " in all)");
     }
     std::string cover = footer_.steps > 0 ? detail::recorded_steps_text(footer_) : "";
-    if (footer_.measured_overhead) {
+    if (footer_.measured_overhead && footer_.has_settled_cost) {
       cover += (cover.empty() ? "" : ". ") + detail::measured_cost_text(footer_);
     }
     add(cover);

@@ -105,6 +105,7 @@ std::vector<NamedTime> mean_phases(const ProfileData& data) {
 }
 
 Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
+  constexpr std::int64_t kSettlingNs = 5'000'000'000;
   Footer footer{.engine = data.run.engine,
                 .steps = data.steps,
                 .recorded_steps = data.recorded_steps,
@@ -117,6 +118,7 @@ Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
                 .overhead_budget = data.run.overhead_budget,
                 .measured_overhead = measured_overhead(data),
                 .has_unbudgeted_steps = data.unbudgeted.count > 0,
+                .has_settled_cost = data.run.command_id.empty() || budgeted_ns(data) > kSettlingNs,
                 .writing_us = to_microseconds(data.writing_ns),
                 .step_history = data.step_log.history(),
                 .status = data.status};

@@ -190,12 +190,12 @@ std::vector<std::string> footer_lines(const Table& table, const RowSelection& se
     lines.push_back("torch.compile, not in the rows: " + time(footer.compilation_us) + " in " +
                     counted(footer.compilations, "compilation"));
   }
-  if (footer.measured_overhead) {
-    if (const StepHistory& steps = footer.step_history; steps.steps > 0) {
-      lines.push_back("Time of all steps: mean " + time(steps.mean) + ", p50 " + time(steps.p50) +
-                      ", p99 " + time(steps.p99) + ", max " + time(steps.max) + " in step " +
-                      std::to_string(steps.slowest_step));
-    }
+  if (const StepHistory& steps = footer.step_history; footer.measured_overhead && steps.steps > 0) {
+    lines.push_back("Time of all steps: mean " + time(steps.mean) + ", p50 " + time(steps.p50) +
+                    ", p99 " + time(steps.p99) + ", max " + time(steps.max) + " in step " +
+                    std::to_string(steps.slowest_step));
+  }
+  if (footer.measured_overhead && footer.has_settled_cost) {
     lines.push_back(measured_cost_text(footer) + " (" + time(footer.cost_us.value_or(0)) +
                     (footer.has_unbudgeted_steps ? " in the whole run" : "") + ", with " +
                     time(footer.writing_us) + " of writing)");

@@ -33,6 +33,8 @@ struct Footer {
   double overhead_budget = 0;
   std::optional<double> measured_overhead{};
   bool has_unbudgeted_steps = false;
+  /// False early in a `stepscope run`, where costs that come only once would be most of the share.
+  bool has_settled_cost = true;
   double writing_us = 0;
   StepHistory step_history{};
   RunStatus status{};

@@ -264,7 +264,7 @@ TEST_CASE("a damaged flight file is refused or partly read") {
   CHECK(count_of(cut, "add") == 40);
   CHECK_THAT(cut.warnings.at(0), ContainsSubstring("cut off"));
   CHECK_THROWS_WITH(log_of(bytes.substr(0, 100)), "it is cut off inside its header");
-  bytes[kFlightMagic.size()] = 2;
+  bytes[kFlightMagic.size()] = kFlightFormatVersion + 1;
   CHECK_THROWS_WITH(log_of(bytes), ContainsSubstring("newer stepscope"));
 }
 

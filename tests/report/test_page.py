@@ -11,6 +11,7 @@ import torch
 import stepscope
 from command import TRACES, needs_traces, refusal
 from command import stepscope as command
+from jobs import hung_job
 from made_up import SUMMARY, cpu_events, event, gpu_events, layered_trace, save, trace_of
 from programs import BUILD, run
 
@@ -84,6 +85,15 @@ def test_a_report_has_only_its_own_runs_incidents(open_page):
     for options, shown in [([], ["7"]), (["--run", 1], ["3"]), (["--run", "all"], ["3", "7"])]:
         text = open_page(report_of("reused", *options)).locator("main").inner_text()
         assert re.findall(r"\.(\d+)\.pt\.trace", text) == shown
+
+
+def test_a_hang_heads_the_report_of_a_folder_with_only_flight_files(open_page):
+    page = open_page(report_of(hung_job("hung")))
+    assert findings(page) == ["hang"]
+    first = page.locator(".finding").first.inner_text()
+    assert "The job hung" in first
+    assert "hanging_job.py:36" in first
+    visit_all(page)
 
 
 def test_the_tutorial_goes_from_a_report_to_a_diff(tutorial, open_page):

@@ -61,6 +61,13 @@ class SlowFile:
         pass
 
 
+def compile_slowly(graph, inputs):
+    end = time.monotonic() + LONG_S
+    while time.monotonic() < end:
+        pass
+    return graph
+
+
 def go_wrong(fault, model):
     if fault == "spins":
         any(False for _ in itertools.count())  # line: spins
@@ -74,6 +81,8 @@ def go_wrong(fault, model):
         raise ValueError("a bad batch")  # line: raises
     elif fault == "other":
         dist.broadcast(torch.ones(3), 0)  # line: other
+    elif fault == "compiles":
+        torch.compile(model, backend=compile_slowly)(torch.ones(8))
     elif fault == "pauses":
         wait_for("go")
 

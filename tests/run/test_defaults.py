@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from command import data, rows, stepscope
+from jobs import hung_job
 from programs import BUILD, ROOT, marked_lines
 from trace_rules import checked_trace, slice_names
 
@@ -83,10 +83,7 @@ def test_stored_flight_files_and_status_files_open():
     stored = ROOT / "tests" / "formats"
     Path("w.flight").write_bytes(gzip.decompress((stored / "v1" / "w.flight.gz").read_bytes()))
     assert " died " in stepscope("recover", "w.flight").stdout
-    shutil.copytree(stored / "v2", "hung")
-    for packed in Path("hung").glob("*.gz"):
-        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
-        packed.unlink()
+    hung_job("hung")
     expected = "Rank 1 never entered all_reduce, collective #17, which rank 0 entered in step 15."
     assert stepscope("recover", "hung").stdout.startswith(f"hang: {expected}")
     # However it was saved again.

@@ -24,6 +24,12 @@ TRAINER = BUILD / "tests" / "run" / "faulty_trainer"
 LINES = marked_lines(JOB, "line")
 CPP_LINES = marked_lines(JOB.with_name("faulty_trainer.cpp"), "fault")
 RUN = [PROGRAM, "run", "--"]
+SERVER = """import time, torch
+for number in range(20):
+    with torch.profiler.record_function("ask"):
+        torch.ones(8).sum()
+        time.sleep(600 if number == 15 else 0)
+"""
 
 
 def free_port():
@@ -36,6 +42,8 @@ def commands():
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
     return {
         **{fault: [*RUN, sys.executable, JOB, fault, 2] for fault in faults.split()},
+        "compiles": [*RUN, sys.executable, JOB, "compiles", 2],
+        "request": [PROGRAM, "run", "--request", "ask", "--", sys.executable, "-c", SERVER],
         "subgroup": [*RUN, sys.executable, JOB, "subgroup", 4],
         "spins": [*RUN, *torchrun, "--master-port", free_port(), JOB, "spins", 0],
         "store": [sys.executable, JOB, "loader", 2, "rank"],
@@ -227,6 +235,18 @@ def test_one_ranks_long_validation_and_checkpoint_are_no_hang(jobs):
     assert analysis["ranks"][1]["checkpoints"]["time_us"] > 6e6
     left = [path.name for path in job.profile.iterdir() if path.is_file()]
     assert all(name.endswith(".summary.json") for name in left)
+
+
+def test_one_ranks_long_compilation_is_no_hang(jobs):
+    assert jobs["compiles"].child.wait(240) == 0
+    assert "stalled" not in (jobs["compiles"].folder / "err").read_text()
+
+
+def test_a_request_that_never_ends(jobs):
+    wait_for_stalls(jobs["request"].profile, 1)
+    found = verdict(jobs["request"].profile)
+    assert (found.id, found.line) == ("hang", 5)
+    assert found.message.startswith("Step 15 has not ended")
 
 
 def test_a_program_that_waits_for_input_has_not_stalled_and_tells_where_it_is(jobs):

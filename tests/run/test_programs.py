@@ -6,6 +6,7 @@
 from functools import cache
 
 import pytest
+from command import data
 from ordinary import PROGRAMS, profile
 
 each_program = pytest.mark.parametrize("name", PROGRAMS)
@@ -30,11 +31,18 @@ def calls(result, *options):
     return {key: rows[key]["count"] for key in result.truth["operators"] if key in rows}
 
 
+def true_calls(result):
+    """Those of the recorded steps. Where only some are recorded, all steps are alike."""
+    recorded, steps = rank_of(result)["step_count"], result.truth["steps"]
+    return {key: count * recorded // steps for key, count in result.truth["operators"].items()}
+
+
 @each_program
 def test_each_iteration_or_request_is_one_step(result_of, name):
     result = result_of(name)
-    assert rank_of(result)["step_count"] == result.truth["steps"]
-    assert result.rows()["ProfilerStep*"]["count"] == result.truth["steps"]
+    assert data("table", result.folder)["steps"] == result.truth["steps"]
+    recorded = rank_of(result)["step_count"]
+    assert result.rows()["ProfilerStep*"]["count"] == recorded >= min(result.truth["steps"], 100)
 
 
 @each_program
@@ -49,7 +57,7 @@ def test_validation_passes_and_checkpoints_are_counted(result_of, name):
 @each_program
 def test_the_table_has_the_calls_of_steps_alone(result_of, name):
     result = result_of(name)
-    assert calls(result) == result.truth["operators"]
+    assert calls(result) == true_calls(result)
 
 
 @each_program
@@ -57,7 +65,7 @@ def test_the_table_adds_the_calls_of_validation_on_request(result_of, name):
     result = result_of(name)
     in_validation = result.truth.get("validation_operators", {})
     assert calls(result, "--include-validation") == {
-        key: count + in_validation.get(key, 0) for key, count in result.truth["operators"].items()
+        key: count + in_validation.get(key, 0) for key, count in true_calls(result).items()
     }
 
 

@@ -91,9 +91,9 @@ def test_with_no_step_the_table_is_of_the_whole_run():
 
 
 def test_options_reach_the_profiler():
-    options = ["--budget", "1%", "--trace-per", "none", "--with-flops", "--profile-memory"]
-    output = stepscope("run", *options, "--", TRAINER, "219").stdout
-    assert "under a budget of 1" in output
+    options = ["--budget", "2%", "--trace-per", "none", "--with-flops", "--profile-memory"]
+    stepscope("run", *options, "--", TRAINER, "219")
+    assert data("table", "profile")["overhead_budget"] == 0.02
     assert not list(Path("profile").glob("traces/*"))
     assert rows("profile")["aten::mm"]["flops"] > 0
     assert rows("profile")["aten::mm"]["cpu_memory_usage"] > 0
@@ -150,7 +150,7 @@ def test_a_python_without_torch_keeps_its_own_sitecustomize():
 
 @pytest.mark.parametrize("fatal", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_is_passed_on_and_so_is_death_by_it(fatal):
-    with running(PROGRAM, "run", "--", TRAINER, "wait", until="waiting") as command:
+    with running(PROGRAM, "run", "--every-step", "--", TRAINER, "wait", until="waiting") as command:
         command.send_signal(fatal)
         output = command.stdout.read().decode()
         assert command.wait() == -fatal
@@ -172,19 +172,20 @@ def test_a_signal_to_the_whole_group_reaches_the_program_once():
         assert process.stdout.read() == b"signals 1\n"
 
 
-def test_traces_are_thinned_unless_every_step_is_asked_for():
-    stepscope("run", "--", TRAINER, "219")
+def test_only_the_first_steps_are_traced_unless_every_step_is_asked_for():
+    ending = stepscope("run", "--", TRAINER, "219").stdout
+    assert "profiler cost" not in ending  # A few milliseconds of steps say nothing of it.
     traced = {int(path.name.split(".")[-4]) for path in Path("profile/traces").iterdir()}
-    assert traced > {*range(100), 218}
+    assert traced >= {*range(100)}
     assert len(traced) < 160
-    assert counts()["aten::mse_loss"] == 219
+    assert counts()["aten::mse_loss"] == len(traced)
     stepscope("run", "-o", "all", "--every-step", "--", TRAINER, "219")
     assert len(list(Path("all/traces").iterdir())) == 219
 
 
 def test_the_table_is_printed_when_the_folder_is_gone():
     result = stepscope("run", "--", "sh", "-c", f"{TRAINER} 219; rm -r profile")
-    assert "Recorded steps: 219 of 219" in result.stdout
+    assert " of 219: the first 100" in result.stdout
     assert "could not be kept in profile" in result.stderr
 
 
@@ -204,7 +205,7 @@ def test_the_table_is_printed_when_the_only_disk_is_full():
         TRAINER,
         "219",
     )
-    assert "Recorded steps: 219 of 219" in result.stdout
+    assert " of 219: the first 100" in result.stdout
     assert "cannot write" in result.stderr
 
 

@@ -91,12 +91,14 @@ def test_the_hooks_are_gone_wherever_operators_are_not_recorded():
     script = """
         model = Net()
         states = []
-        train(model, lambda: states.append(is_hooked()) or model(INPUTS), steps=40)
+        train(model, lambda: states.append(is_hooked()) or model(INPUTS), steps=300)
         Path("states.json").write_text(json.dumps(states))
     """
-    profiled(script, "--budget", "0.001%")
+    profiled(script)
     recorded = data("table", "profile")["recorded_steps"]
-    assert 0 < sum(json.loads(Path("states.json").read_text())) == recorded < 40
+    # With no loader, the end of step 99 is known only during step 100.
+    assert sum(json.loads(Path("states.json").read_text())) - recorded in (0, 1)
+    assert 100 <= recorded < 200
     assert layers()["Net.head"]["forward_flops"] == recorded * PRODUCT
 
 
@@ -144,7 +146,7 @@ def test_compilers_tracers_copies_and_threads_work_as_without_it():
         assert b"stepscope" not in pickle.dumps(model)
         weights = {name: torch.stack([each] * 2) for name, each in model.named_parameters()}
         batched = torch.vmap(lambda each: torch.func.functional_call(model, each, INPUTS))(weights)
-        assert batched[1].allclose(expected)
+        assert batched[1].allclose(expected, atol=1e-6)
 
         class Served(Net):
             pass

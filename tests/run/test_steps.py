@@ -90,7 +90,7 @@ def test_so_is_one_with_as_many_in_its_fetch():
 
 
 def test_a_long_program_that_never_updates_has_its_operators_in_the_table():
-    stepscope("run", "--trace-per", "none", "--", TRAINER, "infer-long")
+    stepscope("run", "--budget", "100%", "--trace-per", "none", "--", TRAINER, "infer-long")
     assert counts()["aten::argmax"] == 300_000
     assert "ProfilerStep*" not in counts()
 
@@ -264,9 +264,11 @@ def test_a_marker_on_several_threads_points_to_request():
 def test_a_program_with_no_steps_is_in_top_and_has_its_table_after_a_signal(target):
     with running(PROGRAM, "run", "--", TRAINER, "infer-and-wait", until="waiting") as command:
         deadline = time.monotonic() + 60
+        while not (summaries := list(Path("profile").glob("*.summary.json"))):
+            assert time.monotonic() < deadline
         while "aten::mm" not in stepscope("top", "profile", "--once", status=None).stdout:
             assert time.monotonic() < deadline
-        (summary,) = Path("profile").glob("*.summary.json")
+        (summary,) = summaries
         program = json.loads(summary.read_text())["pid"]
         os.kill(command.pid if target == "command" else program, signal.SIGTERM)
         output = command.stdout.read().decode()
@@ -276,7 +278,9 @@ def test_a_program_with_no_steps_is_in_top_and_has_its_table_after_a_signal(targ
 
 
 def test_with_no_steps_a_budget_records_a_part():
-    result = stepscope("run", "--budget", "1%", "--trace-per", "none", "--", TRAINER, "infer-long")
+    result = stepscope(
+        "run", "--budget", "0.1%", "--trace-per", "none", "--", TRAINER, "infer-long"
+    )
     assert 0 < counts()["aten::argmax"] < 300_000
     assert "only a part of the run" in result.stdout
 

@@ -1,6 +1,7 @@
 """Starts the runs of always_on.cpp, and others that are watched while they run."""
 
 import contextlib
+import gzip
 import shutil
 import subprocess
 import time
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import BUILD, run
+from programs import BUILD, ROOT, run
 
 ALWAYS_ON = BUILD / "tests" / "always_on"
 
@@ -39,3 +40,12 @@ def on_a_small_disk(size):
     if not shutil.which("unshare") or run(*prefix, "true", status=None).returncode != 0:
         pytest.skip("this system does not let a user mount a small disk")
     return prefix
+
+
+def hung_job(folder):
+    """Unpacks the stored flight files and status files of two ranks, of which rank 1 is stuck."""
+    shutil.copytree(ROOT / "tests" / "formats" / "v2", folder)
+    for packed in Path(folder).glob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        packed.unlink()
+    return Path(folder)

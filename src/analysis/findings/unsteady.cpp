@@ -68,7 +68,8 @@ Result unsteady(const Evidence& run) {
                 std::to_string(steady.back().first_step + steady.back().steps - 1) + ".";
   const char* change =
       "Look at a slow step in the timeline. A flight recorder's incidents name the line that took "
-      "its time. Usual causes are periodic saving or logging, a loader that runs dry, and other work "
+      "its time. Usual causes are periodic saving or logging, a loader that runs dry, and other "
+      "work "
       "on the machine.";
   return Finding{.id = "unsteady",
                  .message = "Step times vary widely: the median is " + spoken_us(times.median_us) +

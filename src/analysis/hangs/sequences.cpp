@@ -222,7 +222,8 @@ class SequenceComparison {
   std::vector<Fault> faults_;
   std::set<std::int64_t> suspects_;
   std::set<std::int64_t> waiting_;
-  std::set<std::int64_t> gone_past_;  ///< In a later step than a collective that they never entered.
+  std::set<std::int64_t>
+      gone_past_;  ///< In a later step than a collective that they never entered.
   std::map<std::int64_t, std::int64_t> steps_;  ///< By rank.
 };
 

@@ -273,19 +273,19 @@ class Verdict {
             .ranks = ranks_of(first)};
   }
 
-  static const char* advice_for(const WorkerStatus& worker) {
+  [[nodiscard]] const char* advice_for(const WorkerStatus& worker) const {
     if (worker.fate == Fate::finished) {
       return "Have every rank call the same collectives: look for a branch that depends on the "
-             "rank "
-             "or on its data, and for loaders of unequal length.";
+             "rank or on its data, and for loaders of unequal length.";
     }
     const int status = worker.wait_status.value_or(SIGKILL);
-    return worker.fate == Fate::died && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
-               ? "If nobody killed it, look in the kernel's log (dmesg) and the scheduler's: "
-                 "running "
-                 "out of memory or time is the usual cause."
-               : "Read that process's own output for the error. Those of other ranks only follow "
-                 "from it.";
+    if (worker.fate == Fate::died && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+      return "If nobody killed it, look in the kernel's log (dmesg) and the scheduler's: running "
+             "out of memory or time is the usual cause.";
+    }
+    return is_job_ ? "Read that rank's own output for the error. Those of other ranks only follow "
+                     "from it."
+                   : "Read the program's own output for the error.";
   }
 
   Workers workers_;

@@ -51,6 +51,8 @@ CallbackSwitch::CallbackSwitch(std::vector<at::RecordFunctionCallback> variants)
     add_to_libtorch();
   }
   if (earlier_ == nullptr) {
+    // LibTorch makes its list at the first use. Made now, it outlives our exit handlers.
+    at::hasGlobalCallbacks();
     pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
   }
 }

@@ -36,6 +36,7 @@ class Signs:
         self._end = library.stepscope_injected_make_end()
         self._sync_layers = sync_layers
         self._start = start
+        self._was_recording = True
 
     def install(self) -> None:
         optimizer: Any = torch.optim.Optimizer
@@ -93,7 +94,9 @@ class Signs:
                 first = groups[0]["params"] if groups else None
                 has_any = isinstance(first, list) and first
                 identity = id(first[0]) ^ (id(first[-1]) >> 1) if has_any else id(optimizer)
-                if self._end(sign, identity, has_failed):  # Operators are being recorded.
+                is_recording = self._end(sign, identity, has_failed)
+                if is_recording or self._was_recording:
+                    self._was_recording = is_recording
                     self._sync_layers()
 
         return _disable_dynamo(step, recursive=False)

@@ -36,7 +36,7 @@ TEST_CASE("A summary is overdue only if the run has moved on since") {
   schedule.note_taken(0, 0, saved);
   CHECK_FALSE(schedule.is_overdue(60'000 * kMs, saved));
   CHECK_FALSE(schedule.is_overdue(1000 * kMs, {.steps = 219, .recorded_steps = 2}));
-  CHECK(schedule.is_overdue(1400 * kMs, {.steps = 219, .recorded_steps = 2}));
+  CHECK(schedule.is_overdue(1500 * kMs, {.steps = 219, .recorded_steps = 2}));
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ def main() -> None:
 
     def step() -> None:
         optimizer.zero_grad()
-        loss().backward()  # type: ignore[no-untyped-call]
+        loss().backward()
         optimizer.step()
 
     loop: Any = None

@@ -48,6 +48,7 @@ std::vector<std::string> warnings_of(const ProfileData& data) {
 
 std::vector<std::string> headline_text(const RunStatus& status) {
   std::vector<std::string> lines;
+  lines.reserve(status.headlines.size());
   for (const std::string& headline : status.headlines) {
     lines.push_back(capitalised(printable(headline)) + '.');
   }

@@ -6,8 +6,9 @@
 from functools import cache
 
 import pytest
-from command import data
 from ordinary import PROGRAMS, profile
+
+from command import data
 
 each_program = pytest.mark.parametrize("name", PROGRAMS)
 

@@ -100,9 +100,10 @@ class SequenceComparison {
       result.sentences.push_back(std::move(fault.sentence));
     }
     if (faults_.size() > kMostTold) {
-      result.sentences.push_back("The ranks of " +
-                                 counted(std::ssize(faults_) - kMostTold, "more group") +
-                                 " differ too.");
+      result.sentences.push_back(
+          "The ranks of " +
+          counted(static_cast<std::int64_t>(faults_.size() - kMostTold), "more group") +
+          " differ too.");
     }
     return result;
   }
@@ -129,7 +130,8 @@ class SequenceComparison {
     if (first == by_number.end()) {
       return false;
     }
-    const auto& [number, kinds] = *first;
+    const std::int64_t number = first->first;
+    const std::map<Kind, Ranks>& kinds = first->second;
     // The most ranks are taken to be right and, of as many, those that did as in the step before.
     const auto usual = std::ranges::max_element(kinds, {}, [&](const auto& kind) {
       const GroupLog& log = *group.logs.at(kind.second.front());

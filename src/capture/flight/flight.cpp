@@ -102,7 +102,7 @@ Flight::Flight(const FlightRecorderOptions& options, std::optional<InjectedFligh
                                     .sample_rate = options.sample_rate,
                                     .min_extra_ns = std::llround(
                                         1e9 * std::min(options.min_extra_time.count(), 1e6))},
-                    marks_.loop(), stacks_, static_cast<Watchdog::Subject&>(*this));
+                    marks_.loop(), stacks_, static_cast<Watchdog::Watched&>(*this));
 }
 
 void Flight::beat() {

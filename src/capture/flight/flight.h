@@ -41,7 +41,7 @@ struct StepEnd {
 
 /// One run of a `FlightRecorder`, whose header describes the calls. A forked child may only ask
 /// `is_inherited`.
-class Flight final : Watchdog::Subject {
+class Flight final : Watchdog::Watched {
  public:
   explicit Flight(const FlightRecorderOptions& options,
                   std::optional<InjectedFlight> injected = {});

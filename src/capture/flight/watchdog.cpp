@@ -18,7 +18,7 @@ constexpr std::int64_t kShortestSleepNs = 2'000'000;
 }  // namespace
 
 Watchdog::Watchdog(WatchdogOptions options, const LoopState& loop, FlightStacks& stacks,
-                   Subject& subject)
+                   Watched& subject)
     : options_(std::move(options)),
       loop_(&loop),
       stacks_(&stacks),
@@ -88,14 +88,7 @@ std::int64_t Watchdog::tick(std::int64_t now_ns) {
   // Work that goes on for hours after a loop must not pay for the observer all that time.
   want_flight_operators(OperatorReason::overdue, is_overdue && age_ns < pace_.stall_ns());
 
-  const std::int64_t period_ns = std::llround(1e9 / std::max(options_.sample_rate, 1e-6));
-  const std::int64_t close_ns = std::max(period_ns, std::min(age_ns / 16, kRoundNs));
-  const bool is_sample_due = is_overdue ? now_ns - sampled_ns_ >= close_ns - kShortestSleepNs
-                                        : is_round && now_ns - sampled_ns_ >= period_ns;
-  if (is_sample_due && stretch_.since_ns > 0 && options_.sample_rate > 0 && subject_->has_ring()) {
-    sampled_ns_ = now_ns;
-    stacks_->sample(loop_->thread(), is_overdue ? stretch_.since_ns : now_ns - kRoundNs);
-  }
+  const std::int64_t close_ns = sample_if_due(now_ns, is_round, is_overdue);
   if (is_round) {
     next_round_ns_ = now_ns + kRoundNs;
     cost_ns_ = thread_cpu_ns();
@@ -109,8 +102,21 @@ std::int64_t Watchdog::tick(std::int64_t now_ns) {
   // A step that begins while this thread sleeps is not overdue before it wakes.
   const std::int64_t until_overdue_ns = overdue_ns - (in_step && age_ns < overdue_ns ? age_ns : 0);
   const bool expects_steps = pace_.median_ns > 0 || subject_->has_ring();
-  return std::min(next_round_ns_ - now_ns,
-                  is_overdue ? close_ns : (expects_steps ? until_overdue_ns : kRoundNs));
+  const std::int64_t on_time_ns = expects_steps ? until_overdue_ns : kRoundNs;
+  return std::min(next_round_ns_ - now_ns, is_overdue ? close_ns : on_time_ns);
+}
+
+std::int64_t Watchdog::sample_if_due(std::int64_t now_ns, bool is_round, bool is_overdue) {
+  const std::int64_t period_ns = std::llround(1e9 / std::max(options_.sample_rate, 1e-6));
+  const std::int64_t close_ns =
+      std::max(period_ns, std::min((now_ns - stretch_.since_ns) / 16, kRoundNs));
+  const bool is_due = is_overdue ? now_ns - sampled_ns_ >= close_ns - kShortestSleepNs
+                                 : is_round && now_ns - sampled_ns_ >= period_ns;
+  if (is_due && stretch_.since_ns > 0 && options_.sample_rate > 0 && subject_->has_ring()) {
+    sampled_ns_ = now_ns;
+    stacks_->sample(loop_->thread(), is_overdue ? stretch_.since_ns : now_ns - kRoundNs);
+  }
+  return close_ns;
 }
 
 void Watchdog::look(std::int64_t now_ns) {

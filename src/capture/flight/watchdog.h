@@ -28,7 +28,7 @@ struct WatchdogOptions {
 /// step is overdue, and reports a stall. It never holds the program up, and never ends it.
 class Watchdog {
  public:
-  class Subject : public StatusReporter::Subject {
+  class Watched : public StatusReporter::Subject {
    public:
     /// False for a process that may rightly wait for ever, such as a launcher or a server.
     [[nodiscard]] virtual bool can_stall() = 0;
@@ -38,10 +38,10 @@ class Watchdog {
     virtual void withdraw_hang() = 0;
 
    protected:
-    ~Subject() = default;
+    ~Watched() = default;
   };
 
-  Watchdog(WatchdogOptions options, const LoopState& loop, FlightStacks& stacks, Subject& subject);
+  Watchdog(WatchdogOptions options, const LoopState& loop, FlightStacks& stacks, Watched& subject);
 
   /// An error that ends a stall leaves it a hang. It holds until `forget_failure`.
   void note_failure(std::string error, std::vector<Frame> frames);
@@ -70,6 +70,8 @@ class Watchdog {
 
   /// Returns the time until the next.
   std::int64_t tick(std::int64_t now_ns);
+  /// Returns the time between two samples of a step that is overdue.
+  std::int64_t sample_if_due(std::int64_t now_ns, bool is_round, bool is_overdue);
   void look(std::int64_t now_ns);
   void follow_stall(std::int64_t now_ns);
   void end_stall();
@@ -77,7 +79,7 @@ class Watchdog {
   const WatchdogOptions options_;
   const LoopState* loop_;
   FlightStacks* stacks_;
-  Subject* subject_;
+  Watched* subject_;
   const Clock clock_ = Clock::calibrated();
   std::atomic<bool> has_failure_{false};
   std::atomic<bool> has_stalled_{false};

@@ -92,8 +92,8 @@ class Signs:
                 # It is known by its parameters, so one that replaces it goes on in its place.
                 groups = getattr(optimizer, "param_groups", None)
                 first = groups[0]["params"] if groups else None
-                has_any = isinstance(first, list) and first
-                identity = id(first[0]) ^ (id(first[-1]) >> 1) if has_any else id(optimizer)
+                ends = first if isinstance(first, list) and first else (optimizer,)
+                identity = id(ends[0]) ^ (id(ends[-1]) >> 1)
                 is_recording = self._end(sign, identity, has_failed)
                 if is_recording or self._was_recording:
                     self._was_recording = is_recording

@@ -1,7 +1,8 @@
-"""What leaving stepscope on costs a whole process: `stepscope run`, and the two hooks.
+"""What leaving stepscope on costs: `stepscope run`, and the two hooks in Python.
 
-Each arm is a new process, since nothing else can be without `run`. Where a process's memory lies
-moves its speed by about 1%, so the interval narrows only with many rounds.
+For `run`, each arm is a new process, since nothing else can be without it. Where a process's memory
+lies moves its speed by about 1%, so the interval narrows only with many rounds. budget.cpp has the
+hooks in C++.
 """
 
 import argparse
@@ -23,41 +24,51 @@ LOOPS: dict[str, list[str]] = {
 }
 WORKLOADS = ("mlp", "cnn", "transformer")
 TARGET = 0.01
+# glibc raises these limits by itself once a large block is freed. stepscope frees such blocks,
+# which spares a model page faults, and would make it seem several percent faster.
+STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
-def step_seconds(loop: Sequence[str], arm: str) -> tuple[float, float]:
-    """The processor time of a step on all threads, and on the loop's."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = {
-            "plain": [*loop],
-            "run": ["stepscope", "run", "-o", folder, "--", *loop],
-            "hooks": [*loop, folder],
-        }[arm]
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    whole, own = map(float, output.split()[:2])
-    return whole, own
+def output_of(command: Sequence[str]) -> list[float]:
+    output = subprocess.check_output(
+        command, stderr=subprocess.DEVNULL, text=True, env=os.environ | STEADY_MALLOC
+    )
+    return [float(word) for word in output.splitlines()[0].split()]
 
 
-def report_cost(language: str, workload: str, arms: list[str], rounds: int, seconds: float) -> None:
+def cost_line(name: str, step_seconds: float, beside: float, added: float, margin: float) -> str:
+    if abs(added - TARGET) < margin:
+        verdict = "within the noise"
+    else:
+        verdict = "met" if added <= TARGET else "MISSED"
+    return f"{name:28}{step_seconds * 1e6:8.0f}{beside:9.2%}{added:9.2%} +- {margin:.2%}  {verdict}"
+
+
+def report_run(language: str, workload: str, rounds: int, seconds: float) -> None:
     loop = [*LOOPS[language], workload, str(seconds)]
-    times: dict[str, list[tuple[float, float]]] = {arm: [] for arm in ("plain", *arms)}
+    plain: list[list[float]] = []
+    profiled: list[list[float]] = []
     for _ in range(rounds):
-        for arm in random.sample(list(times), len(times)):
-            times[arm].append(step_seconds(loop, arm))
-    plain = [whole for whole, _ in times["plain"]]
-    for arm in arms:
-        added = [whole / base - 1 for (whole, _), base in zip(times[arm], plain, strict=True)]
-        mean, margin = statistics.mean(added), 2 * statistics.stdev(added) / rounds**0.5
-        beside = statistics.mean(whole / own - 1 for whole, own in times[arm])
-        if abs(mean - TARGET) < margin:
-            verdict = "within the noise; run more rounds"
-        else:
-            verdict = "met" if mean <= TARGET else "MISSED"
-        print(
-            f"{language:8}{workload:13}{statistics.mean(plain) * 1e6:8.0f}  {arm:7}{beside:9.2%}"
-            f"{mean:9.2%} +- {margin:.2%}  {verdict}",
-            flush=True,
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            arms = [(plain, loop), (profiled, ["stepscope", "run", "-o", folder, "--", *loop])]
+            for times, command in random.sample(arms, 2):
+                times.append(output_of(command))
+    added = [whole / base - 1 for (whole, _), (base, _) in zip(profiled, plain, strict=True)]
+    line = cost_line(
+        f"run, {language}, {workload}",
+        statistics.mean(whole for whole, _ in plain),
+        statistics.mean(whole / own - 1 for whole, own in profiled),
+        statistics.mean(added),
+        2 * statistics.stdev(added) / rounds**0.5,
+    )
+    print(line, flush=True)
+
+
+def report_hooks(workload: str, seconds: float) -> None:
+    command = [sys.executable, str(HERE / "paired_hooks.py"), workload, str(seconds)]
+    *figures, unrecorded = output_of(command)
+    line = cost_line(f"hooks, Python, {workload}", *figures)
+    print(f"{line}; a step that is not recorded: {unrecorded * 1e6:.1f} us", flush=True)
 
 
 def report_growth(steps: int) -> None:
@@ -99,10 +110,12 @@ def main() -> None:
     if options.rounds < 2:
         parser.error("--rounds must be 2 or more")
     print("\nProcessor time added past the first 100 steps (target: at most 1%)")
-    print(f"{'':21}{'us/step':>8}  {'':7}{'threads':>9}{'in all':>9}")
-    for language in options.languages:
-        for workload in options.workloads:
-            report_cost(language, workload, options.arms, options.rounds, options.seconds)
+    print(f"{'':28}{'us/step':>8}{'threads':>9}{'in all':>9}")
+    for workload in options.workloads:
+        if "hooks" in options.arms:
+            report_hooks(workload, options.rounds * options.seconds)
+        for language in options.languages if "run" in options.arms else ():
+            report_run(language, workload, options.rounds, options.seconds)
     if options.steps > 0:
         report_growth(options.steps)
 

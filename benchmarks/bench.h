@@ -28,9 +28,6 @@ struct Workload {
 /// "mlp", "cnn", "transformer" or "tiny", on one thread.
 Workload make_workload(std::string_view name);
 
-/// A profiler with a 1% budget, and a flight recorder.
-void add_always_on_hooks(stepscope::Loop& loop, const std::filesystem::path& folder);
-
 enum class Variant : std::uint8_t {
   unprofiled,
   control,  ///< Unprofiled too: what it seems to add is noise.

@@ -1,13 +1,12 @@
 """One arm of always_on.py: trains for a while, and prints the processor times of a step.
 
-Its models are those of workloads.cpp. Usage: steady_loop.py WORKLOAD SECONDS [FOLDER_FOR_HOOKS]
+Its models are those of workloads.cpp. Usage: steady_loop.py WORKLOAD SECONDS
 """
 
 import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import nn
@@ -60,10 +59,9 @@ def transformer() -> Workload:
     return nn.ModuleList([embedding, encoder, head]), loss
 
 
-def main() -> None:
-    threading.Thread(target=int).start()  # For the reason that steady_loop.cpp gives.
+def make_step(workload: str) -> Callable[[], None]:
     torch.set_num_threads(1)
-    model, loss = {"mlp": mlp, "cnn": cnn, "transformer": transformer}[sys.argv[1]]()
+    model, loss = {"mlp": mlp, "cnn": cnn, "transformer": transformer}[workload]()
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-9)  # So that all steps cost alike.
 
     def step() -> None:
@@ -71,31 +69,24 @@ def main() -> None:
         loss().backward()
         optimizer.step()
 
-    loop: Any = None
-    if len(sys.argv) > 3:
-        import stepscope  # The other arms must not load it.
+    return step
 
-        loop = stepscope.Loop()
-        loop.add(stepscope.ProfilingHook(overhead_budget=0.01, output_dir=sys.argv[3]))
-        loop.add(stepscope.FlightRecorderHook(sys.argv[3]))
+
+def main() -> None:
+    threading.Thread(target=int).start()  # For the reason that steady_loop.cpp gives.
+    step = make_step(sys.argv[1])
 
     def train_for(seconds: float, fewest_steps: int) -> int:
         end, steps = time.monotonic() + seconds, 0
         while steps < fewest_steps or time.monotonic() < end:
-            if loop is None:
-                step()
-            else:
-                with loop.step():
-                    step()
+            step()
             steps += 1
         return steps
 
-    train_for(2, 200)  # Past the first 100 steps, and the writing of their traces.
+    train_for(5, 200)  # As in steady_loop.cpp.
     start, own_start = time.process_time(), time.thread_time()
     steps = train_for(float(sys.argv[2]), 1)
     print((time.process_time() - start) / steps, (time.thread_time() - own_start) / steps)
-    if loop is not None:
-        loop.finish()
 
 
 if __name__ == "__main__":

@@ -80,13 +80,6 @@ Workload tiny() {
 
 }  // namespace
 
-void add_always_on_hooks(stepscope::Loop& loop, const std::filesystem::path& folder) {
-  loop.add(std::make_shared<stepscope::ProfilingHook>(
-      stepscope::ProfilingOptions{.output_dir = folder, .overhead_budget = 0.01}));
-  loop.add(std::make_shared<stepscope::FlightRecorderHook>(
-      stepscope::FlightRecorderOptions{.output_dir = folder}));
-}
-
 Workload make_workload(std::string_view name) {
   torch::set_num_threads(1);
   torch::manual_seed(0);

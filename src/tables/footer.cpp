@@ -67,13 +67,18 @@ std::vector<std::string> warning_text(const std::vector<std::string>& warnings,
 }
 
 std::string recorded_steps_text(const Footer& footer) {
-  return "Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
-         std::to_string(footer.steps) +
-         (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
-         (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "") +
-         (footer.has_unbudgeted_steps && footer.recorded_steps < footer.steps
-              ? ": the first " + std::to_string(kDetailedSteps) + ", and a sample of the rest"
-              : "");
+  std::string text =
+      "Recorded steps: " + std::to_string(footer.recorded_steps) + " of " +
+      std::to_string(footer.steps) +
+      (footer.omits_earlier_cycles ? ", the latest cycle only" : "") +
+      (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "");
+  if (footer.has_unbudgeted_steps && footer.recorded_steps < footer.steps) {
+    const bool has_later =
+        footer.recorded_steps > kDetailedSteps * std::max<std::int64_t>(footer.ranks, 1);
+    text += ": the first " + std::to_string(kDetailedSteps) +
+            (has_later ? ", and a sample of the rest" : "");
+  }
+  return text;
 }
 
 std::string measured_cost_text(const Footer& footer) {

@@ -48,6 +48,8 @@ def write_ranks(summary: dict[str, Any], folder: Path, world_size: int) -> None:
             total_ns=wait_ns * STEPS, self_ns=wait_ns * STEPS, min_ns=wait_ns, max_ns=wait_ns
         )
         collective["histogram"] = [[32 * shift + (wait_ns >> shift), STEPS]]
+        for periods in summary["evidence"]["collectives"]["process_groups"].values():
+            periods[:] = [[*period[:3], wait_ns * period[2]] for period in periods]
         summary.update(rank=rank, world_size=world_size, host=f"host{rank // 8}", pid=rank + 1)
         for row in summary["entries"]:
             row["thread"] = rank + 1

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/parallel.h"
 #include "cli/live_folder.h"
 #include "flight/flight_log.h"
 #include "formats/json/refusal.h"
@@ -16,16 +17,7 @@ namespace fs = std::filesystem;
 
 FolderRun FolderRuns::read() {
   FolderRun run{.flights = detail::find_flight_files(folder_)};
-  for (const auto workers = workers_in(folder_);
-       const WorkerFiles& files : std::views::values(workers)) {
-    try {
-      if (!files.summary.empty()) {
-        run.summaries.push_back(summary_at(files.summary, files.profiler_runs));
-      }
-    } catch (const std::exception& error) {
-      run.warnings.emplace_back(error.what());
-    }
-  }
+  read_summaries(run);
   std::ranges::copy(run.flights.warnings, std::back_inserter(run.warnings));
   std::ranges::copy(std::views::values(run.flights.unreadable_rings),
                     std::back_inserter(run.warnings));
@@ -47,7 +39,33 @@ FolderRun FolderRuns::read() {
   }
 }
 
-const FolderRun::Summary& FolderRuns::summary_at(const fs::path& path, bool is_running) {
+void FolderRuns::read_summaries(FolderRun& run) {
+  std::vector<WorkerFiles> workers;
+  for (const auto all = workers_in(folder_); const WorkerFiles& files : std::views::values(all)) {
+    if (!files.summary.empty()) {
+      workers.push_back(files);
+    }
+  }
+  std::vector<std::optional<FolderRun::Summary>> found(workers.size());
+  std::vector<std::string> problems(workers.size());
+  detail::run_in_parallel(workers.size(), [&](std::size_t index, std::size_t /*worker*/) {
+    try {
+      found[index] = summary_at(workers[index].summary, workers[index].profiler_runs);
+    } catch (const std::exception& error) {
+      problems[index] = error.what();
+    }
+  });
+  for (const std::optional<FolderRun::Summary>& summary : found) {
+    if (summary) {
+      run.summaries.push_back(*summary);
+      summaries_.insert_or_assign(summary->path, *summary);
+    }
+  }
+  std::erase(problems, "");
+  std::ranges::move(problems, std::back_inserter(run.warnings));
+}
+
+FolderRun::Summary FolderRuns::summary_at(const fs::path& path, bool is_running) const {
   const fs::file_time_type written = fs::last_write_time(path);
   const auto known = summaries_.find(path);
   if (known != summaries_.end() && known->second.written == written &&
@@ -56,12 +74,10 @@ const FolderRun::Summary& FolderRuns::summary_at(const fs::path& path, bool is_r
   }
   const Profile profile = load(path, {.with_events = false});
   const detail::ProfileData& data = profile.data();
-  const FolderRun::Summary summary{
-      .path = path,
-      .written = written,
-      .profile = profile,
-      .part = {.run = data.run, .start_ns = data.run.start_ns, .end_ns = data.as_of_ns}};
-  return summaries_.insert_or_assign(path, summary).first->second;
+  return {.path = path,
+          .written = written,
+          .profile = profile,
+          .part = {.run = data.run, .start_ns = data.run.start_ns, .end_ns = data.as_of_ns}};
 }
 
 }  // namespace stepscope::cli

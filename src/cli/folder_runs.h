@@ -40,7 +40,9 @@ class FolderRuns {
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 
  private:
-  const FolderRun::Summary& summary_at(const std::filesystem::path& path, bool is_running);
+  void read_summaries(FolderRun& run);
+  [[nodiscard]] FolderRun::Summary summary_at(const std::filesystem::path& path,
+                                              bool is_running) const;
 
   std::filesystem::path folder_;
   std::optional<std::int64_t> run_;

@@ -34,7 +34,7 @@ def time_at(tree: Any, keys: list[str]) -> float:
 def figures(result: ordinary.Result) -> Iterator[tuple[str, float, float]]:
     """Each figure's name, its true value and the reported value, in microseconds."""
     rank = result.analysis()["ranks"][0]
-    yield "step", result.truth["step_us"], time_at(result.rows(), ["ProfilerStep*", "cpu_time"])
+    yield "step", result.truth["step_us"], time_at(rank, ["mean_step_us", "total"])
     phases = {phase["name"]: phase["time_us"] for phase in rank["mean_phases"]}
     for name, true_us in result.truth.get("phases_us", {}).items():
         yield name, true_us, phases.get(name, 0)

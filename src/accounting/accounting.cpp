@@ -56,8 +56,9 @@ void Accounting::add(const Batch& batch, Accounts& accounts) {
 
   if (batch.step && batch.step->ends && batch.step->counts) {
     accounts.totals.phases.add(phases_.step());
-    if (batch.step->is_marked && batch.step->number == 0) {
-      accounts.totals.first_step_phases.add(phases_.step());
+    if (batch.step->is_marked && batch.step->number < kDetailedSteps) {
+      (batch.step->number == 0 ? accounts.totals.first_step_phases : accounts.totals.early_phases)
+          .add(phases_.step());
     }
     collectives_.add_step_to(accounts.totals.collectives, batch.step->number);
   }

@@ -32,6 +32,29 @@ double sampled_share(const SampleSets& sets, std::string_view phase) {
              : static_cast<double>(part.total_ns()) / static_cast<double>(whole.total_ns());
 }
 
+/// The times of `usual`, weighted so that the early steps stand only for themselves, and the later
+/// ones for the steps that were not recorded too.
+std::map<std::string, double> weighted_times_ns(const PhaseTotals& usual, const PhaseTotals& early,
+                                                std::int64_t all_steps) {
+  std::map<std::string, double> times_ns(usual.time_ns.begin(), usual.time_ns.end());
+  const auto later_steps = static_cast<double>(usual.steps - early.steps);
+  if (later_steps <= 0) {
+    return times_ns;
+  }
+  constexpr double kLargestWeight = 10;  // Or one odd step among a few would set the mean.
+  const double weight =
+      std::clamp(static_cast<double>(all_steps - early.steps) / later_steps, 1.0, kLargestWeight);
+  const double scale = static_cast<double>(usual.steps) /
+                       (static_cast<double>(early.steps) + (weight * later_steps));
+  for (auto& [name, time_ns] : times_ns) {
+    const auto found = early.time_ns.find(name);
+    const double early_ns =
+        found == early.time_ns.end() ? 0 : std::min(static_cast<double>(found->second), time_ns);
+    time_ns = scale * (early_ns + (weight * (time_ns - early_ns)));
+  }
+  return times_ns;
+}
+
 }  // namespace
 
 PhaseTotals with_sampled_loading(PhaseTotals recorded, const SampleSets& samples) {
@@ -71,7 +94,9 @@ void fit_to_all_steps(std::span<double* const> observed, std::span<double* const
 
 PhaseTotals phases_of_all_steps(const ProfileData& data) {
   PhaseTotals totals = data.totals.usual_phases();
-  std::map<std::string, double> times_ns(totals.time_ns.begin(), totals.time_ns.end());
+  const Statistics& all = data.step_log.statistics;
+  std::map<std::string, double> times_ns = weighted_times_ns(
+      totals, data.totals.early_phases, all.count - data.totals.first_step_phases.steps);
   std::vector<double*> observed;
   std::vector<double*> waits;
   for (auto& [name, time_ns] : times_ns) {
@@ -80,7 +105,6 @@ PhaseTotals phases_of_all_steps(const ProfileData& data) {
       (is_wait ? waits : observed).push_back(&time_ns);
     }
   }
-  const Statistics& all = data.step_log.statistics;
   fit_to_all_steps(observed, waits,
                    static_cast<double>(all.total_ns) / static_cast<double>(all.count) *
                        static_cast<double>(totals.steps));

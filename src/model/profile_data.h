@@ -103,10 +103,6 @@ inline void add_figures(StatisticsEntry& sum, const StatisticsEntry& more) {
   sum.device_memory += more.device_memory;
 }
 
-/// Under a budget, `stepscope run` and a flight recorder have the operators of this many first
-/// steps.
-inline constexpr std::int64_t kDetailedSteps = 100;
-
 struct WorkerStatus;
 
 struct ProfileData {

@@ -113,6 +113,7 @@ PhaseTotals StepTotals::usual_phases() const {
 void StepTotals::add(const StepTotals& more) {
   phases.add(more.phases);
   first_step_phases.add(more.first_step_phases);
+  early_phases.add(more.early_phases);
   device.add(more.device);
   first_step_device.add(more.first_step_device);
   collectives.add(more.collectives);

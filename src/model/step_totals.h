@@ -30,6 +30,10 @@ inline constexpr auto kStepParts = std::to_array<std::pair<const char*, double S
     {"total", &StepParts::total},
 });
 
+/// Under a budget, `stepscope run` and a flight recorder have the operators of this many first
+/// steps.
+inline constexpr std::int64_t kDetailedSteps = 100;
+
 using AmountsByName = std::map<std::string, std::int64_t, std::less<>>;
 
 struct PhaseTotals {
@@ -86,7 +90,8 @@ struct STEPSCOPE_API StepTotals {
   PhaseTotals phases{};
   /// Part of `phases`. Findings leave out step 0, which warms up.
   PhaseTotals first_step_phases{};
-  DeviceTotals device{};  ///< Without step 0.
+  PhaseTotals early_phases{};  ///< Part of `phases`: the detailed steps after step 0.
+  DeviceTotals device{};       ///< Without step 0.
   DeviceTotals first_step_device{};
   CollectiveLog collectives{};
   std::int64_t validation_nodes = 0;  ///< Autograd nodes that validation passes made.

@@ -46,6 +46,23 @@ def test_the_first_100_steps_are_recorded_and_all_are_timed():
     assert "Slow steps saved as incidents" in output
 
 
+def test_later_steps_stand_for_those_that_were_not_recorded():
+    profile(2100)
+    (path,) = Path("profile").glob("*.summary.json")
+    summary = json.loads(path.read_text())
+    assert summary["evidence"]["early_phases"]["steps"] == 99
+    # The first 100 steps are all forward, and the later ones all optimizer.
+    summary["evidence"]["first_step_phases"]["time_ns"] = {"forward": 10**6}
+    summary["evidence"]["early_phases"]["time_ns"] = {"forward": 99 * 10**6}
+    for later, standing_for in [(500, 2000), (3, 30)]:
+        times = {"forward": 100 * 10**6, "optimizer": later * 10**6}
+        summary["phases"] = {"steps": 100 + later, "time_ns": times}
+        Path("w.summary.json").write_text(json.dumps(summary))
+        (rank,) = data("analyze", "w.summary.json")["ranks"]
+        means = {phase["name"]: phase["time_us"] for phase in rank["mean_phases"]}
+        assert means["optimizer"] / means["forward"] == pytest.approx(standing_for / 99, rel=1e-3)
+
+
 def test_a_slow_step_names_its_line_in_cpp():
     source = JOB.with_name("faulty_trainer.cpp")
     stepscope("run", "--", BUILD / "tests" / "run" / "faulty_trainer", "slow-step")

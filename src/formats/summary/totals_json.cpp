@@ -109,6 +109,7 @@ CollectiveLog collectives_from(const JsonValue& json) {
 void write_totals(Json& heading, const StepTotals& totals) {
   heading["phases"] = phases_json(totals.phases);
   heading["evidence"] = {{"first_step_phases", phases_json(totals.first_step_phases)},
+                         {"early_phases", phases_json(totals.early_phases)},
                          {"device", device_json(totals.device)},
                          {"first_step_device", device_json(totals.first_step_device)},
                          {"collectives", collectives_json(totals.collectives)},
@@ -122,6 +123,7 @@ void read_totals(const JsonValue& heading, ProfileData& data) {
   data.totals = {
       .phases = phases_from(member_of(heading, "phases")),
       .first_step_phases = phases_from(member_of(evidence, "first_step_phases")),
+      .early_phases = phases_from(member_of(evidence, "early_phases")),
       .device = device_from(member_of(evidence, "device")),
       .first_step_device = device_from(member_of(evidence, "first_step_device")),
       .collectives = collectives_from(member_of(evidence, "collectives")),

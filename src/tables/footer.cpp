@@ -74,7 +74,8 @@ std::string recorded_steps_text(const Footer& footer) {
       (footer.ranks > 1 ? ", summed over " + std::to_string(footer.ranks) + " ranks" : "");
   if (footer.has_unbudgeted_steps && footer.recorded_steps < footer.steps) {
     const bool has_later =
-        footer.recorded_steps > kDetailedSteps * std::max<std::int64_t>(footer.ranks, 1);
+        footer.recorded_steps >
+        kDetailedSteps * std::max(static_cast<std::int64_t>(footer.ranks), std::int64_t{1});
     text += ": the first " + std::to_string(kDetailedSteps) +
             (has_later ? ", and a sample of the rest" : "");
   }

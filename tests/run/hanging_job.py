@@ -68,7 +68,7 @@ def compile_slowly(graph, inputs):
     return graph
 
 
-def go_wrong(fault, model):
+def go_wrong(fault, compiled):
     if fault == "spins":
         any(False for _ in itertools.count())  # line: spins
     elif fault == "holds-gil":
@@ -82,7 +82,7 @@ def go_wrong(fault, model):
     elif fault == "other":
         dist.broadcast(torch.ones(3), 0)  # line: other
     elif fault == "compiles":
-        torch.compile(model, backend=compile_slowly)(torch.ones(8))
+        compiled(torch.ones(8))
     elif fault == "pauses":
         wait_for("go")
 
@@ -91,6 +91,7 @@ def train(rank, ranks, fault, steps):
     is_faulty = rank == ranks - 1
     model = torch.nn.Linear(8, 8)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    compiled = torch.compile(model, backend=compile_slowly) if fault == "compiles" else None
     group = None
     if fault == "subgroup":
         group = [dist.new_group(members) for members in ([0, 1], [2, 3])][rank // 2]
@@ -103,7 +104,7 @@ def train(rank, ranks, fault, steps):
         optimizer.zero_grad()
         model(batch).sum().backward()
         if goes_wrong:
-            go_wrong(fault, model)
+            go_wrong(fault, compiled)
         if not (goes_wrong and fault in ("skips", "leaves", "subgroup")):
             dist.all_reduce(model.weight.grad, group=group)  # line: all_reduce
         optimizer.step()

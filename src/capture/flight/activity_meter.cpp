@@ -76,6 +76,7 @@ ActivityMeter::Reading ActivityMeter::read(std::int64_t loop_thread) {
     reading.bytes += bytes.read + bytes.written;
     if (thread == loop_thread) {
       reading.loop_cpu_ns = cpu_ns;
+      reading.loop_queued_ns = queued_ns_of_thread(thread);
       reading.loop_written = bytes.written;
       reading.loop_bytes = bytes.read + bytes.written;
     }
@@ -100,7 +101,9 @@ Liveliness ActivityMeter::look(std::int64_t loop_thread, std::int64_t elapsed_ns
   if (!before) {
     return {};
   }
-  const bool has_computed = now.cpu_ns - before->cpu_ns > busy_ns;
+  // On an overloaded machine, a thread that computes spends most of its time waiting its turn.
+  const bool has_computed = now.cpu_ns - before->cpu_ns > busy_ns ||
+                            now.loop_queued_ns - before->loop_queued_ns > elapsed_ns / 2;
   // Our own threads take memory too, above all to name a stalled thread's frames.
   const bool has_grown = is_larger && has_computed && now.symbols_ns == before->symbols_ns;
   Liveliness signs{.has_worked = has_run || has_grown || now.collectives != before->collectives ||

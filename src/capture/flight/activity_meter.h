@@ -18,6 +18,7 @@ class ActivityMeter {
  private:
   struct Reading {
     std::int64_t loop_cpu_ns = 0;
+    std::int64_t loop_queued_ns = 0;
     std::int64_t cpu_ns = 0;
     std::int64_t symbols_ns = 0;
     std::int64_t loop_written = 0;

@@ -107,7 +107,7 @@ void CheckpointHook::judge(Context& context, const MetricGoal& goal, double valu
 }
 
 void CheckpointHook::note_health(const Context& context) {
-  for (const auto& [metric, value] : context.metrics()) {
+  for (const auto& [metric, value] : context.logged_metrics()) {
     std::erase(never_logged_, metric);
     not_finite_.erase(metric);
     if (!std::isfinite(value)) {
@@ -120,14 +120,13 @@ void CheckpointHook::skip(const std::string& reason) {
   console().say_once(reason, name() + " saves nothing while " + reason);
 }
 
-void CheckpointHook::save_latest(const Context& context) {
+void CheckpointHook::save_latest(Context& context) {
   if (!options_.goal && context.steps_done() != steps_when_saved_) {
     save(context, 0, std::nullopt);
   }
 }
 
-void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
-                          std::optional<double> value) {
+void CheckpointHook::save(Context& context, std::ptrdiff_t place, std::optional<double> value) {
   // Either may have left the weights half updated.
   if (context.step_outcome() == StepOutcome::interrupted) {
     console().say_once("interrupted", name() + " does not save after step " +
@@ -153,6 +152,7 @@ void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
     // A pass has measured the very weights that are saved, however the step before it ended.
     const bool after_break =
         context.step_outcome() == StepOutcome::left_early && !context.in_validation();
+    const Duration began = context.run_duration();
     write({.steps_done = position.steps_done,
            .value = value,
            .is_finite = not_finite_.empty(),
@@ -162,6 +162,7 @@ void CheckpointHook::save(const Context& context, std::ptrdiff_t place,
            .after_break = after_break,
            .hook_state = context.hook_state()},
           place);
+    context.add_checkpoint_time(context.run_duration() - began);
   }
 }
 

@@ -156,7 +156,7 @@ void FlightRecorderHook::on_hook_end(Context& /*context*/, const std::string& ho
 /// Only the turn is an incident: a loss that has become NaN stays so.
 void FlightRecorderHook::check_metrics(const Context& context, std::set<std::string>& non_finite) {
   std::string cause;
-  for (const auto& [metric, value] : context.metrics()) {
+  for (const auto& [metric, value] : context.logged_metrics()) {
     if (std::isfinite(value)) {
       non_finite.erase(metric);
     } else if (non_finite.insert(metric).second && cause.empty()) {

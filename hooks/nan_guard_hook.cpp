@@ -53,7 +53,7 @@ void NanGuardHook::check(Context& context, Streaks& streaks) {
   if (context.failing()) {
     return;  // That exception is the one that matters.
   }
-  for (const auto& [metric, value] : context.metrics()) {
+  for (const auto& [metric, value] : context.logged_metrics()) {
     if (!options_.metrics.empty() &&
         std::ranges::find(options_.metrics, metric) == options_.metrics.end()) {
       continue;

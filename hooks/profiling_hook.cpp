@@ -6,10 +6,36 @@
 
 namespace stepscope {
 
-ProfilingHook::ProfilingHook(ProfilingOptions options) : profiler_(std::move(options)) {}
+namespace {
+
+std::optional<double> loss_in(const Context& context) {
+  for (const std::string_view name : kLossMetrics) {
+    if (const std::optional<double> loss = context.metric(name)) {
+      return loss;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ProfilingHook::ProfilingHook(ProfilingOptions options)
+    : logs_metrics_(options.log_metrics), profiler_(std::move(options)) {}
 
 void ProfilingHook::on_run_begin(Context& context) {
   driver_.start(context.step());
+  data_wait_.reset();
+  checkpoint_time_ = context.checkpoint_time();
+  if (logs_metrics_) {
+    context.add_metric_source([this](const Context& ended) {
+      const StepTimes times = ended.step_times();
+      const bool has_fetches = data_wait_ || times.data > Duration::zero();
+      return driver_.metrics_of(
+          times.wall - times.validation,
+          {.counts = ended.counts(),
+           .data_wait = has_fetches ? std::optional(times.data) : std::nullopt});
+    });
+  }
 }
 
 void ProfilingHook::on_fetch_begin(Context& context) {
@@ -18,7 +44,9 @@ void ProfilingHook::on_fetch_begin(Context& context) {
 
 void ProfilingHook::on_fetch_end(Context& context) {
   driver_.end_fetch();
-  if (!context.has_batch()) {
+  if (context.has_batch()) {
+    data_wait_ = context.phase_duration();
+  } else {
     driver_.pause();
   }
 }
@@ -33,19 +61,28 @@ void ProfilingHook::on_phase_begin(Context& context) {
 }
 
 void ProfilingHook::on_phase_end(Context& context) {
-  driver_.end_phase(context.phase());
+  const std::string phase = context.phase();
+  driver_.end_phase(phase);
+  if (phase == kDataPhase && context.in_step() && !context.in_validation()) {
+    data_wait_ = data_wait_.value_or(Duration::zero()) + context.phase_duration();
+  }
 }
 
 void ProfilingHook::on_step_end(Context& context) {
   // Every sample of a SystemMonitorHook has this figure.
   if (context.metric("system/process_memory_bytes")) {
     std::map<std::string, double> figures;
-    for (const auto& [name, value] : context.metrics()) {
+    for (const auto& [name, value] : context.logged_metrics()) {
       if (name.starts_with(kSystemPrefix)) {
         figures.emplace(name.substr(kSystemPrefix.size()), value);
       }
     }
     driver_.add_system_sample(context.step(), std::move(figures));
+  }
+  driver_.add_figures(
+      {.counts = context.counts(), .data_wait = data_wait_, .loss = loss_in(context)});
+  if (data_wait_) {
+    data_wait_ = Duration::zero();
   }
   driver_.end_step(!context.has_trigger());
 }
@@ -83,7 +120,11 @@ void ProfilingHook::on_hook_begin(Context& /*context*/, const std::string& hook_
   driver_.begin_hook(hook_name);
 }
 
-void ProfilingHook::on_hook_end(Context& /*context*/, const std::string& hook_name) {
+void ProfilingHook::on_hook_end(Context& context, const std::string& hook_name) {
+  if (const Duration saving = context.checkpoint_time(); saving > checkpoint_time_) {
+    driver_.add_checkpoint_time(saving - checkpoint_time_);
+    checkpoint_time_ = saving;
+  }
   driver_.end_hook(hook_name);
 }
 

@@ -84,7 +84,8 @@ void ProgressHook::on_step_end(Context& context) {
   if (latest_.size() > kMostRemembered) {
     latest_.clear();
   }
-  for (const auto& [metric, value] : context.metrics()) {
+  for (const auto& [metric, value] :
+       options_.metrics.empty() ? context.logged_metrics() : context.metrics()) {
     latest_[metric] = value;
   }
   if (context.run_duration() >= bar_.due) {

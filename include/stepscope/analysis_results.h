@@ -3,6 +3,7 @@
 #include <stepscope/layers.h>
 #include <stepscope/lines.h>
 #include <stepscope/shape.h>
+#include <stepscope/throughput.h>
 
 #include <cstdint>
 #include <optional>
@@ -266,6 +267,10 @@ struct RankAnalysis {
   double teardown_us = 0;
   Occurrences validation{};
   Occurrences checkpoints{};  ///< Those that `stepscope run` or an adapter saw the program save.
+  std::optional<Throughput> throughput{};             ///< None without steps.
+  std::optional<WallTime> wall_time{};                ///< None without steps, and for requests.
+  std::vector<LossPoint> loss{};                      ///< At most 512 points.
+  std::optional<std::int64_t> peak_resident_bytes{};  ///< Of the whole process.
 };
 
 }  // namespace stepscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stepscope/export.h>
+#include <stepscope/step_figures.h>
 
 #include <chrono>
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -88,13 +90,27 @@ class STEPSCOPE_API Context {
   [[nodiscard]] bool in_validation() const;
 
   /// The mean of what was logged under `name`: in the open validation pass if there is one,
-  /// otherwise in the latest step.
+  /// otherwise in the latest step. A count is a metric too, as are those of a metric source.
   [[nodiscard]] std::optional<double> metric(std::string_view name) const;
   [[nodiscard]] std::map<std::string, double> metrics() const;
+  /// Only what `log` was given.
+  [[nodiscard]] std::map<std::string, double> logged_metrics() const;
   /// Between steps, those logged since the latest, which wait for the next.
   [[nodiscard]] std::map<std::string, double> waiting_metrics() const;
   /// As `Loop::log`.
   void log(std::string_view name, double value);
+  /// As `Loop::count`.
+  void count(std::string_view name, double amount);
+  /// Of the open validation pass if there is one, otherwise of the latest step.
+  [[nodiscard]] std::span<const Count> counts() const;
+  /// `source` gives metrics whose names start with "stepscope/", for a step that is ending or has
+  /// ended. It is called only when they are read, and not after the run.
+  void add_metric_source(std::function<std::map<std::string, double>(const Context&)> source);
+
+  /// For a hook that has just saved a checkpoint, so that a profiler can tell it from training.
+  void add_checkpoint_time(Duration time);
+  /// The sum of those times.
+  [[nodiscard]] Duration checkpoint_time() const;
 
   [[nodiscard]] Duration run_duration() const;
   /// The open step's times so far or, between steps, the latest step's.

@@ -90,6 +90,10 @@ class STEPSCOPE_API Loop {
   /// for the next step.
   void log(std::string_view name, double value);
 
+  /// A quantity such as "tokens", for throughput. Repeats within a step or pass add up; one counted
+  /// between steps is for the next step. Throws `std::invalid_argument` for a negative amount.
+  void count(std::string_view name, double amount);
+
   /// Whether `trigger` fires for the open step or, between steps, for the one just done.
   [[nodiscard]] bool due(const Trigger& trigger) const;
 

@@ -7,8 +7,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace torch::nn {
@@ -74,6 +76,12 @@ class STEPSCOPE_API Profiler {
   /// and do nothing unless the profiler is running.
   void begin_checkpoint();
   void end_checkpoint();
+
+  /// As `Loop::count`, for the open step. It does nothing unless the profiler is running.
+  void count(std::string_view name, double amount);
+  /// Step time, throughput and the like, for a tracker: the means of the steps that have ended
+  /// since the last call. Empty if there are none, or the profiler is not running.
+  [[nodiscard]] std::map<std::string, double> take_metrics();
 
   /// Stops or resumes recording operators and user ranges. Steps go on being timed.
   void toggle_collection(bool enable);

@@ -2,7 +2,9 @@
 
 #include <stepscope/export.h>
 #include <stepscope/profiler.h>
+#include <stepscope/step_figures.h>
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -34,6 +36,14 @@ class STEPSCOPE_API ProfilerDriver {
 
   /// Keeps readings of the machine, such as `SystemMonitorHook`'s, for the report's curves.
   void add_system_sample(std::int64_t step, std::map<std::string, double> figures);
+
+  /// Call it just before `end_step`.
+  void add_figures(const StepFigures& figures);
+  /// For a save that has just ended, and was not marked as the phase `checkpoint`.
+  void add_checkpoint_time(std::chrono::duration<double> time);
+  /// As `Profiler::take_metrics`, but of one step that took `time`.
+  [[nodiscard]] std::map<std::string, double> metrics_of(std::chrono::duration<double> time,
+                                                         const StepFigures& figures) const;
 
   void begin_phase(std::string_view name);
   void end_phase(std::string_view name);

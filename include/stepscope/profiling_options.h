@@ -70,7 +70,8 @@ struct ProfilingOptions {
   /// Credits calls to the user's ranges, as `watch` does. In Python, it also watches every model
   /// that is called.
   bool with_modules = false;
-  /// What FLOP/s are set against: given, or from `measure_peak()`. Needs `with_flops`.
+  /// What FLOP/s are set against: given, or from `measure_peak()`. Needs `with_flops` or
+  /// `with_mfu`.
   Peak peak{};
   /// Shows steps, phases and layers to Nsight Systems, as NVTX ranges.
   bool nvtx = false;
@@ -87,6 +88,13 @@ struct ProfilingOptions {
   double sample_rate = kDefaultSampleRate;
   /// Keeps the text round the slowest lines with the samples, for the report to show.
   bool with_source = true;
+  /// Counts FLOPs for throughput and MFU, as `with_flops` does, but adds no columns to tables.
+  bool with_mfu = false;
+  /// Whether a `ProfilingHook` gives other hooks its metrics, whose names start with "stepscope/".
+  bool log_metrics = true;
+  /// A text file for Prometheus, which is replaced about once a second. Each rank of a job puts its
+  /// number before the extension, as in "train.rank1.prom".
+  std::filesystem::path prometheus_file{};
   std::shared_ptr<const detail::RunCommand> run_command{};  ///< Set by `stepscope run` alone.
 };
 

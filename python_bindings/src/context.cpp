@@ -75,6 +75,21 @@ void bind_context(py::module_& module) {
           [](const ContextView& view, const Name& name) { return live(view).metric(name.text); },
           "name"_a)
       .def("metrics", call<&Context::metrics>)
+      .def("logged_metrics", call<&Context::logged_metrics>)
+      .def("counts",
+           [](const ContextView& view) {
+             py::dict by_name;
+             for (const Count& count : live(view).counts()) {
+               by_name[text(count.name)] = count.amount;
+             }
+             return by_name;
+           })
+      .def(
+          "count",
+          [](const ContextView& view, const Name& name, const py::object& amount) {
+            live(view).count(name.text, metric_value(name.text, amount));
+          },
+          "name"_a, "amount"_a)
       .def("waiting_metrics", call<&Context::waiting_metrics>)
       .def(
           "log",

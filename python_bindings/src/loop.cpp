@@ -174,6 +174,12 @@ void bind_loop(py::module_& module) {
           },
           "name"_a, "value"_a)
       .def(
+          "count",
+          [](const PythonLoop& self, const Name& name, const py::object& amount) {
+            self.loop().count(name.text, metric_value(name.text, amount));
+          },
+          "name"_a, "amount"_a)
+      .def(
           "due",
           [](const PythonLoop& self, const py::object& trigger) {
             return self.loop().due(to_trigger(trigger));

@@ -134,6 +134,13 @@ void bind_profiler(py::module_& module) {
       .def("ranges", &Profiler::ranges, unlocked)
       .def("begin_checkpoint", &Profiler::begin_checkpoint, unlocked)
       .def("end_checkpoint", &Profiler::end_checkpoint, unlocked)
+      .def("count",
+           [](Profiler& self, const Name& name, const py::object& amount) {
+             const double number = metric_value(name.text, amount);
+             const py::gil_scoped_release released;
+             self.count(name.text, number);
+           })
+      .def("take_metrics", &Profiler::take_metrics, unlocked)
       .def("toggle_collection", &Profiler::toggle_collection, unlocked)
       .def(
           "add_metadata_json",
@@ -163,7 +170,8 @@ void bind_profiler(py::module_& module) {
   module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")
       .def(py::init([](const Name& name) { return std::make_unique<Scope>(name.text); }))
-      .def_static("compilation", &Scope::compilation)
+      .def_static("compilation", &Scope::compilation, unlocked)
+      .def("end_compilation", &Scope::end, unlocked)
       .def("end", &Scope::end);
 }
 

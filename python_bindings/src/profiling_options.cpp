@@ -97,6 +97,9 @@ constexpr auto kOptions = std::to_array<Option>({
     {"thin_traces", kFlag, set<&Options::thin_traces>},
     {"sample_rate", "a number of samples a second", set<&Options::sample_rate>},
     {"with_source", kFlag, set<&Options::with_source>},
+    {"with_mfu", kFlag, set<&Options::with_mfu>},
+    {"log_metrics", kFlag, set<&Options::log_metrics>},
+    {"prometheus_file", "a path", set<&Options::prometheus_file>},
 });
 
 }  // namespace

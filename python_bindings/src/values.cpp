@@ -53,7 +53,7 @@ std::string describe(py::handle value) {
 }
 
 double metric_value(std::string_view name, py::handle value) {
-  if (py::isinstance<py::float_>(value)) {
+  if (py::isinstance<py::float_>(value) || py::isinstance<py::int_>(value)) {
     return value.cast<double>();
   }
   if (const py::object number = py::module_::import("stepscope._numbers").attr("as_number")(value);

@@ -8,14 +8,22 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 from torch import nn
 from typing_extensions import Unpack
 
 from . import _C
+from ._batches import LOSS_NAMES, UNKNOWN, count_batch
 from ._hook import Hook
-from ._hooks import CheckpointHook, CsvLogHook, EarlyStoppingHook, NanGuardHook, TensorBoardHook
+from ._hooks import (
+    CheckpointHook,
+    CsvLogHook,
+    EarlyStoppingHook,
+    NanGuardHook,
+    TensorBoardHook,
+    TimerHook,
+)
 from ._numbers import as_number
 from ._options import ProfilingOptions
 from ._profiling_hook import ProfilingHook
@@ -63,14 +71,24 @@ def _watch_checkpoints() -> None:
 class Run:
     """One call of the framework's train function."""
 
-    def __init__(self, loop: _C.Loop, wants_metrics: bool, sync_metrics: bool) -> None:
+    def __init__(self, loop: _C.Loop, hooks: list[Hook], sync_metrics: bool | None) -> None:
         self.loop = loop
         self.driver = _C.LoopDriver(loop)
         self.context = loop.context()
-        self.wants_metrics = wants_metrics
+        self.wants_metrics = not all(isinstance(hook, ProfilingHook) for hook in hooks)
         self.at_finish = contextlib.ExitStack()
-        self._sync_metrics = sync_metrics
         self.in_epoch = False
+        self.metrics_due = 0.0  # For a framework that does not say when it logs.
+        if sync_metrics is None:
+            sync_metrics = any(isinstance(hook, _NEED_EVERY_METRIC) for hook in hooks)
+        self._sync_metrics = sync_metrics
+        self._wants_counts = any(isinstance(hook, ProfilingHook | TimerHook) for hook in hooks)
+        self._batch_counts: dict[str, int] = {}
+        self._metric_sources = [
+            hook
+            for hook in hooks
+            if isinstance(hook, ProfilingHook) and hook._options.get("log_metrics", True)
+        ]
 
     def begin_epoch(self) -> None:
         self.in_epoch = True
@@ -89,14 +107,38 @@ class Run:
     def is_between_steps(self) -> bool:
         return not (self.loop.finished() or self.context.in_step() or self.context.in_validation())
 
-    def log(self, metrics: object) -> None:
+    def log(self, metrics: object, may_wait: bool = False) -> None:
         """Takes a mapping, or a loss alone. Whatever is not one number is left out."""
-        if not self.wants_metrics:
-            return
         named = metrics if isinstance(metrics, Mapping) else {"loss": metrics}
         for name, value in named.items():
-            if (number := as_number(value, self._sync_metrics)) is not None:
-                self.loop.log(str(name), number)
+            if self.wants_metrics or name in LOSS_NAMES:  # A profiler keeps only the loss.
+                number = as_number(value, may_wait or self._sync_metrics)
+                if number is not None:
+                    self.loop.log(str(name), number)
+
+    def count_batch(self, batch: object, may_wait: bool = False) -> None:
+        """For the open step, or else the next."""
+        if self._wants_counts:
+            counts = self._batch_counts
+            for name, amount in zip(
+                ("samples", "tokens"), count_batch(batch, may_wait), strict=True
+            ):
+                if amount != UNKNOWN:
+                    counts[name] = counts.get(name, 0) + amount
+
+    def end_step(self) -> None:
+        context = self.context
+        if self._batch_counts and context.in_step() and not context.in_validation():
+            own = context.counts()  # The program knows better than its batches show.
+            for name, amount in self._batch_counts.items():
+                if name not in own:
+                    context.count(name, amount)
+            self._batch_counts = {}
+        self.driver.end_step()
+
+    def take_metrics(self) -> dict[str, float]:
+        """For the framework's logger: the profiler's, over the steps since the last call."""
+        return self._metric_sources[0].take_metrics() if self._metric_sources else {}
 
     def finish(self, exception: BaseException | None) -> None:
         try:
@@ -147,7 +189,7 @@ class Adapter:
                 "the constructor either a ProfilingHook or its options"
             )
         if isinstance(hook, ProfilingHook):
-            hook._give_layers_by_default()
+            hook._use_adapter_defaults()
         self._hooks.append((hook, {"priority": priority, "trigger": trigger}))
         return hook
 
@@ -164,6 +206,11 @@ class Adapter:
     def watch(self, model: nn.Module, name: str | None = None) -> None:
         self.profiling_hook.watch(model, name)
 
+    def count(self, name: str, amount: SupportsFloat) -> None:
+        """As `Loop.count`, in place of what the batch shows of that name. Only during a run."""
+        if self._run is not None:
+            self._run.loop.count(name, amount)
+
     def lines(self) -> _C.Lines:
         return self.profiling_hook.lines()
 
@@ -174,6 +221,8 @@ class Adapter:
         return self.profiling_hook.trace_files()
 
     def _make_profiling_hook(self, options: ProfilingOptions) -> ProfilingHook:
+        if options.get("peak") is not None and not options.get("with_flops"):
+            options.setdefault("with_mfu", True)  # A hook takes no peak without it.
         return ProfilingHook(**options)
 
     def _profiling_hooks(self) -> list[ProfilingHook]:
@@ -186,11 +235,7 @@ class Adapter:
         loop = _C.Loop(first_step=first_step, first_epoch=first_epoch)
         for hook, options in self._hooks:
             loop.add(hook, **options)
-        wants_metrics = len(self._hooks) > len(self._profiling_hooks())
-        sync_metrics = self._sync_metrics
-        if sync_metrics is None:
-            sync_metrics = any(isinstance(hook, _NEED_EVERY_METRIC) for hook, _ in self._hooks)
-        self._run = Run(loop, wants_metrics, sync_metrics)
+        self._run = Run(loop, [hook for hook, _ in self._hooks], self._sync_metrics)
         _thread.runs[self._run] = weakref.ref(self)
         return self._run
 

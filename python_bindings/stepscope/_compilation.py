@@ -24,7 +24,7 @@ def _compilation() -> Iterator[None]:
             yield
     finally:
         _compiling.now = False
-        scope.end()
+        scope.end_compilation()
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._adapter import Adapter, Run
 from ._lightning_base import Callback, LightningModule, Profiler, Trainer
+from ._lightning_trainer import count_batches, give_loggers_metrics, is_logging, listen_to
 from ._parents import note_children_of
 
 _TRAINING_FETCH = "].train_dataloader_next"
@@ -21,6 +22,7 @@ class StepscopeCallback(Adapter, Callback):
         note_children_of(pl_module.modules())  # Lightning calls only its parts.
         run = self._begin_run(trainer.fit_loop.total_batch_idx + 1, trainer.current_epoch)
         _watch_fetches(vars(trainer)["profiler"], run)
+        count_batches(trainer, run)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if run := self._run:
@@ -47,9 +49,14 @@ class StepscopeCallback(Adapter, Callback):
     ) -> None:
         if run := self._run:
             self._switch_phase(None)
+            logs_now = is_logging(trainer)
             if run.wants_metrics:
                 run.log({**_returned(trainer, outputs), **self._newly_logged(trainer)})
-            run.driver.end_step()
+            else:  # When it logs, Lightning waits for the device too.
+                run.log(_returned(trainer, outputs), may_wait=logs_now)
+            run.end_step()
+            if logs_now:
+                give_loggers_metrics(trainer, run)
             self._pass_on_stop(trainer)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -117,19 +124,9 @@ def _returned(trainer: Trainer, outputs: Any) -> dict[str, Any]:
 
 def _watch_fetches(profiler: Profiler, run: Run) -> None:
     """Lightning tells only its profiler when a fetch begins, so this listens in during the run."""
-    earlier = vars(profiler).get("start")
-    inner = profiler.start
 
     def start(action_name: str) -> None:
         if action_name.endswith(_TRAINING_FETCH) and run.is_between_steps():
             run.join_epoch().begin_fetch()
-        inner(action_name)
 
-    def restore() -> None:
-        if vars(profiler).get("start") is start:
-            del vars(profiler)["start"]
-            if earlier is not None:
-                vars(profiler)["start"] = earlier
-
-    vars(profiler)["start"] = start
-    run.at_finish.callback(restore)
+    listen_to(profiler, "start", start, run)

@@ -16,6 +16,7 @@ from . import _C
 from ._adapter import Adapter, Run
 from ._hook import Hook
 from ._lightning_base import LightningModule, Profiler
+from ._lightning_trainer import count_batches, give_loggers_metrics, is_logging
 from ._options import ProfilingOptions
 from ._parents import note_children_of
 
@@ -80,7 +81,10 @@ class StepscopeProfiler(Adapter, Profiler):
         is_fetch = _FETCH.fullmatch(action_name) is not None
         if self._run is None and (action_name == _EPOCH if fits else is_fetch):
             self._has_results = True
-            at_finish = self._begin_run(*self._first_step_and_epoch()).at_finish
+            begun = self._begin_run(*self._first_step_and_epoch())
+            if (module := self._module()) is not None:
+                count_batches(module.trainer, begun)
+            at_finish = begun.at_finish
             at_finish.callback(self._open.clear)
             # Lightning tells a profiler of no exception that comes between two actions.
             atexit.register(self._end_at_exit, os.getpid())
@@ -106,7 +110,10 @@ class StepscopeProfiler(Adapter, Profiler):
         if action_name == _EPOCH:
             run.driver.end_epoch()
         elif method == self._batch_hook("end") and action_name.startswith("[LightningModule]"):
-            run.driver.end_step()
+            run.end_step()
+            module = self._module()
+            if self._stage == "fit" and module is not None and is_logging(module.trainer):
+                give_loggers_metrics(module.trainer, run)
             if run.loop.stop_requested():
                 warnings.warn(
                     "stepscope: a hook asked to stop, which Lightning's profilers cannot do; "

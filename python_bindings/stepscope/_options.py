@@ -34,6 +34,9 @@ class RecorderOptions(TypedDict, total=False):
     thin_traces: bool
     sample_rate: float
     with_source: bool
+    with_mfu: bool
+    log_metrics: bool
+    prometheus_file: str | os.PathLike[str] | None
 
 
 class ProfilingOptions(RecorderOptions, total=False):

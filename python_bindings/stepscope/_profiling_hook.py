@@ -20,6 +20,14 @@ class ProfilingHook(Recording, BuiltInHook):
         """The open step's number or, between steps, the next one's."""
         return self._recorder.step_num()
 
+    def _use_adapter_defaults(self) -> None:
+        """Layers and MFU are on, unless the options say otherwise."""
+        options = self._options
+        if "with_mfu" not in options and options.get("record_shapes", True) and not self.running():
+            options["with_mfu"] = True
+            self._build()
+        self._give_layers_by_default()
+
     def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:
         self._native_hook = _C.ProfilingHook(
             options, self._callbacks.set_running, self._callbacks.set_recording

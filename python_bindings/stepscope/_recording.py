@@ -6,7 +6,7 @@ import sys
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 from torch import nn
 
@@ -182,6 +182,14 @@ class Recording:
     def add_metadata_json(self, key: str, value: str) -> None:
         self._recorder.add_metadata_json(key, value)
         self._metadata[key] = value
+
+    def count(self, name: str, amount: SupportsFloat) -> None:
+        """A quantity of the open step, such as "tokens", for throughput."""
+        self._recorder.count(name, amount)
+
+    def take_metrics(self) -> dict[str, float]:
+        """Step time, throughput and the like, over the steps that ended since the last call."""
+        return self._recorder.take_metrics()
 
     def toggle_collection(self, enable: bool) -> None:
         """Stops or resumes recording operators and ranges. Steps go on being timed."""

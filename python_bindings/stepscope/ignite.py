@@ -18,6 +18,8 @@ from ._profiling_hook import ProfilingHook
 
 __all__ = ["StepscopeHandler"]
 
+_METRICS_INTERVAL = 1.0  # In seconds. A young run has shorter ones.
+
 
 class StepscopeHandler(Adapter):
     """Each iteration is a step. Given `output_dir`, it saves a trace for each epoch."""
@@ -86,7 +88,7 @@ class StepscopeHandler(Adapter):
     def _make_profiling_hook(self, options: ProfilingOptions) -> ProfilingHook:
         if options.get("output_dir") and options.get("max_event_bytes") != 0:
             options.setdefault("trace_per", "epoch")
-        return ProfilingHook(**options)
+        return super()._make_profiling_hook(options)
 
     @contextlib.contextmanager
     def _training(self, engine: Engine) -> Iterator[None]:
@@ -178,7 +180,12 @@ def _without_engine(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _end_step(run: Run, engine: Engine) -> None:
     run.log(engine.state.output)
-    run.driver.end_step()
+    run.count_batch(engine.state.batch)
+    run.end_step()
+    # ignite's loggers read the engine's metrics, at times that only they know.
+    if (now := run.context.run_duration()) >= run.metrics_due:
+        run.metrics_due = now + min(now, _METRICS_INTERVAL)
+        engine.state.metrics.update(run.take_metrics())
 
 
 _Act = Callable[[Run, Engine], None]

@@ -1,6 +1,7 @@
 """Carries hooks into the `Trainer` of Hugging Face Transformers."""
 
 import functools
+import itertools
 import weakref
 from typing import Any
 
@@ -26,6 +27,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
     _state: TrainerState | None = None
     _in_epoch = False
     _last_logged_step = 0
+    _added_metrics: tuple[str, ...] = ()
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +52,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
             ):
                 callback._abandon_run()
         _watch_fetches()
+        _watch_logs()
         self._begin_run(state.global_step, int(state.epoch or 0))
         self._check_weights_of(model)
         self._last_logged_step = state.global_step
@@ -97,6 +100,10 @@ class StepscopeCallback(Adapter, TrainerCallback):
         logs: dict[str, Any] | None = None,
         **_: Any,
     ) -> None:
+        # The trackers have had them by now, and the console comes next.
+        for name in self._added_metrics:
+            (logs or {}).pop(name, None)
+        self._added_metrics = ()
         if run := self._run:
             run.log(logs or {})
             # A model may also log in the middle of a step.
@@ -131,7 +138,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         if run := self._run:
-            run.driver.end_step()  # The last one may still be waiting for its loss.
+            run.end_step()  # The last one may still be waiting for its loss.
         self._end_run()
 
     def _end_run(self, exception: BaseException | None = None) -> None:
@@ -155,7 +162,7 @@ class StepscopeCallback(Adapter, TrainerCallback):
         """
         if control.should_log and state.global_step > self._last_logged_step:
             return  # The step stays open for its loss.
-        run.driver.end_step()
+        run.end_step()
         if control.should_evaluate:
             run.driver.begin_validation()
         elif not control.should_save and not self._in_epoch:
@@ -170,14 +177,40 @@ class StepscopeCallback(Adapter, TrainerCallback):
 
 @functools.cache
 def _watch_fetches() -> None:
-    """Sees the fetch after a pass or a save, whose start the trainer's flags do not foretell."""
+    """Counts batches, and sees the fetch after a pass or a save, which no flag foretells."""
     fetch = Trainer.get_batch_samples
 
     @functools.wraps(fetch)
     def get_batch_samples(trainer: Trainer, *arguments: Any, **keywords: Any) -> Any:
-        for callback, run in running_here(StepscopeCallback):
-            if callback._state is trainer.state and run.is_between_steps():
+        runs = [run for _, run in _runs_of(trainer)]
+        for run in runs:
+            if run.is_between_steps():
                 run.driver.begin_fetch()
-        return fetch(trainer, *arguments, **keywords)
+        fetched = fetch(trainer, *arguments, **keywords)
+        # A blocking copy of the batch has just waited for the device, so reading it costs little.
+        may_wait = not trainer.accelerator.non_blocking
+        for run, batch in itertools.product(runs, fetched[0]):
+            run.count_batch(batch, may_wait)
+        return fetched
 
     Trainer.get_batch_samples = get_batch_samples  # type: ignore[method-assign,assignment]
+
+
+@functools.cache
+def _watch_logs() -> None:
+    """Trackers hear of a log before any callback of the user's, so metrics must be added sooner."""
+    inner = Trainer.log
+
+    @functools.wraps(inner)
+    def log(trainer: Trainer, logs: dict[str, float], *arguments: Any, **keywords: Any) -> None:
+        for callback, run in _runs_of(trainer) if "loss" in logs else ():
+            metrics = run.take_metrics()
+            logs.update(metrics)
+            callback._added_metrics = tuple(metrics)
+        inner(trainer, logs, *arguments, **keywords)
+
+    Trainer.log = log  # type: ignore[method-assign,assignment]
+
+
+def _runs_of(trainer: Trainer) -> list[tuple[StepscopeCallback, Run]]:
+    return [each for each in running_here(StepscopeCallback) if each[0]._state is trainer.state]

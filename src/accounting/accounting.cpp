@@ -31,6 +31,21 @@ const EventRecord* span_at(Ranges spans, std::int64_t time_ns) {
   return found != spans.end() ? *found : nullptr;
 }
 
+/// Of training. A pass that `stepscope run` found is known only by its span.
+double flops_in(const Batch& batch) {
+  const std::vector<const EventRecord*> passes = spans_of(batch, RangeKind::validation);
+  double flops = 0;
+  for (const ThreadRecords& thread : batch.threads) {
+    for (const EventRecord* range : thread.begun) {
+      const Key& key = *range->key;
+      if (key.work && !key.in_validation && span_at(passes, range->start_ns) == nullptr) {
+        flops += key.work->flops;
+      }
+    }
+  }
+  return flops;
+}
+
 }  // namespace
 
 void add_allocations(AllocationsByThread& lists, std::span<const AllocationRecord> allocations,
@@ -41,7 +56,9 @@ void add_allocations(AllocationsByThread& lists, std::span<const AllocationRecor
 }
 
 Accounting::Accounting(const RunInfo& run)
-    : as_torch_(run.source == Source::torch_trace), memory_(run) {}
+    : as_torch_(run.source == Source::torch_trace),
+      counts_flops_(run.counts_flops || run.source != Source::capture),
+      memory_(run) {}
 
 void Accounting::add(const Batch& batch, Accounts& accounts) {
   phases_.add(batch);
@@ -54,7 +71,10 @@ void Accounting::add(const Batch& batch, Accounts& accounts) {
   }
   memory_.add(batch, makers);
 
+  const double flops = batch.step && counts_flops_ ? step_flops_ + flops_in(batch) : 0;
+  step_flops_ = batch.step && !batch.step->ends ? flops : 0;
   if (batch.step && batch.step->ends && batch.step->counts) {
+    accounts.totals.flops += flops;
     accounts.totals.phases.add(phases_.step());
     if (batch.step->is_marked && batch.step->number < kDetailedSteps) {
       (batch.step->number == 0 ? accounts.totals.first_step_phases : accounts.totals.early_phases)

@@ -18,6 +18,7 @@
 #include "analysis/steps/step_history.h"
 #include "analysis/steps/step_means.h"
 #include "analysis/steps/step_weights.h"
+#include "analysis/throughput/run_speed.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/roles.h"
@@ -261,6 +262,8 @@ Analysis analyze(const Profile& profile) {
       traced_steps[index].insert(step.number);
     }
     const detail::StepTotals totals = detail::totals_of(timeline);
+    detail::add_run_speed(analysis.ranks[index], *timeline.data, totals,
+                          detail::ends_in_stub(timeline.steps));
     const detail::Evidence evidence(*timeline.data, totals, analysis.ranks[index]);
     findings[index] = detail::findings_of_rank(evidence);
     times[index] = detail::times_of(evidence);
@@ -285,6 +288,7 @@ Analysis analyze(const Profile& profile) {
   analysis.findings = detail::findings_of_job(findings, analysis);
   if (const auto& workers = profile.data().workers) {
     detail::put_verdict_first(*workers, analysis.findings);
+    detail::add_hangs(analysis.ranks, ranks, *workers);
   }
   analysis.incidents = detail::find_incidents(profile, profile.data().folder, analysis.warnings);
   return analysis;

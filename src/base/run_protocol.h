@@ -15,6 +15,8 @@ inline constexpr const char* kMarkerVariable = "STEPSCOPE_RUN_STEP_MARKER";
 inline constexpr const char* kRequestVariable = "STEPSCOPE_RUN_REQUEST";
 inline constexpr const char* kBudgetVariable = "STEPSCOPE_RUN_BUDGET";
 inline constexpr const char* kSampleRateVariable = "STEPSCOPE_RUN_SAMPLE_RATE";
+inline constexpr const char* kPeakFlopsVariable = "STEPSCOPE_RUN_PEAK_FLOPS";
+inline constexpr const char* kPrometheusVariable = "STEPSCOPE_RUN_PROMETHEUS_FILE";
 // These are on if set.
 inline constexpr const char* kStackVariable = "STEPSCOPE_RUN_WITH_STACK";
 inline constexpr const char* kNoSourceVariable = "STEPSCOPE_RUN_NO_SOURCE";

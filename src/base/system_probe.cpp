@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/nvml.h"
+#include "base/resident_memory.h"
 
 namespace stepscope {
 namespace {
@@ -102,6 +103,11 @@ void add_memory(Figures& figures) {
 }
 
 }  // namespace
+
+std::int64_t detail::peak_resident_bytes() {
+  // Not getrusage, whose figure may be that of the program which started this one.
+  return static_cast<std::int64_t>(read_fields("/proc/self/status")["VmHWM"]);
+}
 
 struct SystemProbe::State {
   Figures counters;

@@ -31,6 +31,7 @@ struct RunArguments {
   std::optional<std::string> budget;
   std::optional<std::string> marker;
   std::optional<std::string> request;
+  std::optional<std::string> prometheus_file;
   std::string trace_per;
   bool every_step = false;
   bool gzip = false;
@@ -39,6 +40,7 @@ struct RunArguments {
   bool with_stack = false;
   bool no_source = false;
   double sample_rate = kDefaultSampleRate;
+  Peak peak;
   GroupingOptions grouping;
   std::optional<std::string> sort_by;
   std::optional<std::int64_t> row_limit;
@@ -78,6 +80,10 @@ void check(const RunArguments& arguments) {
          "--step-marker and --request both say what a step is; keep only one");
   refuse(arguments.every_step && arguments.budget,
          "--every-step and --budget both choose the steps to record; keep only one");
+  refuse(arguments.prometheus_file && (!fs::path(*arguments.prometheus_file).has_filename() ||
+                                       fs::is_directory(*arguments.prometheus_file)),
+         "--prometheus-file names no file; give one such as train.prom");
+  detail::check_peak(arguments.peak);
   detail::check_sample_rate(arguments.sample_rate, "--sample-rate");
   const Profile empty(std::make_shared<detail::ProfileData>());
   (void)empty.key_averages().table(table_options(arguments));
@@ -102,6 +108,10 @@ EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& f
       {injected::kFlopsVariable, flag(arguments.with_flops)},
       {injected::kStackVariable, flag(arguments.with_stack || arguments.grouping.group_by_line)},
       {injected::kNoSourceVariable, flag(arguments.no_source)},
+      {injected::kPeakFlopsVariable, format_number(arguments.peak.flops_per_second)},
+      {injected::kPrometheusVariable,
+       arguments.prometheus_file ? std::optional(fs::absolute(*arguments.prometheus_file).string())
+                                 : std::nullopt},
       {injected::kSampleRateVariable, format_number(arguments.sample_rate)}};
 }
 
@@ -184,6 +194,9 @@ Ending profile_command(const RunArguments& arguments) {
   const fs::path folder = fs::absolute(arguments.folder.value_or("profile"));
   EnvironmentChanges environment = settings_for(arguments, folder);
   require_writable(folder);
+  if (arguments.prometheus_file) {
+    require_writable(fs::absolute(*arguments.prometheus_file).parent_path());
+  }
   const Injection injection;
   environment.merge(injection.environment());
 
@@ -244,7 +257,11 @@ void add_run(Command program, std::vector<std::string> child_command) {
             "Record the operators of every step, and write a trace of each, whatever that costs")
       .flag("--gzip", arguments->gzip, "Compress the traces")
       .flag("--profile-memory", arguments->profile_memory, "Record host memory")
-      .flag("--with-flops", arguments->with_flops, "Count FLOPs and bytes moved")
+      .flag("--with-flops", arguments->with_flops, "Show FLOPs and bytes moved in tables")
+      .option("--peak-flops RATE", arguments->peak.flops_per_second,
+              "What MFU is a share of, as in 1e12. The default is the peak of a known GPU")
+      .option("--prometheus-file PATH", arguments->prometheus_file,
+              "Keep throughput and the like in this text file, for Prometheus")
       .flag("--with-stack", arguments->with_stack, "Record the line that calls each operator")
       .option("--sample-rate N", arguments->sample_rate,
               "The most stack samples a second for each thread; 0 for none. The default is 100")

@@ -106,6 +106,7 @@ class EndingText {
         (analysis_.ranks.size() > 1 ? " The times are rank " + std::to_string(own.rank) + "'s."
                                     : ""));
     add(detail::step_time_line(own, has_requests_ ? "Latency" : "Step time"));
+    add(detail::throughput_line(own));
     std::vector<std::string> parts;
     for (const SlowStep& step : own.slowest_steps | std::views::take(has_requests_ ? 3 : 0)) {
       parts.push_back(spoken_us(step.time_us) + " (step " + std::to_string(step.step) + ")");

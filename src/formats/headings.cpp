@@ -63,6 +63,8 @@ void read_losses(const JsonValue& heading, ProfileData& data) {
 
 void read_attribution(const JsonValue& heading, ProfileData& data) {
   data.run.has_flops = is_set(member_of(heading, "with_flops"));
+  data.run.counts_flops = is_set(member_of(heading, "counts_flops"));
+  data.run.gpu = text_in(member_of(heading, "gpu"));
   data.run.has_layers = is_set(member_of(heading, "with_modules"));
   data.run.language = text_in(member_of(heading, "language"));
   data.run.has_requests = is_set(member_of(heading, "steps_are_requests"));

@@ -83,6 +83,12 @@ Json attribution_json(const RunInfo& run, const LayerList& layers) {
   if (!run.language.empty()) {
     members["language"] = run.language;
   }
+  if (run.counts_flops) {
+    members["counts_flops"] = true;
+  }
+  if (!run.gpu.empty()) {
+    members["gpu"] = valid_utf8(run.gpu);
+  }
   if (run.has_requests) {
     members["steps_are_requests"] = true;
   }

@@ -1,7 +1,10 @@
 #include <stepscope/context.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "base/names.h"
+#include "loop/counts.h"
 #include "loop/run.h"
 
 namespace stepscope {
@@ -76,10 +79,31 @@ bool Context::in_validation() const {
 }
 
 std::optional<double> Context::metric(std::string_view name) const {
-  return (in_validation() ? run_->pass_metrics_ : run_->step_metrics_).mean(name);
+  if (const auto mean = (in_validation() ? run_->pass_metrics_ : run_->step_metrics_).mean(name)) {
+    return mean;
+  }
+  const std::span<const Count> counted = counts();
+  if (const auto count = std::ranges::find(counted, name, &Count::name); count != counted.end()) {
+    return count->amount;
+  }
+  if (!name.starts_with(kOwnMetricPrefix)) {
+    return std::nullopt;
+  }
+  const std::map<std::string, double> own = run_->metrics_of_sources();
+  const auto found = own.find(std::string(name));
+  return found != own.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::map<std::string, double> Context::metrics() const {
+  std::map<std::string, double> all = logged_metrics();
+  for (const Count& count : counts()) {
+    all.try_emplace(count.name, count.amount);
+  }
+  all.merge(run_->metrics_of_sources());
+  return all;
+}
+
+std::map<std::string, double> Context::logged_metrics() const {
   return (in_validation() ? run_->pass_metrics_ : run_->step_metrics_).means();
 }
 
@@ -93,6 +117,28 @@ void Context::log(std::string_view name, double value) {
   } else {
     run_->step_metrics_.log(name, value, run_->step_);
   }
+}
+
+void Context::count(std::string_view name, double amount) {
+  std::vector<Count>& of_step = in_step() ? run_->step_counts_ : run_->waiting_counts_;
+  detail::add_count(in_validation() ? run_->pass_counts_ : of_step, name, amount);
+}
+
+std::span<const Count> Context::counts() const {
+  return in_validation() ? run_->pass_counts_ : run_->step_counts_;
+}
+
+void Context::add_metric_source(
+    std::function<std::map<std::string, double>(const Context&)> source) {
+  run_->metric_sources_.push_back(std::move(source));
+}
+
+void Context::add_checkpoint_time(Duration time) {
+  run_->checkpoint_time_ += time;
+}
+
+Duration Context::checkpoint_time() const {
+  return run_->checkpoint_time_;
 }
 
 Duration Context::run_duration() const {

@@ -35,6 +35,11 @@ void Loop::log(std::string_view name, double value) {
   run_->context().log(name, value);
 }
 
+void Loop::count(std::string_view name, double amount) {
+  rethrow_hook_error();
+  run_->context().count(name, amount);
+}
+
 bool Loop::due(const Trigger& trigger) const {
   return trigger(run_->context().steps_done());
 }

@@ -132,6 +132,7 @@ Guard Run::begin_validation() {
     return {};
   }
   pass_metrics_.begin(++passes_);
+  pass_counts_.clear();
   return open(Kind::validation, Audience::all);
 }
 
@@ -263,6 +264,8 @@ Guard Run::open_step() {
   handled_at_step_begin_ = std::current_exception();
   batches_done_ += innermost(Kind::epoch) != nullptr ? 1 : 0;
   step_metrics_.begin(step_);
+  step_counts_.swap(waiting_counts_);
+  waiting_counts_.clear();
   return open(Kind::step, Audience::due);
 }
 
@@ -323,6 +326,7 @@ void Run::close(std::uint64_t frame_id) noexcept {
     ++epoch_;
   } else if (kind == Kind::run) {
     finished_duration_ = ledger_.now() - find()->began;
+    metric_sources_.clear();
   }
   frames_.erase(find());
   resume_charging();
@@ -355,6 +359,18 @@ void Run::resume_charging() noexcept {
   } else {
     ledger_.charge_to(Account::phase, part->name);
   }
+}
+
+std::map<std::string, double> Run::metrics_of_sources() const {
+  const Frame* step = innermost(Kind::step);
+  const bool has_ended = step != nullptr ? step->ending : stepped_;
+  std::map<std::string, double> metrics;
+  if (has_ended && innermost(Kind::validation) == nullptr && innermost(Kind::fetch) == nullptr) {
+    for (const auto& source : metric_sources_) {
+      metrics.merge(source(context_));
+    }
+  }
+  return metrics;
 }
 
 const Run::Frame* Run::innermost(Kind kind) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -91,6 +92,9 @@ class Run : public std::enable_shared_from_this<Run> {
   void announce_exception() noexcept;
   void resume_charging() noexcept;
 
+  /// Empty in a pass, and until a step is ending.
+  [[nodiscard]] std::map<std::string, double> metrics_of_sources() const;
+
   [[nodiscard]] const Frame* innermost(Kind kind) const;
   /// The innermost fetch, phase or validation pass.
   [[nodiscard]] const Frame* innermost_part() const;
@@ -115,6 +119,11 @@ class Run : public std::enable_shared_from_this<Run> {
   std::int64_t passes_ = 0;
   Metrics step_metrics_;
   Metrics pass_metrics_;
+  std::vector<Count> step_counts_;
+  std::vector<Count> waiting_counts_;  ///< For the next step.
+  std::vector<Count> pass_counts_;
+  std::vector<std::function<std::map<std::string, double>(const Context&)>> metric_sources_;
+  Duration checkpoint_time_{};
 
   std::exception_ptr exception_;
   bool exception_announced_ = false;

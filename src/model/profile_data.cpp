@@ -40,7 +40,7 @@ void add_memory(std::vector<MemoryUse>& devices, const MemoryUse& more) {
 void append(ProfileData& sum, const ProfileData& more) {
   for (const auto flag : {&RunInfo::has_shapes, &RunInfo::has_tensor_lists, &RunInfo::has_stacks,
                           &RunInfo::has_memory, &RunInfo::has_device_memory, &RunInfo::has_flops,
-                          &RunInfo::has_layers, &RunInfo::has_events}) {
+                          &RunInfo::has_layers, &RunInfo::has_events, &RunInfo::counts_flops}) {
     sum.run.*flag = sum.run.*flag || more.run.*flag;
   }
   sum.run.has_requests = sum.run.has_requests || more.run.has_requests;
@@ -57,6 +57,8 @@ void append(ProfileData& sum, const ProfileData& more) {
     sum.run.overhead_budget = 0;  // The sum was under no one budget.
   }
   sum.step_log.merge(more.step_log);
+  sum.peak_resident_bytes = std::max(sum.peak_resident_bytes, more.peak_resident_bytes);
+  sum.run.gpu = sum.run.gpu.empty() ? more.run.gpu : sum.run.gpu;
   for (const auto& [name, count] : kLossNames) {
     sum.losses.*count += more.losses.*count;
   }

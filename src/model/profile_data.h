@@ -77,6 +77,9 @@ struct RunInfo {
   std::string job_id{};
   std::string language{};     ///< The program's: `kCpp` or `kPython`, or empty if it is not known.
   bool has_requests = false;  ///< Its steps are requests: each has one thread, and they overlap.
+  bool counts_flops =
+      false;          ///< Keys have their work, though tables show it only with `has_flops`.
+  std::string gpu{};  ///< The name of the one that the process uses, if that is known.
 };
 
 /// In Unix time, by the clock of the run's own host.
@@ -132,7 +135,9 @@ struct ProfileData {
   StepTotals totals{};
   bool has_only_phase_totals = false;  ///< As a summary from the first release has.
   StepLog step_log{};
-  std::vector<MemoryUse> memory{};  ///< One for each device.
+  std::int64_t peak_resident_bytes = 0;  ///< Of the process. 0 if unknown.
+  std::int64_t peak_device_bytes = 0;  ///< By the device's allocator. Only a live session knows it.
+  std::vector<MemoryUse> memory{};     ///< One for each device.
   LayerList layers{};
   std::shared_ptr<const Metadata> metadata{};
   std::shared_ptr<const void> key_storage{};  ///< Keeps every `Key` above alive.

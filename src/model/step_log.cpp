@@ -64,6 +64,27 @@ void forget_from(StepLog& log, std::int64_t step) {
   keep_earlier(log.system);
 }
 
+void add_sums(StepLog& log, const StepLog& more) {
+  const auto lacks_split = [](const StepLog& each) {
+    return each.statistics.count > 0 && each.wall.total_ns == 0;
+  };
+  const bool is_whole = !lacks_split(log) && !lacks_split(more);
+  log.wall.total_ns += more.wall.total_ns;
+  for (const auto& [name, part] : kWallParts) {
+    log.wall.*part += more.wall.*part;
+  }
+  log.wall = is_whole ? log.wall : WallSplit{};
+  for (const auto& [name, amount] : more.counts.sums()) {
+    log.counts.add(name, amount);
+  }
+  if (more.data_wait_ns) {
+    log.data_wait_ns = log.data_wait_ns.value_or(0) + *more.data_wait_ns;
+  }
+  for (const LossCurve::Point& point : more.loss.points()) {
+    log.loss.add(point);
+  }
+}
+
 }  // namespace
 
 void OtherTimes::add(const OtherTimes& more) {
@@ -73,6 +94,14 @@ void OtherTimes::add(const OtherTimes& more) {
   validation += more.validation;
   checkpoints += more.checkpoints;
   checkpoints_between_steps_ns += more.checkpoints_between_steps_ns;
+}
+
+bool CountTotals::add(std::string_view name, double amount) {
+  if (const auto known = sums_.find(name); known != sums_.end()) {
+    known->second += amount;
+    return true;
+  }
+  return sums_.size() < kMostNames && sums_.emplace(name, amount).second;
 }
 
 void StepLog::add(std::int64_t step, std::int64_t time_ns) {
@@ -93,6 +122,7 @@ void StepLog::add(std::int64_t step, std::int64_t time_ns) {
 
 void StepLog::merge(const StepLog& more) {
   other.add(more.other);
+  add_sums(*this, more);
   for (const Timed& step : more.slowest) {
     add_if_slow(*this, step);
   }

@@ -3,13 +3,19 @@
 #include <stepscope/export.h>
 #include <stepscope/step_history.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/thinned_list.h"
+#include "model/loss_curve.h"
 #include "model/statistics.h"
 
 namespace stepscope::detail {
@@ -37,6 +43,40 @@ struct STEPSCOPE_API OtherTimes {
   std::int64_t checkpoints_between_steps_ns = 0;  ///< Part of `checkpoints`.
 
   void add(const OtherTimes& more);
+};
+
+/// A run's wall time, and its parts. No instant is in two parts, and some are in none.
+struct WallSplit {
+  std::int64_t total_ns = 0;  ///< 0 for a trace, or a summary that has no split.
+  std::int64_t training_ns = 0;
+  std::int64_t setup_ns = 0;
+  std::int64_t compiling_ns = 0;
+  std::int64_t validation_ns = 0;
+  std::int64_t checkpoints_ns = 0;
+  std::int64_t stalls_ns = 0;
+};
+
+inline constexpr auto kWallParts =
+    std::to_array<std::pair<std::string_view, std::int64_t WallSplit::*>>({
+        {"training", &WallSplit::training_ns},
+        {"setup", &WallSplit::setup_ns},
+        {"compiling", &WallSplit::compiling_ns},
+        {"validation", &WallSplit::validation_ns},
+        {"checkpoints", &WallSplit::checkpoints_ns},
+        {"stalls", &WallSplit::stalls_ns},
+    });
+
+/// The sums of `loop.count`, by name.
+class STEPSCOPE_API CountTotals {
+ public:
+  static constexpr std::size_t kMostNames = 64;
+
+  /// False, and nothing is added, for a new name past the limit.
+  bool add(std::string_view name, double amount);
+  [[nodiscard]] const std::map<std::string, double, std::less<>>& sums() const { return sums_; }
+
+ private:
+  std::map<std::string, double, std::less<>> sums_;
 };
 
 /// The times of any number of steps, in bounded memory.
@@ -72,6 +112,10 @@ struct STEPSCOPE_API StepLog {
   ThinnedList<SystemSample, 256> system{};
   std::vector<Timed> slowest{};  ///< The slowest step first.
   OtherTimes other{};
+  WallSplit wall{};
+  CountTotals counts{};
+  std::optional<std::int64_t> data_wait_ns{};  ///< None unless the fetches of all steps are timed.
+  LossCurve loss{};
 
   void add(std::int64_t step, std::int64_t time_ns);
   /// Where both have a step, as after resuming or on two ranks, the one that goes further stands.

@@ -117,6 +117,7 @@ void StepTotals::add(const StepTotals& more) {
   device.add(more.device);
   first_step_device.add(more.first_step_device);
   collectives.add(more.collectives);
+  flops += more.flops;
   validation_nodes += more.validation_nodes;
   validation_runs_backward = validation_runs_backward || more.validation_runs_backward;
 }

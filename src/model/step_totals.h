@@ -96,6 +96,7 @@ struct STEPSCOPE_API StepTotals {
   CollectiveLog collectives{};
   std::int64_t validation_nodes = 0;  ///< Autograd nodes that validation passes made.
   bool validation_runs_backward = false;
+  double flops = 0;  ///< In the steps of `phases`. Rows may also have those of a step that is open.
 
   void add(const StepTotals& more);
   /// Without step 0, if there are others.

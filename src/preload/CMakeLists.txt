@@ -30,6 +30,7 @@ target_compile_definitions(stepscope_preload PRIVATE
 # The shim and its Python files share a folder, which is always just below libstepscope.so.
 set(folder stepscope-run)
 set(python_files sitecustomize.py _stepscope_run.py _stepscope_signs.py _stepscope_watch.py
+                 _stepscope_batches.py
                  _stepscope_layers/__init__.py _stepscope_layers/_layer_tracker.py
                  _stepscope_layers/_models.py _stepscope_layers/_parents.py)
 set(built ${PROJECT_BINARY_DIR}/src/${folder})

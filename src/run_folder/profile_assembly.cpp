@@ -147,7 +147,7 @@ void apply_flop_options(RunInfo& run, const LoadOptions& options) {
       asked = true;
     }
   }
-  const bool can_count = run.source == Source::torch_trace && run.has_shapes;
+  const bool can_count = run.counts_flops || (run.source == Source::torch_trace && run.has_shapes);
   if (asked && !run.has_flops && !can_count) {
     throw Refusal(std::string("it has no FLOPs; profile with ") +
                   (run.source == Source::torch_trace ? "record_shapes" : "with_flops") + " on");

@@ -64,8 +64,8 @@ class STEPSCOPE_API CheckpointHook : public GoalHook {
   void update_index(const std::function<void()>& change);
   void note_progress(const Context& context);
   void note_hook_state(const Context& context);
-  void save_latest(const Context& context);
-  void save(const Context& context, std::ptrdiff_t place, std::optional<double> value);
+  void save_latest(Context& context);
+  void save(Context& context, std::ptrdiff_t place, std::optional<double> value);
 
   CheckpointOptions options_;
   std::shared_ptr<detail::CheckpointIndex> index_;  ///< Made when a run begins.

@@ -63,9 +63,12 @@ class STEPSCOPE_API ProfilingHook : public Hook {
   void on_hook_end(Context& context, const std::string& hook_name) override;
 
  private:
+  bool logs_metrics_;
   Profiler profiler_;
   ProfilerDriver driver_{profiler_};
   std::optional<std::int64_t> last_step_seen_;
+  std::optional<Duration> data_wait_;  ///< Of the open step. None if the loop marks no fetches.
+  Duration checkpoint_time_{};         ///< The part of the context's that has been passed on.
 };
 
 }  // namespace stepscope

@@ -11,7 +11,7 @@
 namespace stepscope {
 
 struct TimerOptions {
-  /// Unset: the metric "samples", in the steps that log it.
+  /// Unset: the count or metric "samples", in the steps that have it.
   std::optional<std::int64_t> samples_per_step{};
   std::int64_t skip_first = 0;  ///< Steps of warm-up to leave out.
   bool report = true;           ///< Print the table when the run ends.

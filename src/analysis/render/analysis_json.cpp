@@ -201,6 +201,24 @@ class AnalysisJson {
     return {{"count", row.count}, {"time_us", row.time_us}};
   }
 
+  Json operator()(const Throughput& row) const {
+    return {{"per_second", row.per_second},
+            {"flops_per_second", or_null(row.flops_per_second)},
+            {"mfu", or_null(row.mfu)},
+            {"peak_flops_per_second", or_null(row.peak_flops_per_second)},
+            {"peak_source", row.peak_source},
+            {"uncounted_share", or_null(row.uncounted_share)}};
+  }
+
+  Json operator()(const WallTime& row) const {
+    return {{"total_us", row.total_us},           {"training_us", row.training_us},
+            {"setup_us", row.setup_us},           {"compiling_us", row.compiling_us},
+            {"validation_us", row.validation_us}, {"checkpoints_us", row.checkpoints_us},
+            {"stalls_us", row.stalls_us},         {"other_us", row.other_us}};
+  }
+
+  Json operator()(const LossPoint& row) const { return {{"step", row.step}, {"loss", row.loss}}; }
+
   Json operator()(const RankAnalysis& row) const {
     return {{"rank", row.rank},
             {"step_count", row.step_count},
@@ -212,6 +230,10 @@ class AnalysisJson {
             {"teardown_us", row.teardown_us},
             {"validation", (*this)(row.validation)},
             {"checkpoints", (*this)(row.checkpoints)},
+            {"throughput", (*this)(row.throughput)},
+            {"wall_time", (*this)(row.wall_time)},
+            {"loss", all(row.loss)},
+            {"peak_resident_bytes", or_null(row.peak_resident_bytes)},
             {"mean_step_us", (*this)(row.mean_step_us)},
             {"mean_phases", all(row.mean_phases)},
             {"steps", all(row.steps)},

@@ -9,9 +9,11 @@ namespace stepscope::detail {
 
 /// "Step time: median 5.4 ms, ...". Empty without steps.
 std::string step_time_line(const RankAnalysis& rank, const std::string& title = "Step time");
-/// "Other time, in all: set-up 3.0 s, ...". Empty if there was no such time.
+/// "Throughput: 185 steps/s, ...". Empty without steps.
+std::string throughput_line(const RankAnalysis& rank);
+/// "Training took 9.0 s of 12.0 s (75%). Other time, in all: set-up 3.0 s, ...".
 std::string other_times_line(const RankAnalysis& rank);
-/// Those two, after a line on what a step is.
+/// Those three, after a line on what a step is.
 std::vector<std::string> whole_run_lines(const RankAnalysis& rank);
 
 }  // namespace stepscope::detail

@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
 
+#include <algorithm>
 #include <array>
 
 namespace stepscope::detail {
@@ -63,6 +64,24 @@ bool synchronize_devices(ProfilerActivity device) {
     }
   }
   return has_waited;
+}
+
+std::int64_t peak_device_bytes() {
+  std::int64_t peak = 0;
+  try {
+    const std::optional<c10::DeviceType> type = at::accelerator::getAccelerator(false);
+    auto* allocator =
+        type ? dynamic_cast<c10::DeviceAllocator*>(c10::GetAllocator(*type)) : nullptr;
+    // Counting the devices would initialise the driver, so that comes second.
+    if (allocator != nullptr && allocator->initialized()) {
+      for (c10::DeviceIndex index = 0; index < at::accelerator::deviceCount(); ++index) {
+        peak = std::max(peak, allocator->getDeviceStats(index).allocated_bytes.front().peak);
+      }
+    }
+  } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch)
+    // A backend need not have an allocator, or keep statistics.
+  }
+  return peak;
 }
 
 }  // namespace stepscope::detail

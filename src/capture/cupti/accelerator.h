@@ -2,6 +2,7 @@
 
 #include <stepscope/profiler_activity.h>
 
+#include <cstdint>
 #include <optional>
 #include <set>
 
@@ -18,5 +19,8 @@ bool libtorch_has_device(ProfilerActivity device);
 
 /// Waits for each device of that kind that the process has used. False if there is none.
 bool synchronize_devices(ProfilerActivity device);
+
+/// The most that tensors have taken on any one device. 0 if the process has used none.
+std::int64_t peak_device_bytes();
 
 }  // namespace stepscope::detail

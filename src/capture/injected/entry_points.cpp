@@ -94,6 +94,10 @@ void stepscope_injected_surround(int sign, const void* optimizer, void (*call)(v
   ending.has_failed = false;
 }
 
+void stepscope_injected_log_loss(double loss) {
+  attempt(own_process(), [&](InjectedRun& run) { run.log_loss(loss); });
+}
+
 void* stepscope_injected_begin_compilation() {
   begin_sign(Sign::compilation);
   stepscope::Scope* scope = nullptr;

@@ -36,6 +36,11 @@ STEPSCOPE_API void* stepscope_injected_make_end();
 STEPSCOPE_API void stepscope_injected_surround(int sign, const void* optimizer, void (*call)(void*),
                                                void* context);
 
+/// Another, for the samples and tokens of the batch that was just fetched. -1 is unknown.
+STEPSCOPE_API void* stepscope_injected_make_count();
+/// For a loss that a framework logs.
+STEPSCOPE_API void stepscope_injected_log_loss(double loss);
+
 /// Returns what `end_compilation` takes.
 STEPSCOPE_API void* stepscope_injected_begin_compilation();
 STEPSCOPE_API void stepscope_injected_end_compilation(void* compilation);

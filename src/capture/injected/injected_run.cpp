@@ -110,6 +110,13 @@ void InjectedRun::report_exception(std::string error, std::string_view traceback
   }
 }
 
+void InjectedRun::log_loss(double loss) {
+  const std::scoped_lock lock(mutex_);
+  if (is_running()) {
+    session_->add_figures({.loss = loss});
+  }
+}
+
 void InjectedRun::with_profiler(const std::function<void(Profiler&)>& action) {
   const std::scoped_lock lock(mutex_);
   if (profiler_ && profiler_->running()) {

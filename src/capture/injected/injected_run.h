@@ -56,6 +56,7 @@ class InjectedRun {
   void stop();
   /// `traceback` has a frame a line, the outermost first.
   void report_exception(std::string error, std::string_view traceback);
+  void log_loss(double loss);
   /// Does nothing unless the profiler is running.
   void with_profiler(const std::function<void(Profiler&)>& action);
 

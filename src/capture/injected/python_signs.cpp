@@ -25,6 +25,11 @@ void* end_from_python(void* /*self*/, void* const* arguments, std::ptrdiff_t /*c
   return to_python(stepscope_injected_layer_state());
 }
 
+void* count_from_python(void* /*self*/, void* const* arguments, std::ptrdiff_t /*count*/) {
+  count_batch(from_python(arguments[0]), from_python(arguments[1]));
+  return to_python(0);
+}
+
 void* make_sign_function(detail::MethodDefinition& definition) {
   detail::find_in_python(from_python, "PyLong_AsSsize_t");
   detail::find_in_python(to_python, "PyLong_FromSsize_t");
@@ -37,6 +42,12 @@ void* make_sign_function(detail::MethodDefinition& definition) {
 void* stepscope_injected_make_begin() {
   static constinit stepscope::detail::MethodDefinition definition{
       .name = "stepscope_begin", .function = stepscope::injected::begin_from_python};
+  return stepscope::injected::make_sign_function(definition);
+}
+
+void* stepscope_injected_make_count() {
+  static constinit stepscope::detail::MethodDefinition definition{
+      .name = "stepscope_count", .function = stepscope::injected::count_from_python};
   return stepscope::injected::make_sign_function(definition);
 }
 

@@ -46,22 +46,26 @@ std::shared_ptr<const detail::RunCommand> read_command(detail::RunCommand comman
 }  // namespace
 
 Settings read_settings(detail::RunCommand command) {
-  return {.options = {.profile_memory = is_on(kMemoryVariable),
-                      .with_flops = is_on(kFlopsVariable),
-                      .with_stack = is_on(kStackVariable),
-                      .output_dir = text_of(kOutputVariable),
-                      .trace_per = is_on(kNoTracesVariable) ? TracePer::none : TracePer::step,
-                      .gzip = is_on(kGzipVariable),
-                      .overhead_budget = number_in<double>(kBudgetVariable),
-                      .worker_name = detail::host_name() + "_" + std::to_string(::getpid()) + "_" +
-                                     text_of(kTagVariable),
-                      .thin_traces = !is_on(kEveryStepVariable),
-                      .sample_rate =
-                          number_in<double>(kSampleRateVariable).value_or(kDefaultSampleRate),
-                      .with_source = !is_on(kNoSourceVariable),
-                      .run_command = read_command(std::move(command))},
-          .step_marker = text_of(kMarkerVariable),
-          .request = text_of(kRequestVariable)};
+  return {
+      .options = {.profile_memory = is_on(kMemoryVariable),
+                  .with_flops = is_on(kFlopsVariable),
+                  .with_stack = is_on(kStackVariable),
+                  .output_dir = text_of(kOutputVariable),
+                  .trace_per = is_on(kNoTracesVariable) ? TracePer::none : TracePer::step,
+                  .gzip = is_on(kGzipVariable),
+                  .overhead_budget = number_in<double>(kBudgetVariable),
+                  .worker_name = detail::host_name() + "_" + std::to_string(::getpid()) + "_" +
+                                 text_of(kTagVariable),
+                  .peak = {.flops_per_second = number_in<double>(kPeakFlopsVariable).value_or(0)},
+                  .thin_traces = !is_on(kEveryStepVariable),
+                  .sample_rate =
+                      number_in<double>(kSampleRateVariable).value_or(kDefaultSampleRate),
+                  .with_source = !is_on(kNoSourceVariable),
+                  .with_mfu = true,
+                  .prometheus_file = text_of(kPrometheusVariable),
+                  .run_command = read_command(std::move(command))},
+      .step_marker = text_of(kMarkerVariable),
+      .request = text_of(kRequestVariable)};
 }
 
 }  // namespace stepscope::injected

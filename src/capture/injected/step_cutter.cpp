@@ -36,9 +36,10 @@ detail::LoggedRange StepCutter::add_span(RangeKind kind, std::string_view name, 
 void StepCutter::set_aside(RangeKind kind, Interval time) {
   asides_.push_back({.kind = kind, .time = time});
   if (kind == RangeKind::validation) {
-    session_->add_pass(time.length());
+    fetches_.forget(time);
+    session_->add_pass(time);
   } else {
-    session_->add_other_times({.checkpoints = {.count = 1, .time_ns = time.length()}});
+    session_->add_checkpoint(time);
   }
 }
 
@@ -99,10 +100,12 @@ std::int64_t StepCutter::cut_step(Iterations& iterations, std::size_t count, std
   end_ns = std::max(end_ns, start_ns_);
   describe(turns);
   const AsideTimes aside = take_asides(end_ns);
-  const detail::FoundStep step{.time = {std::exchange(start_ns_, end_ns), end_ns},
+  const Interval time{std::exchange(start_ns_, end_ns), end_ns};
+  const detail::FoundStep step{.time = time,
                                .thread = thread_,
                                .validation_ns = aside.validation_ns,
-                               .is_prompt = is_prompt};
+                               .is_prompt = is_prompt,
+                               .figures = fetches_.take(time)};
   watch_->add_step({.step = steps_,
                     .time = step.time,
                     .own_ns = step.time.length() - aside.validation_ns - aside.checkpoints_ns});

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/injected/fetch_log.h"
 #include "capture/injected/iterations.h"
 #include "capture/injected/logged_calls.h"
 #include "capture/injected/loop_watch.h"
@@ -27,6 +28,7 @@ class StepCutter {
   void set_thread(std::shared_ptr<detail::ThreadLog> thread) { thread_ = std::move(thread); }
   /// Null until one is set, and if another profiler has taken over.
   [[nodiscard]] const std::shared_ptr<detail::ThreadLog>& thread() const { return thread_; }
+  FetchLog& fetches() { return fetches_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
   /// The budget chooses the steps to record, so most have no operators to show where they end.
@@ -78,6 +80,7 @@ class StepCutter {
   bool has_guessed_start_ = false;  ///< `start_ns_` is that of a first step that was too long.
   LoggedCalls tail_;                ///< What an iteration runs after its last update.
   std::vector<Aside> asides_;
+  FetchLog fetches_;
   std::map<std::string, std::int64_t> rules_;  ///< How many of the first steps each describes.
 };
 

@@ -97,6 +97,9 @@ void StepFinder::end(const Sighting& sighting) {
   const Interval time = sighting.time;
   watch_->end(sighting.sign, time.end_ns);
   fetch_ns_.reset();
+  if (sighting.sign == Sign::fetch) {
+    cutter_.fetches().add(time);
+  }
   if (sighting.sign == Sign::update && !sighting.has_failed) {
     has_optimizer_ = true;
     // One that ran a closure has the forward and the backward pass inside it.

@@ -33,6 +33,10 @@ class StepFinder {
   void begin(const Sighting& sighting);
   void end(const Sighting& sighting);
   void note(const Sighting& sighting);
+  /// For the fetch that has just ended.
+  void count_batch(std::int64_t samples, std::int64_t tokens) {
+    cutter_.fetches().count(samples, tokens);
+  }
   void begin_first_marker(std::int64_t now_ns);
   void end_marker(detail::Interval time);
 

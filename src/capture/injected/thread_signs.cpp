@@ -201,6 +201,14 @@ void end_sign(Sign sign, std::uintptr_t optimizer, bool has_failed) {
   }
 }
 
+void count_batch(std::int64_t samples, std::int64_t tokens) {
+  if (const ThreadSigns::Open& fetch = open_sign(Sign::fetch); fetch.depth == 0 && fetch.is_told) {
+    attempt(own_process(), [&](InjectedRun& run) {
+      run.with_steps([&](StepFinder& steps) { steps.count_batch(samples, tokens); });
+    });
+  }
+}
+
 void note_sign(Sign sign) {
   constexpr std::int64_t kLongestWakeNs = 200'000;
   if (own_signs.depth > 0) {

@@ -51,7 +51,7 @@ class KinetoEngine final : public OperatorSource {
                void (*on_thread_exit)())
       : recorder_(&recorder),
         device_(device),
-        replay_(recorder, wanted.has_flops),
+        replay_(recorder, wanted.counts_flops),
         config_(stock_impl::ProfilerState::KINETO, wanted.has_shapes, wanted.has_memory,
                 wanted.has_stacks),
         on_thread_exit_(on_thread_exit) {

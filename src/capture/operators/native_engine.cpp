@@ -16,7 +16,7 @@ class NativeEngine final : public OperatorSource {
       : recorder_(&recorder),
         models_(std::move(models)),
         settings_{.with_shapes = wanted.has_shapes,
-                  .counts_work = wanted.has_flops,
+                  .counts_work = wanted.counts_flops,
                   .finds_sites = wanted.has_stacks,
                   .tells_cupti = echoes.to_cupti,
                   .nvtx_layers = echoes.to_nvtx ? models_->names() : nullptr} {

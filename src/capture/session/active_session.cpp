@@ -150,6 +150,12 @@ bool has_active_session() {
   return session && session->is_running();
 }
 
+void time_compilation(bool begins) {
+  if (const std::shared_ptr<Session> session = active_session(false)) {
+    session->time_compilation(begins);
+  }
+}
+
 void orphan_active_session() {
   const std::scoped_lock lock(fork_safe_mutex());
   slot().orphaned = true;

@@ -19,6 +19,9 @@ std::shared_ptr<Session> start_active_session(const ProfilingOptions& options,
 
 [[nodiscard]] bool has_active_session();
 
+/// Tells the running session, if there is one.
+void time_compilation(bool begins);
+
 /// For a session whose owner is gone but which only another thread may stop: the next start or
 /// exit on that thread stops it.
 void orphan_active_session();

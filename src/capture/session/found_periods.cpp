@@ -65,6 +65,7 @@ void Session::end_found_step(const FoundStep& step) {
   }
   timer_.begin_step(step.time.start_ns);
   timer_.set_aside_validation(step.validation_ns);
+  timer_.add_figures(step_num_, step.figures);
   advance(plan_.ask(plan_.steps_done() + 1), step.time.end_ns, true);
   if (plan_.records()) {
     if (!sources_.is_observing()) {
@@ -89,6 +90,7 @@ void Session::end_request(StepLog::Timed request, std::int64_t start_ns, bool is
   if (is_recorded) {
     sources_.count_request();
     ++whole_steps_recorded_;
+    look_for_gpu();
   }
   // `stepscope capture` counts recorded requests, and its files begin and end where the logs are
   // cut.
@@ -189,9 +191,15 @@ void Session::set_saving(bool is_saving) {
   }
 }
 
-void Session::add_pass(std::int64_t time_ns) {
+void Session::add_pass(Interval time) {
   if (const auto lock = enter()) {
-    timer_.add_pass(std::max<std::int64_t>(step_num_ - 1, 0), time_ns);
+    timer_.add_pass(std::max<std::int64_t>(step_num_ - 1, 0), time);
+  }
+}
+
+void Session::add_checkpoint(Interval time) {
+  if (const auto lock = enter()) {
+    timer_.add_checkpoint(time);
   }
 }
 

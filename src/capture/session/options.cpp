@@ -116,8 +116,14 @@ void check_options(const ProfilingOptions& options) {
     refuse(!is_fraction, budget + "; use a fraction above 0 and up to 1, as in 0.01 for 1%");
   }
   check_peak(options.peak);
-  refuse(!options.with_flops && options.peak.flops_per_second + options.peak.bytes_per_second > 0,
-         "peak is for the figures of with_flops, which is not set");
+  refuse(!options.with_flops && !options.with_mfu &&
+             options.peak.flops_per_second + options.peak.bytes_per_second > 0,
+         "peak is for the figures of with_flops or with_mfu, and neither is set");
+  refuse(options.with_mfu && !options.record_shapes && !options.with_flops,
+         "with_mfu counts FLOPs from shapes, and record_shapes is off; turn that on");
+  refuse(!options.prometheus_file.empty() && !options.prometheus_file.has_filename(),
+         "prometheus_file \"" + printable(options.prometheus_file.string()) +
+             R"(" names no file; give one such as "train.prom")");
   refuse(options.with_stack && !is_python_process() && uses_kineto(describe_options(options)),
          "with_stack finds C++ call sites only with the native engine; use Engine::native");
   check_sample_rate(options.sample_rate, "sample_rate");
@@ -195,7 +201,8 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .command_id = options.run_command ? options.run_command->id : "",
           .job_id = find_job_id(),
           .language = is_python_process() ? kPython : kCpp,
-          .has_requests = options.run_command && options.run_command->has_requests};
+          .has_requests = options.run_command && options.run_command->has_requests,
+          .counts_flops = options.with_flops || options.with_mfu};
 }
 
 }  // namespace stepscope::detail

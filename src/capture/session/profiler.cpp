@@ -181,6 +181,17 @@ void Profiler::end_checkpoint() {
   }
 }
 
+void Profiler::count(std::string_view name, double amount) {
+  if (const auto current = session()) {
+    current->count(name, amount);
+  }
+}
+
+std::map<std::string, double> Profiler::take_metrics() {
+  const auto current = session();
+  return current ? current->take_metrics() : std::map<std::string, double>();
+}
+
 void Profiler::toggle_collection(bool enable) {
   const auto current = session();
   if (!current || !current->is_inherited()) {

@@ -7,6 +7,14 @@ namespace stepscope {
 
 using detail::RangeKind;
 
+namespace {
+
+std::int64_t nanoseconds_in(std::chrono::duration<double> time) {
+  return round<std::chrono::nanoseconds>(time).count();
+}
+
+}  // namespace
+
 void ProfilerDriver::start(std::int64_t first_step) {
   session_ = profiler_->start_session(true, first_step);
 }
@@ -28,6 +36,30 @@ void ProfilerDriver::add_system_sample(std::int64_t step, std::map<std::string, 
   if (session_) {
     session_->add_system_sample({.step = step, .figures = std::move(figures)});
   }
+}
+
+void ProfilerDriver::add_figures(const StepFigures& figures) {
+  if (session_) {
+    session_->add_figures(figures);
+  }
+}
+
+void ProfilerDriver::add_checkpoint_time(std::chrono::duration<double> time) {
+  if (session_) {
+    session_->add_hook_checkpoint(nanoseconds_in(time));
+  }
+}
+
+std::map<std::string, double> ProfilerDriver::metrics_of(std::chrono::duration<double> time,
+                                                         const StepFigures& figures) const {
+  detail::StepSums step{.steps = 1, .time_ns = nanoseconds_in(time)};
+  if (figures.data_wait) {
+    step.data_wait_ns = nanoseconds_in(*figures.data_wait);
+  }
+  for (const Count& count : figures.counts) {
+    step.counts.add(count.name, count.amount);
+  }
+  return session_ ? session_->metrics_of(step) : std::map<std::string, double>();
 }
 
 void ProfilerDriver::end_fetch() {

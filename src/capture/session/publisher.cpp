@@ -47,6 +47,12 @@ Publisher::Publisher(const ProfilingOptions& options, const Subject& subject)
       schedule_(options.overhead_budget && !options.run_command) {}
 
 void Publisher::open(const ProfilingOptions& options, const RunInfo& run) {
+  if (!options.prometheus_file.empty()) {
+    prometheus_.emplace(options.prometheus_file);
+    if (!command_) {  // There, this process may be a launcher, and its rank is not known yet.
+      prometheus_->write(*summary(RunState::running));
+    }
+  }
   if (options.store) {
     job_.emplace(options);
   }
@@ -63,7 +69,7 @@ void Publisher::open(const ProfilingOptions& options, const RunInfo& run) {
   } else {
     schedule_.note_taken(clock_.now(), 0, progress());
   }
-  if (output_ || job_) {
+  if (output_ || job_ || prometheus_) {
     // A signal waits for the answer to a request, so requests are looked for more often.
     watcher_.emplace([this] { refresh_overdue_summary(); },
                      std::chrono::milliseconds(command_ ? 100 : 250));
@@ -72,6 +78,9 @@ void Publisher::open(const ProfilingOptions& options, const RunInfo& run) {
 
 void Publisher::close(RunState state, std::int64_t open_step) {
   watcher_.reset();
+  if (prometheus_ && (!command_ || subject_->progress().steps > 0)) {
+    prometheus_->refresh(*summary(state));
+  }
   if (job_) {
     job_->close(summary(state));
   }
@@ -161,6 +170,9 @@ void Publisher::refresh_summary() {
     watcher_->post([this, summary] {
       if (summary.get() && job_) {
         job_->offer(summary.get());
+      }
+      if (summary.get() && prometheus_ && (!command_ || summary.get()->steps > 0)) {
+        prometheus_->refresh(*summary.get());
       }
       watcher_cpu_ns_ = thread_cpu_ns();
     });

@@ -16,13 +16,15 @@
 #include "base/background_thread.h"
 #include "base/clock.h"
 #include "capture/job/job_exchange.h"
+#include "capture/session/prometheus_file.h"
 #include "capture/session/summary_schedule.h"
 #include "run_folder/run_output.h"
 
 namespace stepscope::detail {
 
-/// Sends a session's traces and summaries to its run folder and to the job's store, and keeps the
-/// summary up to date. The session's lock must be held for each call, except where one says not.
+/// Sends a session's traces and summaries to its run folder, the job's store and Prometheus, and
+/// keeps the summary up to date. The session's lock must be held for each call, except where one
+/// says not.
 class Publisher {
  public:
   /// What it needs of its session.
@@ -90,6 +92,7 @@ class Publisher {
   std::optional<JobExchange> job_;
   mutable std::mutex output_mutex_;  ///< Segments come from the accounting's thread.
   std::optional<RunOutput> output_;
+  std::optional<PrometheusFile> prometheus_;  ///< The watcher's, while there is one.
   SummarySchedule schedule_;
   std::int64_t copying_ns_ = 0;
   std::atomic<std::int64_t> watcher_cpu_ns_{0};

@@ -29,9 +29,11 @@ Scope Scope::compilation() {
   callbacks.callbacks_.push_back(
       {[](const at::RecordFunction& /*function*/) -> std::unique_ptr<at::ObserverContext> {
          ++detail::open_compilations;
+         detail::time_compilation(true);
          return nullptr;
        },
        [](const at::RecordFunction& /*function*/, at::ObserverContext* /*context*/) {
+         detail::time_compilation(false);
          --detail::open_compilations;
        }});
   scope.range_ = std::make_unique<at::RecordFunction>(std::move(callbacks));

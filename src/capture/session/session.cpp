@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/resident_memory.h"
 #include "capture/session/options.h"
 #include "capture/session/process.h"
 
@@ -172,7 +173,7 @@ void Session::begin_span(RangeKind kind, std::string_view name) {
   if (is_running()) {
     samples_.begin_span(kind, name);
   }
-  if (kind == RangeKind::hook && name == kCheckpointPhase) {
+  if (name == kCheckpointPhase) {
     time_checkpoint(true);
   }
   mark_span(Mark::Type::open_span, kind, name);
@@ -180,7 +181,7 @@ void Session::begin_span(RangeKind kind, std::string_view name) {
 
 void Session::end_span(RangeKind kind, std::string_view name) {
   mark_span(Mark::Type::close_span, kind, name);
-  if (kind == RangeKind::hook && name == kCheckpointPhase) {
+  if (name == kCheckpointPhase) {
     time_checkpoint(false);
   }
   if (is_running()) {
@@ -231,6 +232,8 @@ bool Session::end_recording() {
     return false;
   }
   running_ = false;
+  timer_.end_run(clock_.now());
+  last_peak_resident_bytes_ = peak_resident_bytes();
   nvtx_.end_all();
   publisher_.with_output([](RunOutput& output) { output.stop_skipping(); });
   const Period period = period_.exchange(Period::none);
@@ -332,15 +335,19 @@ std::unique_lock<std::mutex> Session::lock_while_running() const {
 }
 
 std::unique_lock<std::mutex> Session::enter(bool wanted) const {
-  if (!wanted || !is_running()) {
+  auto lock = wanted ? enter_from_any_thread() : std::unique_lock<std::mutex>();
+  if (lock) {
+    sources_.check_thread();
+  }
+  return lock;
+}
+
+std::unique_lock<std::mutex> Session::enter_from_any_thread() const {
+  if (!is_running()) {
     return {};
   }
   std::unique_lock lock(mutex_);
-  if (!running_) {
-    return {};
-  }
-  sources_.check_thread();
-  return lock;
+  return running_ ? std::move(lock) : std::unique_lock<std::mutex>();
 }
 
 void Session::mark_span(Mark::Type type, RangeKind kind, std::string_view name) {
@@ -377,6 +384,7 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
   if (last_step_recorded_) {
     recorded_anything_ = output_holds_trace_ = true;
     ++whole_steps_recorded_;
+    look_for_gpu();
     publisher_.with_output([&](RunOutput& output) {
       output.describe_step(
           {.number = step_num_ - 1, .time_ns = time_ns, .has_validation = time.validation_ns > 0});
@@ -433,6 +441,7 @@ RowSnapshot Session::copy_to(ProfileData& data, bool with_events, Cycles cycles)
     rows.forget_setup();
   }
   data.step_log = timer_.log();
+  report_throughput_to(data);
   data.step_rule = step_rule_;
   data.as_of_ns = Clock::unix_now() - sources_.run().unix_offset_ns;
   if (was_rationed_ && plan_.steps_done() == 0) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,6 +17,7 @@
 #include "capture/cupti/nvtx_marks.h"
 #include "capture/job/rank.h"
 #include "capture/session/cycle_tracker.h"
+#include "capture/session/figure_cache.h"
 #include "capture/session/publisher.h"
 #include "capture/session/session_samples.h"
 #include "capture/session/sources.h"
@@ -35,6 +37,7 @@ struct FoundStep {
   std::shared_ptr<ThreadLog> thread{};
   std::int64_t validation_ns = 0;  ///< Inside it.
   bool is_prompt = false;          ///< Its thread has run no operator since it ended.
+  StepFigures figures{};
 };
 
 /// One run of a profiler, from start to stop. It asks its plan which steps to record, and passes
@@ -77,6 +80,17 @@ class Session final : Publisher::Subject {
   void begin_validation();
   void end_validation(bool next_follows);
 
+  // These are in session_throughput.cpp.
+  void count(std::string_view name, double amount);
+  /// Of the open step.
+  void add_figures(const StepFigures& figures);
+  /// For a hook that has just spent this long saving.
+  void add_hook_checkpoint(std::int64_t time_ns);
+  void time_compilation(bool begins);
+  [[nodiscard]] std::map<std::string, double> metrics_of(const StepSums& sums);
+  /// As `Profiler::take_metrics`.
+  [[nodiscard]] std::map<std::string, double> take_metrics();
+
   // For `stepscope run`, in place of the calls above. Its periods follow one another with no gap,
   // and what each was is known only at its end, or later. These are in found_periods.cpp.
   /// The set-up has lasted `so_far_ns` already, in a process that was not profiled from its start.
@@ -102,7 +116,8 @@ class Session final : Publisher::Subject {
   void close_period_of_pass(std::int64_t now_ns, const std::shared_ptr<ThreadLog>& thread);
   void set_validating(bool is_validating, std::int64_t now_ns);
   void set_saving(bool is_saving);
-  void add_pass(std::int64_t time_ns);
+  void add_pass(Interval time);
+  void add_checkpoint(Interval time);
   void add_other_times(const OtherTimes& times);
   void set_step_rule(std::string rule);
   [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const { return sources_.logs(); }
@@ -133,6 +148,8 @@ class Session final : Publisher::Subject {
 
   /// Holds the lock if the session is running and `wanted`.
   [[nodiscard]] std::unique_lock<std::mutex> enter(bool wanted = true) const;
+  /// The same, for what does not touch the engine.
+  [[nodiscard]] std::unique_lock<std::mutex> enter_from_any_thread() const;
   void mark_span(Mark::Type type, RangeKind kind, std::string_view name);
   /// True if a cycle has ended.
   bool advance(ProfilerAction next_action, std::int64_t end_ns, bool next_follows);
@@ -147,6 +164,9 @@ class Session final : Publisher::Subject {
   void tell_output(std::function<void(RunOutput&)> action);
   RowSnapshot copy_to(ProfileData& data, bool with_events, Cycles cycles) const;
   [[nodiscard]] std::string why_empty() const;
+  std::map<std::string, double> named_metrics(const StepSums& sums);
+  void look_for_gpu();
+  void report_throughput_to(ProfileData& data) const;
 
   const std::int64_t start_ns_ = Clock::steady_now();
   const Clock clock_ = Clock::calibrated();
@@ -180,6 +200,11 @@ class Session final : Publisher::Subject {
   bool output_holds_trace_ = false;
   bool files_closed_ = false;
   std::int64_t whole_steps_recorded_ = 0;
+
+  FigureCache figures_;
+  StepSums taken_steps_;  ///< Those that `take_metrics` has covered.
+  std::string gpu_;
+  std::int64_t last_peak_resident_bytes_ = 0;  ///< When it stopped running.
 
   std::string step_rule_;
   std::int64_t whole_since_ns_ = kStillOpen;  ///< Since then, every operator has been recorded.

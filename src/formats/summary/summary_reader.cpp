@@ -11,6 +11,7 @@
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
 #include "formats/samples_json.h"
+#include "formats/summary/run_sums_json.h"
 #include "formats/summary/summary_figures.h"
 #include "formats/summary/totals_json.h"
 
@@ -258,6 +259,7 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   data.unbudgeted_cost_ns = std::min(time_in(member_of(unbudgeted, "cost_ns")), data.cost_ns);
   data.step_log = step_log_from(heading["step_times"]);
   data.step_log.other = other_times_from(heading["other_times"]);
+  read_run_sums(heading, data);
   data.step_rule = text_in(heading["step_rule"]);
   read_losses(heading, data);
   read_attribution(heading, data);

@@ -11,6 +11,7 @@
 #include "base/text_buffer.h"
 #include "formats/json_fields.h"
 #include "formats/samples_json.h"
+#include "formats/summary/run_sums_json.h"
 #include "formats/summary/totals_json.h"
 #include "tables/lines.h"
 #include "tables/memory_json.h"
@@ -96,6 +97,7 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   heading["writing_ns"] = data.writing_ns;
   heading["step_times"] = step_times_json(data.step_log);
   heading["other_times"] = other_times_json(data.step_log.other);
+  write_run_sums(heading, data);
   if (!data.step_rule.empty()) {
     heading["step_rule"] = valid_utf8(data.step_rule);
   }

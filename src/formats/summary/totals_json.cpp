@@ -113,6 +113,7 @@ void write_totals(Json& heading, const StepTotals& totals) {
                          {"device", device_json(totals.device)},
                          {"first_step_device", device_json(totals.first_step_device)},
                          {"collectives", collectives_json(totals.collectives)},
+                         {"flops", totals.flops},
                          {"validation_nodes", totals.validation_nodes},
                          {"validation_runs_backward", totals.validation_runs_backward}};
 }
@@ -128,7 +129,8 @@ void read_totals(const JsonValue& heading, ProfileData& data) {
       .first_step_device = device_from(member_of(evidence, "first_step_device")),
       .collectives = collectives_from(member_of(evidence, "collectives")),
       .validation_nodes = count_in(member_of(evidence, "validation_nodes")),
-      .validation_runs_backward = is_set(member_of(evidence, "validation_runs_backward"))};
+      .validation_runs_backward = is_set(member_of(evidence, "validation_runs_backward")),
+      .flops = amount_in(member_of(evidence, "flops"))};
 }
 
 }  // namespace stepscope::detail

@@ -6,15 +6,31 @@ Backward passes and `no_grad` need nothing here, since the shim sees them in Lib
 import contextlib
 import ctypes
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import _stepscope_watch
 import torch
+from _stepscope_batches import LOSS_NAMES, UNKNOWN, count_batch
 from torch._compile import _disable_dynamo
 from torch.compiler import is_compiling
 from torch.utils.data import dataloader
+
+
+# The methods through which frameworks log their metrics, with the modules that define them.
+_LOGGERS = (
+    ("transformers.trainer", "Trainer.log"),
+    *(
+        (
+            f"{package}.trainer.connectors.logger_connector.logger_connector",
+            "_LoggerConnector.log_metrics",
+        )
+        for package in ("lightning.pytorch", "pytorch_lightning")
+    ),
+)
+_NO_BATCH = (UNKNOWN, UNKNOWN)
 
 
 class _ThreadState(threading.local):
@@ -30,10 +46,11 @@ class Signs:
         library = ctypes.PyDLL(library_name)
         self._find = library.stepscope_injected_find_sign
         self._note = library.stepscope_injected_note
-        for make in (library.stepscope_injected_make_begin, library.stepscope_injected_make_end):
-            make.restype = ctypes.py_object
-        self._begin = library.stepscope_injected_make_begin()
-        self._end = library.stepscope_injected_make_end()
+        self._begin, self._end, self._count = (
+            ctypes.PYFUNCTYPE(ctypes.py_object)((f"stepscope_injected_make_{name}", library))()
+            for name in ("begin", "end", "count")
+        )
+        self._log_loss = library.stepscope_injected_log_loss
         self._sync_layers = sync_layers
         self._start = start
         self._was_recording = True
@@ -48,7 +65,7 @@ class Signs:
         # It is the optimizer's turn even if the scaler skips the update, as after an overflow.
         scaler.step = self._updating(scaler.step, optimizer_at=1)
         loader.__iter__ = self._lasting(b"pass", loader.__iter__)
-        iterator.__next__ = self._lasting(b"fetch", iterator.__next__)
+        iterator.__next__ = self._fetching(iterator.__next__)
         optimizer.zero_grad = self._lasting(b"zero_grad", optimizer.zero_grad)
         module.zero_grad = self._lasting(b"zero_grad", module.zero_grad)
         module.train = self._switching_mode(module.train)
@@ -57,6 +74,8 @@ class Signs:
         _stepscope_watch.surround(
             "transformers.trainer", "Trainer.get_batch_samples", lambda _: self._during(b"loading")
         )
+        for module_name, path in _LOGGERS:
+            _stepscope_watch.surround(module_name, path, self._logging)
 
     def _after_making(self, patch: Callable[[Any], None]) -> Callable[[Any], None]:
         """torch's own hooks run inside its `Optimizer.step` range, too early to end a step."""
@@ -119,6 +138,45 @@ class Signs:
                     self._sync_layers()
 
         return lasting
+
+    def _fetching(self, fetch: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """As `_lasting`, and it counts the batch."""
+        sign = self._find(b"fetch")
+
+        @functools.wraps(fetch)
+        def fetching(iterator: Any) -> Any:
+            if is_compiling():
+                return fetch(iterator)
+            has_failed, counts = True, _NO_BATCH
+            self._begin(sign)
+            try:
+                batch = fetch(iterator)
+                has_failed, counts = False, count_batch(batch)
+                return batch
+            finally:
+                if self._end(sign, 0, has_failed):
+                    self._sync_layers()
+                # accelerate fetches one batch ahead of the one that it hands out.
+                if sys._getframe(1).f_globals.get("__name__") == "accelerate.data_loader":
+                    state = vars(iterator)
+                    counts, state["_stepscope_ahead"] = (
+                        state.get("_stepscope_ahead", _NO_BATCH),
+                        counts,
+                    )
+                self._count(*counts)
+
+        return fetching
+
+    @contextlib.contextmanager
+    def _logging(self, arguments: tuple[Any, ...]) -> Iterator[None]:
+        """The arguments are the logger and its metrics."""
+        yield
+        metrics = arguments[1] if len(arguments) > 1 else {}
+        # At its end, Transformers logs the whole run's mean as "train_loss".
+        if "train_runtime" not in metrics:
+            with contextlib.suppress(Exception):  # There may be no loss, or one that is no number.
+                loss = next(metrics[name] for name in LOSS_NAMES if name in metrics)
+                self._log_loss(ctypes.c_double(float(loss)))
 
     def _switching_mode(self, switch: Callable[[Any, bool], Any]) -> Callable[..., Any]:
         train_mode, eval_mode = self._find(b"train_mode"), self._find(b"eval_mode")

@@ -1,0 +1,51 @@
+#include "capture/injected/fetch_log.h"
+
+#include <chrono>
+
+#include "loop/counts.h"
+
+namespace stepscope::injected {
+
+void FetchLog::add(detail::Interval time) {
+  // A long evaluation ends no step. Only its first and its last fetches can be a step's.
+  if (constexpr std::ptrdiff_t kKeptAtEachEnd = 4096; std::ssize(fetches_) >= 3 * kKeptAtEachEnd) {
+    fetches_.erase(fetches_.begin() + kKeptAtEachEnd, fetches_.end() - kKeptAtEachEnd);
+  }
+  fetches_.push_back({.time = time});
+  has_loader_ = true;
+}
+
+void FetchLog::count(std::int64_t samples, std::int64_t tokens) {
+  if (!fetches_.empty()) {
+    fetches_.back().amounts = {samples, tokens};
+  }
+}
+
+void FetchLog::forget(detail::Interval time) {
+  std::erase_if(fetches_, [&](const Fetch& fetch) {
+    return fetch.time.end_ns > time.start_ns && fetch.time.start_ns < time.end_ns;
+  });
+}
+
+StepFigures FetchLog::take(detail::Interval step) {
+  constexpr std::array kNames{"samples", "tokens"};
+  std::chrono::nanoseconds wait{};
+  counts_.clear();
+  std::erase_if(fetches_, [&](const Fetch& fetch) {
+    if (fetch.time.start_ns >= step.end_ns) {
+      return false;
+    }
+    if (fetch.time.end_ns > step.start_ns) {
+      wait += std::chrono::nanoseconds(fetch.time.length());
+      for (std::size_t index = 0; index < kNames.size(); ++index) {
+        if (fetch.amounts[index] >= 0) {
+          detail::add_count(counts_, kNames[index], static_cast<double>(fetch.amounts[index]));
+        }
+      }
+    }
+    return true;
+  });
+  return {.counts = counts_, .data_wait = has_loader_ ? std::optional(wait) : std::nullopt};
+}
+
+}  // namespace stepscope::injected

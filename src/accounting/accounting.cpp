@@ -33,13 +33,15 @@ const EventRecord* span_at(Ranges spans, std::int64_t time_ns) {
 
 /// Of training. A pass that `stepscope run` found is known only by its span.
 double flops_in(const Batch& batch) {
-  const std::vector<const EventRecord*> passes = spans_of(batch, RangeKind::validation);
+  std::optional<std::vector<const EventRecord*>> passes;
   double flops = 0;
   for (const ThreadRecords& thread : batch.threads) {
     for (const EventRecord* range : thread.begun) {
-      const Key& key = *range->key;
-      if (key.work && !key.in_validation && span_at(passes, range->start_ns) == nullptr) {
-        flops += key.work->flops;
+      if (const Key& key = *range->key; key.work && !key.in_validation) {
+        if (!passes) {
+          passes = spans_of(batch, RangeKind::validation);
+        }
+        flops += span_at(*passes, range->start_ns) == nullptr ? key.work->flops : 0;
       }
     }
   }
@@ -56,9 +58,7 @@ void add_allocations(AllocationsByThread& lists, std::span<const AllocationRecor
 }
 
 Accounting::Accounting(const RunInfo& run)
-    : as_torch_(run.source == Source::torch_trace),
-      counts_flops_(run.counts_flops || run.source != Source::capture),
-      memory_(run) {}
+    : as_torch_(run.source == Source::torch_trace), memory_(run) {}
 
 void Accounting::add(const Batch& batch, Accounts& accounts) {
   phases_.add(batch);
@@ -71,7 +71,7 @@ void Accounting::add(const Batch& batch, Accounts& accounts) {
   }
   memory_.add(batch, makers);
 
-  const double flops = batch.step && counts_flops_ ? step_flops_ + flops_in(batch) : 0;
+  const double flops = batch.step ? step_flops_ + flops_in(batch) : 0;
   step_flops_ = batch.step && !batch.step->ends ? flops : 0;
   if (batch.step && batch.step->ends && batch.step->counts) {
     accounts.totals.flops += flops;

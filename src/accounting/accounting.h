@@ -48,7 +48,6 @@ class STEPSCOPE_API Accounting {
   void add_work(const Batch& batch, RowTable& rows);
 
   bool as_torch_;
-  bool counts_flops_;
   double step_flops_ = 0;  ///< In the earlier batches of the open step.
   PhaseSplitter phases_;
   CollectiveTimer collectives_;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <stepscope/export.h>
-
 #include <string>
 
 #include "analysis/throughput/throughput.h"
@@ -10,7 +8,7 @@
 namespace stepscope::detail {
 
 /// In Prometheus's text format. Counters cover the whole run, and gauges the `recent` steps.
-STEPSCOPE_API std::string prometheus_text(const ProfileData& data, const StepSums& recent,
-                                          const std::string& run_name);
+std::string prometheus_text(const ProfileData& data, const StepSums& recent,
+                            const std::string& run_name);
 
 }  // namespace stepscope::detail

@@ -98,7 +98,7 @@ void StepFinder::end(const Sighting& sighting) {
   watch_->end(sighting.sign, time.end_ns);
   fetch_ns_.reset();
   if (sighting.sign == Sign::fetch) {
-    cutter_.fetches().add(time);
+    cutter_.fetches().add(time, sighting.has_failed);
   }
   if (sighting.sign == Sign::update && !sighting.has_failed) {
     has_optimizer_ = true;

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "accounting/row_snapshot.h"
+#include "analysis/render/prometheus_file.h"
 #include "base/background_thread.h"
 #include "base/clock.h"
 #include "capture/job/job_exchange.h"
-#include "capture/session/prometheus_file.h"
 #include "capture/session/summary_schedule.h"
 #include "run_folder/run_output.h"
 

@@ -167,16 +167,15 @@ class Signs:
 
         return fetching
 
-    @contextlib.contextmanager
-    def _logging(self, arguments: tuple[Any, ...]) -> Iterator[None]:
+    def _logging(self, arguments: tuple[Any, ...]) -> contextlib.nullcontext[None]:
         """The arguments are the logger and its metrics."""
-        yield
         metrics = arguments[1] if len(arguments) > 1 else {}
         # At its end, Transformers logs the whole run's mean as "train_loss".
-        if "train_runtime" not in metrics:
+        if "total_flos" not in metrics:
             with contextlib.suppress(Exception):  # There may be no loss, or one that is no number.
                 loss = next(metrics[name] for name in LOSS_NAMES if name in metrics)
                 self._log_loss(ctypes.c_double(float(loss)))
+        return contextlib.nullcontext()
 
     def _switching_mode(self, switch: Callable[[Any, bool], Any]) -> Callable[..., Any]:
         train_mode, eval_mode = self._find(b"train_mode"), self._find(b"eval_mode")

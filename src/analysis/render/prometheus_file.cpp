@@ -1,4 +1,4 @@
-#include "capture/session/prometheus_file.h"
+#include "analysis/render/prometheus_file.h"
 
 #include <cstdio>
 #include <exception>

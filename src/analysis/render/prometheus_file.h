@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stepscope/export.h>
+
 #include <filesystem>
 
 #include "analysis/throughput/throughput.h"
@@ -8,7 +10,7 @@
 namespace stepscope::detail {
 
 /// Keeps a Prometheus text file up to date with a session's summaries. Calls must not overlap.
-class PrometheusFile {
+class STEPSCOPE_API PrometheusFile {
  public:
   explicit PrometheusFile(const std::filesystem::path& path) : path_(absolute(path)) {}
 

@@ -132,7 +132,7 @@ def test_distilgpt2_has_the_flops_that_torch_counts():
     for row in rank["work"]["operators"]:
         ours[row["op"]] += row["flops"]
     # torch sees the products inside attention, where we count the outer operator.
-    ours["aten::bmm"] += ours.pop("aten::_scaled_dot_product_attention_math")
+    ours["aten::bmm"] += ours.pop("aten::scaled_dot_product_attention")
     assert expected.keys() == {"aten::mm", "aten::addmm", "aten::bmm"}
     assert {op: ours[op] for op in expected} == expected
     throughput = rank["throughput"]

@@ -55,6 +55,18 @@ std::map<std::string, double> weighted_times_ns(const PhaseTotals& usual, const 
   return times_ns;
 }
 
+/// How much longer some calls take in a mean step than in a recorded one. None unless they are
+/// timed in all steps.
+std::optional<double> drift_ns(const StepLog& log, std::int64_t TimedCalls::* calls) {
+  if (log.recorded_calls.steps == 0 || log.calls.steps == 0 || log.calls.*calls == 0) {
+    return std::nullopt;
+  }
+  const auto mean_ns = [&](const TimedCalls& sum) {
+    return static_cast<double>(sum.*calls) / static_cast<double>(sum.steps);
+  };
+  return mean_ns(log.calls) - mean_ns(log.recorded_calls);
+}
+
 }  // namespace
 
 PhaseTotals with_sampled_loading(PhaseTotals recorded, const SampleSets& samples) {
@@ -97,17 +109,31 @@ PhaseTotals phases_of_all_steps(const ProfileData& data) {
   const Statistics& all = data.step_log.statistics;
   std::map<std::string, double> times_ns = weighted_times_ns(
       totals, data.totals.early_phases, all.count - data.totals.first_step_phases.steps);
+  const auto steps = static_cast<double>(totals.steps);
+  const double whole_ns =
+      static_cast<double>(all.total_ns) / static_cast<double>(all.count) * steps;
+  std::vector<double*> timed;
   std::vector<double*> observed;
   std::vector<double*> waits;
+  double timed_ns = 0;
   for (auto& [name, time_ns] : times_ns) {
+    const auto* calls = std::ranges::find(kTimedCalls, name, [](auto& each) { return each.first; });
+    const auto drift =
+        calls != kTimedCalls.end() ? drift_ns(data.step_log, calls->second) : std::nullopt;
     const bool is_wait = name == name_of(Phase::data) || name == name_of(Phase::communication);
-    if (name != kValidationName) {
+    if (drift) {
+      time_ns = std::max(static_cast<double>(totals.time_ns.at(name)) + (*drift * steps), 0.0);
+      timed_ns += time_ns;
+      timed.push_back(&time_ns);
+    } else if (name != kValidationName) {
       (is_wait ? waits : observed).push_back(&time_ns);
     }
   }
-  fit_to_all_steps(observed, waits,
-                   static_cast<double>(all.total_ns) / static_cast<double>(all.count) *
-                       static_cast<double>(totals.steps));
+  const bool has_rest = timed_ns < whole_ns && !(observed.empty() && waits.empty());
+  fit_to_all_steps(observed, waits, has_rest ? whole_ns - timed_ns : 0);
+  if (!has_rest) {
+    fit_to_all_steps({}, timed, whole_ns);
+  }
   for (auto& [name, time_ns] : totals.time_ns) {
     time_ns = std::llround(times_ns.at(name));
   }

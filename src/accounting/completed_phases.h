@@ -18,7 +18,8 @@ PhaseTotals completed_phases(PhaseTotals recorded, const ProfileData& data);
 void fit_to_all_steps(std::span<double* const> observed, std::span<double* const> waits,
                       double wanted);
 
-/// The recorded phases, weighted and fitted so. Only where `has_faster_steps`.
+/// The recorded phases, brought up to date with the calls that are timed in all steps. The rest are
+/// weighted and fitted as above. Only where `has_faster_steps`.
 PhaseTotals phases_of_all_steps(const ProfileData& data);
 
 }  // namespace stepscope::detail

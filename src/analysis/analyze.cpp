@@ -37,8 +37,13 @@ void add_means(RankAnalysis& rank, const Timeline& timeline) {
       mean_of_steps(std::span(rank.steps).first(count), weigh_steps(data, timeline.steps));
   if (StepParts& parts = mean.parts_us; has_faster_steps(data) && timeline.work().empty()) {
     parts.total = data.step_log.history().mean;
-    fit_to_all_steps(std::array{&parts.cpu_exec, &parts.runtime, &parts.other},
-                     std::array{&parts.data_loader, &parts.communication}, parts.total);
+    const std::array observed{&parts.cpu_exec, &parts.runtime, &parts.other};
+    if (const TimedCalls& calls = data.step_log.calls; calls.steps > 0 && calls.data_ns > 0) {
+      parts.data_loader = std::min(to_microseconds(calls.data_ns / calls.steps), parts.total);
+      fit_to_all_steps(observed, std::array{&parts.communication}, parts.total - parts.data_loader);
+    } else {
+      fit_to_all_steps(observed, std::array{&parts.data_loader, &parts.communication}, parts.total);
+    }
   }
   rank.mean_step_us = mean.parts_us;
   const bool knows_more =

@@ -77,6 +77,8 @@ void add_sums(StepLog& log, const StepLog& more) {
   for (const auto& [name, amount] : more.counts.sums()) {
     log.counts.add(name, amount);
   }
+  log.calls += more.calls;
+  log.recorded_calls += more.recorded_calls;
   if (more.data_wait_ns) {
     log.data_wait_ns = log.data_wait_ns.value_or(0) + *more.data_wait_ns;
   }
@@ -94,6 +96,14 @@ void OtherTimes::add(const OtherTimes& more) {
   validation += more.validation;
   checkpoints += more.checkpoints;
   checkpoints_between_steps_ns += more.checkpoints_between_steps_ns;
+}
+
+TimedCalls& TimedCalls::operator+=(const TimedCalls& more) {
+  steps += more.steps;
+  for (const auto& [phase, time_ns] : kTimedCalls) {
+    this->*time_ns += more.*time_ns;
+  }
+  return *this;
 }
 
 bool CountTotals::add(std::string_view name, double amount) {

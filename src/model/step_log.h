@@ -66,6 +66,24 @@ inline constexpr auto kWallParts =
         {"stalls", &WallSplit::stalls_ns},
     });
 
+/// Sums over steps of the calls that `stepscope run` times even when it records no operators.
+struct TimedCalls {
+  std::int64_t steps = 0;
+  std::int64_t data_ns = 0;
+  std::int64_t backward_ns = 0;
+  std::int64_t optimizer_ns = 0;
+
+  STEPSCOPE_API TimedCalls& operator+=(const TimedCalls& more);
+};
+
+/// By the names of their phases.
+inline constexpr auto kTimedCalls =
+    std::to_array<std::pair<std::string_view, std::int64_t TimedCalls::*>>({
+        {"data", &TimedCalls::data_ns},
+        {"backward", &TimedCalls::backward_ns},
+        {"optimizer", &TimedCalls::optimizer_ns},
+    });
+
 /// The sums of `loop.count`, by name.
 class STEPSCOPE_API CountTotals {
  public:
@@ -116,6 +134,8 @@ struct STEPSCOPE_API StepLog {
   CountTotals counts{};
   std::optional<std::int64_t> data_wait_ns{};  ///< None unless the fetches of all steps are timed.
   LossCurve loss{};
+  TimedCalls calls{};
+  TimedCalls recorded_calls{};  ///< Part of `calls`.
 
   void add(std::int64_t step, std::int64_t time_ns);
   /// Where both have a step, as after resuming or on two ranks, the one that goes further stands.

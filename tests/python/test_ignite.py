@@ -86,10 +86,13 @@ def test_hooks_see_losses_and_validation(trainer, model):
     evaluator = create_supervised_evaluator(model, {"mse": Loss(torch.nn.MSELoss())})
     trainer.add_event_handler(Events.EPOCH_COMPLETED, lambda: evaluator.run(BATCHES))
     journal, losses = Journal(), []
-    handler = StepscopeHandler(journal, record_shapes=False).attach(trainer, evaluator)
+    handler = StepscopeHandler(journal, record_shapes=False, log_metrics=False).attach(
+        trainer, evaluator
+    )
     trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: add())
     trainer.add_event_handler(
-        Events.ITERATION_COMPLETED, lambda: losses.append({"loss": trainer.state.output})
+        Events.ITERATION_COMPLETED,
+        lambda: losses.append({"loss": trainer.state.output, "samples": 2}),
     )
     trainer.run(BATCHES, max_epochs=2)
     assert (journal.metrics, journal.epochs) == (losses, [0, 0, 0, 1, 1, 1])

@@ -32,7 +32,7 @@ def test_lone_surrogates_are_replaced_in_every_name():
             stepscope.EarlyStoppingHook(stepscope.MetricGoal(BAD, source="training"))
         )
         recorder = loop.add(stepscope.FlightRecorderHook())
-        profiler = loop.add(stepscope.ProfilingHook())
+        profiler = loop.add(stepscope.ProfilingHook(log_metrics=False))
         profiler.watch(model, BAD)
         for _ in loop.epoch(range(1)):
             with loop.phase(BAD), stepscope.Scope(BAD):

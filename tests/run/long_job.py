@@ -1,6 +1,6 @@
 """A loop of many short steps that knows nothing of stepscope. It prints its own median step.
 
-Usage: long_job.py STEPS [slow | validates | dies | own-recorder]
+Usage: long_job.py STEPS [slow | validates | changes | dies | own-recorder]
 """
 
 import os
@@ -48,6 +48,8 @@ for step in range(steps):
         run_operators(0.7)
     if extra == "dies" and step == 300:
         os.kill(os.getpid(), signal.SIGKILL)
+    if extra == "changes" and step == 110:
+        optimizer.register_step_post_hook(lambda *_: time.sleep(0.003))
     optimizer.step()
     times.append(time.perf_counter() - began)
     if extra == "validates" and step % 200 == 199:

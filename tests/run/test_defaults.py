@@ -51,6 +51,7 @@ def test_later_steps_stand_for_those_that_were_not_recorded():
     (path,) = Path("profile").glob("*.summary.json")
     summary = json.loads(path.read_text())
     assert summary["evidence"]["early_phases"]["steps"] == 99
+    del summary["timed_calls"]
     # The first 100 steps are all forward, and the later ones all optimizer.
     summary["evidence"]["first_step_phases"]["time_ns"] = {"forward": 10**6}
     summary["evidence"]["early_phases"]["time_ns"] = {"forward": 99 * 10**6}
@@ -61,6 +62,18 @@ def test_later_steps_stand_for_those_that_were_not_recorded():
         (rank,) = data("analyze", "w.summary.json")["ranks"]
         means = {phase["name"]: phase["time_us"] for phase in rank["mean_phases"]}
         assert means["optimizer"] / means["forward"] == pytest.approx(standing_for / 99, rel=1e-3)
+
+
+def test_phases_follow_a_program_that_changes_after_the_first_100_steps():
+    output = stepscope(
+        "run", "--budget", "0.001%", "--", sys.executable, JOB, 400, "changes"
+    ).stdout
+    (rank,) = data("analyze", "profile")["ranks"]
+    means = {phase["name"]: phase["time_us"] for phase in rank["mean_phases"]}
+    assert rank["step_count"] < 110
+    assert means["optimizer"] >= 3000 * 280 / 400
+    assert sum(means.values()) == pytest.approx(rank["step_times"]["mean"], rel=0.01)
+    assert "In a step: optimizer" in output
 
 
 def test_a_slow_step_names_its_line_in_cpp():

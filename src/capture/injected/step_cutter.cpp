@@ -1,6 +1,7 @@
 #include "capture/injected/step_cutter.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/run_notes.h"
@@ -40,6 +41,13 @@ void StepCutter::set_aside(RangeKind kind, Interval time) {
     session_->add_pass(time);
   } else {
     session_->add_checkpoint(time);
+  }
+}
+
+void StepCutter::time_call(std::int64_t detail::TimedCalls::* part, Interval time) {
+  // A program may run backward passes for ever, and end no step.
+  if (constexpr std::size_t kMostKept = 16'384; calls_.size() < kMostKept) {
+    calls_.push_back({.part = part, .time = time});
   }
 }
 
@@ -101,11 +109,13 @@ std::int64_t StepCutter::cut_step(Iterations& iterations, std::size_t count, std
   describe(turns);
   const AsideTimes aside = take_asides(end_ns);
   const Interval time{std::exchange(start_ns_, end_ns), end_ns};
+  const StepFigures figures = fetches_.take(time);
   const detail::FoundStep step{.time = time,
                                .thread = thread_,
                                .validation_ns = aside.validation_ns,
                                .is_prompt = is_prompt,
-                               .figures = fetches_.take(time)};
+                               .figures = figures,
+                               .calls = take_calls(time, figures)};
   watch_->add_step({.step = steps_,
                     .time = step.time,
                     .own_ns = step.time.length() - aside.validation_ns - aside.checkpoints_ns});
@@ -190,6 +200,17 @@ StepCutter::AsideTimes StepCutter::take_asides(std::int64_t until_ns) {
     return true;
   });
   return times;
+}
+
+detail::TimedCalls StepCutter::take_calls(Interval step, const StepFigures& figures) {
+  const auto wait = round<std::chrono::nanoseconds>(figures.data_wait.value_or(Duration::zero()));
+  detail::TimedCalls sum{.steps = 1, .data_ns = wait.count()};
+  std::erase_if(calls_, [&](const TimedCall& call) {
+    const bool has_begun = call.time.start_ns < step.end_ns;
+    sum.*call.part += has_begun && call.time.start_ns >= step.start_ns ? call.time.length() : 0;
+    return has_begun;
+  });
+  return steps_ > 0 ? sum : detail::TimedCalls();  // Mean phases leave out the first step.
 }
 
 void StepCutter::describe(const std::vector<Turn>& turns) {

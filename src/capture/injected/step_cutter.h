@@ -29,6 +29,8 @@ class StepCutter {
   /// Null until one is set, and if another profiler has taken over.
   [[nodiscard]] const std::shared_ptr<detail::ThreadLog>& thread() const { return thread_; }
   FetchLog& fetches() { return fetches_; }
+  /// For a backward pass or an optimizer's call that has ended.
+  void time_call(std::int64_t detail::TimedCalls::* part, detail::Interval time);
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
   /// The budget chooses the steps to record, so most have no operators to show where they end.
@@ -59,6 +61,10 @@ class StepCutter {
     detail::RangeKind kind;
     detail::Interval time;
   };
+  struct TimedCall {
+    std::int64_t detail::TimedCalls::* part;
+    detail::Interval time;
+  };
   struct AsideTimes {
     std::int64_t validation_ns = 0;
     std::int64_t checkpoints_ns = 0;
@@ -68,6 +74,7 @@ class StepCutter {
   /// The calls in `window`, which ends at `turn`'s backward pass, that came before its model's.
   LoggedCalls calls_before_model(const Turn& turn, detail::Interval window, std::int64_t& model_ns);
   AsideTimes take_asides(std::int64_t until_ns);
+  detail::TimedCalls take_calls(detail::Interval step, const StepFigures& figures);
   void describe(const std::vector<Turn>& turns);
 
   detail::Session* session_;
@@ -81,6 +88,7 @@ class StepCutter {
   LoggedCalls tail_;                ///< What an iteration runs after its last update.
   std::vector<Aside> asides_;
   FetchLog fetches_;
+  std::vector<TimedCall> calls_;               ///< Of steps that have not been cut yet.
   std::map<std::string, std::int64_t> rules_;  ///< How many of the first steps each describes.
 };
 

@@ -105,16 +105,21 @@ void StepFinder::end(const Sighting& sighting) {
     // One that ran a closure has the forward and the backward pass inside it.
     Sighting update = sighting;
     update.time.start_ns = std::clamp(last_backward_.end_ns, time.start_ns, time.end_ns);
+    if (!is_in_backward_) {
+      cutter_.time_call(&detail::TimedCalls::optimizer_ns, update.time);
+    }
     end_update(update, marks_optimizer_);
   } else if (sighting.sign == Sign::backward || sighting.sign == Sign::gradients) {
     last_backward_ = time;
     is_in_backward_ = false;
+    cutter_.time_call(&detail::TimedCalls::backward_ns, time);
     cutter_.add_span(RangeKind::phase, detail::kBackwardCallName, time);
     if (std::exchange(has_updated_in_backward_, false)) {
       iterations_.extend_turn(time.end_ns);
       end_turn(time.end_ns);
     }
   } else if (sighting.sign == Sign::zero_grad) {
+    cutter_.time_call(&detail::TimedCalls::optimizer_ns, time);
     cutter_.add_span(RangeKind::phase, name_of(detail::Phase::optimizer), time);
   } else if (sighting.sign == Sign::loading) {
     cutter_.add_span(RangeKind::phase, kDataPhase, time);

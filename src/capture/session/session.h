@@ -38,6 +38,7 @@ struct FoundStep {
   std::int64_t validation_ns = 0;  ///< Inside it.
   bool is_prompt = false;          ///< Its thread has run no operator since it ended.
   StepFigures figures{};
+  TimedCalls calls{};
 };
 
 /// One run of a profiler, from start to stop. It asks its plan which steps to record, and passes

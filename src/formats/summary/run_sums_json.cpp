@@ -8,6 +8,31 @@
 #include "formats/headings.h"
 
 namespace stepscope::detail {
+namespace {
+
+constexpr std::int64_t kLargestSum = std::int64_t{1} << 55U;
+
+std::int64_t up_to(const JsonValue& value, std::int64_t most) {
+  return std::clamp<std::int64_t>(integer_in(value), 0, most);
+}
+
+Json calls_json(const TimedCalls& calls) {
+  Json json{{"steps", calls.steps}};
+  for (const auto& [phase, time_ns] : kTimedCalls) {
+    json[std::string(phase) + "_ns"] = calls.*time_ns;
+  }
+  return json;
+}
+
+TimedCalls calls_from(const JsonValue& json) {
+  TimedCalls calls{.steps = count_in(member_of(json, "steps"))};
+  for (const auto& [phase, time_ns] : kTimedCalls) {
+    calls.*time_ns = up_to(member_of(json, (std::string(phase) + "_ns").c_str()), kLargestSum);
+  }
+  return calls;
+}
+
+}  // namespace
 
 void write_run_sums(Json& heading, const ProfileData& data) {
   const StepLog& log = data.step_log;
@@ -21,14 +46,14 @@ void write_run_sums(Json& heading, const ProfileData& data) {
   heading["loss"] = array_of(log.loss.points(), [](const LossCurve::Point& point) {
     return Json{point.first_step, point.losses, point.mean};
   });
+  if (log.calls.steps > 0) {
+    heading["timed_calls"] = {{"all", calls_json(log.calls)},
+                              {"recorded", calls_json(log.recorded_calls)}};
+  }
   heading["peak_resident_bytes"] = data.peak_resident_bytes;
 }
 
 void read_run_sums(const JsonValue& heading, ProfileData& data) {
-  const auto up_to = [](const JsonValue& value, std::int64_t most) {
-    return std::clamp<std::int64_t>(integer_in(value), 0, most);
-  };
-  constexpr std::int64_t kLargestSum = std::int64_t{1} << 55U;
   StepLog& log = data.step_log;
   const JsonValue& wall = member_of(heading, "wall_time");
   std::int64_t left_ns = log.wall.total_ns = up_to(member_of(wall, "total_ns"), kLargestSum);
@@ -53,6 +78,8 @@ void read_run_sums(const JsonValue& heading, ProfileData& data) {
                                              : std::numeric_limits<double>::quiet_NaN()});
     }
   }
+  log.calls = calls_from(member_of(member_of(heading, "timed_calls"), "all"));
+  log.recorded_calls = calls_from(member_of(member_of(heading, "timed_calls"), "recorded"));
   data.peak_resident_bytes = up_to(member_of(heading, "peak_resident_bytes"), kLargestSum);
 }
 

@@ -18,7 +18,6 @@ from torch._compile import _disable_dynamo
 from torch.compiler import is_compiling
 from torch.utils.data import dataloader
 
-
 # The methods through which frameworks log their metrics, with the modules that define them.
 _LOGGERS = (
     ("transformers.trainer", "Trainer.log"),

@@ -32,15 +32,17 @@ struct Room {
   std::size_t lines;
   std::size_t operators;
   std::size_t warnings;
+  bool is_brief = false;  ///< It leaves out the layers, and the FLOPs.
 };
 
-constexpr std::array<Room, 7> kRooms{{{4, 5, 10, 4},
+constexpr std::array<Room, 8> kRooms{{{4, 5, 10, 4},
                                       {4, 3, 8, 4},
                                       {3, 3, 5, 3},
                                       {2, 3, 5, 2},
                                       {2, 1, 3, 1},
                                       {1, 1, 3, 1},
-                                      {1, 1, 1, 1}}};
+                                      {1, 1, 1, 1},
+                                      {1, 1, 1, 1, true}}};
 
 class EndingText {
  public:
@@ -58,7 +60,7 @@ class EndingText {
     for (const std::string& headline : detail::headline_text(analysis_.run)) {
       add(headline);
     }
-    add_steps();
+    add_steps(room.is_brief);
     add_findings(room.findings);
     add_incidents();
     add_lines(room.lines);
@@ -95,7 +97,7 @@ class EndingText {
     return straggler != analysis_.ranks.end() ? *straggler : analysis_.ranks.front();
   }
 
-  void add_steps() {
+  void add_steps(bool is_brief) {
     const RankAnalysis& own = rank();
     if (!own.step_times) {
       add("No steps were found, so this covers the whole run.");
@@ -106,14 +108,16 @@ class EndingText {
         (analysis_.ranks.size() > 1 ? " The times are rank " + std::to_string(own.rank) + "'s."
                                     : ""));
     add(detail::step_time_line(own, has_requests_ ? "Latency" : "Step time"));
-    add(detail::throughput_line(own));
+    add(is_brief ? detail::rates_line(own) : detail::throughput_line(own));
     std::vector<std::string> parts;
     for (const SlowStep& step : own.slowest_steps | std::views::take(has_requests_ ? 3 : 0)) {
       parts.push_back(spoken_us(step.time_us) + " (step " + std::to_string(step.step) + ")");
     }
     add(parts.empty() ? "" : "Slowest requests: " + detail::listed(parts));
     add_phases(ranks_[static_cast<std::size_t>(&own - analysis_.ranks.data())].data());
-    add_layers(own.layers);
+    if (!is_brief) {
+      add_layers(own.layers);
+    }
     add(detail::other_times_line(own));
   }
 

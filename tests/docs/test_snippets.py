@@ -35,7 +35,8 @@ for _ in range(3):
 @pytest.mark.parametrize("name", PYTHON)
 def test_python_prints_its_result(name, capsys):
     exec(PYTHON[name], {"__name__": "example"})
-    assert re.search(r"aten::\w+|hook \w+Hook|Linear|stragglers: \[\]", capsys.readouterr().out)
+    results = r"aten::\w+|hook \w+Hook|Linear|stragglers: \[\]|\d tokens/s|stepscope/step_seconds"
+    assert re.search(results, capsys.readouterr().out)
 
 
 def shell(line, **options):

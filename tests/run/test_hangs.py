@@ -107,6 +107,9 @@ def test_a_rank_that_spins_under_torchrun(jobs):
     assert (found.id, found.ranks, found.line) == ("hang", [1], LINES["spins"])
     assert "Rank 1, the training thread (" in stepscope("recover", job.profile).stdout
     assert "0 of 2 workers running" in top(job.profile)  # The launcher is no worker.
+    assert all(
+        rank["wall_time"]["stalls_us"] > 4e6 for rank in data("analyze", job.profile)["ranks"]
+    )
     end(job)
     assert "1. hang" in (job.folder / "out").read_text()
 

@@ -65,17 +65,21 @@ std::string other_times_line(const RankAnalysis& rank) {
   return line;
 }
 
-std::string throughput_line(const RankAnalysis& rank) {
+std::string rates_line(const RankAnalysis& rank) {
   if (!rank.throughput) {
     return "";
   }
-  const Throughput& throughput = *rank.throughput;
   std::vector<std::string> rates;
-  for (const auto& [name, rate] : throughput.per_second) {
+  for (const auto& [name, rate] : rank.throughput->per_second) {
     rates.insert(name == kStepsName ? rates.begin() : rates.end(),
                  spoken_rate(rate) + ' ' + spoken_text(name) + "/s");
   }
-  std::string line = "Throughput: " + listed(rates);
+  return "Throughput: " + listed(rates);
+}
+
+std::string throughput_line(const RankAnalysis& rank) {
+  std::string line = rates_line(rank);
+  const Throughput throughput = rank.throughput.value_or(Throughput());
   if (throughput.flops_per_second) {
     line += ", " + spoken_flops(*throughput.flops_per_second);
     if (throughput.mfu) {

@@ -178,3 +178,11 @@ def test_a_trace_with_no_addresses_has_its_activations_at_the_peak():
     ]
     assert 2e9 < memory["peak_bytes"] < 4e9
     assert sum(held["bytes"] for held in memory["alive_at_peak"]) == memory["peak_bytes"]
+
+
+def test_a_traces_own_gpu_gives_the_peak_for_mfu():
+    rank = only_rank(TRACES / "bert_h100.json.gz")
+    throughput = rank["throughput"]
+    assert throughput["peak_source"] == "NVIDIA H100 80GB HBM3, bfloat16"
+    seconds = rank["step_count"] * rank["mean_step_us"]["total"] / 1e6
+    assert throughput["mfu"] == pytest.approx(rank["work"]["flops"] / seconds / 989.4e12)

@@ -81,9 +81,11 @@ std::string throughput_line(const RankAnalysis& rank) {
   std::string line = rates_line(rank);
   const Throughput throughput = rank.throughput.value_or(Throughput());
   if (throughput.flops_per_second) {
-    line += ", " + spoken_flops(*throughput.flops_per_second);
+    // With this much uncounted, the true figure may be many times as high.
+    const std::string bound = throughput.uncounted_share > 1.0 / 3 ? "at least " : "";
+    line += ", " + bound + spoken_flops(*throughput.flops_per_second);
     if (throughput.mfu) {
-      line += ". MFU is " + format_fixed(100 * *throughput.mfu, 1) + "% of " +
+      line += ". MFU is " + bound + format_fixed(100 * *throughput.mfu, 1) + "% of " +
               spoken_flops(throughput.peak_flops_per_second.value_or(0)) + " (" +
               printable(throughput.peak_source) + ")";
     }

@@ -246,3 +246,25 @@ TEST_CASE("A second hook is refused, and the first keeps working") {
   loop.finish();
   CHECK(calls(first.key_averages(), "aten::add") == 2);
 }
+
+TEST_CASE_METHOD(Fixture, "Counts and FLOPs give throughput, live and in other hooks' metrics") {
+  options.with_mfu = true;
+  options.peak.flops_per_second = 1e6;
+  Loop loop;
+  const auto& hook = loop.add<ProfilingHook>(options);
+  for ([[maybe_unused]] auto& batch : loop.epoch(Numbers(5))) {
+    run_adds(3);
+    loop.count("tokens", 64);
+  }
+  const std::map<std::string, double> metrics = loop.context().metrics();
+  CHECK(metrics.at("stepscope/tokens_per_second") * metrics.at("stepscope/step_seconds") ==
+        Approx(64));
+  loop.finish();
+  const RankAnalysis rank = analyze(hook.profile()).ranks.front();
+  const Throughput throughput = rank.throughput.value_or(Throughput());
+  const double steps_per_second = throughput.per_second.at("steps");
+  CHECK(throughput.per_second.at("tokens") == Approx(64 * steps_per_second));
+  const double step_flops = rank.work.value_or(WorkAnalysis()).flops / 5;
+  CHECK(step_flops > 0);
+  CHECK(throughput.mfu.value_or(0) == Approx(step_flops * steps_per_second / 1e6));
+}

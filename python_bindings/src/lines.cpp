@@ -68,9 +68,9 @@ void bind_lines(py::module_& module) {
   using RowLimit = std::optional<std::int64_t>;
   auto lines = public_class<Lines>(module, "Lines");
   Fields(lines)
-      .add("rows", &Lines::rows)
-      .add("idle_rows", &Lines::idle_rows)
-      .add("ranges", &Lines::ranges)
+      .add_rows("rows", &Lines::rows)
+      .add_rows("idle_rows", &Lines::idle_rows)
+      .add_rows("ranges", &Lines::ranges)
       .add("without_line_us", &Lines::without_line_us)
       .add("setup_us", &Lines::setup_us)
       .add("gc", &Lines::gc)
@@ -79,6 +79,7 @@ void bind_lines(py::module_& module) {
       .add("unrooted", &Lines::unrooted)
       .add("notes", &Lines::notes)
       .add("warnings", &Lines::warnings);
+  def_to_pandas(lines, "rows");
   lines.def("__len__", [](const Lines& self) { return self.rows.size(); })
       .def("__iter__", [](const py::object& self) { return py::iter(self.attr("rows")); })
       .def("__getitem__",

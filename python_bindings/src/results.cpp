@@ -149,13 +149,15 @@ void bind_event_list(py::module_& module) {
 }
 
 void bind_step_history(py::module_& module) {
-  public_class<StepSpan>(module, "StepSpan")
-      .def_readonly("first_step", &StepSpan::first_step)
-      .def_readonly("steps", &StepSpan::steps)
-      .def_readonly("mean", &StepSpan::mean)
-      .def_readonly("max", &StepSpan::max);
-  public_class<StepHistory>(module, "StepHistory")
-      .def_readonly("steps", &StepHistory::steps)
+  auto span = public_class<StepSpan>(module, "StepSpan");
+  Fields(span)
+      .add("first_step", &StepSpan::first_step)
+      .add("steps", &StepSpan::steps)
+      .add("mean", &StepSpan::mean)
+      .add("max", &StepSpan::max);
+  auto history = public_class<StepHistory>(module, "StepHistory");
+  def_to_pandas(history, "spans");
+  history.def_readonly("steps", &StepHistory::steps)
       .def_readonly("mean", &StepHistory::mean)
       .def_readonly("min", &StepHistory::min)
       .def_readonly("max", &StepHistory::max)
@@ -163,7 +165,7 @@ void bind_step_history(py::module_& module) {
       .def_readonly("p95", &StepHistory::p95)
       .def_readonly("p99", &StepHistory::p99)
       .def_readonly("slowest_step", &StepHistory::slowest_step)
-      .def_readonly("spans", &StepHistory::spans)
+      .def_property_readonly("spans", [](const StepHistory& self) { return to_rows(self.spans); })
       .def_readonly("latest", &StepHistory::latest);
 }
 

@@ -22,6 +22,16 @@ py::object missing_attribute(py::handle row, const std::string& name) {
 
 }  // namespace
 
+py::object make_rows(py::handle items, py::handle blank_row) {
+  return py::module_::import("stepscope._frames").attr("Rows")(items, fields_of(blank_row));
+}
+
+void def_to_pandas(py::handle type, const char* rows_name) {
+  type.attr("to_pandas") = py::cpp_function(
+      [rows_name](py::handle self) { return self.attr(rows_name).attr("to_pandas")(); },
+      py::name("to_pandas"), py::is_method(type));
+}
+
 void def_value_methods(py::handle type) {
   const auto def = [&](const char* name, auto method) {
     type.attr(name) = py::cpp_function(method, py::name(name), py::is_method(type));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "table_methods.h"
@@ -30,6 +31,17 @@ py::object to_python(const auto& value) {
 /// Equality, pickling, `vars()` and torch's `..._str` names, all from `to_dict()`.
 void def_value_methods(py::handle type);
 
+/// `items` as a list that has `to_pandas()`. They are like `blank_row`, which has `Fields`.
+py::object make_rows(py::handle items, py::handle blank_row);
+
+template <class Row>
+py::object to_rows(const std::vector<Row>& rows) {
+  return make_rows(to_python(rows), to_python(Row{}));
+}
+
+/// Gives a class the `to_pandas()` of its attribute `rows_name`.
+void def_to_pandas(py::handle type, const char* rows_name);
+
 /// Gives a class its fields, which are attributes and also the keys of `to_dict()`.
 template <class Class>
 class Fields {
@@ -50,6 +62,11 @@ class Fields {
   template <class Value>
   Fields& add(const char* name, Value Row::* field) {
     return add_getter(name, [field](const Row& row) { return to_python(row.*field); });
+  }
+
+  template <class Item>
+  Fields& add_rows(const char* name, std::vector<Item> Row::* field) {
+    return add_getter(name, [field](const Row& row) { return to_rows(row.*field); });
   }
 
   /// A whole number that may not fit 64 bits.
@@ -131,9 +148,17 @@ void def_row_list(Class& type, Item item) {
              return py::make_tuple(py::type::of(rows), py::make_tuple(rows));
            })
       .def("to_pandas",
-           [to_dicts](const py::object& self) {
-             return py::module_::import("pandas").attr("DataFrame")(
-                 to_dicts(self), "columns"_a = py::type::of<Row>().attr("_fields"));
+           [](const py::object& self) {
+             py::object frame = make_rows(self, to_python(Row{})).attr("to_pandas")();
+             if constexpr (std::is_same_v<Row, KeyAverage>) {  // Every field is a column too.
+               py::list locations;
+               for (const py::handle row : self) {
+                 locations.append(row.attr("location"));
+               }
+               return py::object(frame.attr("assign")("location"_a = locations));
+             } else {
+               return frame;
+             }
            })
       .def("__repr__", [](const List& self) { return self.table(); })
       .def("_repr_html_", [](const List& self) {

@@ -17,7 +17,24 @@ struct ReportOptions {
   bool with_source = true;  ///< The text round the slowest lines.
 };
 
-/// Writes one HTML file that opens offline: findings, steps, operators, a timeline and the rest.
+/// One HTML page that opens offline: findings, steps, operators, a timeline and the rest.
+struct STEPSCOPE_API Report {
+  std::string html{};
+  RunStatus run{};                ///< Which run of its folder it shows.
+  std::filesystem::path input{};  ///< What it was made from. Empty for a profile.
+
+  /// Refuses to replace `input`.
+  void save(const std::filesystem::path& output) const;
+};
+
+STEPSCOPE_API Report make_report(const Profile& profile, const ReportOptions& options = {});
+
+/// The same for whatever `load` reads.
+STEPSCOPE_API Report make_report(const std::filesystem::path& input,
+                                 const ReportOptions& options = {},
+                                 const LoadOptions& loading = {});
+
+/// Makes a report and saves it.
 STEPSCOPE_API void report(const Profile& profile, const std::filesystem::path& output,
                           const ReportOptions& options = {});
 

@@ -20,6 +20,7 @@ Json row_json(const KeyAverage& row) {
           {"shapes", row.other_shapes ? std::string(kOtherShapesName) : shortened(shapes, kWidest)},
           {"dtypes", row.input_dtypes},
           {"on_device", row.on_device},
+          {"is_range", row.is_user_annotation},
           {"count", row.count},
           {"self_us", row.self_cpu_time_total},
           {"total_us", row.cpu_time_total},

@@ -66,6 +66,15 @@ RankAnalysis outline_of(const RankAnalysis& rank) {
           .held_up_others_us = rank.held_up_others_us};
 }
 
+/// Only a run's own files say how it ended.
+const char* made_from(const ProfileData& data) {
+  if (data.run.source == Source::capture && data.folder.empty()) {
+    return "profiler";
+  }
+  return data.run.source > Source::summary && data.status.state == RunState::finished ? "trace"
+                                                                                      : "run";
+}
+
 std::string report_page(const Profile& profile, const ReportOptions& options) {
   Analysis analysis = analyze(profile);
   const std::vector<Profile> ranks = profile.ranks();
@@ -80,6 +89,11 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
     own["source"] = source_data(ranks[index].data(), options.with_source);
     own["has_timeline"] = !timeline.json.empty();
     own["timeline_summarised"] = timeline.summarised;
+    own["timeline_start"] = std::to_string(timeline.start_unix_ns);  // Too large for a double.
+    // Totals are divided by these. Like the means, they leave out a last step that is a stub.
+    const std::int64_t stubs = timeline.ends_in_stub ? 1 : 0;
+    own["steps_in_totals"] = own["recorded_steps"].get<std::int64_t>() - stubs;
+    own["steps_in_events"] = std::ssize(rank.steps) - stubs;
     payloads["timeline-" + std::to_string(rank.rank)] = std::move(timeline.json);
     details.push_back(std::move(own));
     shorten(rank, summarised);
@@ -98,6 +112,7 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
   payloads["main"] =
       json_text({{"title", options.title.empty() ? "Profile" : options.title},
                  {"engine", profile.engine()},
+                 {"made_from", made_from(profile.data())},
                  {"analysis", Json::parse(analysis.to_json({.row_limit = kMostRows}))},
                  {"details", std::move(details)},
                  {"summarised", summarised}});
@@ -107,24 +122,27 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
 }  // namespace
 }  // namespace detail
 
-void report(const Profile& profile, const std::filesystem::path& output,
-            const ReportOptions& options) {
+void Report::save(const std::filesystem::path& output) const {
+  if (std::error_code missing; equivalent(input, output, missing)) {
+    throw std::invalid_argument("stepscope: the report would replace its input, " +
+                                printable(input.string()) + "; name another file");
+  }
+  detail::OutputFile file = detail::open_export(output, "report.html");
+  file.write(html);
+  file.commit();
+}
+
+Report make_report(const Profile& profile, const ReportOptions& options) {
   if (!options.incidents_from.empty() && !is_directory(options.incidents_from)) {
     throw std::invalid_argument("stepscope: incidents_from is " +
                                 printable(options.incidents_from.string()) +
                                 ", which is no folder");
   }
-  detail::OutputFile file = detail::open_export(output, "report.html");
-  file.write(detail::report_page(profile, options));
-  file.commit();
+  return {.html = detail::report_page(profile, options), .run = profile.run_status()};
 }
 
-RunStatus report(const std::filesystem::path& input, const std::filesystem::path& output,
-                 const ReportOptions& options, const LoadOptions& loading) {
-  if (std::error_code missing; equivalent(input, output, missing)) {
-    throw std::invalid_argument("stepscope: the report would replace its input, " +
-                                printable(input.string()) + "; name another file");
-  }
+Report make_report(const std::filesystem::path& input, const ReportOptions& options,
+                   const LoadOptions& loading) {
   LoadOptions lenient = loading;
   lenient.allows_empty = true;
   const Profile profile = load(input, lenient);
@@ -133,8 +151,21 @@ RunStatus report(const std::filesystem::path& input, const std::filesystem::path
     const std::filesystem::path whole = absolute(input).lexically_normal();
     completed.title = (whole.has_filename() ? whole : whole.parent_path()).filename();
   }
-  report(profile, output, completed);
-  return profile.run_status();
+  Report made = make_report(profile, completed);
+  made.input = input;
+  return made;
+}
+
+void report(const Profile& profile, const std::filesystem::path& output,
+            const ReportOptions& options) {
+  make_report(profile, options).save(output);
+}
+
+RunStatus report(const std::filesystem::path& input, const std::filesystem::path& output,
+                 const ReportOptions& options, const LoadOptions& loading) {
+  const Report made = make_report(input, options, loading);
+  made.save(output);
+  return made.run;
 }
 
 std::string Diff::to_html(const ListingOptions& options) const {

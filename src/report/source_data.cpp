@@ -102,7 +102,14 @@ Json source_data(const ProfileData& data, bool with_source) {
   if (with_source && !lines.sampled) {
     add_source_of_trace(sets, lines, source);
   }
-  return {{"lines", Json::parse(lines.to_json({.row_limit = kMostLines}))},
+  std::int64_t steps = 0;
+  for (const auto& samples : sets) {
+    // A sampler leaves the first step out of its count. Its lines do so only along with set-up.
+    const bool has_first = !samples->is_exact && samples->totals.steps > 0 && lines.setup_us == 0;
+    steps += samples->totals.steps + (has_first ? 1 : 0);
+  }
+  return {{"steps", steps},
+          {"lines", Json::parse(lines.to_json({.row_limit = kMostLines}))},
           {"flame", flame_json(sets)},
           {"files", array_of(source, [](const auto& file) { return Json(file); })}};
 }

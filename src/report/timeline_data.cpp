@@ -8,25 +8,43 @@
 #include "base/text.h"
 #include "formats/json_fields.h"
 #include "formats/trace/trace_layout.h"
+#include "model/range_names.h"
+#include "model/roles.h"
 #include "report/event_choice.h"
+#include "report/phase_spans.h"
 
 namespace stepscope::detail {
 namespace {
+
+/// The phase that a range is in wherever it runs, which gives it its colour. Empty for most.
+std::string own_phase(const Key& key) {
+  if (is_span(key.kind) || key.kind == RangeKind::compilation) {
+    return key.name == kBackwardCallName ? std::string(name_of(Phase::backward)) : phase_name(key);
+  }
+  if (key.kind == RangeKind::kernel && is_collective_kernel_name(key.name)) {
+    return std::string(name_of(Phase::communication));
+  }
+  return is_operator_or_user_range(key.kind) ? std::string(name_of(phase_of(role_of(key.name))))
+                                             : "";
+}
 
 /// Each distinct name and shape once, in bounded room.
 class Labels {
  public:
   std::size_t of(const Key& key, std::int64_t step = -1) {
     if (key.kind == RangeKind::step) {
-      return add(step_name(step), key.kind, "");
+      return add(step_name(step), key.kind, "", "");
     }
     const auto [known, is_new] = by_key_.try_emplace(&key);
     if (is_new) {
       known->second =
-          add(key.span_name(), key.kind, key.inputs.empty() ? "" : format_item(key.input_shapes()));
+          add(key.span_name(), key.kind, key.inputs.empty() ? "" : format_item(key.input_shapes()),
+              own_phase(key));
     }
     return known->second;
   }
+
+  std::size_t of_phase(const std::string& name) { return add(name, RangeKind::phase, "", name); }
 
   [[nodiscard]] const Json& json() const { return json_; }
   [[nodiscard]] bool is_full() const { return bytes_ > kMostBytes; }
@@ -35,10 +53,12 @@ class Labels {
   static constexpr std::size_t kMostBytes = std::size_t{1} << 20U;
   static constexpr std::size_t kWidest = 500;
 
-  std::size_t add(const std::string& name, RangeKind kind, const std::string& shapes) {
-    Json label{shortened(valid_utf8(name), kWidest), kind_name(kind), shortened(shapes, kWidest)};
+  std::size_t add(const std::string& name, RangeKind kind, const std::string& shapes,
+                  const std::string& phase) {
+    Json label{shortened(valid_utf8(name), kWidest), kind_name(kind), shortened(shapes, kWidest),
+               shortened(valid_utf8(phase), kWidest)};
     if (is_full() && !by_text_.contains(json_text(label))) {
-      label = {"(one of too many names)", kind_name(kind), ""};
+      label = {"(one of too many names)", kind_name(kind), "", ""};
     }
     const auto [known, is_new] = by_text_.try_emplace(json_text(label), json_.size());
     if (is_new) {
@@ -95,6 +115,17 @@ class Builder {
         true);
   }
 
+  /// The page colours events by these. They are in no track, and are not counted as events.
+  void add_phases(const std::vector<PhaseSpan>& spans) {
+    begin_track();
+    for (const PhaseSpan& span : spans) {
+      if (choice_->keeps(span.time)) {
+        add(span.time, labels_.of_phase(span.name));
+      }
+    }
+    phases_ = take_track("phases", false);
+  }
+
   void add_flow(const Flow& flow) {
     const auto from = flow_ends_.find({flow.forward.track, flow.forward.start_ns});
     const auto to = flow_ends_.find({flow.backward.track, flow.backward.start_ns});
@@ -109,8 +140,10 @@ class Builder {
       summarised += std::string(summarised.empty() ? "" : " ") +
                     "The timeline has no room for all of its events' names.";
     }
-    return {.json = json_text(
-                {{"labels", labels_.json()}, {"tracks", std::move(tracks_)}, {"arrows", arrows_}}),
+    return {.json = json_text({{"labels", labels_.json()},
+                               {"tracks", std::move(tracks_)},
+                               {"phases", std::move(phases_)},
+                               {"arrows", arrows_}}),
             .summarised = std::move(summarised)};
   }
 
@@ -121,18 +154,22 @@ class Builder {
     gaps_.push_back(event.start_ns - std::exchange(last_start_ns_, event.start_ns));
     durations_.push_back(event.length());
     label_ids_.push_back(label);
-    ++kept_;
     return {tracks_.size(), gaps_.size() - 1};
   }
 
   /// In columns, and starts as differences, which compress far better.
+  Json take_track(const std::string& name, bool is_stream) {
+    return {{"name", name},
+            {"is_stream", is_stream},
+            {"gaps", std::exchange(gaps_, {})},
+            {"durations", std::exchange(durations_, {})},
+            {"labels", std::exchange(label_ids_, {})}};
+  }
+
   void end_track(const std::string& name, bool is_stream) {
     if (!gaps_.empty()) {
-      tracks_.push_back({{"name", name},
-                         {"is_stream", is_stream},
-                         {"gaps", std::exchange(gaps_, {})},
-                         {"durations", std::exchange(durations_, {})},
-                         {"labels", std::exchange(label_ids_, {})}});
+      kept_ += gaps_.size();
+      tracks_.push_back(take_track(name, is_stream));
     }
   }
 
@@ -145,6 +182,7 @@ class Builder {
   std::int64_t last_start_ns_ = 0;
   Labels labels_;
   Json tracks_ = Json::array();
+  Json phases_;
   std::vector<std::int64_t> gaps_;
   std::vector<std::int64_t> durations_;
   std::vector<std::size_t> label_ids_;
@@ -188,7 +226,13 @@ TimelineData timeline_data(const ProfileData& data, std::size_t most_events) {
   for (const Flow& flow : layout.flows) {
     builder.add_flow(flow);
   }
-  return std::move(builder).finish();
+  const OrderedEvents ordered = order_events(data.segments);
+  const std::vector<Step> found_steps = find_steps(data, ordered);
+  builder.add_phases(find_phase_spans(ordered, found_steps));
+  TimelineData timeline = std::move(builder).finish();
+  timeline.start_unix_ns = origin_ns + data.run.unix_offset_ns;
+  timeline.ends_in_stub = ends_in_stub(found_steps);
+  return timeline;
 }
 
 }  // namespace stepscope::detail

@@ -18,7 +18,7 @@ def open_page(browser):
     context.set_default_timeout(20_000)
     faults = []
 
-    def open_file(path):
+    def open_file(path, ready="main[data-view]"):
         page = context.new_page()
         address = path.absolute().as_uri()
 
@@ -31,7 +31,7 @@ def open_page(browser):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
         page.goto(address)
-        page.wait_for_selector("main[data-view]")
+        page.wait_for_selector(ready)
         return page
 
     yield open_file

@@ -2,6 +2,8 @@ import { color, legend, linear, plot } from "page/axes.js";
 import { el, svg } from "page/dom.js";
 import { count, most, percent, sum, time } from "page/format.js";
 
+const MOST_NAMED = 7;
+
 function curve(points, paint, toX, toY, describe) {
   const path = points
     .map(([x, y], index) => `${index ? "L" : "M"}${toX(x).toFixed(1)},${toY(y).toFixed(1)}`)
@@ -11,14 +13,14 @@ function curve(points, paint, toX, toY, describe) {
       d: path,
       fill: "none",
       stroke: paint,
-      "stroke-width": 1.75,
+      "stroke-width": 1.5,
       "stroke-linejoin": "round",
     }),
     points.map((point) =>
       svg("circle", {
         cx: toX(point[0]),
         cy: toY(point[1]),
-        r: 2.5,
+        r: 2,
         fill: points.length <= 70 ? paint : "transparent",
         stroke: "transparent",
         "stroke-width": 9,
@@ -40,6 +42,8 @@ export function lineChart({
   xFormat = count,
   markers = [],
   height,
+  isCompact = false,
+  fromZero = true,
 }) {
   const places = [
     ...series.flatMap(({ points }) => points.map(([x]) => x)),
@@ -50,22 +54,24 @@ export function lineChart({
     most(places),
     xFormat,
     {
-      ticks: 8,
+      ticks: isCompact ? 5 : 8,
       whole: xFormat === count,
     },
   );
-  const y = linear(
-    0,
-    most(series, ({ points }) => most(points, ([, value]) => value)),
-    format,
-    { extend: true },
-  );
+  const values = series.flatMap(({ points }) => points.map(([, value]) => value));
+  const y = linear(fromZero ? 0 : Math.min(...values), Math.max(...values), format, {
+    ticks: isCompact ? 3 : 4,
+    extend: true,
+  });
+  // One or two series are drawn in ink, so that neither is taken for a phase.
+  const paintOf = (index) =>
+    series.length > 2 ? color(index) : ["var(--ink)", "var(--faint)"][index];
   const entries = [
-    ...series.map(({ name }, index) => [name, color(index)]),
+    ...series.map(({ name }, index) => [name, paintOf(index)]),
     ...markers.filter(({ places }) => places.length > 0).map(({ name, paint }) => [name, paint]),
   ];
   return [
-    plot({ label, x, y, xTitle, height }, (toX, toY, area) => [
+    plot({ label, x, y, xTitle, height, isCompact }, (toX, toY, area) => [
       markers.map(({ paint, places }) =>
         places.map(({ x, tip }) =>
           svg(
@@ -86,7 +92,7 @@ export function lineChart({
       series.map(({ name, points }, index) =>
         curve(
           points,
-          color(index),
+          paintOf(index),
           toX,
           toY,
           ([x, y]) => `${xTitle} ${xFormat(x)}\n${name}: ${format(y)}`,
@@ -97,48 +103,20 @@ export function lineChart({
   ];
 }
 
-const USUAL_COLORS = new Map(
-  Object.entries({
-    forward: 0,
-    kernel: 0,
-    data: 1,
-    "data loader": 1,
-    backward: 2,
-    "host operators": 2,
-    optimizer: 3,
-    runtime: 3,
-    communication: 4,
-    validation: 5,
-    copy: 5,
-    fill: 6,
-    remainder: 8,
-    other: 8,
-  }),
-);
-
-/** The largest few, each in the colour that it has everywhere. */
+/** The parts that any of the bars has, the largest first, each with its sum and its share. */
 function layersOf(bars) {
-  const totals = new Map();
-  for (const { parts } of bars) {
-    for (const [name, value] of parts) {
-      totals.set(name, (totals.get(name) ?? 0) + value);
-    }
+  const layers = new Map();
+  for (const [name, amount, paint] of bars.flatMap(({ parts }) => parts)) {
+    layers.set(name, { name, paint, amount: amount + (layers.get(name)?.amount ?? 0) });
   }
-  const names = [...totals.keys()]
-    .filter((name) => totals.get(name) > 0)
-    .sort((a, b) => totals.get(b) - totals.get(a));
-  const free = [7, 6, 5, 4, 3, 2, 1, 0].filter(
-    (index) => !names.some((name) => USUAL_COLORS.get(name) === index),
-  );
-  const whole = sum([...totals.values()]);
-  return names.map((name) => ({
-    name,
-    paint: color(USUAL_COLORS.get(name) ?? free.shift() ?? 8),
-    share: totals.get(name) / whole,
-  }));
+  const whole = sum([...layers.values()], (layer) => layer.amount);
+  return [...layers.values()]
+    .filter((layer) => layer.amount > 0)
+    .sort((one, other) => other.amount - one.amount)
+    .map((layer) => ({ ...layer, share: layer.amount / whole }));
 }
 
-/** `bars` have a label, and parts of [name, microseconds]. */
+/** `bars` have a label, and parts of a time. */
 export function stackedBars({ label, bars, xTitle }) {
   const layers = layersOf(bars);
   const order = new Map(layers.map(({ name }, index) => [name, index]));
@@ -169,6 +147,7 @@ export function stackedBars({ label, bars, xTitle }) {
           y: toY(below),
           height: toY(0) - toY(value),
           fill: layers[order.get(name)].paint,
+          "data-part": name,
         });
       }),
     );
@@ -187,39 +166,42 @@ export function stackedBars({ label, bars, xTitle }) {
   ];
 }
 
-/** One bar, of parts of [name, microseconds]. */
-export function shareBar(parts) {
+/** Parts side by side, in a width that stands for `whole`. */
+export const bar = (parts, format, whole = sum(parts, ([, amount]) => amount)) =>
+  el(
+    "div",
+    { class: "bar" },
+    parts.map(
+      ([name, amount, paint]) =>
+        amount > 0 &&
+        el("div", {
+          style: `width: ${(100 * amount) / whole}%; background: ${paint}`,
+          "data-part": name,
+          tip: `${name}: ${format(amount)}`,
+        }),
+    ),
+  );
+
+/** One bar, the largest part first. Its legend names the largest, and counts the others. */
+export function shareBar(parts, format = time) {
   const layers = layersOf([{ parts }]);
-  const times = new Map(parts);
+  const rest = layers.length > MOST_NAMED + 1 ? layers.slice(MOST_NAMED) : [];
+  const entry = (name, { amount, share }) => `${name} ${format(amount)} (${percent(share)})`;
+  const entries = layers
+    .slice(0, layers.length - rest.length)
+    .map((layer) => [entry(layer.name, layer), layer.paint]);
+  if (rest.length > 0) {
+    const total = (field) => sum(rest, (layer) => layer[field]);
+    entries.push([
+      entry(`${rest.length} more`, { amount: total("amount"), share: total("share") }),
+      "none",
+    ]);
+  }
   return [
-    el(
-      "div",
-      { style: "display: flex; height: 22px; border-radius: 4px; overflow: hidden" },
-      layers.map(({ name, paint, share }) =>
-        el("div", { style: `width: ${100 * share}%; background: ${paint}`, tip: name }),
-      ),
+    bar(
+      layers.map(({ name, amount, paint }) => [name, amount, paint]),
+      format,
     ),
-    legend(
-      layers.map(({ name, paint, share }) => [
-        `${name} ${time(times.get(name))} (${percent(share)})`,
-        paint,
-      ]),
-    ),
+    legend(entries),
   ];
 }
-
-const PART_NAMES = {
-  kernel: "kernel",
-  memcpy: "copy",
-  memset: "fill",
-  communication: "communication",
-  runtime: "runtime",
-  data_loader: "data loader",
-  cpu_exec: "host operators",
-  other: "other",
-};
-
-export const partsOf = (parts) =>
-  Object.entries(PART_NAMES).map(([field, name]) => [name, parts[field]]);
-
-export const phasesOf = (phases) => phases.map(({ name, time_us }) => [name, time_us]);

@@ -1,13 +1,15 @@
 import { shareBar } from "page/charts.js";
 import { card, columns, tiles } from "page/dom.js";
 import { bytes, count, number, percent, time } from "page/format.js";
-import { figure, table, text } from "page/table.js";
+import { criticalPathOf } from "page/parts.js";
+import { perStepSwitch } from "page/per_step.js";
+import { figure, table, text, total } from "page/table.js";
 
 const KERNELS = [
   text("Kernel", "name"),
   text("Operator", "op"),
-  figure("Calls", "calls", count),
-  figure("Total", "total_us", time, { bar: true }),
+  total("Calls", "calls", count),
+  total("Total", "total_us", time, { bar: true }),
   figure("Mean", "mean_us", time),
   figure("Longest", "max_us", time),
   figure("Occupancy", "occupancy_percent", (value) => percent(value / 100)),
@@ -17,44 +19,37 @@ const KERNELS = [
 
 const STREAMS = [
   text("Stream", (row) => `device ${row.device}, stream ${row.stream}`),
-  figure("Busy", "busy_us", time, { bar: true }),
-  figure("Waiting for the host", "host_wait_us", time),
-  figure("Between kernels", "kernel_wait_us", time),
-  figure("Other idle", "other_idle_us", time),
+  total("Busy", "busy_us", time, { bar: true }),
+  total("Waiting for the host", "host_wait_us", time),
+  total("Between kernels", "kernel_wait_us", time),
+  total("Other idle", "other_idle_us", time),
   figure("Longest queue", "max_queue_length", count),
 ];
 
 const LAUNCHES = [
   text("Call", "name"),
-  figure("Calls", "calls", count),
-  figure("Host", "host_us", time),
-  figure("Device", "device_us", time),
+  total("Calls", "calls", count),
+  total("Host", "host_us", time),
+  total("Device", "device_us", time),
   figure("Mean delay", (row) => row.delay_us / row.calls, time),
 ];
 
 const COPIES = [
   text("Direction", "direction"),
-  figure("Calls", "calls", count),
-  figure("Time", "time_us", time),
-  figure("Size", "bytes", bytes),
+  total("Calls", "calls", count),
+  total("Time", "time_us", time),
+  total("Size", "bytes", bytes),
   figure("Bandwidth", "bandwidth_gb_s", (value) => `${number(value)} GB/s`),
 ];
-
-const criticalPath = (path) =>
-  shareBar([
-    ["host", path.host_us],
-    ["data loader", path.data_loading_us],
-    ["kernel", path.compute_us],
-    ["communication", path.communication_us],
-    ["launch delay", path.launch_delay_us],
-    ["gaps between kernels", path.kernel_gaps_us],
-  ]);
 
 export const device = {
   title: "Kernels",
   applies: ({ rank }) => rank.device !== null,
   render({ rank, detail }) {
     const use = rank.device;
+    const steps = detail.steps_in_events;
+    const tableCard = (title, fields, rows, sortBy) =>
+      card([title, perStepSwitch(steps)], table(fields, rows, { sortBy, steps }));
     return [
       tiles(
         ["Busy", percent(1 - use.idle_us / use.span_us)],
@@ -65,15 +60,17 @@ export const device = {
         ["Kernels", count(use.kernels)],
       ),
       rank.critical_path &&
-        card("The critical path, over all steps", criticalPath(rank.critical_path)),
-      card(
+        card("The critical path, over all steps", shareBar(criticalPathOf(rank.critical_path))),
+      tableCard(
         detail.device_name ? `Kernels on ${detail.device_name}` : "Kernels",
-        table(KERNELS, rank.kernels, { sortBy: "Total" }),
+        KERNELS,
+        rank.kernels,
+        "Total",
       ),
-      card("Streams", table(STREAMS, rank.streams, { sortBy: "Busy" })),
+      tableCard("Streams", STREAMS, rank.streams, "Busy"),
       columns(
-        rank.launches.length > 0 && card("Launches", table(LAUNCHES, rank.launches)),
-        rank.copies.length > 0 && card("Copies and fills", table(COPIES, rank.copies)),
+        rank.launches.length > 0 && tableCard("Launches", LAUNCHES, rank.launches),
+        rank.copies.length > 0 && tableCard("Copies and fills", COPIES, rank.copies),
       ),
     ];
   },

@@ -28,6 +28,9 @@ export const replace = (node, ...children) => node.replaceChildren(...present(ch
 export const card = (title, ...children) =>
   el("section", { class: "card" }, el("h2", {}, title), children);
 
+/** Small words beside a heading. */
+export const aside = (text) => el("span", { class: "soft aside" }, text);
+
 export const note = (...children) => el("p", { class: "soft" }, children);
 
 export const columns = (...cards) =>
@@ -44,22 +47,19 @@ export const list = (title, sentences) =>
     ),
   );
 
-/** Pairs of a label and a figure. */
-export const tiles = (...pairs) =>
-  el(
+function tile([label, figure, { id, tone, details } = {}]) {
+  const lines = (details || []).filter(Boolean);
+  return el(
     "div",
-    { class: "tiles" },
-    pairs
-      .filter(Boolean)
-      .map(([label, figure]) =>
-        el(
-          "div",
-          { class: "card" },
-          el("span", { class: "soft" }, label),
-          el("strong", {}, figure),
-        ),
-      ),
+    { class: "card", "data-figure": id, title: [figure, ...lines].join("\n") },
+    el("span", { class: "soft" }, label),
+    el("strong", { class: tone }, figure),
+    lines.slice(0, 2).map((line) => el("small", { class: "soft" }, line)),
   );
+}
+
+/** Each is a label, a figure, and optionally its `id`, its `tone` and lines of `details`. */
+export const tiles = (...all) => el("div", { class: "tiles" }, all.filter(Boolean).map(tile));
 
 /** `options` are pairs of a value and its text. */
 export const choice = (label, options, onChange, chosen) =>

@@ -14,6 +14,18 @@ export function number(value) {
   });
 }
 
+/** For a figure that may have any size, such as a loss. */
+export const significant = (value) =>
+  value !== 0 && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6)
+    ? value.toExponential(2)
+    : value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
+
+export const rate = (value) =>
+  value.toLocaleString("en-US", {
+    maximumSignificantDigits: 3,
+    notation: value >= 1e6 ? "compact" : "standard",
+  });
+
 function scaled(value, base, units) {
   let unit = 0;
   while (Math.abs(value) >= 0.9995 * base ** (unit + 1) && unit + 1 < units.length) {
@@ -45,6 +57,9 @@ export const shapes = (sizes) =>
   sizes.length > 0 ? JSON.stringify(sizes).replaceAll(",", ", ") : "";
 
 export const place = ({ file, line, function: name }) => (line > 0 ? `${file}:${line}` : name);
+
+export const shortPlace = (location) =>
+  place({ ...location, file: location.file.split("/").at(-1) });
 
 export function sentence(text) {
   return text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");

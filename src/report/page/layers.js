@@ -1,8 +1,11 @@
-import { color, legend } from "page/axes.js";
+import { legend } from "page/axes.js";
+import { phaseColor } from "page/colors.js";
 import { card, choice, el, note, replace } from "page/dom.js";
 import { drawBoxes, placeBoxes } from "page/flame.js";
 import { bytes, flops, most, sum, time } from "page/format.js";
-import { cell, figure, usedColumns } from "page/table.js";
+import { PASSES, passesOf } from "page/parts.js";
+import { perStepSwitch } from "page/per_step.js";
+import { cell, figure, total, usedColumns } from "page/table.js";
 
 /** Rows come in order, each before those under it. */
 function treeOf(rows) {
@@ -25,19 +28,21 @@ function treeOf(rows) {
 }
 
 const COLUMNS = [
-  figure("Forward", "forward_us", time, { bar: true, always: true }),
-  figure("Backward", "backward_us", time, { bar: true }),
-  figure("Device forward", "forward_device_us", time),
-  figure("Device backward", "backward_device_us", time),
-  figure("Work forward", "forward_flops", flops),
-  figure("Work backward", "backward_flops", flops),
-  figure("Allocated", "allocated_bytes", bytes),
+  total("Forward", "forward_us", time, { bar: true, always: true }),
+  total("Backward", "backward_us", time, { bar: true }),
+  total("Optimizer", "optimizer_us", time, { bar: true }),
+  total("Device forward", "forward_device_us", time),
+  total("Device backward", "backward_device_us", time),
+  total("Device optimizer", "optimizer_device_us", time),
+  total("Work forward", "forward_flops", flops),
+  total("Work backward", "backward_flops", flops),
+  total("Allocated", "allocated_bytes", bytes),
   figure("Peak", "peak_bytes", bytes),
 ];
 
-function tree(roots, rows) {
+function tree(roots, rows, steps) {
   const columns = usedColumns(COLUMNS, rows);
-  const whole = most(rows, (row) => Math.max(row.forward_us, row.backward_us));
+  const whole = most(rows, (row) => most(passesOf(row, "_us"), ([, amount]) => amount));
   const body = el("tbody");
   const visible = (nodes) =>
     nodes.flatMap((node) => [node, ...(node.isOpen ? visible(node.children) : [])]);
@@ -72,7 +77,7 @@ function tree(roots, rows) {
             node.label,
             node.type && el("span", { class: "soft" }, ` ${node.type}`),
           ),
-          columns.map((column) => cell(column, node, whole)),
+          columns.map((column) => cell(column, node, whole, steps)),
         ),
       ),
     );
@@ -99,22 +104,21 @@ function tree(roots, rows) {
   );
 }
 
-const PASSES = [
-  ["forward", color(0)],
-  ["backward", color(2)],
-];
-
 function flameGraph(roots, rows) {
   const hasDevice = rows.some((row) => row.forward_device_us > 0);
+  const passes = PASSES.filter((pass) => rows.some((row) => row[`${pass}_us`] > 0)).map((pass) => [
+    pass,
+    phaseColor(pass),
+  ]);
   const graph = el("div", { class: "flame" });
   const state = { suffix: hasDevice ? "_device_us" : "_us", focus: null };
 
   function draw(change) {
     Object.assign(state, change);
     const tops = state.focus ? [state.focus] : roots;
-    const whole = sum(PASSES, ([pass]) => sum(tops, (node) => node[pass + state.suffix]));
+    const whole = sum(passes, ([pass]) => sum(tops, (node) => node[pass + state.suffix]));
     let left = 0;
-    const boxes = PASSES.flatMap(([pass, paint]) => {
+    const boxes = passes.flatMap(([pass, paint]) => {
       const own = [];
       left = placeBoxes(own, tops, (node) => node[pass + state.suffix] / whole, left);
       return own.map((box) => ({ ...box, pass, paint }));
@@ -147,17 +151,17 @@ function flameGraph(roots, rows) {
         ),
       ),
     graph,
-    legend(PASSES),
+    legend(passes),
     note("Press a box to zoom in on it, and again to zoom out."),
   ];
 }
 
-function cards(noun, rows) {
+function cards(noun, rows, steps) {
   const roots = treeOf(rows);
   return (
     rows.length > 0 && [
       card(`${noun}: flame graph`, flameGraph(roots, rows)),
-      card(`${noun}, over all recorded steps`, tree(roots, rows)),
+      card([noun, perStepSwitch(steps)], tree(roots, rows, steps)),
     ]
   );
 }
@@ -165,5 +169,8 @@ function cards(noun, rows) {
 export const layers = {
   title: "Layers",
   applies: ({ rank }) => rank.layers.length + rank.ranges.length > 0,
-  render: ({ rank }) => [cards("Layers", rank.layers), cards("Ranges", rank.ranges)],
+  render: ({ rank, detail: { steps_in_totals: steps } }) => [
+    cards("Layers", rank.layers, steps),
+    cards("Ranges", rank.ranges, steps),
+  ],
 };

@@ -1,3 +1,4 @@
+import { reservePhaseColors } from "page/colors.js";
 import { device } from "page/device.js";
 import { diff } from "page/diff.js";
 import { card, choice, el, hideTip, replace } from "page/dom.js";
@@ -14,13 +15,16 @@ import { timeline } from "page/timeline.js";
 
 const main = document.getElementById("view");
 const nav = el("nav", { "aria-label": "Views" });
-const page = { data: await unpack("main") };
+const page = { data: await unpack("main"), showAgain: () => show() };
 const { data } = page;
 const VIEWS = data.diff
   ? [diff]
   : [overview, source, operators, layers, timeline, memory, device, ranks, system];
 const addressOf = (view) => `#${view.title.toLowerCase()}`;
 let latest = null;
+// Inside a notebook the page has no address of its own, and a link would load the notebook's.
+const isInline = location.protocol === "about:";
+let address = location.hash;
 
 function chooseRank(number) {
   page.detail = data.details.find((detail) => detail.rank === number);
@@ -29,7 +33,7 @@ function chooseRank(number) {
 
 async function show() {
   const views = VIEWS.filter((view) => view.applies(page));
-  const current = views.find((view) => addressOf(view) === location.hash) ?? views[0];
+  const current = views.find((view) => addressOf(view) === address) ?? views[0];
   const hadFocus = nav.contains(document.activeElement);
   replace(
     nav,
@@ -56,6 +60,12 @@ async function show() {
     replace(main, content);
     main.dataset.view = current.title;
   }
+}
+
+function go(to) {
+  address = to;
+  scrollTo(0, 0);
+  show();
 }
 
 function switchTheme() {
@@ -94,6 +104,7 @@ const headlines = () =>
 
 if (!data.diff) {
   chooseRank(data.details[0].rank);
+  reservePhaseColors(data.analysis.ranks);
 }
 document.title = `${data.title} · stepscope`;
 replace(
@@ -115,8 +126,12 @@ replace(
   headlines().map((line) => el("p", { class: "headline" }, line)),
   nav,
 );
-addEventListener("hashchange", () => {
-  scrollTo(0, 0);
-  show();
+addEventListener("hashchange", () => go(location.hash));
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (isInline && link) {
+    event.preventDefault();
+    go(link.getAttribute("href"));
+  }
 });
 await show();

@@ -1,7 +1,10 @@
 import { lineChart } from "page/charts.js";
 import { card, columns, el, note } from "page/dom.js";
 import { bytes, count, shapes, signed, time } from "page/format.js";
-import { figure, table, text } from "page/table.js";
+import { poolsOf } from "page/key_figures.js";
+import { memoryKinds } from "page/memory_kinds.js";
+import { perStepSwitch } from "page/per_step.js";
+import { figure, table, text, total } from "page/table.js";
 
 const HELD = [
   text("Made by", "op"),
@@ -13,11 +16,11 @@ const HELD = [
 
 const BY_OPERATOR = [
   text("Name", "name"),
-  figure("Calls", "count", count),
-  figure("Allocated", "allocated_bytes", bytes, { bar: true }),
-  figure("Net", "net_bytes", signed(bytes)),
+  total("Calls", "count", count),
+  total("Allocated", "allocated_bytes", bytes, { bar: true }),
+  total("Net", "net_bytes", signed(bytes)),
   figure("Most at once", "peak_bytes", bytes),
-  figure("Net on the device", "device_net_bytes", signed(bytes), { bar: true }),
+  total("Net on the device", "device_net_bytes", signed(bytes), { bar: true }),
 ];
 
 function pool(use, curve) {
@@ -28,6 +31,7 @@ function pool(use, curve) {
   });
   const growth = use.growth_bytes_per_step;
   return [
+    memoryKinds(use, name),
     columns(
       curve &&
         card(
@@ -74,17 +78,18 @@ export const memory = {
     );
     const hasDevice = rows.some((row) => row.device_net_bytes);
     return [
-      rank.memory
-        .toSorted((one, other) => other.peak_bytes - one.peak_bytes)
-        .map((use) =>
-          pool(
-            use,
-            detail.memory_curves.find((curve) => curve.device === use.device),
-          ),
+      poolsOf(rank).map((use) =>
+        pool(
+          use,
+          detail.memory_curves.find((curve) => curve.device === use.device),
         ),
+      ),
       card(
-        "Memory by operator",
-        table(BY_OPERATOR, rows, { sortBy: hasDevice ? "Net on the device" : "Allocated" }),
+        ["Memory by operator", perStepSwitch(detail.steps_in_totals)],
+        table(BY_OPERATOR, rows, {
+          sortBy: hasDevice ? "Net on the device" : "Allocated",
+          steps: detail.steps_in_totals,
+        }),
         note("Allocated and net bytes leave out the calls inside."),
       ),
     ];

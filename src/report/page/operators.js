@@ -1,7 +1,8 @@
 import { card, choice, el, note, replace } from "page/dom.js";
 import { count, counted, flopRate, percent, sum, time } from "page/format.js";
+import { perStepSwitch } from "page/per_step.js";
 import { roofline } from "page/roofline.js";
-import { figure, table, text } from "page/table.js";
+import { figure, table, text, total } from "page/table.js";
 
 const GROUPINGS = [
   ["name", "name"],
@@ -24,12 +25,12 @@ export const operators = {
       text("Name", "name"),
       text("Input shapes", "shapes"),
       text("Input dtypes", dtypesOf),
-      figure("Calls", "count", count),
-      figure("Self", "self_us", time, { bar: true, always: true }),
+      total("Calls", "count", count),
+      total("Self", "self_us", time, { bar: true, always: true }),
       figure("Share", (row) => row.self_us / whole, percent),
-      figure("Total", "total_us", time),
-      figure("Self device", "self_device_us", time, { bar: true }),
-      figure("Device", "device_us", time),
+      total("Total", "total_us", time),
+      total("Self device", "self_device_us", time, { bar: true }),
+      total("Device", "device_us", time),
       ...["p50", "p95", "p99"].map((percentile) => figure(percentile, percentile, time)),
       figure("Rate", (row) => row.flops_per_second || null, flopRate),
     ];
@@ -42,12 +43,15 @@ export const operators = {
         `${row.name} ${row.shapes} ${dtypesOf(row)}`.toLowerCase().includes(words),
       );
       const sortBy = holder.querySelector("[aria-sort]")?.textContent ?? "Self";
-      replace(holder, table(columns, rows, { sortBy, pageSize: 20 }));
+      replace(
+        holder,
+        table(columns, rows, { sortBy, pageSize: 20, steps: detail.steps_in_totals }),
+      );
     };
     update({});
     return [
       card(
-        "Operators",
+        ["Operators", perStepSwitch(detail.steps_in_totals)],
         el(
           "div",
           { class: "row" },
@@ -62,7 +66,7 @@ export const operators = {
         ),
         holder,
         note(
-          `Over ${counted(detail.recorded_steps, "recorded step")}, without validation. Self time leaves out the calls inside; percentiles are of one call's total.`,
+          `Over ${counted(detail.steps_in_totals, "recorded step")}, without validation. Self time leaves out the calls inside; percentiles are of one call's total.`,
         ),
       ),
       roofline(detail),

@@ -1,92 +1,35 @@
-import { color } from "page/axes.js";
-import { lineChart, partsOf, phasesOf, shareBar, stackedBars } from "page/charts.js";
-import { card, choice, columns, el, list, note, replace, tiles } from "page/dom.js";
-import { bytes, count, counted, percent, place, sentence, time } from "page/format.js";
+import { lineChart, shareBar, stackedBars } from "page/charts.js";
+import { ALARM, phaseColor } from "page/colors.js";
+import { aside, card, choice, columns, el, list, replace } from "page/dom.js";
+import { findings } from "page/findings.js";
+import { counted, sentence, significant, time } from "page/format.js";
+import { keyFigures } from "page/key_figures.js";
+import { activitiesOf, phasesOf, wallTimeOf } from "page/parts.js";
+import { topLists } from "page/top_lists.js";
 
-const TITLES = {
-  backend: "GPUs communicate through the host",
-  communication: "Communication is not hidden",
-  copies: "Copies take a notable share",
-  "data-loader": "Training waits for data",
-  "data-parallel": "One process drives several GPUs",
-  died: "A process died",
-  gc: "Garbage collection takes a notable share",
-  "gpu-memory": "The GPU's memory is nearly full",
-  "grad-in-validation": "Validation builds a graph",
-  hang: "The job hung",
-  "host-sync": "The host stops for the device",
-  "low-gpu-use": "The GPU is mostly not computing",
-  "memory-growth": "Memory grows with each step",
-  "shape-churn": "New shapes keep appearing",
-  "slow-code": "Your own code is slow",
-  "slow-hook": "A hook is slow",
-  straggler: "A rank holds the others up",
-  "tensor-cores": "Tensor Cores are unused",
-  "tiny-ops": "Operators are too small",
-  unsteady: "Step times are unsteady",
-};
+const CHART_HEIGHT = 132;
 
-function saving({ estimated_saving_us: us, estimated_saving_bytes: size }) {
-  const amount = size === null ? us !== null && time(us) : bytes(size);
-  return amount && el("span", { class: "saving push" }, `Saves about ${amount} a step`);
-}
-
-function finding(found, index, language) {
-  const changes =
-    language || found.change_in_cpp === found.change_in_python
-      ? [["Change", language === "Python" ? found.change_in_python : found.change_in_cpp]]
-      : [
-          ["In C++", found.change_in_cpp],
-          ["In Python", found.change_in_python],
-        ];
-  return el(
-    "li",
-    { class: "finding", "data-id": found.id },
+function meanStep({ mean_phases: phases, mean_step_us: activities, device }) {
+  const labelled = (label, parts) =>
     el(
       "div",
-      { class: "row" },
-      el("h3", {}, `${index + 1}. ${TITLES[found.id]}`),
-      el("span", { class: "chip" }, found.id),
-      saving(found),
-    ),
-    el("p", {}, found.message),
-    el(
-      "dl",
-      {},
-      found.location && [
-        el("dt", {}, "Where"),
-        el("dd", {}, el("code", {}, place(found.location))),
-      ],
-      changes.map(([label, change]) => [el("dt", {}, label), el("dd", {}, change)]),
-    ),
+      { class: "labelled" },
+      el("span", { class: "soft" }, label),
+      el("div", {}, shareBar(parts)),
+    );
+  return (
+    phases.some((phase) => phase.time_us > 0) &&
+    card(
+      ["Where a step goes", aside("on average")],
+      device
+        ? [
+            labelled("Activity", activitiesOf(activities)),
+            labelled("Host's phase", phasesOf(phases)),
+          ]
+        : shareBar(phasesOf(phases)),
+    )
   );
 }
-
-/** Without stacks, whatever runs outside operators was not examined. */
-function noFinding({ state }, hasLines) {
-  if (state !== "finished") {
-    return el("p", {}, "No rule found a fault in the steps that were saved.");
-  }
-  return [
-    el("p", { class: hasLines && "good" }, "No rule found anything to fix."),
-    !hasLines && note("There are no stacks, so code outside operators was not examined."),
-  ];
-}
-
-const findings = ({ findings: all, run, ranks, language }) =>
-  card(
-    "What to fix",
-    all.length > 0
-      ? el(
-          "ol",
-          { class: "findings" },
-          all.map((found, index) => finding(found, index, language)),
-        )
-      : noFinding(
-          run,
-          ranks.some((rank) => rank.lines.length > 0),
-        ),
-  );
 
 function stepTimes({ history }, incidents) {
   const { spans, passes } = history;
@@ -103,7 +46,7 @@ function stepTimes({ history }, incidents) {
   const markers = [
     {
       name: "validation pass",
-      paint: color(5),
+      paint: phaseColor("validation"),
       places: passes.map(({ step, time_us }) => ({
         x: step,
         tip: `Validation at step ${step}: ${time(time_us)}`,
@@ -111,48 +54,89 @@ function stepTimes({ history }, incidents) {
     },
     {
       name: "incident",
-      paint: color(4),
+      paint: ALARM,
       places: incidents.map(({ step, reason }) => ({ x: step, tip: reason })),
     },
   ];
   return (
     spans.length > 1 &&
     card(
-      "Step time over the run",
-      lineChart({ label: "Step time over the run", series, format: time, markers, height: 275 }),
-      isGrouped && note(`Each point covers up to ${counted(spans[0].steps, "step")}.`),
+      ["Step time", isGrouped && aside(`up to ${counted(spans[0].steps, "step")} a point`)],
+      lineChart({
+        label: "Step time over the run",
+        series,
+        format: time,
+        markers,
+        height: CHART_HEIGHT,
+        isCompact: true,
+      }),
     )
   );
 }
 
-function breakdown(rank) {
+function lossCurve({ loss = [] }) {
+  const points = loss
+    .filter((point) => point.loss !== null)
+    .map((point) => [point.step, point.loss]);
+  const places = loss
+    .filter((point) => point.loss === null)
+    .map(({ step }) => ({ x: step, tip: `The loss is not finite at step ${step}` }));
+  return (
+    loss.length > 1 &&
+    points.length > 0 &&
+    card(
+      "Loss",
+      lineChart({
+        label: "Loss over the run",
+        series: [{ name: "loss", points }],
+        format: significant,
+        markers: [{ name: "not finite", paint: ALARM, places }],
+        height: CHART_HEIGHT,
+        isCompact: true,
+        fromZero: false,
+      }),
+    )
+  );
+}
+
+/** A trace knows no whole run, but it may have some of the parts. */
+function wallTime({ wall_time: parts, setup_us: setup, validation, checkpoints }, { history }) {
+  if (parts) {
+    return card(["The run's wall time", aside(time(parts.total_us))], shareBar(wallTimeOf(parts)));
+  }
+  return list(
+    "Time beside training",
+    [
+      history.steps > 0 && setup > history.p50 && `Set-up: ${time(setup)}`,
+      validation.count > 0 && `Validation: ${time(validation.time_us)}`,
+      checkpoints.count > 0 && `Checkpoints: ${time(checkpoints.time_us)}`,
+    ].filter(Boolean),
+  );
+}
+
+function eachStep(rank) {
+  if (rank.steps.length < 2) {
+    return null;
+  }
   const chart = el("div");
   const draw = (by) => {
-    const parts = (step) => (by === "phase" ? phasesOf(step.phases) : partsOf(step.parts_us));
+    const parts = (step) => (by === "phase" ? phasesOf(step.phases) : activitiesOf(step.parts_us));
     replace(
       chart,
-      rank.steps.length === 1
-        ? shareBar(parts(rank.steps[0]))
-        : stackedBars({
-            label: "Each recorded step",
-            xTitle: "step",
-            bars: rank.steps.map((step, index) => ({
-              label: step.step ?? index,
-              parts: parts(step),
-            })),
-          }),
+      stackedBars({
+        label: "Each recorded step",
+        xTitle: "step",
+        bars: rank.steps.map((step, index) => ({
+          label: step.step ?? index,
+          parts: parts(step),
+        })),
+      }),
     );
   };
-  if (rank.steps.length === 0) {
-    return (
-      rank.mean_phases.length > 0 &&
-      card("Where a step's time goes", shareBar(phasesOf(rank.mean_phases)))
-    );
-  }
   const first = rank.device ? "activity" : "phase";
   draw(first);
   return card(
-    "Where a step's time goes",
+    "Each recorded step",
     el(
       "div",
       { class: "row" },
@@ -167,32 +151,6 @@ function breakdown(rank) {
       ),
     ),
     chart,
-  );
-}
-
-function figures({ data, rank, detail }) {
-  const { history } = detail;
-  const ranks = data.analysis.ranks.length;
-  return tiles(
-    history.steps > 1
-      ? ["Median step", time(history.p50)]
-      : history.steps > 0 && ["Step", time(history.mean)],
-    history.steps > 1 && [`Slowest, step ${history.slowest_step}`, time(history.max)],
-    [
-      "Steps recorded",
-      history.steps > detail.recorded_steps
-        ? `${count(detail.recorded_steps)} of ${count(history.steps)}`
-        : count(detail.recorded_steps),
-    ],
-    rank.setup_us > history.p50 && history.steps > 0 && ["Set-up, in no step", time(rank.setup_us)],
-    rank.validation.count > 0 && ["Validation, in all", time(rank.validation.time_us)],
-    rank.checkpoints.count > 0 && ["Checkpoints, in all", time(rank.checkpoints.time_us)],
-    rank.device && [
-      "Kernels, of a step",
-      percent(rank.mean_step_us.kernel / rank.mean_step_us.total),
-    ],
-    ranks > 1 && ["Ranks", count(ranks)],
-    data.analysis.incidents.length > 0 && ["Incidents", count(data.analysis.incidents.length)],
   );
 }
 
@@ -213,27 +171,44 @@ export const overview = {
   render(page) {
     const { data, rank, detail } = page;
     const hasRanks = data.analysis.ranks.length > 1;
-    return [
-      findings(data.analysis),
-      figures(page),
+    const { incidents } = data.analysis;
+    const answers = [
+      meanStep(rank),
       columns(
         stepTimes(
           detail,
-          data.analysis.incidents.filter((incident) => !hasRanks || incident.rank === rank.rank),
+          incidents.filter((incident) => !hasRanks || incident.rank === rank.rank),
         ),
-        breakdown(rank),
+        lossCurve(rank),
       ),
-      list(
-        "Incidents",
-        data.analysis.incidents.map(
-          ({ rank, reason, file }) =>
-            `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
+      columns(topLists(page)),
+      eachStep(rank),
+    ].filter(Boolean);
+    // Findings have a column of their own, so however many there are, the answers stay in sight.
+    return [
+      keyFigures(page),
+      el(
+        "div",
+        { class: answers.length > 0 ? "beside" : "stack" },
+        el(
+          "div",
+          { class: "stack" },
+          findings(data.analysis),
+          wallTime(rank, detail),
+          list(
+            "Incidents",
+            incidents.map(
+              ({ rank, reason, file }) =>
+                `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
+            ),
+          ),
+          list("What the profile could not see", unseen(page)),
+          list(
+            "What this page summarises",
+            [...data.summarised, detail.timeline_summarised].filter(Boolean),
+          ),
         ),
-      ),
-      list("What the profile could not see", unseen(page)),
-      list(
-        "What this page summarises",
-        [...data.summarised, detail.timeline_summarised].filter(Boolean),
+        answers.length > 0 && el("div", { class: "stack" }, answers),
       ),
     ];
   },

@@ -12,14 +12,20 @@ const CATEGORIES = {
 
 function* eventsOf(model) {
   const places = new Map(
-    model.tracks.map((track, index) => [track, { pid: track.isStream ? 2 : 1, tid: index + 1 }]),
+    model.tracks.map((track, index) => [
+      track,
+      { pid: (model.isStacked ? 2 * track.rank : 0) + (track.isStream ? 2 : 1), tid: index + 1 },
+    ]),
   );
   for (const [track, place] of places) {
     yield {
       ph: "M",
       name: "process_name",
       ...place,
-      args: { name: track.isStream ? "devices" : "host" },
+      args: {
+        name:
+          (model.isStacked ? `rank ${track.rank}: ` : "") + (track.isStream ? "devices" : "host"),
+      },
     };
     yield { ph: "M", name: "thread_name", ...place, args: { name: track.name } };
     for (let index = 0; index < track.starts.length; index += 1) {
@@ -47,11 +53,11 @@ function* eventsOf(model) {
 }
 
 /** Offers the timeline as a Chrome trace to download. */
-export function saveTrace(model, rank) {
+export function saveTrace(model, name) {
   const lines = Array.from(eventsOf(model), (event) => JSON.stringify(event));
   const address = URL.createObjectURL(
     new Blob(['{"traceEvents": [\n', lines.join(",\n"), "\n]}\n"], { type: "application/json" }),
   );
-  el("a", { href: address, download: `rank${rank}.pt.trace.json` }).click();
+  el("a", { href: address, download: `${name}.pt.trace.json` }).click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }

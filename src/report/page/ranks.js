@@ -1,6 +1,7 @@
-import { partsOf, phasesOf, stackedBars } from "page/charts.js";
+import { stackedBars } from "page/charts.js";
 import { card, note } from "page/dom.js";
-import { bytes, count, number, percent, sum, time } from "page/format.js";
+import { bytes, count, number, percent, rate, sum, time } from "page/format.js";
+import { activitiesOf, phasesOf } from "page/parts.js";
 import { figure, table, text } from "page/table.js";
 
 const COLLECTIVES = [
@@ -27,6 +28,12 @@ const SPREAD = [
 const overlapOf = ({ device }) =>
   device?.communication_us > 0 ? device.overlap_us / device.communication_us : null;
 
+/** Beside steps, which have a column already. */
+const countedBy = (ranks) =>
+  [...new Set(ranks.flatMap((rank) => Object.keys(rank.throughput?.per_second ?? {})))].filter(
+    (name) => name !== "steps",
+  );
+
 export const ranks = {
   title: "Ranks",
   applies: ({ data }) => data.analysis.ranks.length > 1 || data.analysis.collectives.length > 0,
@@ -36,7 +43,7 @@ export const ranks = {
     const isStraggler = (rank) => stragglers.includes(rank.rank);
     const bars = all.map((rank) => ({
       label: rank.rank,
-      parts: byActivity ? partsOf(rank.mean_step_us) : phasesOf(rank.mean_phases),
+      parts: byActivity ? activitiesOf(rank.mean_step_us) : phasesOf(rank.mean_phases),
     }));
     const columns = [
       figure("Rank", "rank", count, { always: true }),
@@ -46,6 +53,10 @@ export const ranks = {
         (rank) => rank.mean_step_us?.total ?? sum(rank.mean_phases, (phase) => phase.time_us),
         time,
       ),
+      ...countedBy(all).map((name) =>
+        figure(`${name}/s`, (rank) => rank.throughput?.per_second[name], rate),
+      ),
+      figure("MFU", (rank) => rank.throughput?.mfu, percent),
       figure("Communication hidden", overlapOf, percent, { always: byActivity }),
       figure("Waited", "waited_us", time, { bar: true }),
       figure("Held others up", "held_up_others_us", time, { bar: true }),

@@ -1,21 +1,20 @@
 import { color, legend } from "page/axes.js";
 import { card, el, list, note } from "page/dom.js";
 import { drawBoxes, placeBoxes } from "page/flame.js";
-import { count, counted, percent, place, sentence, sum, time } from "page/format.js";
-import { figure, table, text } from "page/table.js";
+import { count, counted, percent, place, sentence, shortPlace, sum, time } from "page/format.js";
+import { perStepSwitch } from "page/per_step.js";
+import { figure, table, text, total } from "page/table.js";
 
 const MOST_EXCERPTS = 5;
 const NEIGHBOURS = 3;
 
-const shortPlace = ({ location }) => place({ ...location, file: location.file.split("/").at(-1) });
-
 const LINES = [
-  text("Line", shortPlace),
+  text("Line", (row) => shortPlace(row.location)),
   text("Function", (row) => row.location.function),
-  figure("Time", "time_us", time, { bar: true }),
-  figure("Running", "running_us", time),
-  figure("Waiting", "waiting_us", time),
-  figure("In operators", "operators_us", time),
+  total("Time", "time_us", time, { bar: true }),
+  total("Running", "running_us", time),
+  total("Waiting", "waiting_us", time),
+  total("In operators", "operators_us", time),
   figure("Samples", "samples", count),
   text("Phase", "phase"),
   text("Mostly in", "callee"),
@@ -23,8 +22,8 @@ const LINES = [
 
 const RANGES = [
   text("Range", "name"),
-  figure("Running", "running_us", time, { bar: true }),
-  figure("Waiting", "waiting_us", time, { bar: true }),
+  total("Running", "running_us", time, { bar: true }),
+  total("Waiting", "waiting_us", time, { bar: true }),
 ];
 
 const ORIGINS = {
@@ -122,12 +121,12 @@ export const source = {
   title: "Source",
   applies: ({ detail }) => Boolean(detail.source),
   render({ detail }) {
-    const { lines, flame, files } = detail.source;
+    const { lines, flame, files, steps } = detail.source;
     const hot = excerpts(lines.rows, new Map(files));
     return [
       card(
-        "Your lines",
-        table(LINES, lines.rows, { sortBy: "Time", pageSize: 8 }),
+        ["Your lines", perStepSwitch(steps)],
+        table(LINES, lines.rows, { sortBy: "Time", pageSize: 8, steps }),
         note(
           lines.sampled
             ? `Sampled: times are estimates from ${counted(lines.samples, "sample")}, added up over threads.`
@@ -136,9 +135,16 @@ export const source = {
       ),
       hot.length > 0 && card("The slowest lines among their neighbours", hot),
       card("Flame graph", flameGraph(flame)),
-      lines.ranges.length > 0 && card("Ranges, running and waiting", table(RANGES, lines.ranges)),
+      lines.ranges.length > 0 &&
+        card(
+          ["Ranges, running and waiting", perStepSwitch(steps)],
+          table(RANGES, lines.ranges, { steps }),
+        ),
       lines.idle_rows.length > 0 &&
-        card("Where idle threads wait", table(LINES, lines.idle_rows, { pageSize: 3 })),
+        card(
+          ["Where idle threads wait", perStepSwitch(steps)],
+          table(LINES, lines.idle_rows, { pageSize: 3, steps }),
+        ),
       list("Notes", remarks(lines)),
     ];
   },

@@ -1,5 +1,6 @@
 import { el, note, replace } from "page/dom.js";
-import { count } from "page/format.js";
+import { count, number } from "page/format.js";
+import { totalOrPerStep } from "page/per_step.js";
 
 const getter = (field) => (typeof field === "function" ? field : (row) => row[field]);
 
@@ -18,12 +19,29 @@ export const figure = (title, field, format, more = {}) => ({
   ...more,
 });
 
+/** A figure that is summed over steps, and so can be shown for each step instead. */
+export const total = (title, field, format, more = {}) =>
+  figure(title, field, format, { isTotal: true, ...more });
+
+/** A call that only some steps make is a fraction of a call for each step. */
+const meanCount = (value) => (Number.isInteger(value) ? count(value) : number(value));
+
+function content(column, value, steps) {
+  if (value === null || value === undefined) {
+    return "–";
+  }
+  const { format, isTotal } = column;
+  return isTotal && steps > 1
+    ? totalOrPerStep(format(value), (format === count ? meanCount : format)(value / steps))
+    : format(value);
+}
+
 export const usedColumns = (columns, rows) =>
   columns.filter((column) => column.always || rows.some(column.value));
 
-export function cell(column, row, whole) {
+export function cell(column, row, whole, steps) {
   const value = column.value(row);
-  const shown = value === null || value === undefined ? "–" : column.format(value);
+  const shown = content(column, value, steps);
   const tint =
     column.bar &&
     whole > 0 &&
@@ -49,8 +67,11 @@ function ordered(rows, column, direction) {
   });
 }
 
-/** Sorts by the column with the title `sortBy`, and by any whose heading is pressed. */
-export function table(allColumns, rows, { sortBy, pageSize = 15 } = {}) {
+/**
+ * Sorts by the column with the title `sortBy`, and by any whose heading is pressed. `steps` is how
+ * many steps its totals cover.
+ */
+export function table(allColumns, rows, { sortBy, pageSize = 15, steps } = {}) {
   if (rows.length === 0) {
     return note("No rows.");
   }
@@ -95,7 +116,7 @@ export function table(allColumns, rows, { sortBy, pageSize = 15 } = {}) {
         el(
           "tr",
           {},
-          columns.map((column, index) => cell(column, row, largest[index])),
+          columns.map((column, index) => cell(column, row, largest[index], steps)),
         ),
       ),
     );

@@ -1,3 +1,5 @@
+import { legend } from "page/axes.js";
+import { phaseColor } from "page/colors.js";
 import { card, choice, el, hideTip, note, onWidth, replace, showTip } from "page/dom.js";
 import { time } from "page/format.js";
 import { unpack } from "page/payload.js";
@@ -7,7 +9,7 @@ import { Painter } from "page/timeline_painter.js";
 
 const SHORTEST_NS = 100;
 const HELP =
-  "Drag to pan, and scroll with Ctrl to zoom. Keys: W and S zoom, A and D pan, N and P select the next and previous event, F fits it, and 0 shows all.";
+  "Drag to pan, and scroll with Ctrl to zoom. Keys: W and S zoom, A and D pan, N and P select the next and previous event, F fits it, and 0 shows all. Press a track's name to fold or unfold it.";
 
 class Viewer {
   constructor(model) {
@@ -22,7 +24,7 @@ class Viewer {
     this.node = el(
       "div",
       { class: "tracks", onscroll: () => this.redraw() },
-      el("div", { style: `height: ${this.painter.height}px` }, this.canvas),
+      el("div", {}, this.canvas),
     );
     this.details = el(
       "p",
@@ -30,9 +32,20 @@ class Viewer {
       el("span", { class: "soft" }, HELP),
     );
     this.shown = el("span", { class: "soft shown" });
+    this.fitHeight();
     onWidth(this.node, () => this.redraw());
     this.listenToPointer();
     this.canvas.addEventListener("keydown", (event) => this.press(event));
+  }
+
+  fitHeight() {
+    this.node.firstChild.style.height = `${this.painter.height}px`;
+  }
+
+  fold(track, isFolded) {
+    this.painter.fold(track, isFolded);
+    this.fitHeight();
+    this.redraw();
   }
 
   redraw() {
@@ -67,9 +80,14 @@ class Viewer {
 
   fit(event, margin = 0.25) {
     if (event) {
-      const length = endOf(event) - startOf(event);
-      this.show(startOf(event) - margin * length, (1 + 2 * margin) * length);
+      this.fitAll([event], margin);
     }
+  }
+
+  fitAll(events, margin) {
+    const start = Math.min(...events.map(startOf));
+    const length = Math.max(...events.map(endOf)) - start;
+    this.show(start - margin * length, (1 + 2 * margin) * length);
   }
 
   select(event) {
@@ -90,6 +108,9 @@ class Viewer {
   }
 
   reveal(event) {
+    if (this.painter.isHidden(event)) {
+      this.fold(event.track, false);
+    }
     this.select(event);
     const span = this.view.to - this.view.from;
     if (startOf(event) > this.view.to || endOf(event) < this.view.from) {
@@ -159,7 +180,14 @@ class Viewer {
         drag = { x: event.clientX, moved: drag.moved + Math.abs(drag.x - event.clientX) };
       }
     });
-    canvas.addEventListener("pointerup", (event) => drag?.moved < 4 && this.select(under(event)));
+    canvas.addEventListener("pointerup", (event) => {
+      const heading = painter.headingAt(event.offsetY);
+      if (drag?.moved < 4 && heading) {
+        this.fold(heading);
+      } else if (drag?.moved < 4) {
+        this.select(under(event));
+      }
+    });
     canvas.addEventListener("lostpointercapture", () => {
       drag = null;
     });
@@ -184,44 +212,101 @@ class Viewer {
   }
 }
 
+/** Ranks start at different moments of one clock, whose nanoseconds only a BigInt can hold. */
+async function load(details) {
+  const starts = details.map((detail) => BigInt(detail.timeline_start));
+  const earliest = starts.reduce((one, other) => (other < one ? other : one));
+  const rankOf = async ({ rank }, index) => ({
+    rank,
+    payload: await unpack(`timeline-${rank}`),
+    offset: Number(starts[index] - earliest),
+  });
+  return modelOf(await Promise.all(details.map(rankOf)));
+}
+
+function phaseLegend({ labels }) {
+  const names = new Set(labels.map((label) => label.phase).filter(Boolean));
+  return legend([...names].slice(0, 16).map((name) => [name, phaseColor(name)]));
+}
+
+function timelineCard(model, details, stackSwitch) {
+  const viewer = new Viewer(model);
+  const button = (label, onclick, more) =>
+    el("button", { type: "button", onclick, ...more }, label);
+  // Of stacked ranks, a step is that step on all of them.
+  const steps = [
+    ...Map.groupBy(model.steps, (step) =>
+      model.isStacked ? model.labelOf(step).name : step,
+    ).values(),
+  ].slice(0, 2000);
+  const options = steps.map(([step], index) => [
+    index,
+    model.labelOf(step).name.replace("ProfilerStep#", "step "),
+  ]);
+  const summarised = details.find((detail) => detail.timeline_summarised);
+  const fileName = model.isStacked ? "ranks" : `rank${details[0].rank}`;
+  return card(
+    "Timeline",
+    el(
+      "div",
+      { class: "row" },
+      steps.length > 1 &&
+        choice("Show", [["", "all steps"], ...options], (index) =>
+          index ? viewer.fitAll(steps[index], 0.02) : viewer.show(0, Infinity),
+        ),
+      stackSwitch,
+      button("Zoom in", () => viewer.zoom(0.5)),
+      button("Zoom out", () => viewer.zoom(2)),
+      el("input", {
+        type: "search",
+        placeholder: "Find, then Enter",
+        "aria-label": "Find an event",
+        onkeydown: (event) => event.key === "Enter" && viewer.find(event.target.value),
+      }),
+      viewer.shown,
+      button("Save for Perfetto", () => saveTrace(model, fileName), { class: "push" }),
+    ),
+    viewer.node,
+    phaseLegend(model),
+    viewer.details,
+    summarised &&
+      note(
+        model.isStacked && `Rank ${summarised.rank}: `,
+        summarised.timeline_summarised,
+        " The saved trace has the same; stepscope merge writes one with all.",
+      ),
+  );
+}
+
+const models = new Map();
+let stacksRanks = false;
+
 export const timeline = {
   title: "Timeline",
   applies: ({ detail }) => detail.has_timeline,
-  async render({ detail }) {
-    detail.model ??= modelOf(await unpack(`timeline-${detail.rank}`));
-    const { model } = detail;
-    const viewer = new Viewer(model);
-    const button = (label, onclick, more) =>
-      el("button", { type: "button", onclick, ...more }, label);
-    const steps = model.steps
-      .slice(0, 2000)
-      .map((step, index) => [index, model.labelOf(step).name.replace("ProfilerStep#", "step ")]);
-    return card(
-      "Timeline",
-      el(
-        "div",
-        { class: "row" },
-        steps.length > 1 &&
-          choice("Show", [["", "all steps"], ...steps], (index) =>
-            index ? viewer.fit(model.steps[index], 0.02) : viewer.show(0, Infinity),
-          ),
-        button("Zoom in", () => viewer.zoom(0.5)),
-        button("Zoom out", () => viewer.zoom(2)),
-        el("input", {
-          type: "search",
-          placeholder: "Find, then Enter",
-          "aria-label": "Find an event",
-          onkeydown: (event) => event.key === "Enter" && viewer.find(event.target.value),
-        }),
-        viewer.shown,
-        button("Save for Perfetto", () => saveTrace(model, detail.rank), { class: "push" }),
-      ),
-      viewer.node,
-      viewer.details,
-      detail.timeline_summarised &&
-        note(
-          detail.timeline_summarised,
-          " The saved trace has the same; stepscope merge writes one with all.",
+  async render({ data, detail, showAgain }) {
+    const all = data.details
+      .filter((each) => each.has_timeline)
+      .sort((one, other) => one.rank - other.rank);
+    const details = stacksRanks ? all : [detail];
+    const name = details.map((each) => each.rank).join();
+    if (!models.has(name)) {
+      models.set(name, load(details));
+    }
+    const onchange = async (event) => {
+      stacksRanks = event.target.checked;
+      await showAgain();
+      document.getElementById("stack")?.focus();
+    };
+    return timelineCard(
+      await models.get(name),
+      details,
+      all.length > 1 &&
+        el(
+          "label",
+          {},
+          el("input", { type: "checkbox", id: "stack", checked: stacksRanks, onchange }),
+          " Stack ranks",
         ),
     );
   },

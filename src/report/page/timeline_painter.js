@@ -1,27 +1,24 @@
 import { roundStep } from "page/axes.js";
-import { endOf, eventAt, firstWhere, isSame, startOf } from "page/timeline_model.js";
+import { phaseColor } from "page/colors.js";
+import { endOf, eventAt, firstWhere, isSame, phaseOf, startOf } from "page/timeline_model.js";
 
 const RULER = 24;
 const HEADING = 22;
+const RIBBON = 6;
 const LANE = 18;
+const FOLDED_LANES = 3;
 const MOST_ARROWS = 20;
-const PALETTE = [
-  "#8fb3f5",
-  "#f5bf7c",
-  "#86d0b4",
-  "#c9abef",
-  "#f2a3a3",
-  "#8bd3e3",
-  "#dbd085",
-  "#ecb1d5",
-];
+const PHASE_KINDS = ["phase", "validation", "hook", "compilation", "outside"];
+const GREYS = ["#c3c9d4", "#d2d7e0", "#b4bcca"];
+const ON_DEVICE = ["#8fb0c7", "#a9c4d6", "#7ca0b9"];
 
-function paintOf({ name, kind }) {
+/** From 0 to 2, so that neighbours with different names mostly differ. */
+function shadeOf({ name }) {
   let hash = 0;
   for (const letter of name.slice(0, 60)) {
     hash = (hash * 31 + letter.codePointAt(0)) % 1009;
   }
-  return kind === "step" || kind === "frame" ? "#c3c9d4" : PALETTE[hash % PALETTE.length];
+  return hash % 3;
 }
 
 function rulerText(nanoseconds, step) {
@@ -41,14 +38,47 @@ export class Painter {
       model,
       view,
       pen: canvas.getContext("2d"),
-      paints: model.labels.map(paintOf),
+      shades: model.labels.map(shadeOf),
       tops: new Map(),
+      // Stacked ranks start folded, so that more than one is in sight.
+      folded: new Set(model.isStacked ? model.tracks : []),
     });
+    this.layOut();
+  }
+
+  layOut() {
     this.height = RULER;
-    for (const track of model.tracks) {
+    for (const track of this.model.tracks) {
       this.tops.set(track, this.height + HEADING);
-      this.height += HEADING + LANE * track.lanes.length + 4;
+      this.height += HEADING + LANE * this.lanesOf(track).length + 4;
     }
+  }
+
+  lanesOf(track) {
+    return this.folded.has(track) ? track.lanes.slice(0, FOLDED_LANES) : track.lanes;
+  }
+
+  fold(track, isFolded = !this.folded.has(track)) {
+    this.folded[isFolded ? "add" : "delete"](track);
+    this.layOut();
+  }
+
+  isHidden({ track, index }) {
+    return this.folded.has(track) && track.depths[index] >= FOLDED_LANES;
+  }
+
+  /** A phase has its own colour, and what runs in it has a paler one. */
+  paintOf(event) {
+    const label = this.model.labelOf(event);
+    const shade = this.shades[event.track.labels[event.index]];
+    if (label.phase && PHASE_KINDS.includes(label.kind)) {
+      return [phaseColor(label.phase), 0];
+    }
+    const phase = label.phase || (label.kind !== "step" && phaseOf(this.model, event));
+    if (phase) {
+      return [phaseColor(phase), 0.25 + 0.12 * shade];
+    }
+    return [(event.track.isStream ? ON_DEVICE : GREYS)[label.kind === "step" ? 0 : shade], 0];
   }
 
   toX(time) {
@@ -60,13 +90,23 @@ export class Painter {
   }
 
   topOf({ track, index }) {
-    return this.tops.get(track) + LANE * track.depths[index] - this.view.scroll;
+    return (
+      this.tops.get(track) +
+      LANE * Math.min(track.depths[index], this.lanesOf(track).length - 1) -
+      this.view.scroll
+    );
+  }
+
+  /** The track whose heading is at that height. */
+  headingAt(y) {
+    const isAt = (top) => y + this.view.scroll < top && y + this.view.scroll >= top - HEADING;
+    return y > RULER && this.model.tracks.find((track) => isAt(this.tops.get(track)));
   }
 
   eventAt(x, y) {
     const track = this.model.tracks.findLast((each) => this.tops.get(each) <= y + this.view.scroll);
     const depth = track && Math.floor((y + this.view.scroll - this.tops.get(track)) / LANE);
-    return track && y > RULER
+    return track && y > RULER && depth < this.lanesOf(track).length
       ? eventAt(track, depth, this.toTime(x), this.toTime(2) - this.toTime(0))
       : null;
   }
@@ -81,13 +121,18 @@ export class Painter {
     pen.textBaseline = "middle";
     for (const [track, top] of this.tops) {
       const y = top - this.view.scroll;
-      pen.fillStyle = this.theme.line;
+      const partsRanks = track.startsRank && this.model.isStacked;
+      pen.fillStyle = partsRanks ? this.theme.ink : this.theme.line;
       pen.fillRect(0, y - HEADING, canvas.clientWidth, 1);
       pen.fillStyle = this.theme.ink;
       pen.font = `600 12px ${style.fontFamily}`;
-      pen.fillText(track.name, 6, y - HEADING / 2 + 1);
+      const twisty = track.lanes.length <= FOLDED_LANES ? "" : this.folded.has(track) ? "▸ " : "▾ ";
+      pen.fillText(twisty + track.name, 6, y - HEADING / 2 - (track.hasSteps ? 2 : -1));
       pen.font = `11px ${style.fontFamily}`;
-      track.lanes.forEach((lane, depth) => {
+      for (const lane of track.hasSteps ? track.phases.lanes : []) {
+        this.drawLane(track.phases, lane, y - RIBBON, RIBBON);
+      }
+      this.lanesOf(track).forEach((lane, depth) => {
         if (y + LANE * depth > 0 && y + LANE * depth < canvas.clientHeight) {
           this.drawLane(track, lane, y + LANE * depth);
         }
@@ -99,7 +144,7 @@ export class Painter {
   }
 
   /** At most one event a pixel, so the time that it takes does not grow with the trace. */
-  drawLane(track, lane, y) {
+  drawLane(track, lane, y, height = LANE) {
     const { pen } = this;
     const width = this.canvas.clientWidth;
     const endsAfter = (time, from) =>
@@ -111,9 +156,12 @@ export class Painter {
       const index = lane[place];
       const left = Math.max(this.toX(track.starts[index]), 0);
       const size = Math.min(this.toX(track.ends[index]), width) - left;
-      pen.fillStyle = this.paints[track.labels[index]];
-      pen.fillRect(left, y, size > 3 ? size - 1 : Math.max(size, 1), LANE - 1);
-      if (size > 28) {
+      const [paint, paleness] = this.paintOf({ track, index });
+      for (const layer of paleness > 0 ? [paint, `rgb(255 255 255 / ${paleness})`] : [paint]) {
+        pen.fillStyle = layer;
+        pen.fillRect(left, y, size > 3 ? size - 1 : Math.max(size, 1), height - 1);
+      }
+      if (size > 28 && height === LANE) {
         pen.fillStyle = "#10141b";
         pen.fillText(
           this.fitted(this.model.labels[track.labels[index]].name, size - 8),
@@ -156,7 +204,7 @@ export class Painter {
 
   drawSelected() {
     const { pen, view } = this;
-    if (view.selected) {
+    if (view.selected && !this.isHidden(view.selected)) {
       const left = Math.max(this.toX(startOf(view.selected)), -2);
       const right = Math.min(this.toX(endOf(view.selected)), this.canvas.clientWidth + 2);
       pen.strokeStyle = this.theme.ink;

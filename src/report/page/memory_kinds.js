@@ -1,0 +1,102 @@
+// What memory is for: at the peak, over a step, by layer and by line.
+
+import { legend, linear, plot } from "page/axes.js";
+import { shareBar } from "page/charts.js";
+import { phaseColor } from "page/colors.js";
+import { aside, card, svg } from "page/dom.js";
+import { bytes, most, shortPlace, sum, time } from "page/format.js";
+import { MEMORY_KINDS, memoryKindsOf } from "page/parts.js";
+import { figure, table, text } from "page/table.js";
+
+const RIBBON = 7;
+
+const totalOf = (row) => sum(MEMORY_KINDS, ([field]) => row[field]);
+
+const capitalised = (name) => name[0].toUpperCase() + name.slice(1);
+
+const KIND_COLUMNS = [
+  figure("In all", totalOf, bytes, { bar: true, always: true }),
+  ...MEMORY_KINDS.map(([field, name]) =>
+    figure(capitalised(name), (row) => row[field] || null, bytes),
+  ),
+];
+
+/** Each kind is an area over those before it, and the phases are a ribbon along the top. */
+function overStep({ step, points }, name) {
+  const label = `${name} over step ${step}`;
+  const x = linear(0, points.at(-1).time_us, time, { ticks: 8 });
+  const y = linear(0, most(points, totalOf), bytes, { ticks: 6, extend: true });
+  const marks = (toX, toY, area) => {
+    const floor = `${toX(points.at(-1).time_us)},${toY(0)} ${toX(points[0].time_us)},${toY(0)}`;
+    const areas = MEMORY_KINDS.map(([, kind, paint], index) => {
+      const top = (point) => sum(MEMORY_KINDS.slice(0, index + 1), ([field]) => point[field]);
+      const edge = points.map((point) => `${toX(point.time_us)},${toY(top(point))}`).join(" ");
+      return (
+        points.some((point) => point[MEMORY_KINDS[index][0]] > 0) &&
+        svg("polygon", { points: `${edge} ${floor}`, fill: paint, "data-part": kind })
+      );
+    });
+    const slice = (point, index) => {
+      const left = toX(point.time_us);
+      const across = { x: left, width: toX((points[index + 1] ?? point).time_us) - left + 0.5 };
+      const tip = [
+        `${time(point.time_us)}, ${point.phase}: ${bytes(totalOf(point))}`,
+        ...memoryKindsOf(point).map(([kind, amount]) => `${kind}: ${bytes(amount)}`),
+      ].join("\n");
+      return svg(
+        "g",
+        { tip },
+        point.phase &&
+          svg("rect", {
+            ...across,
+            y: 0,
+            height: RIBBON,
+            fill: phaseColor(point.phase),
+            "data-part": point.phase,
+          }),
+        svg("rect", {
+          ...across,
+          y: area.top,
+          height: area.bottom - area.top,
+          fill: "transparent",
+        }),
+      );
+    };
+    return [areas.toReversed(), points.map(slice)];
+  };
+  const phases = new Set(points.map((point) => point.phase).filter(Boolean));
+  return card(
+    label,
+    plot({ label, x, y, xTitle: "time in the step", height: 240 }, marks),
+    legend([
+      ...MEMORY_KINDS.map(([, kind, paint]) => [kind, paint]),
+      ...[...phases].map((phase) => [`${phase} phase`, phaseColor(phase)]),
+    ]),
+  );
+}
+
+const byOwner = (title, owner, rows) =>
+  rows.length > 0 &&
+  card(title, table([owner, ...KIND_COLUMNS], rows, { sortBy: "In all", pageSize: 8 }));
+
+export const memoryKinds = (use, name) =>
+  use.at_peak && [
+    card(
+      [
+        `${name} at its peak of ${bytes(use.peak_bytes)}`,
+        use.peak_step !== null && aside(`in step ${use.peak_step}`),
+      ],
+      shareBar(memoryKindsOf(use.at_peak), bytes),
+    ),
+    use.over_step?.points.length > 1 && overStep(use.over_step, name),
+    byOwner(
+      "At the peak, by layer",
+      text("Layer", (row) => row.layer || "(no layer)"),
+      use.by_layer,
+    ),
+    byOwner(
+      "At the peak, by line",
+      text("Line", (row) => (row.location ? shortPlace(row.location) : "(no line)")),
+      use.by_line,
+    ),
+  ];

@@ -8,6 +8,7 @@
 
 #include <variant>
 
+#include "blank_results.h"
 #include "rows.h"
 
 namespace stepscope::python {
@@ -91,6 +92,7 @@ void bind_analysis(py::module_& module) {
 
   // The package wraps these two, and takes their fields from the JSON.
   py::class_<Analysis> analysis(module, "Analysis");
+  analysis.def_static("blank", blank_analysis);
   def_listing(analysis, "to_text", &Analysis::to_text);
   def_listing(analysis, "to_json", &Analysis::to_json);
   module.def(
@@ -103,24 +105,25 @@ void bind_analysis(py::module_& module) {
       },
       unlocked);
 
+  py::class_<Report>(module, "Report")
+      .def_readonly("html", &Report::html)
+      .def("save", &Report::save, unlocked);
   module.def(
-      "report",
-      [](const std::variant<std::filesystem::path, Profile>& source,
-         const std::filesystem::path& output, const std::string& title,
+      "make_report",
+      [](const std::variant<std::filesystem::path, Profile>& source, const std::string& title,
          const std::optional<std::filesystem::path>& incidents_from, const Run& run,
          bool with_source) {
         const ReportOptions options{.title = title,
                                     .incidents_from = incidents_from.value_or(""),
                                     .with_source = with_source};
-        if (const auto* input = std::get_if<std::filesystem::path>(&source)) {
-          report(*input, output, options, {.run = to_run(run)});
-        } else {
-          report(std::get<Profile>(source), output, options);
-        }
+        const auto* input = std::get_if<std::filesystem::path>(&source);
+        return input != nullptr ? make_report(*input, options, {.run = to_run(run)})
+                                : make_report(std::get<Profile>(source), options);
       },
       unlocked);
 
   py::class_<Diff> difference(module, "Diff");
+  difference.def_static("blank", blank_diff);
   def_listing(difference, "to_text", &Diff::to_text);
   def_listing(difference, "to_json", &Diff::to_json);
   def_listing(difference, "to_markdown", &Diff::to_markdown);

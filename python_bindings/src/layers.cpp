@@ -26,8 +26,9 @@ void bind_layers(py::module_& module) {
   });
 
   using RowLimit = std::optional<std::int64_t>;
-  public_class<LayerTree>(module, "LayerTree")
-      .def_property_readonly("rows", [](const LayerTree& self) { return self.rows; })
+  auto tree = public_class<LayerTree>(module, "LayerTree");
+  def_to_pandas(tree, "rows");
+  tree.def_property_readonly("rows", [](const LayerTree& self) { return to_rows(self.rows); })
       .def_readonly("recorded_steps", &LayerTree::recorded_steps)
       .def_property_readonly("warnings",
                              [](const LayerTree& self) { return to_python(self.warnings); })

@@ -55,6 +55,7 @@ from ._C import (
 )
 from ._C import finish_all_loops as _finish_all_loops
 from ._flight_recorder_hook import FlightRecorderHook
+from ._frames import Rows
 from ._hook import Hook
 from ._hooks import (
     CheckpointHook,
@@ -71,6 +72,7 @@ from ._hooks import (
 from ._profiling_hook import ProfilingHook
 from ._ranges import Scope
 from ._recording import report_uncaught_exception as _report_uncaught_exception
+from ._report import Report
 from ._standalone import Profiler
 from .profiler import (
     ProfilerAction,
@@ -123,6 +125,8 @@ __all__ = [
     "ProfilingHook",
     "ProgressHook",
     "RangeTime",
+    "Report",
+    "Rows",
     "RunStatus",
     "Schedule",
     "Scope",

@@ -3,17 +3,26 @@
 import json
 import os
 from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from . import _C
+from ._frames import Record, Rows, from_json
+from ._report import Report, inline_page
+
+if TYPE_CHECKING:
+    import pandas  # type: ignore[import-untyped, unused-ignore]
 
 
 class _HasProfile(Protocol):
     def profile(self) -> _C.Profile: ...
 
 
-Source = _C.Profile | _HasProfile | str | os.PathLike[str]
+class _Adapter(Protocol):
+    @property
+    def profiling_hook(self) -> _HasProfile: ...
+
+
+Source = _C.Profile | _HasProfile | _Adapter | str | os.PathLike[str]
 _Native = TypeVar("_Native", _C.Analysis, _C.Diff)
 
 
@@ -24,8 +33,8 @@ class _Result(Generic[_Native]):
 
     def __init__(self, native: _Native) -> None:
         self._native: _Native = native
-        fields = json.loads(self.to_json(), object_hook=lambda each: SimpleNamespace(**each))
-        vars(self).update(vars(fields))
+        blank = json.loads(native.blank().to_json(None, None))
+        vars(self).update(vars(from_json(self.to_dict(), blank)))
 
     def to_text(self, *, row_limit: int | None = None, max_width: int | None = None) -> str:
         return self._native.to_text(row_limit, max_width)
@@ -41,19 +50,23 @@ class _Result(Generic[_Native]):
 
 
 class Analysis(_Result[_C.Analysis]):
-    ranks: list[SimpleNamespace]
-    collectives: list[SimpleNamespace]
+    ranks: Rows[Record]
+    collectives: Rows[Record]
     stragglers: list[int]
-    spread: list[SimpleNamespace]
-    findings: list[SimpleNamespace]
-    incidents: list[SimpleNamespace]
+    spread: Rows[Record]
+    findings: Rows[Record]
+    incidents: Rows[Record]
     notes: list[str]
-    run: SimpleNamespace
+    run: Record
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each rank."""
+        return self.ranks.to_pandas()
 
 
 class Diff(_Result[_C.Diff]):
-    comparisons: list[SimpleNamespace]
-    runs: list[SimpleNamespace]
+    comparisons: Rows[Record]
+    runs: Rows[Record]
     ranking: list[str]
     cost_ranking: list[str]
     unfit: list[str]
@@ -72,12 +85,21 @@ class Diff(_Result[_C.Diff]):
         """One page that needs nothing else."""
         return self._native.to_html(row_limit, None)
 
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each run that was compared with the base."""
+        return self.comparisons.to_pandas()
+
+    def _repr_html_(self) -> str:
+        return inline_page(self.to_html(), "stepscope diff", height=600)
+
 
 def _profile_of(source: Source) -> _C.Profile:
     if isinstance(source, str | os.PathLike):
         return _C.load(source)
     if isinstance(source, _C.Profile):
         return source
+    if hasattr(source, "profiling_hook"):
+        return source.profiling_hook.profile()
     if not hasattr(source, "profile"):
         raise TypeError(
             f"stepscope: expected a path, a Profile or one of our profilers, not "
@@ -102,19 +124,25 @@ def analyze(source: Source) -> Analysis:
 
 def report(
     source: Source,
-    output: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
     *,
     title: str = "",
     incidents_from: str | os.PathLike[str] | None = None,
     run: int | Literal["all"] | None = None,
     with_source: bool = True,
-) -> None:
-    """Writes one HTML file that opens offline. A run folder's own incidents are shown unasked."""
+) -> Report:
+    """Makes one HTML page that opens offline, and writes it to `output` if that is given.
+
+    A notebook shows the result inline. A run folder's own incidents are shown unasked.
+    """
     is_path = isinstance(source, str | os.PathLike)
     if run is not None and not is_path:
         raise ValueError("stepscope: run chooses among the runs in a folder; give its path")
     recorded: Any = source if is_path else _profile_of(source)
-    _C.report(recorded, output, title, incidents_from, run, with_source)
+    page = Report(_C.make_report(recorded, title, incidents_from, run, with_source))
+    if output is not None:
+        page.save(output)
+    return page
 
 
 def diff(

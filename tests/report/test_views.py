@@ -115,16 +115,22 @@ def test_stacked_ranks_share_one_time_axis(open_page):
     assert column(go(page, "Ranks"), 1) == ["0", "1"]
 
 
-def test_a_track_folds_and_a_search_unfolds_it(open_page):
-    nested = [event(f"depth {depth}", 1000 + depth, 50 - 2 * depth) for depth in range(6)]
-    main = go(open_page(report_of(save("trace.json", trace_of(nested)))), "Timeline")
+def test_stacked_ranks_start_folded_and_a_click_or_a_search_unfolds_one(open_page):
+    for rank in range(8):
+        save(f"job/{rank}.pt.trace.json", trace_of(gpu_events(), rank))
+    main = go(open_page(report_of("job")), "Timeline")
+    main.get_by_label("Stack ranks").check()
+    main.get_by_text("Press a rank's name").wait_for()
 
     def height():
         return main.locator(".tracks > div").bounding_box()["height"]
 
-    whole = height()
+    folded = height()
+    assert folded < 600
     main.locator("canvas").click(position={"x": 40, "y": 34})
-    assert height() < whole
-    main.get_by_label("Find an event").fill("depth 5")
+    unfolded = height()
+    main.locator("canvas").click(position={"x": 40, "y": 34})
+    assert height() == folded < unfolded
+    main.get_by_label("Find an event").fill("gemm")
     main.get_by_label("Find an event").press("Enter")
-    assert height() == whole
+    assert height() == unfolded

@@ -184,31 +184,31 @@ export const overview = {
       columns(topLists(page)),
       eachStep(rank),
     ].filter(Boolean);
+    const rest = [
+      wallTime(rank, detail),
+      list(
+        "Incidents",
+        incidents.map(
+          ({ rank, reason, file }) =>
+            `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
+        ),
+      ),
+      list("What the profile could not see", unseen(page)),
+      list(
+        "What this page summarises",
+        [...data.summarised, detail.timeline_summarised].filter(Boolean),
+      ),
+    ];
     // Findings have a column of their own, so however many there are, the answers stay in sight.
+    // The rest goes under whichever is likely to be shorter.
+    const isLong = answers.length > 0 && data.analysis.findings.length > 1;
     return [
       keyFigures(page),
       el(
         "div",
         { class: answers.length > 0 ? "beside" : "stack" },
-        el(
-          "div",
-          { class: "stack" },
-          findings(data.analysis),
-          wallTime(rank, detail),
-          list(
-            "Incidents",
-            incidents.map(
-              ({ rank, reason, file }) =>
-                `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
-            ),
-          ),
-          list("What the profile could not see", unseen(page)),
-          list(
-            "What this page summarises",
-            [...data.summarised, detail.timeline_summarised].filter(Boolean),
-          ),
-        ),
-        answers.length > 0 && el("div", { class: "stack" }, answers),
+        el("div", { class: "stack" }, findings(data.analysis), !isLong && rest),
+        answers.length > 0 && el("div", { class: "stack" }, answers, isLong && rest),
       ),
     ];
   },

@@ -9,7 +9,7 @@ import { Painter } from "page/timeline_painter.js";
 
 const SHORTEST_NS = 100;
 const HELP =
-  "Drag to pan, and scroll with Ctrl to zoom. Keys: W and S zoom, A and D pan, N and P select the next and previous event, F fits it, and 0 shows all. Press a track's name to fold or unfold it.";
+  "Drag to pan, and scroll with Ctrl to zoom. Keys: W and S zoom, A and D pan, N and P select the next and previous event, F fits it, and 0 shows all.";
 
 class Viewer {
   constructor(model) {
@@ -29,7 +29,7 @@ class Viewer {
     this.details = el(
       "p",
       { class: "selection", "aria-live": "polite" },
-      el("span", { class: "soft" }, HELP),
+      el("span", { class: "soft" }, HELP, model.isStacked && " Press a rank's name to unfold it."),
     );
     this.shown = el("span", { class: "soft shown" });
     this.fitHeight();
@@ -39,11 +39,11 @@ class Viewer {
   }
 
   fitHeight() {
-    this.node.firstChild.style.height = `${this.painter.height}px`;
+    this.node.firstChild.style.height = `${this.painter.layout.height}px`;
   }
 
-  fold(track, isFolded) {
-    this.painter.fold(track, isFolded);
+  toggle(rank) {
+    this.painter.layout.toggle(rank);
     this.fitHeight();
     this.redraw();
   }
@@ -53,7 +53,7 @@ class Viewer {
     this.shown.textContent = `${time((this.view.to - this.view.from) / 1000)} in view`;
     this.frame = requestAnimationFrame(() => {
       this.view.scroll = this.node.scrollTop;
-      this.canvas.style.height = `${Math.min(this.node.clientHeight, this.painter.height)}px`;
+      this.canvas.style.height = `${Math.min(this.node.clientHeight, this.painter.layout.height)}px`;
       if (this.canvas.isConnected) {
         this.painter.draw();
       }
@@ -108,8 +108,8 @@ class Viewer {
   }
 
   reveal(event) {
-    if (this.painter.isHidden(event)) {
-      this.fold(event.track, false);
+    if (!this.painter.layout.shows(event)) {
+      this.toggle(event.track.rank);
     }
     this.select(event);
     const span = this.view.to - this.view.from;
@@ -181,9 +181,9 @@ class Viewer {
       }
     });
     canvas.addEventListener("pointerup", (event) => {
-      const heading = painter.headingAt(event.offsetY);
-      if (drag?.moved < 4 && heading) {
-        this.fold(heading);
+      const rank = painter.rankAt(event.offsetY);
+      if (drag?.moved < 4 && rank !== undefined) {
+        this.toggle(rank);
       } else if (drag?.moved < 4) {
         this.select(under(event));
       }

@@ -51,12 +51,11 @@ export function modelOf(ranks) {
   for (const { rank, payload, offset } of ranks) {
     const firstLabel = labels.length;
     const phases = trackOf(payload.phases, offset, firstLabel);
-    const own = payload.tracks.map((track, index) => ({
+    const own = payload.tracks.map((track) => ({
       ...trackOf(track, offset, firstLabel),
       name: ranks.length > 1 ? `rank ${rank}: ${track.name}` : track.name,
       rank,
       phases,
-      startsRank: index === 0,
     }));
     for (let at = 0; at < payload.arrows.length; at += 4) {
       const [from, fromIndex, to, toIndex] = payload.arrows.slice(at, at + 4);

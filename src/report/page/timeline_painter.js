@@ -1,12 +1,9 @@
 import { roundStep } from "page/axes.js";
 import { phaseColor } from "page/colors.js";
+import { HEADING, LANE, Layout, RULER } from "page/timeline_layout.js";
 import { endOf, eventAt, firstWhere, isSame, phaseOf, startOf } from "page/timeline_model.js";
 
-const RULER = 24;
-const HEADING = 22;
 const RIBBON = 6;
-const LANE = 18;
-const FOLDED_LANES = 3;
 const MOST_ARROWS = 20;
 const PHASE_KINDS = ["phase", "validation", "hook", "compilation", "outside"];
 const GREYS = ["#c3c9d4", "#d2d7e0", "#b4bcca"];
@@ -39,32 +36,8 @@ export class Painter {
       view,
       pen: canvas.getContext("2d"),
       shades: model.labels.map(shadeOf),
-      tops: new Map(),
-      // Stacked ranks start folded, so that more than one is in sight.
-      folded: new Set(model.isStacked ? model.tracks : []),
+      layout: new Layout(model),
     });
-    this.layOut();
-  }
-
-  layOut() {
-    this.height = RULER;
-    for (const track of this.model.tracks) {
-      this.tops.set(track, this.height + HEADING);
-      this.height += HEADING + LANE * this.lanesOf(track).length + 4;
-    }
-  }
-
-  lanesOf(track) {
-    return this.folded.has(track) ? track.lanes.slice(0, FOLDED_LANES) : track.lanes;
-  }
-
-  fold(track, isFolded = !this.folded.has(track)) {
-    this.folded[isFolded ? "add" : "delete"](track);
-    this.layOut();
-  }
-
-  isHidden({ track, index }) {
-    return this.folded.has(track) && track.depths[index] >= FOLDED_LANES;
   }
 
   /** A phase has its own colour, and what runs in it has a paler one. */
@@ -89,25 +62,18 @@ export class Painter {
     return this.view.from + (x / this.canvas.clientWidth) * (this.view.to - this.view.from);
   }
 
-  topOf({ track, index }) {
-    return (
-      this.tops.get(track) +
-      LANE * Math.min(track.depths[index], this.lanesOf(track).length - 1) -
-      this.view.scroll
-    );
+  topOf(event) {
+    return this.layout.topOf(event) - this.view.scroll;
   }
 
-  /** The track whose heading is at that height. */
-  headingAt(y) {
-    const isAt = (top) => y + this.view.scroll < top && y + this.view.scroll >= top - HEADING;
-    return y > RULER && this.model.tracks.find((track) => isAt(this.tops.get(track)));
+  rankAt(y) {
+    return y > RULER ? this.layout.rankAt(y + this.view.scroll) : undefined;
   }
 
   eventAt(x, y) {
-    const track = this.model.tracks.findLast((each) => this.tops.get(each) <= y + this.view.scroll);
-    const depth = track && Math.floor((y + this.view.scroll - this.tops.get(track)) / LANE);
-    return track && y > RULER && depth < this.lanesOf(track).length
-      ? eventAt(track, depth, this.toTime(x), this.toTime(2) - this.toTime(0))
+    const lane = y > RULER && this.layout.laneAt(y + this.view.scroll);
+    return lane
+      ? eventAt(lane.track, lane.depth, this.toTime(x), this.toTime(2) - this.toTime(0))
       : null;
   }
 
@@ -119,20 +85,20 @@ export class Painter {
     canvas.height = canvas.clientHeight * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.textBaseline = "middle";
-    for (const [track, top] of this.tops) {
+    for (const { track, top, lanes, heading, startsRank } of this.layout.rows.values()) {
       const y = top - this.view.scroll;
-      const partsRanks = track.startsRank && this.model.isStacked;
-      pen.fillStyle = partsRanks ? this.theme.ink : this.theme.line;
-      pen.fillRect(0, y - HEADING, canvas.clientWidth, 1);
-      pen.fillStyle = this.theme.ink;
-      pen.font = `600 12px ${style.fontFamily}`;
-      const twisty = track.lanes.length <= FOLDED_LANES ? "" : this.folded.has(track) ? "▸ " : "▾ ";
-      pen.fillText(twisty + track.name, 6, y - HEADING / 2 - (track.hasSteps ? 2 : -1));
+      if (heading) {
+        pen.fillStyle = startsRank ? this.theme.ink : this.theme.line;
+        pen.fillRect(0, y - HEADING, canvas.clientWidth, 1);
+        pen.fillStyle = this.theme.ink;
+        pen.font = `600 12px ${style.fontFamily}`;
+        pen.fillText(heading, 6, y - HEADING / 2 - (track.hasSteps ? 2 : -1));
+      }
       pen.font = `11px ${style.fontFamily}`;
-      for (const lane of track.hasSteps ? track.phases.lanes : []) {
+      for (const lane of heading && track.hasSteps ? track.phases.lanes : []) {
         this.drawLane(track.phases, lane, y - RIBBON, RIBBON);
       }
-      this.lanesOf(track).forEach((lane, depth) => {
+      track.lanes.slice(0, lanes).forEach((lane, depth) => {
         if (y + LANE * depth > 0 && y + LANE * depth < canvas.clientHeight) {
           this.drawLane(track, lane, y + LANE * depth);
         }
@@ -185,7 +151,7 @@ export class Painter {
     const { pen, view } = this;
     const isInView = (event) => startOf(event) <= view.to && endOf(event) >= view.from;
     const inView = this.model.arrows.filter((ends) => ends.some(isInView));
-    for (const [from, to] of inView) {
+    for (const [from, to] of inView.filter((ends) => ends.every((end) => this.layout.shows(end)))) {
       const isSelected = isSame(from, view.selected) || isSame(to, view.selected);
       if (!isSelected && inView.length > MOST_ARROWS) {
         continue;
@@ -204,7 +170,7 @@ export class Painter {
 
   drawSelected() {
     const { pen, view } = this;
-    if (view.selected && !this.isHidden(view.selected)) {
+    if (view.selected && this.layout.shows(view.selected)) {
       const left = Math.max(this.toX(startOf(view.selected)), -2);
       const right = Math.min(this.toX(endOf(view.selected)), this.canvas.clientWidth + 2);
       pen.strokeStyle = this.theme.ink;

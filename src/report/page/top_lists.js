@@ -53,7 +53,11 @@ function topLayers({ rank: { layers }, detail }) {
   // The name of the only model says nothing, and takes the room of its layers' names.
   const prefix = roots.length === 1 && roots[0].name.length > 8 ? `${roots[0].name}.` : "";
   const itemOf = (row) => ({
-    label: pathLabel(row.name.startsWith(prefix) ? row.name.slice(prefix.length) : row.name),
+    label: pathLabel(
+      row.name.startsWith(prefix) && row.name !== `${prefix}(self)`
+        ? row.name.slice(prefix.length)
+        : row.name,
+    ),
     title: `${row.name} ${row.type}`,
     parts: passesOf(row, suffix),
   });

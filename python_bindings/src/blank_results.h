@@ -19,7 +19,7 @@ inline Analysis blank_analysis() {
   RankAnalysis& rank = all.ranks.front();
   add_blank_row(rank.steps, rank.slowest_steps, rank.mean_phases, rank.streams, rank.kernels,
                 rank.launches, rank.copies, rank.sequences, rank.layers, rank.ranges, rank.lines,
-                rank.memory);
+                rank.memory, rank.loss);
   MemoryAnalysis& memory = rank.memory.front();
   add_blank_row(memory.alive_at_peak, memory.steps);
   add_blank_row(rank.steps.front().phases);

@@ -63,7 +63,8 @@ RankAnalysis outline_of(const RankAnalysis& rank) {
           .mean_phases = rank.mean_phases,
           .device = rank.device,
           .waited_us = rank.waited_us,
-          .held_up_others_us = rank.held_up_others_us};
+          .held_up_others_us = rank.held_up_others_us,
+          .throughput = rank.throughput};
 }
 
 /// Only a run's own files say how it ended.

@@ -148,7 +148,7 @@ function peakMemory({ rank }, whose) {
 }
 
 function loss({ rank }, whose) {
-  const [first, last] = [rank.loss?.[0], rank.loss?.at(-1)];
+  const [first, last] = [rank.loss[0], rank.loss.at(-1)];
   const text = (point) => (point.loss === null ? "not finite" : significant(point.loss));
   return (
     last && [

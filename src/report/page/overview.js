@@ -74,7 +74,7 @@ function stepTimes({ history }, incidents) {
   );
 }
 
-function lossCurve({ loss = [] }) {
+function lossCurve({ loss }) {
   const points = loss
     .filter((point) => point.loss !== null)
     .map((point) => [point.step, point.loss]);

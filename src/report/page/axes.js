@@ -44,10 +44,11 @@ export function logarithmic(values, format) {
   return { share: (value) => (Math.log10(value) - low) / (high - low), ticks, format };
 }
 
-export const legend = (entries) =>
+export const legend = (entries, heading = "") =>
   el(
     "div",
     { class: "legend" },
+    heading && el("span", { class: "soft" }, heading),
     entries.map(([name, paint]) =>
       el("span", {}, el("i", { style: `background: ${paint}` }), name),
     ),

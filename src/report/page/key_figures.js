@@ -147,7 +147,9 @@ function peakMemory({ rank }, whose) {
   ];
 }
 
-function loss({ rank }, whose) {
+function loss({ rank, detail: { history } }, whose) {
+  // In a long run, each point is the mean of some steps.
+  const at = history.spans.some((span) => span.steps > 1) ? "near" : "at";
   const [first, last] = [rank.loss[0], rank.loss.at(-1)];
   const text = (point) => (point.loss === null ? "not finite" : significant(point.loss));
   return (
@@ -157,7 +159,10 @@ function loss({ rank }, whose) {
       {
         id: "loss",
         tone: last.loss === null && "bad",
-        details: [`at step ${last.step}`, first !== last && `${text(first)} at step ${first.step}`],
+        details: [
+          `${at} step ${last.step}`,
+          first !== last && `${text(first)} ${at} step ${first.step}`,
+        ],
       },
     ]
   );

@@ -7,7 +7,7 @@ import { keyFigures } from "page/key_figures.js";
 import { activitiesOf, phasesOf, wallTimeOf } from "page/parts.js";
 import { topLists } from "page/top_lists.js";
 
-const CHART_HEIGHT = 132;
+const CHART_HEIGHT = 120;
 
 function meanStep({ mean_phases: phases, mean_step_us: activities, device }) {
   const labelled = (label, parts) =>

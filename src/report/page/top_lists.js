@@ -11,8 +11,8 @@ const LONGEST = 5;
 
 const timeOf = (item) => sum(item.parts, ([, amount]) => amount);
 
-/** `items` have a `label`, a `title` and `parts`. Each share is of `whole`. */
-function topList({ title, view, of, items, steps, whole = sum(items, timeOf), key }) {
+/** `items` have a `label`, a `title` and `parts`. Each share is of `whole`. `key` heads a legend. */
+function topList({ title, view, of, items, steps, whole = sum(items, timeOf), key = false }) {
   const top = items
     .filter(timeOf)
     .toSorted((one, other) => timeOf(other) - timeOf(one))
@@ -36,7 +36,7 @@ function topList({ title, view, of, items, steps, whole = sum(items, timeOf), ke
     card(
       [el("a", { href: `#${view}` }, title), aside(steps > 0 ? `${of} per step` : `${of} in all`)],
       el("ol", { class: "top", "data-list": view }, top.map(row)),
-      key && legend([...painted]),
+      key !== false && legend([...painted], key),
     )
   );
 }
@@ -68,7 +68,7 @@ function topLayers({ rank: { layers }, detail }) {
     items: assigned.filter((row, index) => !(assigned[index + 1]?.depth > row.depth)).map(itemOf),
     whole: sum(layers.filter((row) => row.depth === 0).map(itemOf), timeOf),
     steps: detail.steps_in_totals,
-    key: true,
+    key: "",
   });
 }
 
@@ -91,7 +91,7 @@ function topLines({ detail: { source } }) {
       ),
     ),
     title: `${place(location)} in ${location.function}`,
-    parts: [phase ? [`mostly ${phase}`, time_us, phaseColor(phase)] : ["mixed", time_us, STEEL]],
+    parts: [phase ? [phase, time_us, phaseColor(phase)] : ["mixed", time_us, STEEL]],
   });
   return topList({
     title: "Top lines",
@@ -99,7 +99,7 @@ function topLines({ detail: { source } }) {
     of: source.lines.sampled ? "sampled time" : "time",
     items: source.lines.rows.map(itemOf),
     steps: source.steps,
-    key: source.lines.rows.some((row) => row.phase),
+    key: source.lines.rows.some((row) => row.phase) && "Mostly in",
   });
 }
 

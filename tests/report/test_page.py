@@ -120,7 +120,8 @@ def test_layers_fold_and_zoom_and_memory_has_its_curves(tutorial, open_page):
     assert boxes.first.inner_text() == label
 
     main = go(page, "Memory")
-    assert main.locator(".chart svg").count() == 2
+    for chart in ("Host memory over time", "Host memory by step"):
+        assert main.get_by_role("img", name=chart).count() == 1
     assert "alive at the peak" in main.inner_text()
     assert "The process's memory" in go(page, "System").inner_text()
 

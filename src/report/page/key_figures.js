@@ -143,7 +143,13 @@ function peakMemory({ rank }, whose) {
   return [
     label,
     bytes(use.peak_bytes),
-    { id: "memory", details: [where, resident && `the process: ${bytes(resident)}`] },
+    {
+      id: "memory",
+      details: [
+        use.covered_steps ? `tensors, first ${counted(use.covered_steps, "step")}` : where,
+        resident && `the process: ${bytes(resident)}`,
+      ],
+    },
   ];
 }
 

@@ -1,5 +1,5 @@
 import { lineChart } from "page/charts.js";
-import { card, columns, el, note } from "page/dom.js";
+import { card, columns, note } from "page/dom.js";
 import { bytes, count, shapes, signed, time } from "page/format.js";
 import { poolsOf } from "page/key_figures.js";
 import { memoryKinds } from "page/memory_kinds.js";
@@ -9,6 +9,7 @@ import { figure, table, text, total } from "page/table.js";
 const HELD = [
   text("Made by", "op"),
   text("Layer", "layer"),
+  text("Kind", (row) => row.kind?.replace("_", " ")),
   text("Input shapes", (row) => shapes(row.input_shapes)),
   figure("Size", "bytes", bytes, { bar: true }),
   figure("Blocks", "blocks", count),
@@ -52,18 +53,12 @@ function pool(use, curve) {
             series: [perStep("peak", "peak_bytes"), perStep("alive at its end", "live_bytes")],
             format: bytes,
           }),
-          note(
-            "Of the blocks that were allocated while the profiler ran.",
-            growth !== null && ` Growth: ${bytes(growth)} a step.`,
-          ),
+          growth !== null && note(`Growth: ${bytes(growth)} a step.`),
         ),
     ),
     use.alive_at_peak.length > 0 &&
       card(
-        [
-          `${name}: alive at the peak of ${bytes(use.peak_bytes)}`,
-          use.peak_step !== null && el("span", { class: "soft" }, `, in step ${use.peak_step}`),
-        ],
+        `${name}: alive at the peak`,
         table(HELD, use.alive_at_peak, { sortBy: "Size", pageSize: 8 }),
       ),
   ];
@@ -84,14 +79,15 @@ export const memory = {
           detail.memory_curves.find((curve) => curve.device === use.device),
         ),
       ),
-      card(
-        ["Memory by operator", perStepSwitch(detail.steps_in_totals)],
-        table(BY_OPERATOR, rows, {
-          sortBy: hasDevice ? "Net on the device" : "Allocated",
-          steps: detail.steps_in_totals,
-        }),
-        note("Allocated and net bytes leave out the calls inside."),
-      ),
+      rows.length > 0 &&
+        card(
+          ["Memory by operator", perStepSwitch(detail.steps_in_totals)],
+          table(BY_OPERATOR, rows, {
+            sortBy: hasDevice ? "Net on the device" : "Allocated",
+            steps: detail.steps_in_totals,
+          }),
+          note("Allocated and net bytes leave out the calls inside."),
+        ),
     ];
   },
 };

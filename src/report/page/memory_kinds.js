@@ -4,7 +4,7 @@ import { legend, linear, plot } from "page/axes.js";
 import { shareBar } from "page/charts.js";
 import { phaseColor } from "page/colors.js";
 import { aside, card, svg } from "page/dom.js";
-import { bytes, most, shortPlace, sum, time } from "page/format.js";
+import { bytes, counted, most, shortPlace, sum, time } from "page/format.js";
 import { MEMORY_KINDS, memoryKindsOf } from "page/parts.js";
 import { figure, table, text } from "page/table.js";
 
@@ -75,9 +75,12 @@ function overStep({ step, points }, name) {
   );
 }
 
-const byOwner = (title, owner, rows) =>
+const byOwner = (title, owner, rows, remark) =>
   rows.length > 0 &&
-  card(title, table([owner, ...KIND_COLUMNS], rows, { sortBy: "In all", pageSize: 8 }));
+  card(
+    [title, aside(remark)],
+    table([owner, ...KIND_COLUMNS], rows, { sortBy: "In all", pageSize: 8 }),
+  );
 
 export const memoryKinds = (use, name) =>
   use.at_peak && [
@@ -85,18 +88,22 @@ export const memoryKinds = (use, name) =>
       [
         `${name} at its peak of ${bytes(use.peak_bytes)}`,
         use.peak_step !== null && aside(`in step ${use.peak_step}`),
+        use.covered_steps &&
+          aside(`(only the first ${counted(use.covered_steps, "step")} were followed)`),
       ],
       shareBar(memoryKindsOf(use.at_peak), bytes),
     ),
     use.over_step?.points.length > 1 && overStep(use.over_step, name),
     byOwner(
       "At the peak, by layer",
-      text("Layer", (row) => row.layer || "(no layer)"),
+      text("Layer", "layer"),
       use.by_layer,
+      "without the layers under it",
     ),
     byOwner(
       "At the peak, by line",
-      text("Line", (row) => (row.location ? shortPlace(row.location) : "(no line)")),
+      text("Line", (row) => shortPlace(row.location)),
       use.by_line,
+      "where the line that allocated it is known",
     ),
   ];

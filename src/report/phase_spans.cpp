@@ -17,9 +17,9 @@ bool names_its_phase(const Key& key) {
 
 }  // namespace
 
-std::vector<PhaseSpan> find_phase_spans(const OrderedEvents& events,
+std::vector<NamedSpan> find_phase_spans(const OrderedEvents& events,
                                         const std::vector<Step>& steps) {
-  std::vector<PhaseSpan> spans;
+  std::vector<NamedSpan> spans;
   PhaseSplitter splitter;
   for_each_batch(events, steps, [&](const Batch& batch) {
     splitter.add(batch);
@@ -34,7 +34,7 @@ std::vector<PhaseSpan> find_phase_spans(const OrderedEvents& events,
       }
     }
   });
-  std::ranges::stable_sort(spans, {}, [](const PhaseSpan& span) {
+  std::ranges::stable_sort(spans, {}, [](const NamedSpan& span) {
     return std::pair(span.time.start_ns, -span.time.end_ns);
   });
   return spans;

@@ -116,9 +116,9 @@ class Builder {
   }
 
   /// The page colours events by these. They are in no track, and are not counted as events.
-  void add_phases(const std::vector<PhaseSpan>& spans) {
+  void add_phases(const std::vector<NamedSpan>& spans) {
     begin_track();
-    for (const PhaseSpan& span : spans) {
+    for (const NamedSpan& span : spans) {
       if (choice_->keeps(span.time)) {
         add(span.time, labels_.of_phase(span.name));
       }

@@ -20,7 +20,13 @@ function treeOf(rows) {
       parent.name && row.name.startsWith(parent.name)
         ? row.name.slice(parent.name.length + 1)
         : row.name;
-    const node = { ...row, label, children: [], isOpen: row.depth < 2 };
+    const node = {
+      ...row,
+      label,
+      type: row.type === label ? "" : row.type,
+      children: [],
+      isOpen: row.depth < 2,
+    };
     parent.children.push(node);
     path.push(node);
   }
@@ -30,10 +36,10 @@ function treeOf(rows) {
 const COLUMNS = [
   total("Forward", "forward_us", time, { bar: true, always: true }),
   total("Backward", "backward_us", time, { bar: true }),
-  total("Optimizer", "optimizer_us", time, { bar: true }),
+  total("Optimizer", (row) => row.optimizer_us || null, time, { bar: true }),
   total("Device forward", "forward_device_us", time),
   total("Device backward", "backward_device_us", time),
-  total("Device optimizer", "optimizer_device_us", time),
+  total("Device optimizer", (row) => row.optimizer_device_us || null, time),
   total("Work forward", "forward_flops", flops),
   total("Work backward", "backward_flops", flops),
   total("Allocated", "allocated_bytes", bytes),

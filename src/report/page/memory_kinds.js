@@ -27,13 +27,14 @@ function overStep({ step, points }, name) {
   const x = linear(0, points.at(-1).time_us, time, { ticks: 8 });
   const y = linear(0, most(points, totalOf), bytes, { ticks: 6, extend: true });
   const marks = (toX, toY, area) => {
-    const floor = `${toX(points.at(-1).time_us)},${toY(0)} ${toX(points[0].time_us)},${toY(0)}`;
-    const areas = MEMORY_KINDS.map(([, kind, paint], index) => {
-      const top = (point) => sum(MEMORY_KINDS.slice(0, index + 1), ([field]) => point[field]);
-      const edge = points.map((point) => `${toX(point.time_us)},${toY(top(point))}`).join(" ");
+    const areas = MEMORY_KINDS.map(([field, kind, paint], index) => {
+      const top = (point) => toY(sum(MEMORY_KINDS.slice(0, index + 1), ([each]) => point[each]));
+      // Memory stays level until the next point.
+      const edge = points.map((point) => `H${toX(point.time_us)}V${top(point)}`).join("");
+      const d = `M${toX(points[0].time_us)},${toY(0)}${edge}V${toY(0)}z`;
       return (
-        points.some((point) => point[MEMORY_KINDS[index][0]] > 0) &&
-        svg("polygon", { points: `${edge} ${floor}`, fill: paint, "data-part": kind })
+        points.some((point) => point[field] > 0) &&
+        svg("path", { d, fill: paint, "data-part": kind })
       );
     });
     const slice = (point, index) => {

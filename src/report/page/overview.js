@@ -186,13 +186,6 @@ export const overview = {
     ].filter(Boolean);
     const rest = [
       wallTime(rank, detail),
-      list(
-        "Incidents",
-        incidents.map(
-          ({ rank, reason, file }) =>
-            `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
-        ),
-      ),
       list("What the profile could not see", unseen(page)),
       list(
         "What this page summarises",
@@ -207,7 +200,19 @@ export const overview = {
       el(
         "div",
         { class: answers.length > 0 ? "beside" : "stack" },
-        el("div", { class: "stack" }, findings(data.analysis), !isLong && rest),
+        el(
+          "div",
+          { class: "stack" },
+          findings(data.analysis),
+          list(
+            "Incidents",
+            incidents.map(
+              ({ rank, reason, file }) =>
+                `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
+            ),
+          ),
+          !isLong && rest,
+        ),
         answers.length > 0 && el("div", { class: "stack" }, answers, isLong && rest),
       ),
     ];

@@ -38,10 +38,11 @@ export const wallTimeOf = splitBy([
   ["other_us", "other", phaseColor("remainder")],
 ]);
 
+/** Those that last all through a step come first, so that a stack of them has a level base. */
 export const MEMORY_KINDS = [
   ["parameters", "parameters", STEEL],
-  ["gradients", "gradients", PINE],
   ["optimizer_state", "optimizer state", PLUM],
+  ["gradients", "gradients", PINE],
   ["activations", "activations", SKY],
   ["other", "other", EARTH],
 ];

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from made_up import BASE_NS, cpu_events, event, gpu_events, layered_trace, save, trace_of
-from pages import column, go, report_of, settle
+from pages import column, go, report_of, row_of, settle
 
 COLOURS_OF_PARTS = """all => all.map(each => {
     const style = getComputedStyle(each);
@@ -20,12 +20,6 @@ COLOURS_OF_CANVAS = """canvas => {
     }
     return [...found];
 }"""
-
-
-def row_of(main, name):
-    table = main.locator("table").first
-    cells = table.locator("tbody tr", has_text=name).first.locator("td").all_inner_texts()
-    return dict(zip(table.locator("th").all_inner_texts(), cells, strict=True))
 
 
 def test_tables_switch_between_totals_and_figures_for_each_step(open_page):

@@ -42,3 +42,9 @@ def findings(page):
 
 def column(main, index):
     return main.locator("table").first.locator(f"tbody td:nth-child({index})").all_inner_texts()
+
+
+def row_of(main, name):
+    table = main.locator("table").first
+    cells = table.locator("tbody tr", has_text=name).first.locator("td").all_inner_texts()
+    return dict(zip(table.locator("th").all_inner_texts(), cells, strict=True))

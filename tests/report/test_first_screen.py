@@ -89,7 +89,7 @@ def test_the_figures_are_those_of_the_analysis(trained, open_page):
     )
     assert shown["loss"][1:] == ["2.25", "at step 7", "4 at step 0"]
     assert page.locator("[data-list=layers] .name").all_inner_texts() == ["net.0", "net.1"]
-    assert "time.sleep(0.03)" in page.locator("[data-list=source] .name").first.inner_text()
+    assert "time.sleep(0.03)" in page.locator("[data-list=source] .line").first.inner_text()
     assert "training" in page.inner_text("section:has-text('wall time')")
 
 

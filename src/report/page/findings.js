@@ -69,13 +69,37 @@ function noFinding({ state }, hasLines) {
   ];
 }
 
-export const findings = ({ findings: all, run, ranks, language }) =>
-  card(
+/** The failed allocation that ended the run, if one did. A program may also catch one and go on. */
+export function fatalShortage({ run, incidents, ranks, findings: all }) {
+  const failed = ["interrupted", "died"].includes(run.state) || all.some(({ id }) => id === "died");
+  const lastStepOf = (rank) => ranks.find((each) => each.rank === rank)?.steps.at(-1)?.step ?? -1;
+  return (
+    failed &&
+    incidents.findLast(
+      ({ kind, rank, step }) => kind === "out_of_memory" && step >= lastStepOf(rank),
+    )
+  );
+}
+
+const shortage = ({ reason, location }) =>
+  el(
+    "li",
+    { class: "finding fatal", "data-id": "out-of-memory" },
+    el("h3", {}, "The run ran out of memory"),
+    el("p", {}, reason),
+    location && labelled("Where", el("code", {}, place(location))),
+  );
+
+export function findings(analysis) {
+  const { findings: all, run, ranks, language } = analysis;
+  const fatal = fatalShortage(analysis);
+  return card(
     ["What to fix", all.length > 1 && aside(`${all.length} findings`)],
-    all.length > 0
+    fatal || all.length > 0
       ? el(
           "ol",
           { class: "findings" },
+          fatal && shortage(fatal),
           all.map((found, index) => finding(found, index, language)),
         )
       : noFinding(
@@ -83,3 +107,4 @@ export const findings = ({ findings: all, run, ranks, language }) =>
           ranks.some((rank) => rank.lines.length > 0),
         ),
   );
+}

@@ -1,6 +1,7 @@
 // The row of figures that heads the overview. Each is there only if the profile has its data.
 
 import { tiles } from "page/dom.js";
+import { fatalShortage } from "page/findings.js";
 import {
   bytes,
   count,
@@ -20,15 +21,16 @@ const STATES = {
   died: ["Died", "bad"],
 };
 
-function outcome({ made_from: source, analysis: { run, findings, incidents } }) {
+function outcome({ made_from: source, analysis }) {
+  const { run, findings } = analysis;
   const has = (id) => findings.some((found) => found.id === id);
   if (has("hang")) {
     return ["Hung", "bad"];
   }
-  const state = has("died") && run.state !== "interrupted" ? "died" : run.state;
-  if (STATES[state][1] === "bad" && incidents.some(({ kind }) => kind === "out_of_memory")) {
+  if (fatalShortage(analysis)) {
     return ["Out of memory", "bad"];
   }
+  const state = has("died") && run.state !== "interrupted" ? "died" : run.state;
   if (state === "finished" && source !== "run") {
     return [source === "trace" ? "Only a trace" : "Live profile"];
   }
@@ -47,7 +49,8 @@ function ending({ data, rank, detail }) {
       tone,
       details: [
         steps > 0 &&
-          counted(steps, "step") + (rank.wall_time ? ` in ${time(rank.wall_time.total_us)}` : ""),
+          counted(steps, detail.history.steps ? "step" : "recorded step") +
+            (rank.wall_time ? ` in ${time(rank.wall_time.total_us)}` : ""),
         incidents.length > 0
           ? counted(incidents.length, "incident")
           : data.made_from === "trace"
@@ -99,12 +102,18 @@ function compute({ rank: { throughput: work } }, whose) {
   const uncounted =
     work.uncounted_share > 0 && `no formula for ${percent(work.uncounted_share)} of time`;
   const speed = flopRate(work.flops_per_second);
+  // With this much left uncounted, the true figure may be many times as high.
+  const bound = work.uncounted_share > 1 / 3 ? "≥ " : "";
   if (work.mfu === null) {
-    return [`Compute${whose}`, speed, { id: "compute", details: ["MFU needs a peak", uncounted] }];
+    return [
+      `Compute${whose}`,
+      bound + speed,
+      { id: "compute", details: ["MFU needs a peak", uncounted] },
+    ];
   }
   return [
     `MFU${whose}`,
-    percent(work.mfu),
+    bound + percent(work.mfu),
     {
       id: "compute",
       details: [

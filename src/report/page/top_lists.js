@@ -80,12 +80,11 @@ function topLines({ detail: { source } }) {
   const itemOf = ({ location, time_us, phase }) => ({
     label: el(
       "span",
-      { class: "name" },
-      shortPlace(location),
-      " ",
+      { class: "line" },
+      pathLabel(shortPlace(location)),
       el(
         "code",
-        { class: "soft" },
+        { class: "name soft" },
         files.get(location.file)?.get(location.line)?.trim() ??
           (location.line > 0 && location.function),
       ),

@@ -52,7 +52,7 @@ function tile([label, figure, { id, tone, details } = {}]) {
   return el(
     "div",
     { class: "card", "data-figure": id, title: [figure, ...lines].join("\n") },
-    el("span", { class: "soft" }, label),
+    el("span", { class: "soft label" }, label),
     el("strong", { class: tone }, figure),
     lines.slice(0, 2).map((line) => el("small", { class: "soft" }, line)),
   );

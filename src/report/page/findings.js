@@ -81,13 +81,14 @@ export function fatalShortage({ run, incidents, ranks, findings: all }) {
   );
 }
 
-const shortage = ({ reason, location }) =>
+const shortage = ({ reason, location, file }) =>
   el(
     "li",
     { class: "finding fatal", "data-id": "out-of-memory" },
     el("h3", {}, "The run ran out of memory"),
     el("p", {}, reason),
     location && labelled("Where", el("code", {}, place(location))),
+    file && labelled("See", file),
   );
 
 export function findings(analysis) {

@@ -1,7 +1,7 @@
 import { lineChart, shareBar, stackedBars } from "page/charts.js";
 import { ALARM, phaseColor } from "page/colors.js";
 import { aside, card, choice, columns, el, list, replace } from "page/dom.js";
-import { findings } from "page/findings.js";
+import { fatalShortage, findings } from "page/findings.js";
 import { counted, sentence, significant, time } from "page/format.js";
 import { keyFigures } from "page/key_figures.js";
 import { activitiesOf, phasesOf, wallTimeOf } from "page/parts.js";
@@ -172,6 +172,8 @@ export const overview = {
     const { data, rank, detail } = page;
     const hasRanks = data.analysis.ranks.length > 1;
     const { incidents } = data.analysis;
+    const fatal = fatalShortage(data.analysis); // It heads the findings.
+    const others = incidents.filter((incident) => incident !== fatal);
     const answers = [
       meanStep(rank),
       columns(
@@ -206,7 +208,7 @@ export const overview = {
           findings(data.analysis),
           list(
             "Incidents",
-            incidents.map(
+            others.map(
               ({ rank, reason, file }) =>
                 `${hasRanks ? `Rank ${rank}: ` : ""}${reason}${file && ` See ${file}`}`,
             ),

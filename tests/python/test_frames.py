@@ -8,9 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from ignite.engine import Engine
 
 import stepscope
 from made_up import SUMMARY, cpu_events, gpu_events, save, trace_of
+from stepscope.ignite import StepscopeHandler
 
 STEPS = 6
 
@@ -118,6 +120,13 @@ def test_an_empty_result_has_its_columns():
         assert columns <= {*frame}
     assert analysis.findings.to_pandas().query("id.str.contains('gc')").empty
     assert rank.steps.to_pandas().nlargest(3, "total_us").empty
+
+
+def test_an_adapter_can_be_analysed():
+    trainer = Engine(lambda engine, batch: batch.sum())
+    handler = StepscopeHandler().attach(trainer)
+    trainer.run(torch.ones(3, 4))
+    assert list(stepscope.analyze(handler).ranks[0].loss.to_pandas()["loss"]) == [4, 4, 4]
 
 
 def test_rows_are_still_lists(hook):

@@ -9,7 +9,7 @@ import torch
 
 import stepscope
 from jobs import hung_job
-from made_up import SUMMARY, cpu_events, gpu_events, save, trace_of
+from made_up import SUMMARY, cpu_events, event, gpu_events, save, trace_of
 from pages import HARD, column, go, report_of, settle, visit_all
 
 STEPS = 8
@@ -130,6 +130,15 @@ def test_it_says_how_the_run_ended(open_page, make, ending):
     shown = figures(open_page(report_of(make())))
     assert shown["run"][1] == ending
     assert not {"loss", "memory"} & {*shown}
+
+
+def test_a_rate_that_leaves_much_uncounted_is_a_lower_bound(open_page):
+    events = [*cpu_events(), *(event("aten::sort", 1000 * step + 50, 40) for step in (1, 2, 3))]
+    _, rate, _, uncounted = figures(open_page(report_of(save("a.json", trace_of(events)))))[
+        "compute"
+    ]
+    assert rate.startswith("≥ ")
+    assert uncounted == "no formula for 56.7% of time"
 
 
 def test_kernels_stand_in_for_missing_layers(open_page):

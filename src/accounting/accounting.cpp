@@ -125,7 +125,10 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
          .complete_until_ns = batch.complete_until_ns},
         {.inferred = works_for_loop ? phases_.inferred() : of_requests,
          .outside = outside,
-         .is_in_step = batch.step.has_value()},
+         .is_in_step = batch.step.has_value(),
+         .step = batch.step && batch.step->is_marked
+                     ? StepRange{.first = batch.step->number, .last = batch.step->number}
+                     : StepRange()},
         {.rows = &accounts.rows,
          .totals = &accounts.totals,
          .makers = makers,

@@ -12,6 +12,7 @@ void ThreadAccount::add(const ThreadRecords& records, const NestingInput& input,
   inferred_ = setting.inferred;
   outside_ = setting.outside;
   is_in_step_ = setting.is_in_step;
+  step_ = setting.step;
   resume(records.continued);
   RowTable& rows = *output.rows;
   auto open_row = open_rows_.begin();
@@ -136,6 +137,7 @@ void ThreadAccount::count(CallId call, const CallFigures& figures) {
   ++*late_counter_;
   late_counter_ = &entry.statistics.add_all_but_bucket(figures.total_ns, figures.self_ns);
   __builtin_prefetch(late_counter_, 1);
+  entry.steps.add(step_);
   if (figures.resources != nullptr) {
     entry.statistics.memory += figures.resources->host_memory;
     entry.device_memory += figures.resources->device_memory;

@@ -30,6 +30,7 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
     std::span<const InferredSpan> inferred;  ///< Empty unless it works for a step.
     Ranges outside;                          ///< Spans of `RangeKind::outside`, in order.
     bool is_in_step;                         ///< If not, a step among the records is a request.
+    StepRange step{};                        ///< The batch's, if it has a marked one.
   };
 
   void add(const ThreadRecords& records, const NestingInput& input, const Setting& setting,
@@ -71,6 +72,7 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
   std::span<const InferredSpan> inferred_;
   Ranges outside_;
   bool is_in_step_ = false;
+  StepRange step_{};
   std::int64_t requests_until_ns_ = INT64_MIN;
   std::vector<const EventRecord*> spans_;
   std::int64_t validation_until_ns_ = INT64_MIN;

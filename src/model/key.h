@@ -119,8 +119,10 @@ inline bool is_hidden(std::string_view name) {
          name.starts_with("profiler::_record_function_");
 }
 
+inline constexpr std::string_view kCompiledBackwardName = "CompiledFunctionBackward";
+
 inline bool names_compiled_region(std::string_view name) {
-  return name.starts_with("Torch-Compiled Region") || name == "CompiledFunctionBackward";
+  return name.starts_with("Torch-Compiled Region") || name == kCompiledBackwardName;
 }
 
 inline constexpr std::string_view kModuleFramePrefix = "nn.Module: ";

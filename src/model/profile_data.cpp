@@ -59,6 +59,7 @@ void append(ProfileData& sum, const ProfileData& more) {
   sum.step_log.merge(more.step_log);
   sum.peak_resident_bytes = std::max(sum.peak_resident_bytes, more.peak_resident_bytes);
   sum.run.gpu = sum.run.gpu.empty() ? more.run.gpu : sum.run.gpu;
+  sum.compiler.merge(more.compiler);
   for (const auto& [name, count] : kLossNames) {
     sum.losses.*count += more.losses.*count;
   }

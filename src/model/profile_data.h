@@ -3,6 +3,7 @@
 #include <stepscope/peak.h>
 #include <stepscope/profile.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -11,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "model/compile_log.h"
 #include "model/device.h"
 #include "model/key.h"
 #include "model/memory_use.h"
@@ -92,18 +94,34 @@ inline void shift_clock(RunInfo& run, std::int64_t offset_ns) {
   run.clock_offset_ns = offset_ns;
 }
 
+/// The first and the last step that had a row's calls, which tell a one-off cost from a lasting
+/// one.
+struct StepRange {
+  std::int64_t first = INT64_MAX;
+  std::int64_t last = -1;
+
+  /// True for calls in no step, and in a summary that does not say.
+  [[nodiscard]] bool empty() const { return last < first; }
+  void add(StepRange more) {
+    first = std::min(first, more.first);
+    last = std::max(last, more.last);
+  }
+};
+
 struct StatisticsEntry {
   const Key* key = nullptr;
   std::shared_ptr<const ThreadInfo> thread{};
   Statistics statistics{};  ///< Of the time on the device, for a key that runs there.
   Amount device_ns{};
   NetBytes device_memory{};
+  StepRange steps{};
 };
 
 inline void add_figures(StatisticsEntry& sum, const StatisticsEntry& more) {
   sum.statistics.merge(more.statistics);
   sum.device_ns += more.device_ns;
   sum.device_memory += more.device_memory;
+  sum.steps.add(more.steps);
 }
 
 struct WorkerStatus;
@@ -135,6 +153,7 @@ struct ProfileData {
   StepTotals totals{};
   bool has_only_phase_totals = false;  ///< As a summary from the first release has.
   StepLog step_log{};
+  CompileLog compiler{};
   std::int64_t peak_resident_bytes = 0;  ///< Of the process. 0 if unknown.
   std::int64_t peak_device_bytes = 0;  ///< By the device's allocator. Only a live session knows it.
   std::vector<MemoryUse> memory{};     ///< One for each device.

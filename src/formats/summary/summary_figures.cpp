@@ -77,7 +77,7 @@ bool read_histogram(std::string_view text, std::int64_t calls, Histogram& histog
 
 bool SummaryFigures::is_figure(std::string_view key) {
   return key.ends_with("_ns") || (key.ends_with("_bytes") && key != "call_bytes") ||
-         key == "count" || key == "histogram" || key == "thread";
+         key == "count" || key == "histogram" || key == "thread" || key.ends_with("_step");
 }
 
 std::string_view SummaryFigures::text(std::string_view key) const {
@@ -91,6 +91,11 @@ std::int64_t SummaryFigures::integer(std::string_view key, std::int64_t fallback
 
 std::int64_t SummaryFigures::bytes(std::string_view key) const {
   return std::clamp(integer(key), -kMostSummaryBytes, kMostSummaryBytes);
+}
+
+StepRange SummaryFigures::steps() const {
+  const StepRange steps{.first = integer("first_step", -1), .last = integer("last_step", -1)};
+  return steps.first < 0 || steps.empty() || steps.last > kMostCalls ? StepRange() : steps;
 }
 
 std::optional<Statistics> SummaryFigures::statistics(bool has_self_time) const {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/json/event_parser.h"
-#include "model/statistics.h"
+#include "model/profile_data.h"
 
 namespace stepscope::detail {
 
@@ -20,6 +20,7 @@ class SummaryFigures {
 
   [[nodiscard]] std::int64_t integer(std::string_view key, std::int64_t fallback = 0) const;
   [[nodiscard]] std::int64_t bytes(std::string_view key) const;
+  [[nodiscard]] StepRange steps() const;
   /// Nothing unless the figures agree with each other, as those that we write do.
   [[nodiscard]] std::optional<Statistics> statistics(bool has_self_time) const;
 

@@ -11,6 +11,7 @@
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
 #include "formats/samples_json.h"
+#include "formats/summary/compile_log_json.h"
 #include "formats/summary/run_sums_json.h"
 #include "formats/summary/summary_figures.h"
 #include "formats/summary/totals_json.h"
@@ -215,7 +216,8 @@ void SummaryReader::add_entry(const std::vector<Member>& members) {
                       .statistics = std::move(*statistics),
                       .device_ns = device_ns,
                       .device_memory = {.total = figures.bytes("device_net_bytes"),
-                                        .self = figures.bytes("self_device_net_bytes")}});
+                                        .self = figures.bytes("self_device_net_bytes")},
+                      .steps = figures.steps()});
 }
 
 RecordedFile SummaryReader::finish(const Metadata& members) {
@@ -270,6 +272,7 @@ RecordedFile SummaryReader::finish(const Metadata& members) {
   }
   file.names_state = state != kRunStateNames.end();
   read_totals(heading, data);
+  data.compiler = compile_log_from(heading["compiler"]);
   if (const auto samples = members.find("samples"); samples != members.end()) {
     data.samples = samples_from(samples->second);
   }

@@ -11,6 +11,7 @@
 #include "base/text_buffer.h"
 #include "formats/json_fields.h"
 #include "formats/samples_json.h"
+#include "formats/summary/compile_log_json.h"
 #include "formats/summary/run_sums_json.h"
 #include "formats/summary/totals_json.h"
 #include "tables/lines.h"
@@ -102,6 +103,9 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
     heading["step_rule"] = valid_utf8(data.step_rule);
   }
   write_totals(heading, data.totals);
+  if (!data.compiler.empty()) {
+    heading["compiler"] = compile_log_json(data.compiler);
+  }
   heading["memory"] = array_of(data.memory, [](const MemoryUse& use) {
     Json json = memory_json(use);
     json["layers"] = array_of(use.layers, [](const auto& layer) {
@@ -170,6 +174,10 @@ void write_entry(TextBuffer& out, const StatisticsEntry& entry, const RunInfo& r
   member("self_ns") << statistics.self_ns;
   member("min_ns") << statistics.min_ns;
   member("max_ns") << statistics.max_ns;
+  if (!entry.steps.empty()) {
+    member("first_step") << entry.steps.first;
+    member("last_step") << entry.steps.last;
+  }
   write_value(member("histogram"), statistics.histogram.buckets());
   if (run.has_memory) {
     member("net_bytes") << statistics.memory.net.total;

@@ -36,8 +36,9 @@ std::vector<std::string> warnings_of(const ProfileData& data) {
   std::vector<std::string> warnings = data.status.headlines;
   add_new(warnings, describe_losses(data.losses));
   warnings.insert(warnings.end(), data.notices.begin(), data.notices.end());
-  if (std::ranges::any_of(data.entries,
-                          [](const auto& entry) { return entry.key->is_compiled_region; })) {
+  if (hides_fused_kernels([&](auto matches) {
+        return std::ranges::any_of(data.entries, matches, &StatisticsEntry::key);
+      })) {
     warnings.emplace_back(kFusionWarning);
   }
   if (!data.run.unseen.empty()) {

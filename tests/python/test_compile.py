@@ -1,13 +1,16 @@
 """`torch.compile`: regions are work, and compiling is shown apart from the steps."""
 
 import json
+import runpy
 import time
+from pathlib import Path
 
 import pytest
 import torch
 
 import stepscope
-from helpers import counts, row_of, rows_of, run_script
+from helpers import counts, row_of, rows_of, run_script, write_script
+from programs import marked_lines, run
 from trace_rules import checked_trace, slice_names
 
 COMPILATION = "torch.compile: compilation"
@@ -26,19 +29,32 @@ def training(backend):
     return lambda: model(inputs).sum().backward()
 
 
-def test_fused_regions_are_work_and_the_table_says_what_is_unseen():
+def fused_counts(source):
+    return {key: count for key, count in counts(source).items() if key.startswith("cpp_fused")}
+
+
+def generated_kernels():
+    modules = torch._inductor.codecache.PyCodeCache.modules
+    return [value for each in modules for name, value in vars(each).items() if "_fused" in name]
+
+
+def test_fused_kernels_are_rows_events_and_slices(engine):
     train = training("inductor")
-    with stepscope.Profiler(output_dir="out") as profiler:
+    with stepscope.Profiler(output_dir="out", engine=engine) as profiler:
         for _ in range(3):
             train()
             profiler.step()
-    rows = profiler.key_averages()
     assert counts(profiler)["CompiledFunction"] == counts(profiler)["CompiledFunctionBackward"] == 3
     assert row_of(profiler, "Torch-Compiled Region: 0/0").count == 3
     assert "aten::gelu" not in counts(profiler)
-    assert "fused" in " ".join(rows.warnings())
+    kernels = fused_counts(profiler)
+    assert set(kernels.values()) == {3}
+    assert set(kernels) <= {event.name for event in profiler.events()}
+    assert fused_counts(stepscope.load("out")) == kernels
+    assert "fused" not in " ".join(profiler.key_averages().warnings())
     traces = [slice_names(checked_trace(path)) for path in profiler.trace_files()]
     assert [COMPILATION in names for names in traces] == [True, False, False]
+    assert all(set(kernels) <= set(names) for names in traces)
 
     with stepscope.profile(record_shapes=True) as ours:
         train()
@@ -46,7 +62,99 @@ def test_fused_regions_are_work_and_the_table_says_what_is_unseen():
         train()
     # torch makes a few labels of its own overhead only for its own profiler.
     labels = ("## Call CompiledFxGraph", "Pregraph bytecode", "AOTDispatcher Runtime")
-    assert rows_of(ours) == [row for row in rows_of(theirs) if not row[0].startswith(labels)]
+    assert [row for row in rows_of(ours) if row[0] not in kernels] == [
+        row for row in rows_of(theirs) if not row[0].startswith(labels)
+    ]
+    assert all([4, 8] in shapes for name, shapes, _ in rows_of(ours) if name in kernels)
+    theirs.export_chrome_trace("theirs.json")
+    assert "fused" in " ".join(stepscope.load("theirs.json").warnings())
+
+
+def test_unrecorded_steps_call_the_kernels_themselves():
+    train = training("inductor")
+    train()
+    plain, is_plain = generated_kernels(), []
+    assert {type(kernel) for kernel in plain} == {type(len)}
+    with stepscope.Loop() as loop:
+        hook = loop.add(stepscope.ProfilingHook(schedule=stepscope.Schedule(wait=2, active=1)))
+        for _ in range(6):
+            with loop.step():
+                train()
+                is_plain.append(generated_kernels() == plain)
+    assert is_plain == [True, True, False] * 2
+    assert set(fused_counts(hook).values()) == {2}
+    assert generated_kernels() == plain
+
+
+def test_a_triton_kernel_is_recorded_through_a_stand_in():
+    """There is no Triton here, so the generated module has only the form of one."""
+    source = """
+class CachingAutotuner:
+    def run(self, values, count, *, stream):
+        return values.add_(count)
+triton_poi_fused_add_0 = CachingAutotuner()
+def call(values):
+    triton_poi_fused_add_0.run(values, 2, stream=0)
+"""
+    from torch._inductor.codecache import PyCodeCache
+
+    module, values = PyCodeCache.load(source), torch.zeros(3)
+    with stepscope.profile(record_shapes=True) as profiler:
+        module.call(values)
+    assert ("triton_poi_fused_add_0", [[3]], 1) in rows_of(profiler)
+    assert values.tolist() == [2, 2, 2]
+    assert type(module.triton_poi_fused_add_0) is module.CachingAutotuner
+
+
+FUSING = """
+import torch
+from torch._dynamo.utils import counters
+{padding}
+def network(values, weight):
+    hidden = values @ weight  # line: product
+    hidden = hidden.sin().exp().erf().tanh()  # line: fused
+    return hidden @ weight  # line: last
+
+def twin(values, weight):
+    hidden = values @ weight
+    hidden = hidden.sin().exp().erf().tanh()  # line: twin
+    return hidden @ weight
+
+values, weight = torch.ones(20_000, 8), torch.ones(8, 8, requires_grad=True)
+optimizer = torch.optim.SGD([weight], lr=0)
+first, second = torch.compile(network), torch.compile(twin)
+for _ in range(120):
+    (first(values, weight) + second(values, weight)).sum().backward()
+    optimizer.step()
+print("cache misses:", counters["inductor"]["fxgraph_cache_miss"])
+"""
+
+
+def test_kernels_have_the_lines_of_this_program_when_another_filled_the_cache():
+    Path("earlier.py").write_text(FUSING.format(padding="").replace("range(120)", "range(1)"))
+    runpy.run_path("earlier.py")
+    script = write_script(FUSING.format(padding="\n" * 7))
+    lines = marked_lines("script.py", "line")
+    assert "cache misses: 0" in run("stepscope", "run", "--with-stack", "--", *script).stdout
+    profile = stepscope.load("profile")
+    rows = profile.key_averages(group_by_line=True, group_by_phase=True)
+
+    def places(name, phase):
+        own = [row for row in rows if row.key.startswith(name) and row.phase == phase]
+        assert {Path(row.location.file).name for row in own} == {"script.py"}
+        return {row.location.line for row in own}
+
+    for phase in ("forward", "backward"):
+        assert places("cpp_fused", phase) == {lines["fused"], lines["twin"]}
+        assert places(("aten::mm", "aten::addmm"), phase) >= {lines["product"], lines["last"]}
+    regions = counts(profile)["Torch-Compiled Region: 0/0"]
+    assert sum(fused_counts(profile).values()) == 4 * regions
+    sampled = {row.location.line for row in profile.lines().rows}
+    assert {lines["fused"], lines["twin"]} <= sampled
+    assert ";cpp_fused" in profile.folded_stacks()
+    assert not {"slow-code", "recompile"} & {
+        each.id for each in stepscope.analyze(profile).findings
+    }
 
 
 def test_compiling_is_in_no_row(engine):

@@ -18,6 +18,8 @@ from typing import Any
 
 import _stepscope_watch
 
+_STEP_VARIABLES = ("STEPSCOPE_RUN_STEP_MARKER", "STEPSCOPE_RUN_REQUEST")
+
 
 class _Process:
     def __init__(self, torch: Any, profiler: ctypes.CDLL, sync_layers: Callable[[], None]) -> None:
@@ -136,7 +138,9 @@ def start(torch: Any) -> None:
     shim.stepscope_preload_load_profiler.restype = ctypes.c_char_p
     if name := shim.stepscope_preload_load_profiler():  # If not, it has said why.
         # Only now is torch known to be a release that suits.
+        from _stepscope_compiler._compiler_watch import watch_the_compiler
         from _stepscope_layers import Layers
+        from _stepscope_layers._layer_tracker import never_compile
         from _stepscope_signs import Signs
 
         profiler = ctypes.CDLL(name.decode())
@@ -146,8 +150,16 @@ def start(torch: Any) -> None:
             make_callback.restype = ctypes.py_object
             gc.callbacks.append(make_callback())
         layers = Layers(name.decode())
-        process = _Process(torch, profiler, layers.sync)
-        Signs(name.decode(), layers.sync, process.start_training).install()
+        compiler = watch_the_compiler(name.decode(), _stepscope_watch)
+        # Python is not told when such a step begins, so it must always be ready for one.
+        has_marked_steps = any(variable in os.environ for variable in _STEP_VARIABLES)
+
+        def sync() -> None:
+            compiler.set_recording("run", layers.running() or has_marked_steps)
+
+        never_compile(sync)
+        process = _Process(torch, profiler, sync)
+        Signs(name.decode(), sync, process.start_training).install()
         _stepscope_watch.watch_compiler(layers.compilation)
         _stepscope_watch.watch_compiler(process.compilation)
         process.start()

@@ -121,9 +121,12 @@ def _replace_in_modules(old: object, new: object) -> None:
 def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]") -> None:
     """Enters `while_compiling()` round each compilation, which is tracing and not a model's work.
 
-    Importing the compiler takes a second or more, so that is left to those who use it.
+    One inside another does not count. Importing the compiler takes a second or more, so that is
+    left to those who use it.
     """
     import contextlib
+
+    compiling = _outermost(while_compiling)
 
     def patch(module: "ModuleType") -> None:
         # Registered callbacks are lost at torch.compiler.reset(), and cannot tell threads apart.
@@ -134,14 +137,15 @@ def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]")
 
         @contextlib.contextmanager
         def install_callbacks(*arguments: "Any", **keywords: "Any") -> "Iterator[Any]":
-            with while_compiling(), announce(*arguments, **keywords) as result:
+            with compiling(), announce(*arguments, **keywords) as result:
                 yield result
 
         handler.install_callbacks = install_callbacks
 
     when_imported("torch._dynamo.callback", patch)
-    for module_name, path in _UNANNOUNCED_COMPILERS:
-        surround(module_name, path, lambda _: while_compiling())
+    # The callbacks leave out finding the guard that failed, and the collection that follows.
+    for module_name, path in (("torch._dynamo.convert_frame", "_compile"), *_UNANNOUNCED_COMPILERS):
+        surround(module_name, path, lambda _: compiling())
 
 
 def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> None:
@@ -150,24 +154,38 @@ def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> No
     A save inside another does not count. It imports no framework, and waits for each instead.
     """
     import contextlib
+
+    outermost = _outermost(while_saving)
+
+    def saving(arguments: "tuple[Any, ...]") -> "AbstractContextManager[Any]":
+        return contextlib.nullcontext() if _pickles_a_tensor(arguments) else outermost()
+
+    for module_name, path in _SAVERS:
+        surround(module_name, path, saving)
+
+
+def _outermost(
+    surrounding: "Callable[[], AbstractContextManager[Any]]",
+) -> "Callable[[], AbstractContextManager[Any]]":
+    """The same, except that it does nothing on a thread that is already inside it."""
+    import contextlib
     import threading
 
     thread = threading.local()
 
     @contextlib.contextmanager
-    def saving(arguments: "tuple[Any, ...]") -> "Iterator[None]":
-        if getattr(thread, "is_saving", False) or _pickles_a_tensor(arguments):
+    def outermost() -> "Iterator[None]":
+        if getattr(thread, "is_inside", False):
             yield
             return
-        thread.is_saving = True
+        thread.is_inside = True
         try:
-            with while_saving():
+            with surrounding():
                 yield
         finally:
-            thread.is_saving = False
+            thread.is_inside = False
 
-    for module_name, path in _SAVERS:
-        surround(module_name, path, saving)
+    return outermost
 
 
 def address_of_store(distributed: "Any", store: object) -> "tuple[str, int] | str | None":

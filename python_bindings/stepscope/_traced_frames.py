@@ -1,0 +1,1 @@
+../../src/preload/python/_stepscope_compiler/_traced_frames.py

@@ -97,7 +97,8 @@ target_compile_options(stepscope_sampler PRIVATE -fno-plt)
 
 add_library(stepscope SHARED)
 stepscope_add_unit(stepscope session
-  capture/budget/overhead_meter.cpp capture/flight/*.cpp capture/injected/*.cpp capture/job/*.cpp
+  capture/budget/overhead_meter.cpp capture/compiler/*.cpp
+  capture/flight/*.cpp capture/injected/*.cpp capture/job/*.cpp
   capture/session/*.cpp ${PROJECT_SOURCE_DIR}/hooks/flight_recorder_hook.cpp
   ${PROJECT_SOURCE_DIR}/hooks/profiling_hook.cpp)
 stepscope_add_unit(stepscope sources

@@ -7,7 +7,6 @@ from typing import Literal, TextIO
 from torch.profiler import ProfilerActivity
 
 from . import _C
-from ._compilation import watch_compilation
 from ._hooks import NativeHook
 from ._job import address_of, job_options
 from ._options import activity_names
@@ -84,7 +83,6 @@ class FlightRecorderHook(NativeHook[_C.FlightRecorderHook]):
         return {name: job.get(name) if value is None else value for name, value in given}
 
     def _built_in(self) -> _C.BuiltInHook:
-        watch_compilation()
         # Frameworks join their process group after hooks are made.
         if self._job != (job := job_options() or None):
             self._job = job

@@ -11,7 +11,7 @@ from typing import Any, SupportsFloat
 from torch import nn
 
 from . import _C
-from ._compilation import watch_compilation
+from ._compilation import record_fused_kernels
 from ._gc import time_collections
 from ._job import address_of, distributed_info, find_store
 from ._layer_tracker import LayerTracker
@@ -54,7 +54,7 @@ class _Callbacks:
             owner._report_exception(exception)
             (_running.add if running else _running.discard)(owner)
         time_collections(any(each._options.get("sample_rate") != 0 for each in _running))
-        self._is_recording = False
+        self.set_recording(False)
         if self.tracker is not None:
             self.tracker.remove()
             self.tracker = None
@@ -63,6 +63,8 @@ class _Callbacks:
             self.track_layers(owner)
 
     def set_recording(self, is_recording: bool) -> None:
+        if is_recording != self._is_recording:
+            record_fused_kernels(self, is_recording)
         self._is_recording = is_recording
         if self.tracker is not None:
             self.tracker.set_recording(is_recording)
@@ -243,7 +245,6 @@ class Recording:
         for key, value in self._metadata.items():
             self._recorder.add_metadata_json(key, value)
         self._models.describe_all(self._recorder)
-        watch_compilation()
 
     def _learn_rank(self) -> None:
         """For just before a start: frameworks join their process group after hooks are made."""

@@ -51,13 +51,8 @@ bool is_our_module(std::string_view file) {
            is_among(name, " profiler.py ignite.py lightning.py transformers.py ");
   }
   return name.starts_with("_stepscope_") || contains(file, "/_stepscope_layers/") ||
+         contains(file, "/_stepscope_compiler/") ||
          file.ends_with("/stepscope-run/sitecustomize.py");
-}
-
-/// Wherever its cache is, Inductor names a file "c" and 51 characters of a hash.
-bool is_inductors(std::string_view file) {
-  const std::string_view name = file.substr(file.rfind('/') + 1);
-  return name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == 52;
 }
 
 /// Made by `exec`, like a dataclass's methods and torch.compile's guards. So is `python -c`.
@@ -100,11 +95,16 @@ Frame parse_frame(std::string_view text) {
           .origin = is_torchs ? Origin::torch : Origin::system};
 }
 
+bool is_inductors_file(std::string_view file) {
+  const std::string_view name = file.substr(file.rfind('/') + 1);
+  return name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == 52;
+}
+
 Origin origin_of_python_file(std::string_view file) {
   if (is_our_module(file)) {
     return Origin::profiler;
   }
-  if (file.starts_with("<eval_with_key>") || is_inductors(file)) {
+  if (file.starts_with("<eval_with_key>") || is_inductors_file(file)) {
     return Origin::torch;  // Generated code.
   }
   if (const std::size_t at = file.rfind("-packages/");

@@ -41,6 +41,9 @@ STEPSCOPE_API std::string spoken_place(const Location& location);
 /// For a Python frame that torch's profiler wrote.
 STEPSCOPE_API Frame parse_frame(std::string_view text);
 
+/// Wherever its cache is, Inductor names a file "c" and 51 characters of a hash.
+STEPSCOPE_API bool is_inductors_file(std::string_view file);
+
 /// `file` may be relative to an entry of `sys.path`, as torch's profiler gives it.
 STEPSCOPE_API Origin origin_of_python_file(std::string_view file);
 

@@ -26,10 +26,10 @@ bool on_one_file_system(const fs::path& first, const fs::path& second) {
          first_status.st_dev == second_status.st_dev;
 }
 
-bool has_compiled_region(const Segments& segments) {
-  return std::ranges::any_of(segments, [](const auto& segment) {
-    return std::ranges::any_of(segment->runs, [](const EventRun& run) {
-      return std::ranges::any_of(run.events, &Key::is_compiled_region, &EventRecord::key);
+bool has_key_in(const Segments& segments, const auto& matches) {
+  return std::ranges::any_of(segments, [&](const auto& segment) {
+    return std::ranges::any_of(segment->runs, [&](const EventRun& run) {
+      return std::ranges::any_of(run.events, matches, &EventRecord::key);
     });
   });
 }
@@ -129,7 +129,7 @@ void RunFolder::write_trace(const PendingTrace& trace, std::int64_t unwritten_tr
     losses.cut_ranges += segment->cut_ranges;
   }
   std::vector<std::string> warnings = describe_losses(losses);
-  if (has_compiled_region(segments)) {
+  if (hides_fused_kernels([&](auto matches) { return has_key_in(segments, matches); })) {
     warnings.emplace_back(kFusionWarning);
   }
   if (!run_.unseen.empty()) {

@@ -69,7 +69,12 @@ std::vector<const StatisticsEntry*> entries_in_tables(const ProfileData& data,
 Table group_rows(const ProfileData& data, const GroupingOptions& grouping);
 
 Footer make_footer(const ProfileData& data, Included included, bool has_rows);
-/// For any output that has a compiled region.
+/// True if some output has a compiled region but no fused kernel, as torch's traces of a CPU do.
+/// `has_key(predicate)` says whether a pointer to any of its keys meets the predicate.
+bool hides_fused_kernels(const auto& has_key) {
+  return has_key([](const Key* key) { return key->is_compiled_region; }) &&
+         !has_key([](const Key* key) { return names_fused_kernel(key->name); });
+}
 inline constexpr std::string_view kFusionWarning =
     "operators that torch.compile fused have no rows or shapes: their time is the self time of "
     "\"Torch-Compiled Region\", \"CompiledFunction\" and \"CompiledFunctionBackward\"; on a CPU, "

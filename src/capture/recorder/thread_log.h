@@ -157,6 +157,9 @@ class ThreadLog {
           start.kind == RangeKind::op && name.find("::") != std::string_view::npos;
       context.site = is_operator ? site : 0;
     }
+    if (name == kCompiledBackwardName) [[unlikely]] {
+      context.site = 0;  // It stands for a whole graph, whose calls each have their own line.
+    }
     owners_.note_site(start, site);
     return site;
   }

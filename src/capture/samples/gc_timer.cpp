@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "capture/samples/python_function.h"
 #include "capture/samples/thread_labels.h"
+#include "model/key.h"
 
 namespace stepscope::detail {
 namespace {
@@ -32,6 +33,10 @@ void* on_collection(void* /*self*/, void* const* arguments, std::ptrdiff_t count
     return nullptr;
   }
   if (std::string_view(phase) == "start") {
+    // A collection while compiling is part of that one-off cost.
+    if (name_of_label(range_of_thread(own_thread_id())) == kCompilationName) {
+      return callback.build_value("");
+    }
     set_collecting_thread(own_thread_id());
     callback.start_ns = Clock::steady_now();
   } else if (collecting_thread() != 0) {

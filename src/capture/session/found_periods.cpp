@@ -87,6 +87,7 @@ void Session::end_request(StepLog::Timed request, std::int64_t start_ns, bool is
   }
   timer_.begin_step(start_ns);
   timer_.end_step(request.step, start_ns + request.time_ns);
+  compiles_.end_step(request.step, start_ns, start_ns + request.time_ns);
   samples_.count_step(request.time_ns);
   step_num_ = std::max<std::int64_t>(step_num_, request.step + 1);
   if (is_recorded) {

@@ -368,6 +368,7 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
   last_step_recorded_ = period_.exchange(Period::none) == Period::step;
   const auto first_trace_hold = last_step_recorded_ ? publisher_.hold_first_trace() : std::nullopt;
   const StepTime time = timer_.end_step(step_num_++, end_ns);
+  compiles_.end_step(step_num_ - 1, end_ns - time.whole_ns, end_ns);
   const std::int64_t time_ns = time.less_validation_ns();
   if (!finds_steps_) {
     samples_.end_step();
@@ -442,6 +443,7 @@ RowSnapshot Session::copy_to(ProfileData& data, bool with_events, Cycles cycles)
   }
   data.step_log = timer_.log();
   report_throughput_to(data);
+  data.compiler = compiles_.log();
   data.step_rule = step_rule_;
   data.as_of_ns = Clock::unix_now() - sources_.run().unix_offset_ns;
   if (was_rationed_ && plan_.steps_done() == 0) {

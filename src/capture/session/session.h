@@ -14,6 +14,7 @@
 
 #include "accounting/step_timer.h"
 #include "capture/budget/overhead_meter.h"
+#include "capture/compiler/compile_recorder.h"
 #include "capture/cupti/nvtx_marks.h"
 #include "capture/job/rank.h"
 #include "capture/session/cycle_tracker.h"
@@ -190,6 +191,7 @@ class Session final : Publisher::Subject {
   Sources sources_;
   SessionSamples samples_;
   StepTimer timer_{clock_.now()};
+  CompileRecorder compiles_{clock_};
   OverheadMeter overhead_;
   CycleTracker cycles_;
   NvtxMarks nvtx_;

@@ -52,7 +52,7 @@ Origin origin_of_module(const Module& module) {
   }
   if (starts_with_any(name, {"libtorch.", "libtorch_", "libc10", "libcuda", "libcublas", "libcudnn",
                              "libcupti", "libnccl", "libamdhip"}) ||
-      contains_any(module.path, {"/torchinductor_", "/aotinductor/"})) {
+      contains_any(module.path, {"/torchinductor_", "/aotinductor/"}) || is_inductors_file(name)) {
     return Origin::torch;
   }
   if (starts_with_any(name, {"libc.",

@@ -24,7 +24,8 @@ class RawCallSite final : public LazyCallSite {
     StackNamer namer;
     std::vector<Frame> frames;
     for (const Frame* frame : namer.name(stack_).frames) {
-      if (frame->origin != Origin::profiler) {
+      const bool is_fused_kernel = frame->origin == Origin::op && stack_.native.empty();
+      if (frame->origin != Origin::profiler && !is_fused_kernel) {
         frames.push_back(*frame);
       }
     }

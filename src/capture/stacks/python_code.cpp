@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "capture/stacks/generated_lines.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -64,8 +66,9 @@ FrameNames PythonCode::names_at(std::int64_t offset) const {
   if (first_line <= 0) {
     return {};  // One of the interpreter's own trampolines.
   }
-  return {.frames = {{.location = {.file = file, .line = line_at(offset), .function = name},
-                      .origin = origin_of_python_file(file)}},
+  return {.frames = with_traced_frames(
+              {.location = {.file = file, .line = line_at(offset), .function = name},
+               .origin = origin_of_python_file(file)}),
           .phase = phase_of_python_file(file),
           .starts_process = name == "_bootstrap" && file.ends_with("/multiprocessing/process.py")};
 }

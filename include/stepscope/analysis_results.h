@@ -193,6 +193,8 @@ struct Finding {
   std::optional<double> estimated_saving_bytes{};
   std::optional<Location> location{};  ///< The user's line, if it has a place that is known.
   std::vector<std::int64_t> ranks{};   ///< Those that have it.
+  /// The time that it took in all, for a cost that does not come again in each step.
+  std::optional<double> one_off_cost_us{};
 };
 
 /// How one time for each step differs between the ranks.

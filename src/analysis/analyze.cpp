@@ -269,7 +269,8 @@ Analysis analyze(const Profile& profile) {
     const detail::StepTotals totals = detail::totals_of(timeline);
     detail::add_run_speed(analysis.ranks[index], *timeline.data, totals,
                           detail::ends_in_stub(timeline.steps));
-    const detail::Evidence evidence(*timeline.data, totals, analysis.ranks[index]);
+    const detail::Evidence evidence(*timeline.data, totals, analysis.ranks[index],
+                                    profile.data().compiler);
     findings[index] = detail::findings_of_rank(evidence);
     times[index] = detail::times_of(evidence);
     const std::string prefix =

@@ -15,8 +15,6 @@
 namespace stepscope::detail {
 namespace {
 
-/// A rank that holds the others up for less of a step than this is no straggler.
-constexpr double kStragglerShare = 0.05;
 /// The chance of naming a straggler in a job that has none.
 constexpr double kStragglerLevel = 0.01;
 

@@ -8,6 +8,9 @@
 
 namespace stepscope::detail {
 
+/// A rank that holds the others up for less of a step than this is no straggler.
+inline constexpr double kStragglerShare = 0.05;
+
 struct RankTimes {
   CollectiveLog collectives{};
   double step_us = 0;  ///< The mean of the recorded steps.

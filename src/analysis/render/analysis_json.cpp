@@ -171,6 +171,7 @@ class AnalysisJson {
             {"change_in_python", row.change_in_python},
             {"estimated_saving_us", or_null(row.estimated_saving_us)},
             {"estimated_saving_bytes", or_null(row.estimated_saving_bytes)},
+            {"one_off_cost_us", or_null(row.one_off_cost_us)},
             {"location", location_json(row.location)},
             {"ranks", row.ranks}};
   }

@@ -211,6 +211,70 @@ TEST_CASE("shape-churn fires when the first calls of rare shapes are slow") {
   CHECK(ids_of(with_shapes(false)).empty());
 }
 
+TEST_CASE("the first calls of shapes that stop appearing are a one-off cost") {
+  const auto with_new_shapes_until = [](std::int64_t last) {
+    MadeUpTrace trace;
+    for (std::int64_t step = 1; step <= 20; ++step) {
+      const std::string inputs = R"("Input type":["float"],"Input Dims":[[)" +
+                                 std::to_string(step <= last ? step : 99) + "]]";
+      const std::int64_t at = 1000 * step;
+      trace.step(step, {at, at + 1000});
+      trace.op("aten::conv2d", {at, at + (step <= last ? 600 : 300)}, 1, inputs);
+      trace.op("aten::conv2d", {at + 600, at + 900}, 1, inputs);
+    }
+    const std::vector<Finding> findings = findings_of({trace.text()});
+    REQUIRE(ids_of(findings) == Ids{"shape-churn"});
+    return findings[0];
+  };
+  CHECK(with_new_shapes_until(20).estimated_saving_us.value_or(0) == Approx(300));
+  CHECK_FALSE(with_new_shapes_until(20).one_off_cost_us);
+  CHECK_FALSE(with_new_shapes_until(12).estimated_saving_us);
+  CHECK(with_new_shapes_until(12).one_off_cost_us.value_or(0) == Approx(12 * 300));
+}
+
+/// Twenty steps of a product. The `slow` ones first spend `time` in a range with this name.
+std::string steps_delayed_by(const std::string& name, const Numbers& slow, std::int64_t time) {
+  MadeUpTrace trace;
+  for (std::int64_t step = 1, at = 0, version = 0; step <= 20; ++step) {
+    const std::int64_t delay = std::ranges::count(slow, step) > 0 ? time : 0;
+    trace.step(step, {at, at + delay + 1000});
+    if (delay > 0) {
+      trace.op(name, {at, at + delay});
+      ++version;
+    }
+    at += delay;
+    trace.op("Torch-Compiled Region: 0/" + std::to_string(version), {at, at + 1000});
+    at += 1000;
+  }
+  return trace.text();
+}
+
+TEST_CASE("one stall of the loader or of a copy is not saved in every step") {
+  const std::string loading = "enumerate(DataLoader)#x.__next__";
+  CHECK(findings_of({steps_delayed_by(loading, {9}, 50'000)}).empty());
+  CHECK(findings_of({steps_delayed_by("aten::_to_copy", {9}, 50'000)}).empty());
+  CHECK(ids_of(findings_of({steps_delayed_by(loading, {9, 18}, 50'000)})) ==
+        Ids{"data-loader", "unsteady"});
+}
+
+TEST_CASE("slow steps that have stopped are a one-off cost") {
+  const std::vector<Finding> findings =
+      findings_of({steps_delayed_by("aten::mm", {2, 3, 4, 5}, 4000)});
+  REQUIRE(ids_of(findings) == Ids{"unsteady"});
+  CHECK_FALSE(findings[0].estimated_saving_us);
+  CHECK(findings[0].one_off_cost_us.value_or(0) == Approx(16'000));
+}
+
+TEST_CASE("in torch's trace, compiling again is a one-off cost, and makes no step unsteady") {
+  const std::string compiling = "_compile.compile_inner (dynamo_timed)";
+  const std::vector<Finding> findings =
+      findings_of({steps_delayed_by(compiling, {5, 12, 19}, 50'000)});
+  REQUIRE(ids_of(findings) == Ids{"recompile"});
+  CHECK_FALSE(findings[0].estimated_saving_us);
+  CHECK(findings[0].one_off_cost_us.value_or(0) == Approx(150'000));
+  CHECK(findings_of({steps_delayed_by(compiling, {5}, 50'000)}).empty());
+}
+
 TEST_CASE("a first step's conversions, and a copy that a kernel hides, are no fault") {
   const std::string inputs = R"("Input Dims":[[64,64]],"Input type":["float"])";
   MadeUpTrace first;

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import stepscope
-from helpers import ONES, write_script
+from helpers import write_script
 from programs import run
 
 STEPS = 24
@@ -109,14 +109,17 @@ def test_a_saving_too_small_to_measure_is_not_shown():
     assert finding.estimated_saving_us is None
 
 
-def test_compiling_again_for_each_shape_is_churn():
-    double = torch.compile(lambda values: values * 2, backend="eager", dynamic=False)
-    with stepscope.Profiler() as profiler:
-        for step in range(6):
-            double(ONES.repeat(step + 1))
-            profiler.step()
-    (churn,) = [each for each in stepscope.analyze(profiler).findings if each.id == "shape-churn"]
-    assert "compiled again 4 times" in churn.message
+def test_one_stall_in_your_own_code_is_not_saved_in_every_step():
+    def stall_once(loop, _):
+        for step in range(STEPS):
+            with loop.step():
+                train()
+                end = time.thread_time() + (0.6 if step == 9 else 0)
+                while time.thread_time() < end:
+                    pass
+
+    findings = stepscope.analyze(profile_of(stall_once, True)).findings
+    assert all((each.estimated_saving_us or 0) < 0.6e6 / STEPS / 2 for each in findings)
 
 
 def test_run_ends_with_its_findings():

@@ -30,6 +30,7 @@ double hidden_copies_us(const Evidence& run) {
 
 Result copies(const Evidence& run) {
   double all_us = 0;
+  bool has_spike = false;
   std::map<std::pair<std::string_view, Shape>, double> kinds;
   for (const StatisticsEntry* entry : run.entries) {
     const Key& key = *entry->key;
@@ -45,9 +46,12 @@ Result copies(const Evidence& run) {
     const std::int64_t host_ns = copies_on_host ? calls.total_ns : 0;
     const double time_us = run.per_step_us(run.kernel_us > 0 ? entry->device_ns.total : host_ns);
     all_us += time_us;
+    has_spike =
+        has_spike || (run.one_offs.is_spike_recorded && run.one_offs.may_be_spike(calls.max_ns));
     kinds[{key.name, shape}] += time_us;
   }
-  all_us -= run.warm_up_us + hidden_copies_us(run);
+  all_us -= run.warm_up_us + hidden_copies_us(run) +
+            (has_spike ? run.per_step_us(run.one_offs.spike_ns) : 0);
   if (!run.is_over(0.1, all_us)) {
     return std::nullopt;
   }

@@ -1,10 +1,13 @@
 #include "analysis/findings/evidence.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "accounting/completed_phases.h"
 #include "accounting/loader_threads.h"
 #include "accounting/step_time.h"
+#include "analysis/steps/step_history.h"
+#include "base/names.h"
 #include "base/text.h"
 
 namespace stepscope::detail {
@@ -24,10 +27,13 @@ std::vector<SampleView> samples_of_training(const SampleSets& sets) {
 
 }  // namespace
 
-Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed)
+Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed,
+                   const CompileLog& job)
     : data(&profile),
       totals(&sums),
       rank(&analysed),
+      step_log(step_log_of(profile, analysed)),
+      one_offs(find_one_offs(profile, sums, step_log, job)),
       counted_steps(
           static_cast<double>(std::max<std::int64_t>({data->recorded_steps, rank->step_count, 1}))),
       samples(samples_of_training(profile.samples)) {
@@ -61,9 +67,44 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
     const Key& key = *entry.key;
     if (key.is_training() && (is_on_device(key.kind) || !loaders.contains(entry.thread->id))) {
       entries.push_back(&entry);
+      recorded.add(entry.steps);
       kernel_us += key.kind == RangeKind::kernel ? per_step_us(entry.statistics.total_ns) : 0;
     }
   }
+  take_off_one_offs(steps);
+}
+
+void Evidence::take_off_one_offs(double steps) {
+  const auto take_off = [steps](double& time_us, std::int64_t one_off_ns) {
+    time_us = std::max(time_us - (to_microseconds(one_off_ns) / steps), 0.0);
+  };
+  take_off(step_us, one_offs.compiling_in_rows_ns + one_offs.awaiting_compilers_ns);
+  take_off(parts.communication, one_offs.awaiting_compilers_ns);
+  if (const auto phase = phases.find(name_of(Phase::communication)); phase != phases.end()) {
+    take_off(phase->second, one_offs.awaiting_compilers_ns);
+  }
+  if (!one_offs.is_spike_recorded) {
+    return;
+  }
+  take_off(step_us, one_offs.spike_ns);
+  std::set<std::string, std::less<>> suspects;
+  for (const StatisticsEntry* entry : entries) {
+    if (one_offs.may_be_spike(entry->statistics.max_ns)) {
+      suspects.insert(is_span(entry->key->kind) ? phase_name(*entry->key) : entry->key->phase);
+    }
+  }
+  for (auto& [name, time_us] : phases) {
+    if (suspects.contains(name) && one_offs.may_be_spike(std::llround(1000 * time_us * steps))) {
+      take_off(time_us, one_offs.spike_ns);
+      take_off(parts.data_loader, name == kDataPhase ? one_offs.spike_ns : 0);
+    }
+  }
+}
+
+bool Evidence::ran_only_once(const StatisticsEntry& entry) const {
+  const StepRange own = entry.steps;
+  return own.first == own.last && recorded.last > recorded.first &&
+         (own.first == recorded.first || one_offs.has_compiled_in(own.first, 1));
 }
 
 double Evidence::phase_us(std::string_view name) const {

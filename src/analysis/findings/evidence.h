@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/findings/one_offs.h"
 #include "model/profile_data.h"
 
 namespace stepscope::detail {
@@ -15,7 +16,9 @@ namespace stepscope::detail {
 /// What the rules look at, for one rank: its rows and its `StepTotals`, which a summary has too.
 /// Times are microseconds, and means for each step, without step 0 if there are others.
 struct Evidence {
-  Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed);
+  /// `job` has the compilations of all ranks.
+  Evidence(const ProfileData& profile, const StepTotals& sums, const RankAnalysis& analysed,
+           const CompileLog& job);
 
   const ProfileData* data;
   const StepTotals* totals;
@@ -25,11 +28,15 @@ struct Evidence {
   const DeviceTotals* device = nullptr;
   StepParts parts;  ///< All zero without `device`.
   std::map<std::string, double, std::less<>> phases;
-  /// Less validation and compilation. 0 if there is no step.
+  /// Less validation and `one_offs`. 0 if there is no step.
   double step_us = 0;
   /// What the first step took beyond the others, which the statistics still have.
   double warm_up_us = 0;
-  /// The steps that the statistics cover.
+  StepLog step_log;  ///< Of all steps, recorded or not.
+  OneOffs one_offs;  ///< `phases` and `parts` are without them too.
+  /// The numbers of the steps that the statistics cover.
+  StepRange recorded{};
+  /// How many steps the statistics cover.
   double counted_steps = 1;
   /// Of the training loop: no validation, and no loader's worker.
   std::vector<const StatisticsEntry*> entries;
@@ -50,6 +57,11 @@ struct Evidence {
   }
   /// "12.5 ms a step (33%)".
   [[nodiscard]] std::string of_a_step(double time_us) const;
+  /// True for calls that ran only in the first of several steps, or only in one that compiled.
+  [[nodiscard]] bool ran_only_once(const StatisticsEntry& entry) const;
+
+ private:
+  void take_off_one_offs(double steps);
 };
 
 /// "12.5 ms".

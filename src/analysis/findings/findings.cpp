@@ -6,21 +6,20 @@
 
 #include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
+#include "analysis/ranks/stragglers.h"
 #include "base/text.h"
 #include "tables/grid.h"
 
 namespace stepscope::detail {
 namespace {
 
-constexpr std::array kRules{rules::backend,       rules::communication,
-                            rules::copies,        rules::data_loader,
-                            rules::data_parallel, rules::gc,
-                            rules::gpu_memory,    rules::grad_in_validation,
-                            rules::host_sync,     rules::low_gpu_use,
-                            rules::memory_growth, rules::shape_churn,
-                            rules::slow_code,     rules::slow_hook,
-                            rules::tensor_cores,  rules::tiny_ops,
-                            rules::unsteady};
+constexpr std::array kRules{rules::backend,     rules::communication,      rules::copies,
+                            rules::data_loader, rules::data_parallel,      rules::gc,
+                            rules::gpu_memory,  rules::grad_in_validation, rules::host_sync,
+                            rules::low_gpu_use, rules::memory_growth,      rules::shape_churn,
+                            rules::slow_code,   rules::slow_hook,          rules::tensor_cores,
+                            rules::tiny_ops,    rules::unsteady,           rules::recompile,
+                            rules::graph_break};
 
 struct Sighting {
   const Finding* finding;
@@ -31,10 +30,16 @@ std::pair<double, double> saving_of(const Finding& finding) {
   return {finding.estimated_saving_us.value_or(0), finding.estimated_saving_bytes.value_or(0)};
 }
 
+/// What findings are ranked by: the time that they cost in a run of `steps`, then their bytes.
+std::pair<double, double> cost_in_run(const Finding& finding, double steps) {
+  const auto [time_us, bytes] = saving_of(finding);
+  return {(time_us * steps) + finding.one_off_cost_us.value_or(0), bytes};
+}
+
 /// The median rank speaks for all that have it.
-Finding joined(std::vector<Sighting> sightings, std::size_t rank_count) {
-  std::ranges::stable_sort(sightings, {},
-                           [](const Sighting& each) { return saving_of(*each.finding); });
+Finding joined(std::vector<Sighting> sightings, std::size_t rank_count, double steps) {
+  std::ranges::stable_sort(
+      sightings, {}, [steps](const Sighting& each) { return cost_in_run(*each.finding, steps); });
   const Sighting& middle = sightings[sightings.size() / 2];
   Finding finding = *middle.finding;
   std::ranges::transform(sightings, std::back_inserter(finding.ranks), &Sighting::rank);
@@ -64,32 +69,59 @@ void share_waiting(std::vector<Finding>& findings, const Finding& straggler, dou
   communication->message += " The saving leaves out the wait for the straggler.";
 }
 
+/// A rank that compiles holds the others up only once. False if nothing else makes it a straggler.
+bool leave_out_compiling(Finding& straggler, const std::vector<RankFindings>& of_ranks,
+                         const Analysis& analysis, double step_us) {
+  double waited_us = 0;
+  for (std::size_t index = 0; index < of_ranks.size(); ++index) {
+    if (!std::ranges::binary_search(straggler.ranks, analysis.ranks[index].rank)) {
+      waited_us = std::max(waited_us, of_ranks[index].awaiting_compilers_us);
+    }
+  }
+  if (waited_us == 0) {
+    return true;
+  }
+  straggler.estimated_saving_us = saving_of(straggler).first - waited_us;
+  straggler.message += " The saving leaves out the wait while it compiled.";
+  return saving_of(straggler).first > kStragglerShare * step_us;
+}
+
 /// Collections come in some steps only, so both would claim their time.
-void drop_explained_unsteadiness(std::vector<Finding>& findings) {
+void drop_explained_unsteadiness(RankFindings& own) {
+  std::vector<Finding>& findings = own.findings;
   const auto gc = std::ranges::find(findings, "gc", &Finding::id);
   const auto unsteady = std::ranges::find(findings, "unsteady", &Finding::id);
   if (gc != findings.end() && unsteady != findings.end() &&
-      2 * saving_of(*gc).first > saving_of(*unsteady).first) {
+      2 * cost_in_run(*gc, own.steps).first > cost_in_run(*unsteady, own.steps).first) {
     findings.erase(unsteady);
   }
 }
 
 std::string saving_text(const Finding& finding) {
+  std::string text;
   if (finding.estimated_saving_bytes) {
-    return ": saves about " +
+    text = ": saves about " +
            format_bytes(static_cast<std::int64_t>(*finding.estimated_saving_bytes)) + " a step";
+  } else if (finding.estimated_saving_us) {
+    text = ": saves about " + spoken_us(*finding.estimated_saving_us) + " a step";
   }
-  return finding.estimated_saving_us
-             ? ": saves about " + spoken_us(*finding.estimated_saving_us) + " a step"
-             : "";
+  if (finding.one_off_cost_us) {
+    text += (text.empty() ? ": a one-off cost of " : ", and has a one-off cost of ") +
+            spoken_us(*finding.one_off_cost_us);
+  }
+  return text;
 }
 
 }  // namespace
 
 RankFindings findings_of_rank(const Evidence& run) {
-  RankFindings own{.step_us = run.step_us};
+  RankFindings own{
+      .step_us = run.step_us,
+      .steps = std::max(static_cast<double>(run.step_log.statistics.count), run.counted_steps),
+      .awaiting_compilers_us = run.per_step_us(run.one_offs.awaiting_compilers_ns)};
   for (const auto rule : kRules) {
-    const bool applies = run.step_us > 0 || rule == rules::slow_code;
+    const bool applies = run.step_us > 0 || rule == rules::slow_code || rule == rules::recompile ||
+                         rule == rules::graph_break;
     if (rules::Result finding = applies ? rule(run) : std::nullopt) {
       // Nobody could measure such a gain. A rule that fires with one does so for another cost.
       if (constexpr double kLeastSaving = 0.01;
@@ -99,7 +131,7 @@ RankFindings findings_of_rank(const Evidence& run) {
       own.findings.push_back(*std::move(finding));
     }
   }
-  drop_explained_unsteadiness(own.findings);
+  drop_explained_unsteadiness(own);
   return own;
 }
 
@@ -111,16 +143,19 @@ std::vector<Finding> findings_of_job(const std::vector<RankFindings>& of_ranks,
       by_id[finding.id].push_back({.finding = &finding, .rank = analysis.ranks[index].rank});
     }
   }
+  const double steps = std::ranges::max(of_ranks, {}, &RankFindings::steps).steps;
+  const double step_us = std::ranges::max(of_ranks, {}, &RankFindings::step_us).step_us;
   std::vector<Finding> findings;
   for (std::vector<Sighting>& sightings : std::views::values(by_id)) {
-    findings.push_back(joined(std::move(sightings), of_ranks.size()));
+    findings.push_back(joined(std::move(sightings), of_ranks.size(), steps));
   }
-  if (rules::Result straggler = rules::straggler(analysis)) {
-    share_waiting(findings, *straggler,
-                  std::ranges::max(of_ranks, {}, &RankFindings::step_us).step_us);
+  if (rules::Result straggler = rules::straggler(analysis);
+      straggler && leave_out_compiling(*straggler, of_ranks, analysis, step_us)) {
+    share_waiting(findings, *straggler, step_us);
     findings.push_back(*std::move(straggler));
   }
-  std::ranges::stable_sort(findings, std::greater{}, saving_of);
+  std::ranges::stable_sort(findings, std::greater{},
+                           [steps](const Finding& each) { return cost_in_run(each, steps); });
   return findings;
 }
 

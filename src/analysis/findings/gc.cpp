@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "analysis/findings/places.h"
 #include "analysis/findings/rules.h"
 #include "base/text.h"
@@ -13,10 +15,13 @@ Result gc(const Evidence& run) {
     steps += samples->totals.steps;
     steps_ns += samples->totals.steps_ns;
   }
+  steps_ns = std::max(steps_ns - run.one_offs.compiling_ns, gc.time_ns);
   // One long collection in a short run is no pattern, so the others must take 1% without it.
   if (steps == 0 || gc.time_ns <= steps_ns / 50 || gc.time_ns - gc.longest_ns <= steps_ns / 100) {
     return std::nullopt;
   }
+  const std::int64_t one_off_ns =
+      2 * gc.longest_ns > gc.time_ns && gc.collections > 2 ? gc.longest_ns : 0;
   const double step_us = to_microseconds(gc.time_ns) / static_cast<double>(steps);
   const SampleShare collecting(
       run, [](const SampleView& each) { return each.context->range == kGcRange; });
@@ -33,8 +38,10 @@ Result gc(const Evidence& run) {
                  spoken_us(to_microseconds(gc.longest_ns)) + ".",
       .change_in_cpp = change,
       .change_in_python = change,
-      .estimated_saving_us = step_us,
-      .location = collecting.location()};
+      .estimated_saving_us = to_microseconds(gc.time_ns - one_off_ns) / static_cast<double>(steps),
+      .location = collecting.location(),
+      .one_off_cost_us =
+          one_off_ns > 0 ? std::optional(to_microseconds(one_off_ns)) : std::nullopt};
 }
 
 }  // namespace stepscope::detail::rules

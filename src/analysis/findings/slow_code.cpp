@@ -26,9 +26,24 @@ bool is_running(const SampleView& sample) {
   return sample.time.running_ns > 0;
 }
 
-double fraction_of(const SampleShare& part, const SampleShare& whole) {
-  return static_cast<double>(part.time.total_ns()) /
-         static_cast<double>(std::max<std::int64_t>(whole.time.total_ns(), 1));
+double fraction_of(const SampleShare& part, const SampleShare& whole, std::int64_t less_ns = 0) {
+  return static_cast<double>(part.time.total_ns() - less_ns) /
+         static_cast<double>(std::max<std::int64_t>(whole.time.total_ns() - less_ns, 1));
+}
+
+/// Samples do not say which step they are from. So a step that is far slower than all others is put
+/// down to a line that has enough time for it, unless an operator, a hook or the loader has.
+std::int64_t spike_in(const Evidence& run, const SampleShare& own) {
+  const auto explains = [&](const StatisticsEntry* entry) {
+    const Key& key = *entry->key;
+    return (key.kind == RangeKind::op || key.kind == RangeKind::hook || key.phase == kDataPhase) &&
+           run.one_offs.may_be_spike(entry->statistics.max_ns);
+  };
+  const bool is_own =
+      !own.lines.empty() &&
+      run.one_offs.may_be_spike(std::llround(1000 * own.lines.front().time_us)) &&
+      !(run.one_offs.is_spike_recorded && std::ranges::any_of(run.entries, explains));
+  return is_own ? std::min(run.one_offs.spike_ns, own.time.total_ns()) : 0;
 }
 
 /// A row may have both kinds of time.
@@ -60,9 +75,10 @@ Result slow_code(const Evidence& run) {
   const SampleShare process(running, is_running);
   const SampleShare in_process(running, is_own_work);
 
+  const std::int64_t spike_ns = spike_in(run, in_step);
   // While a device is still busy, the host's time costs nothing.
   const double own_us =
-      std::min(fraction_of(in_step, step) * run.step_us, run.step_us - run.kernel_us);
+      std::min(fraction_of(in_step, step, spike_ns) * run.step_us, run.step_us - run.kernel_us);
   const bool slows_steps =
       in_step.is_surely_over(kSlowCodeShare, step) && run.is_over(kSlowCodeShare, own_us);
   const bool is_hidden =
@@ -91,7 +107,8 @@ Result slow_code(const Evidence& run) {
           "Put tensor operations in the place of Python loops, run that code less often, or move "
           "it out of the step. stepscope lines lists every line.",
       .estimated_saving_us = slows_steps ? std::optional(own_us) : std::nullopt,
-      .location = line->location};
+      .location = line->location,
+      .one_off_cost_us = spike_ns > 0 ? std::optional(to_microseconds(spike_ns)) : std::nullopt};
 }
 
 }  // namespace stepscope::detail::rules

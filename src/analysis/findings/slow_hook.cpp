@@ -8,8 +8,9 @@ Result slow_hook(const Evidence& run) {
   std::string names;
   double all_us = 0;
   for (const auto& [phase, time_us] : run.phases) {
-    if ((phase.starts_with(kHookPrefix) || phase == kCheckpointPhase) &&
-        run.is_over(0.05, time_us)) {
+    // One save shows no pace.
+    const bool saves_often = phase == kCheckpointPhase && run.step_log.other.checkpoints.count != 1;
+    if ((phase.starts_with(kHookPrefix) || saves_often) && run.is_over(0.05, time_us)) {
       names +=
           (names.empty() ? "The " : "; the ") +
           (phase == kCheckpointPhase ? "checkpoint"

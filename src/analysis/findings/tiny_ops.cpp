@@ -21,12 +21,21 @@ Tally on_host(const Evidence& run) {
   Tally tally;
   for (const StatisticsEntry* entry : run.entries) {
     const Statistics& calls = entry->statistics;
-    if (entry->key->kind != RangeKind::op || entry->key->phase == kDataPhase) {
+    if (entry->key->kind != RangeKind::op || entry->key->phase == kDataPhase ||
+        run.ran_only_once(*entry)) {
       continue;
     }
-    const bool is_tiny = calls.self_ns / std::max<std::int64_t>(calls.count, 1) < kTinyNs;
+    // A fused kernel is already many operators in one call.
+    const bool is_tiny = calls.self_ns / std::max<std::int64_t>(calls.count, 1) < kTinyNs &&
+                         !names_fused_kernel(entry->key->name);
     tally.calls += is_tiny ? static_cast<double>(calls.count) / run.counted_steps : 0;
     (is_tiny ? tally.overhead_us : tally.work_us) += run.per_step_us(calls.self_ns);
+  }
+  // More than a step can hold means that the first step made most of the calls.
+  if (tally.overhead_us > run.step_us && run.warm_up_us > 0) {
+    const double usual_us = std::clamp(tally.overhead_us - run.warm_up_us, 0.0, run.step_us);
+    tally.calls *= usual_us / tally.overhead_us;
+    tally.overhead_us = usual_us;
   }
   return tally;
 }

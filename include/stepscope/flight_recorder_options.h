@@ -2,6 +2,7 @@
 
 #include <stepscope/console.h>
 #include <stepscope/context.h>
+#include <stepscope/incident_rules.h>
 #include <stepscope/lines.h>
 #include <stepscope/profiler_activity.h>
 #include <stepscope/rank_store.h>
@@ -24,8 +25,8 @@ struct FlightRecorderOptions {
   // These three and `console` are the hook's; a bare `FlightRecorder` saves unasked only for a
   // stall.
   /// A step is slow if it takes this many times the recent median, and `min_extra_time` more.
-  double slow_factor = 3;
-  Duration min_extra_time{0.04};
+  double slow_factor = kDefaultSlowFactor;
+  Duration min_extra_time = kDefaultMinExtraTime;
   /// Between two incidents of one kind. A step twice as slow as the last one saved does not wait.
   Duration min_interval{60};
   std::int64_t max_incidents = 100;  ///< This run's oldest files are deleted to stay within it.

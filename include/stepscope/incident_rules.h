@@ -12,6 +12,9 @@
 
 namespace stepscope {
 
+inline constexpr double kDefaultSlowFactor = 3;
+inline constexpr Duration kDefaultMinExtraTime{0.04};
+
 /// Tells a stall from the recent norm.
 class STEPSCOPE_API StepNorm {
  public:

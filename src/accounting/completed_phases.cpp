@@ -110,8 +110,17 @@ PhaseTotals phases_of_all_steps(const ProfileData& data) {
   std::map<std::string, double> times_ns = weighted_times_ns(
       totals, data.totals.early_phases, all.count - data.totals.first_step_phases.steps);
   const auto steps = static_cast<double>(totals.steps);
-  const double whole_ns =
-      static_cast<double>(all.total_ns) / static_cast<double>(all.count) * steps;
+  const auto in_these_steps = [&](std::int64_t total_ns) {
+    return static_cast<double>(total_ns) / static_cast<double>(all.count) * steps;
+  };
+  // Compiling is timed in all steps too, and most of it is in the first, which these leave out.
+  if (const std::int64_t compiling_ns = data.step_log.wall.compiling_in_steps_ns;
+      compiling_ns > 0) {
+    times_ns[std::string(kCompilationPhase)] = in_these_steps(compiling_ns);
+  }
+  const auto compiling = times_ns.find(std::string(kCompilationPhase));
+  const double whole_ns = std::max(
+      in_these_steps(all.total_ns) - (compiling != times_ns.end() ? compiling->second : 0), 0.0);
   std::vector<double*> timed;
   std::vector<double*> observed;
   std::vector<double*> waits;
@@ -125,7 +134,7 @@ PhaseTotals phases_of_all_steps(const ProfileData& data) {
       time_ns = std::max(static_cast<double>(totals.time_ns.at(name)) + (*drift * steps), 0.0);
       timed_ns += time_ns;
       timed.push_back(&time_ns);
-    } else if (name != kValidationName) {
+    } else if (name != kValidationName && name != kCompilationPhase) {
       (is_wait ? waits : observed).push_back(&time_ns);
     }
   }
@@ -134,8 +143,8 @@ PhaseTotals phases_of_all_steps(const ProfileData& data) {
   if (!has_rest) {
     fit_to_all_steps({}, timed, whole_ns);
   }
-  for (auto& [name, time_ns] : totals.time_ns) {
-    time_ns = std::llround(times_ns.at(name));
+  for (const auto& [name, time_ns] : times_ns) {
+    totals.time_ns[name] = std::llround(time_ns);
   }
   return totals;
 }

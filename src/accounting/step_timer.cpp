@@ -42,6 +42,13 @@ StepTime StepTimer::end_step(std::int64_t step, std::int64_t now_ns) {
   return std::exchange(time_, {});
 }
 
+void StepTimer::add_calls(const TimedCalls& calls, bool is_recorded) {
+  if (!wall_.has_last_step_compiled()) {
+    log_.calls += calls;
+    log_.recorded_calls += is_recorded ? calls : TimedCalls();
+  }
+}
+
 void StepTimer::end_validation(std::int64_t step, std::int64_t now_ns) {
   if (const std::optional<std::int64_t> began_ns = std::exchange(pass_start_ns_, {})) {
     add_pass(step, {.start_ns = *began_ns, .end_ns = now_ns});

@@ -52,6 +52,9 @@ class STEPSCOPE_API StepTimer {
 
   void end_run(std::int64_t now_ns) { end_ns_ = now_ns; }
 
+  /// For the step that has just ended. One that compiled is left out, since its calls did that.
+  void add_calls(const TimedCalls& calls, bool is_recorded);
+
   [[nodiscard]] bool has_dropped_counts() const { return has_dropped_counts_; }
   /// Without the split of wall time.
   StepLog& log() { return log_; }

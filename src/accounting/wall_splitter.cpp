@@ -1,7 +1,5 @@
 #include "accounting/wall_splitter.h"
 
-#include <stepscope/flight_recorder_options.h>
-
 #include <algorithm>
 #include <chrono>
 #include <numeric>
@@ -9,10 +7,6 @@
 #include <utility>
 
 namespace stepscope::detail {
-
-WallSplitter::WallSplitter(std::int64_t origin_ns)
-    : origin_ns_(origin_ns),
-      norm_(FlightRecorderOptions().slow_factor, FlightRecorderOptions().min_extra_time) {}
 
 void WallSplitter::add_aside(Part part, Interval time) {
   std::int64_t inner_ns = 0;
@@ -24,10 +18,11 @@ void WallSplitter::add_aside(Part part, Interval time) {
     return is_inside;
   });
   split_.*part += std::max<std::int64_t>(time.length() - inner_ns, 0);
-  asides_.push_back({.time = time, .time_ns = std::max(time.length(), inner_ns)});
+  asides_.push_back({.part = part, .time = time, .time_ns = std::max(time.length(), inner_ns)});
   // A program may go on without steps for ever.
   if (constexpr std::size_t kMostKept = 256; asides_.size() > kMostKept) {
-    asides_[1] = {.time = {asides_[0].time.start_ns, asides_[1].time.end_ns},
+    asides_[1] = {.part = asides_[0].part,
+                  .time = {asides_[0].time.start_ns, asides_[1].time.end_ns},
                   .time_ns = asides_[0].time_ns + asides_[1].time_ns};
     asides_.erase(asides_.begin());
   }
@@ -36,13 +31,21 @@ void WallSplitter::add_aside(Part part, Interval time) {
 void WallSplitter::add_step(Interval time) {
   std::int64_t before_ns = 0;
   std::int64_t own_ns = time.length();
+  std::int64_t compiling_ns = 0;
   std::erase_if(asides_, [&](const Aside& aside) {
     if (aside.time.start_ns >= time.end_ns) {
       return false;
     }
-    aside.time.start_ns < time.start_ns ? before_ns += aside.time_ns : own_ns -= aside.time_ns;
+    if (aside.time.start_ns < time.start_ns) {
+      before_ns += aside.time_ns;
+    } else {
+      own_ns -= aside.time_ns;
+      compiling_ns += aside.part == &WallSplit::compiling_ns ? aside.time_ns : 0;
+    }
     return true;
   });
+  has_last_step_compiled_ = compiling_ns > 0;
+  split_.compiling_in_steps_ns += compiling_ns;
   if (!std::exchange(has_steps_, true)) {
     split_.setup_ns = std::max<std::int64_t>(time.start_ns - origin_ns_ - before_ns, 0);
   }

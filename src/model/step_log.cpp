@@ -70,6 +70,7 @@ void add_sums(StepLog& log, const StepLog& more) {
   };
   const bool is_whole = !lacks_split(log) && !lacks_split(more);
   log.wall.total_ns += more.wall.total_ns;
+  log.wall.compiling_in_steps_ns += more.wall.compiling_in_steps_ns;
   for (const auto& [name, part] : kWallParts) {
     log.wall.*part += more.wall.*part;
   }

@@ -54,6 +54,7 @@ struct WallSplit {
   std::int64_t validation_ns = 0;
   std::int64_t checkpoints_ns = 0;
   std::int64_t stalls_ns = 0;
+  std::int64_t compiling_in_steps_ns = 0;  ///< Part of `compiling_ns`, and of the steps' times.
 };
 
 inline constexpr auto kWallParts =

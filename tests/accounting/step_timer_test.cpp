@@ -73,6 +73,7 @@ TEST_CASE("each instant of a run is in one part of its wall time") {
   CHECK(split.total_ns == end_ns);
   CHECK(split.setup_ns == 300 * kMillisecond);
   CHECK(split.compiling_ns == 6200 * kMillisecond);
+  CHECK(split.compiling_in_steps_ns == 5000 * kMillisecond);
   CHECK(split.validation_ns == 150 * kMillisecond);
   CHECK(split.checkpoints_ns == 500 * kMillisecond);
   CHECK(split.stalls_ns == 2000 * kMillisecond);

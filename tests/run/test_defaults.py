@@ -76,6 +76,21 @@ def test_phases_follow_a_program_that_changes_after_the_first_100_steps():
     assert "In a step: optimizer" in output
 
 
+def test_compiling_in_the_first_step_is_not_spread_over_the_other_phases():
+    profile(150)
+    (path,) = Path("profile").glob("*.summary.json")
+    summary = json.loads(path.read_text())
+    summary["recorded_steps"] = 100
+    means = []
+    for compiling_ns in (0, 15 * 10**9):
+        summary["step_times"]["total_ns"] += compiling_ns
+        summary["wall_time"]["compiling_in_steps_ns"] = compiling_ns
+        Path("w.summary.json").write_text(json.dumps(summary))
+        (rank,) = data("analyze", "w.summary.json")["ranks"]
+        means.append({phase["name"]: phase["time_us"] for phase in rank["mean_phases"]})
+    assert means[1] == pytest.approx({**means[0], "compilation": 10**5}, abs=0.01)
+
+
 def test_a_slow_step_names_its_line_in_cpp():
     source = JOB.with_name("faulty_trainer.cpp")
     stepscope("run", "--", BUILD / "tests" / "run" / "faulty_trainer", "slow-step")

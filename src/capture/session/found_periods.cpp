@@ -66,9 +66,8 @@ void Session::end_found_step(const FoundStep& step) {
   timer_.begin_step(step.time.start_ns);
   timer_.set_aside_validation(step.validation_ns);
   timer_.add_figures(step_num_, step.figures);
-  timer_.log().calls += step.calls;
-  timer_.log().recorded_calls += period_ == Period::step ? step.calls : TimedCalls();
   advance(plan_.ask(plan_.steps_done() + 1), step.time.end_ns, true);
+  timer_.add_calls(step.calls, last_step_recorded_);
   if (plan_.records()) {
     if (!sources_.is_observing()) {
       whole_since_ns_ = step.is_prompt ? step.time.end_ns : clock_.now();

@@ -40,6 +40,7 @@ void write_run_sums(Json& heading, const ProfileData& data) {
   for (const auto& [name, part] : kWallParts) {
     wall[std::string(name) + "_ns"] = log.wall.*part;
   }
+  wall["compiling_in_steps_ns"] = log.wall.compiling_in_steps_ns;
   heading["wall_time"] = std::move(wall);
   heading["counts"] = log.counts.sums();
   heading["data_wait_ns"] = or_null(log.data_wait_ns);
@@ -61,6 +62,8 @@ void read_run_sums(const JsonValue& heading, ProfileData& data) {
     left_ns -= log.wall.*part =
                    up_to(member_of(wall, (std::string(name) + "_ns").c_str()), left_ns);
   }
+  log.wall.compiling_in_steps_ns =
+      up_to(member_of(wall, "compiling_in_steps_ns"), log.statistics.total_ns);
   const JsonValue& counts = member_of(heading, "counts");
   for (auto count = counts.begin(); counts.is_object() && count != counts.end(); ++count) {
     if (count.key() != kStepsName) {

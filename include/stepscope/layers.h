@@ -16,16 +16,20 @@ struct LayerRow {
   std::string type{};  ///< As in "Linear". Empty for a range.
   std::int64_t depth = 0;
 
-  /// Microseconds in its operators, outside and inside the autograd engine.
+  // Microseconds in its operators. The optimizer's have no layer, so they are in "(unassigned)".
+  // For a range, `forward_us` is all the time inside it that is not backward.
   double forward_us = 0;
   double backward_us = 0;
+  double optimizer_us = 0;
   // The device work that they launched.
   double forward_device_us = 0;
   double backward_device_us = 0;
+  double optimizer_device_us = 0;
 
   // None if no operator with a formula was counted.
   std::optional<double> forward_flops{};
   std::optional<double> backward_flops{};
+  std::optional<double> optimizer_flops{};
 
   // Under `profile_memory`, on the host. A range has what was allocated and freed in it. A layer
   // has what became of the blocks that it allocated: net is what is still alive.
@@ -34,6 +38,11 @@ struct LayerRow {
   std::optional<std::int64_t> net_bytes{};
   /// For a layer: the most that was alive at once of the blocks that it allocated.
   std::optional<std::int64_t> peak_bytes{};
+
+  [[nodiscard]] double host_us() const { return forward_us + backward_us + optimizer_us; }
+  [[nodiscard]] double device_us() const {
+    return forward_device_us + backward_device_us + optimizer_device_us;
+  }
 };
 
 /// Each row comes before those under it. The last tree is "(unassigned)", with a row for each

@@ -10,14 +10,6 @@ namespace stepscope {
 namespace detail {
 namespace {
 
-double host_us(const LayerRow& row) {
-  return row.forward_us + row.backward_us;
-}
-
-double device_us(const LayerRow& row) {
-  return row.forward_device_us + row.backward_device_us;
-}
-
 /// Each name becomes its last part, indented.
 void indent_names(std::vector<LayerRow>& rows, bool of_ranges) {
   const std::size_t separator_bytes = of_ranges ? kRangeSeparator.size() : 1;
@@ -42,7 +34,7 @@ std::vector<LayerRow> slowest_rows(const std::vector<LayerRow>& rows, std::size_
   std::iota(kept.begin(), kept.end(), 0);
   // No row is slower than the one round it, which comes first and so wins a tie.
   std::ranges::stable_sort(kept, std::greater{}, [&](std::size_t index) {
-    return std::pair(device_us(rows[index]), host_us(rows[index]));
+    return std::pair(rows[index].device_us(), rows[index].host_us());
   });
   kept.resize(std::min(kept.size(), limit));
   std::ranges::sort(kept);
@@ -58,7 +50,7 @@ Grid layer_grid(const std::vector<LayerRow>& rows, bool of_ranges, const Listing
   using Row = LayerRow;
   double whole_us = 0;
   for (const Row& row : rows) {
-    whole_us += row.depth == 0 ? host_us(row) : 0;
+    whole_us += row.depth == 0 ? row.host_us() : 0;
   }
   std::vector<Row> shown = slowest_rows(rows, listing.row_limit);
   indent_names(shown, of_ranges);
@@ -69,15 +61,23 @@ Grid layer_grid(const std::vector<LayerRow>& rows, bool of_ranges, const Listing
   if (any([](const Row& row) { return !row.type.empty(); })) {
     grid.text("Type", &Row::type, 5);
   }
-  grid.time(of_ranges ? "Inside" : "Forward", &Row::forward_us)
-      .time("Backward", &Row::backward_us)
-      .share("Share", host_us, whole_us, 1);
-  if (any([](const Row& row) { return device_us(row) > 0; })) {
+  grid.time(of_ranges ? "Inside" : "Forward", &Row::forward_us).time("Backward", &Row::backward_us);
+  if (any([](const Row& row) { return row.optimizer_us > 0; })) {
+    grid.time("Optimizer", &Row::optimizer_us);
+  }
+  grid.share("Share", &Row::host_us, whole_us, 1);
+  if (any([](const Row& row) { return row.device_us() > 0; })) {
     grid.time("Device fwd", &Row::forward_device_us).time("Device bwd", &Row::backward_device_us);
+  }
+  if (any([](const Row& row) { return row.optimizer_device_us > 0; })) {
+    grid.time("Device opt", &Row::optimizer_device_us, 1);
   }
   if (any([](const Row& row) { return row.forward_flops || row.backward_flops; })) {
     grid.figure(of_ranges ? "FLOPs inside" : "FLOPs fwd", &Row::forward_flops, format_large, 2)
         .figure("FLOPs bwd", &Row::backward_flops, format_large, 4);
+  }
+  if (any([](const Row& row) { return row.optimizer_flops.has_value(); })) {
+    grid.figure("FLOPs opt", &Row::optimizer_flops, format_large, 7);
   }
   if (any([](const Row& row) { return row.allocated_bytes.has_value(); })) {
     grid.figure("Allocated", &Row::allocated_bytes, format_bytes, 3)

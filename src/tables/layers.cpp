@@ -6,6 +6,7 @@
 #include <ranges>
 #include <stdexcept>
 
+#include "model/roles.h"
 #include "tables/layer_output.h"
 #include "tables/layers.h"
 #include "tables/table.h"
@@ -22,13 +23,35 @@ void add_to(std::optional<T>& sum, T more) {
   sum = sum.value_or(0) + more;
 }
 
-void add_entry(LayerRow& row, const StatisticsEntry& entry, const RunInfo& run) {
-  const Key& key = *entry.key;
-  (key.in_backward ? row.backward_us : row.forward_us) += to_microseconds(entry.statistics.self_ns);
-  (key.in_backward ? row.backward_device_us : row.forward_device_us) +=
-      to_microseconds(entry.device_ns.self);
-  if (key.work) {
-    add_to(key.in_backward ? row.backward_flops : row.forward_flops, work_of_calls(entry).flops);
+/// The members of a row that one part of a step adds to.
+struct PartFigures {
+  double LayerRow::* host_us;
+  double LayerRow::* device_us;
+  std::optional<double> LayerRow::* flops;
+};
+
+constexpr PartFigures kForwardFigures{&LayerRow::forward_us, &LayerRow::forward_device_us,
+                                      &LayerRow::forward_flops};
+constexpr PartFigures kBackwardFigures{&LayerRow::backward_us, &LayerRow::backward_device_us,
+                                       &LayerRow::backward_flops};
+constexpr PartFigures kOptimizerFigures{&LayerRow::optimizer_us, &LayerRow::optimizer_device_us,
+                                        &LayerRow::optimizer_flops};
+
+const PartFigures& figures_for(const Key& key, bool of_ranges) {
+  if (key.in_backward) {
+    return kBackwardFigures;
+  }
+  // A phase that is marked "optimizer" may run a closure, whose layers are going forward.
+  const bool is_optimizers = key.layer.empty() && key.phase == name_of(Phase::optimizer);
+  return is_optimizers && !of_ranges ? kOptimizerFigures : kForwardFigures;
+}
+
+void add_entry(LayerRow& row, const PartFigures& part, const StatisticsEntry& entry,
+               const RunInfo& run) {
+  row.*part.host_us += to_microseconds(entry.statistics.self_ns);
+  row.*part.device_us += to_microseconds(entry.device_ns.self);
+  if (entry.key->work) {
+    add_to(row.*part.flops, work_of_calls(entry).flops);
   }
   if (run.has_memory) {
     const MemoryFigures& memory = entry.statistics.memory;
@@ -47,12 +70,13 @@ class RowTree {
 
   void declare(const Path& path, const std::string& type) { node_at(path).row.type = type; }
 
-  void add(const Path& path, const StatisticsEntry& entry, const RunInfo& run) {
+  void add(const Path& path, const PartFigures& part, const StatisticsEntry& entry,
+           const RunInfo& run) {
     Node& innermost = node_at(path);
-    add_entry(innermost.own ? *innermost.own : innermost.own.emplace(), entry, run);
+    add_entry(innermost.own ? *innermost.own : innermost.own.emplace(), part, entry, run);
     for (Node* node = &innermost; node != nullptr; node = node->outer) {
       node->has_calls = true;
-      add_entry(node->row, entry, run);
+      add_entry(node->row, part, entry, run);
     }
   }
 
@@ -143,11 +167,12 @@ LayerTree build_tree(const ProfileData& data, bool of_ranges) {
         (key.kind != RangeKind::user || !of_ranges)) {
       continue;
     }
+    const PartFigures& part = figures_for(key, of_ranges);
     if (const Path path = of_ranges ? path_of_ranges(key) : path_of_layer(key.layer);
         !path.empty()) {
-      assigned.add(path, *entry, data.run);
+      assigned.add(path, part, *entry, data.run);
     } else {
-      unassigned.add({std::string(kUnassignedName), key.phase.empty() ? "other" : key.phase},
+      unassigned.add({std::string(kUnassignedName), key.phase.empty() ? "other" : key.phase}, part,
                      *entry, data.run);
     }
   }

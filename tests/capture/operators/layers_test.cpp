@@ -118,8 +118,12 @@ TEST_CASE("an unannotated loop gets layers, FLOPs and an optimizer phase") {
   CHECK(rows_named(rows, "aten::item").back().phase.empty());
   double layers_us = 0;
   for (const stepscope::LayerRow& row : layers.rows) {
-    layers_us += row.depth == 0 ? row.forward_us + row.backward_us : 0;
+    layers_us += row.depth == 0 ? row.host_us() : 0;
   }
+  const stepscope::LayerRow updates = row_of(layers, "(unassigned).optimizer");
+  CHECK(updates.optimizer_us > 0);
+  CHECK(updates.forward_us == 0);
+  CHECK(row_of(layers, "(unassigned)").optimizer_us == updates.optimizer_us);
   CHECK(layers_us + only_row(rows, "ProfilerStep*").self_cpu_time_total ==
         Approx(rows.self_cpu_time_total()));
 }

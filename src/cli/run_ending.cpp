@@ -144,7 +144,7 @@ class EndingText {
     std::vector<NamedTime> leaves;
     for (std::size_t index = 0; index < layers.size(); ++index) {
       const LayerRow& row = layers[index];
-      const double time_us = row.forward_us + row.backward_us;
+      const double time_us = row.host_us();
       whole_us += row.depth == 0 ? time_us : 0;
       if ((index + 1 == layers.size() || layers[index + 1].depth <= row.depth) &&
           !row.name.starts_with(detail::kUnassignedName)) {

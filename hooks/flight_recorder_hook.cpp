@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/names.h"
+#include "capture/flight/memory_failure.h"
 #include "flight/wording.h"
 
 namespace stepscope {
@@ -50,7 +51,8 @@ FlightRecorderHook::Watch FlightRecorderHook::fresh_watch() const {
   return {.norm = {options_.slow_factor, options_.min_extra_time},
           .slow_steps = limit,
           .metrics = limit,
-          .exceptions = limit};
+          .exceptions = limit,
+          .memory_failures = limit};
 }
 
 Incident FlightRecorderHook::save(const std::string& reason) {
@@ -59,7 +61,8 @@ Incident FlightRecorderHook::save(const std::string& reason) {
 }
 
 std::int64_t FlightRecorderHook::skipped_incidents() const {
-  return watch_.slow_steps.refused() + watch_.metrics.refused() + watch_.exceptions.refused();
+  return watch_.slow_steps.refused() + watch_.metrics.refused() + watch_.exceptions.refused() +
+         watch_.memory_failures.refused();
 }
 
 void FlightRecorderHook::on_run_begin(Context& /*context*/) {
@@ -121,7 +124,13 @@ void FlightRecorderHook::on_exception(Context& context) {
   }
   const std::exception_ptr exception = context.exception();
   recorder_.set_failure(exception ? first_line_of(exception) : "an exception");
-  if (watch_.exceptions.admits(context.run_duration())) {
+  if (std::optional<std::string> error = detail::out_of_memory_error(exception)) {
+    if (watch_.memory_failures.admits(context.run_duration())) {
+      MemoryFailure failure{.error = *std::move(error)};
+      add_details(failure, exception);
+      recorder_.report_out_of_memory(failure, where(context));
+    }
+  } else if (watch_.exceptions.admits(context.run_duration())) {
     recorder_.report(IncidentKind::exception,
                      as_sentence("An exception passed " + where(context) +
                                  (exception ? ": " + first_line_of(exception) : "")));

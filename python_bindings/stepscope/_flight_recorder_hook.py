@@ -14,7 +14,8 @@ from ._options import activity_names
 
 class FlightRecorderHook(NativeHook[_C.FlightRecorderHook]):
     """Keeps the last steps where they outlive the process. It saves them when a step hangs or is
-    far slower than the norm, a metric stops being finite, an exception passes, or `save` is called.
+    far slower than the norm, a metric stops being finite, an exception passes, memory runs out, or
+    `save` is called.
     """
 
     _job: dict[str, object] | None = None

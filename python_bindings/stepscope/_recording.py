@@ -15,6 +15,7 @@ from ._compilation import record_fused_kernels
 from ._gc import time_collections
 from ._job import address_of, distributed_info, find_store
 from ._layer_tracker import LayerTracker
+from ._memory_notes import MemoryNotes
 from ._models import Watchlist
 from ._options import checked_options
 
@@ -39,6 +40,7 @@ class _Callbacks:
     def __init__(self, owner: "Recording") -> None:
         self.owner = weakref.ref(owner)
         self.tracker: LayerTracker | None = None
+        self.memory: MemoryNotes | None = None
         self._is_recording = False
 
     def schedule(self, step: int) -> object:
@@ -58,13 +60,21 @@ class _Callbacks:
         if self.tracker is not None:
             self.tracker.remove()
             self.tracker = None
+        if self.memory is not None:
+            self.memory.remove()
+            self.memory = None
         if running and owner is not None:
             owner._models.describe_all(owner._recorder)
             self.track_layers(owner)
+            if owner._options.get("profile_memory") or owner._memory_steps():
+                self.memory = MemoryNotes(owner._recorder, owner._models)
+                self.memory.find_optimizers()
 
     def set_recording(self, is_recording: bool) -> None:
         if is_recording != self._is_recording:
             record_fused_kernels(self, is_recording)
+        if self.memory is not None and is_recording and not self._is_recording:
+            self.memory.note_all()
         self._is_recording = is_recording
         if self.tracker is not None:
             self.tracker.set_recording(is_recording)
@@ -114,13 +124,16 @@ class Recording:
         self._models.add(self._recorder, model, name)
         if self.running():
             self._callbacks.track_layers(self)
+            if (memory := self._callbacks.memory) is not None:
+                memory.find_optimizers()
+                memory.note_all()
 
     def lines(self) -> _C.Lines:
         """The lines of your code by their time, from samples of every thread's stack."""
         return self.profile().lines()
 
     def layers(self) -> _C.LayerTree:
-        """Forward and backward time, memory and FLOPs for each layer."""
+        """Forward, backward and optimizer time, memory and FLOPs for each layer."""
         return self._recorder.layers()
 
     def ranges(self) -> _C.LayerTree:
@@ -208,6 +221,13 @@ class Recording:
         by_default = self._has_layers_by_default and not self._models.has_chosen_models
         return bool(self._options.get("with_modules", by_default))
 
+    def _memory_steps(self) -> int:
+        """An adapter follows the first steps' memory, unless an option bears on that."""
+        bearing = ("profile_memory", "schedule", "overhead_budget", "engine", "activities")
+        by_default = self._has_layers_by_default and not self._options.keys() & bearing
+        steps: int = self._options.get("memory_steps", _C.FIRST_MEMORY_STEPS if by_default else 0)
+        return steps
+
     def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:
         return _C.Profiler(options)
 
@@ -215,7 +235,7 @@ class Recording:
         self._options["on_trace_ready"](self)
 
     def _build(self) -> None:
-        options = {**self._options}
+        options = {**self._options, "memory_steps": self._memory_steps()}
         if self._has_layers_by_default:
             options["with_modules"] = True
         runs_in_cpp = isinstance(options.get("schedule"), _C.Schedule) and self._first_step == 0

@@ -1,59 +1,64 @@
 #include "accounting/memory_ledger.h"
 
 #include <algorithm>
-#include <functional>
+#include <cstdlib>
 #include <ranges>
-#include <tuple>
 #include <utility>
 
 namespace stepscope::detail {
-namespace {
 
-HeldMemory held_by(const Key& maker) {
-  return {.op = maker.name == kMemoryName ? "(outside any operator)" : maker.name,
-          .input_shapes = maker.input_shapes(),
-          .layer = maker.layer};
-}
-
-/// Largest first, with the smallest in one row.
-std::vector<HeldMemory> in_order(std::vector<HeldMemory> makers) {
-  const auto identity = [](const HeldMemory& row) {
-    return std::tie(row.op, row.input_shapes, row.layer);
-  };
-  std::ranges::sort(makers, {}, identity);
-  std::vector<HeldMemory> rows;
-  for (HeldMemory& maker : makers) {
-    if (rows.empty() || identity(rows.back()) != identity(maker)) {
-      rows.push_back(std::move(maker));
-    } else {
-      rows.back().bytes += maker.bytes;
-      rows.back().blocks += maker.blocks;
-    }
-  }
-  std::ranges::stable_sort(rows, std::greater{}, &HeldMemory::bytes);
-  constexpr std::size_t kMostRows = 200;
-  if (rows.size() > kMostRows) {
-    HeldMemory rest{.op = "(other operators)"};
-    for (; rows.size() >= kMostRows; rows.pop_back()) {
-      rest.bytes += rows.back().bytes;
-      rest.blocks += rows.back().blocks;
-    }
-    rows.push_back(std::move(rest));
-  }
-  return rows;
-}
-
-}  // namespace
-
-void MemoryLedger::allocate(std::int64_t address, std::int64_t bytes, const Key* maker) {
-  const Block freed_unseen = std::exchange(blocks_[address], {.bytes = bytes, .maker = maker});
+MemoryLedger::BlockId MemoryLedger::allocate(std::int64_t address, std::int64_t bytes,
+                                             const MemoryHolder& holder) {
+  const Block freed_unseen =
+      std::exchange(blocks_[address], {.bytes = bytes, .holder = holder, .serial = ++serial_});
   release(freed_unseen);
-  change(maker_for(maker), {.bytes = bytes, .blocks = 1});
+  change(holder, {.bytes = bytes, .blocks = 1});
+  return {.address = address, .serial = serial_};
 }
 
 void MemoryLedger::free(std::int64_t address) {
   if (const auto block = blocks_.extract(address)) {
     release(block->second);
+  }
+}
+
+std::optional<MemoryLedger::BlockId> MemoryLedger::note(const AllocationRecord& note) {
+  if (note.note == BlockNote::refused) {
+    holdings_.mark(Moment::refusal, ++serial_);
+    refusal_ = {.asked_bytes = note.bytes,
+                .was_recording = note.thread != AllocationRecord::kNotRecorded};
+    return std::nullopt;
+  }
+  const auto known = blocks_.find(note.address);
+  if (note.note == BlockNote::gone) {
+    if (known != blocks_.end() && known->second.is_adopted) {
+      free(note.address);
+    }
+    return std::nullopt;
+  }
+  if (known == blocks_.end() && note.bytes <= 0) {
+    return std::nullopt;
+  }
+  Block& block = known != blocks_.end() ? known->second : adopt(note);
+  const std::optional<MemoryKind> kind = kind_in(note.note);
+  if (kind || (!block.is_noted && block.holder.kind != MemoryKind::gradients)) {
+    MemoryHolder holder = block.holder;
+    holder.kind = kind.value_or(holder.kind);
+    holder.owner = note.key ? note.key.get() : holder.owner;
+    hand_over(block, holder);
+    block.is_noted = kind.has_value();
+  }
+  return BlockId{.address = note.address, .serial = block.serial};
+}
+
+void MemoryLedger::infer_kind(BlockId id, MemoryKind kind) {
+  if (const auto found = blocks_.find(id.address); found != blocks_.end()) {
+    if (Block& block = found->second;
+        block.serial == id.serial && !block.is_noted && block.holder.kind == MemoryKind::other) {
+      MemoryHolder holder = block.holder;
+      holder.kind = kind;
+      hand_over(block, holder);
+    }
   }
 }
 
@@ -63,57 +68,66 @@ void MemoryLedger::correct_total(std::int64_t live_bytes, bool lost_track) {
       release(block);
     }
   }
-  if (live_bytes != live_bytes_) {
-    change(maker_for(nullptr), {.bytes = live_bytes - live_bytes_});
+  if (const std::int64_t more = live_bytes - live_.total(); more != 0) {
+    change({}, {.bytes = more});
+    unknown_bytes_ += more;
+    unknown_since_ = more > 0 ? ++serial_ : unknown_since_;
   }
 }
 
 void MemoryLedger::follow(const MemoryLedger& later) {
   for (const auto& [address, block] : decltype(blocks_)(blocks_)) {
     if (const auto now = later.blocks_.find(address);
-        now == later.blocks_.end() || now->second != block) {
+        now == later.blocks_.end() || now->second.serial != block.serial) {
       free(address);
     }
   }
   for (const auto& [address, block] : later.blocks_) {
     if (!blocks_.contains(address)) {
-      allocate(address, block.bytes, nullptr);
+      allocate(address, block.bytes, {});
+    }
+    Block& own = blocks_[address];
+    own.is_adopted = block.is_adopted;
+    if (block.is_noted) {
+      own.is_noted = true;
+      hand_over(own, {.maker = own.holder.maker,
+                      .site = own.holder.site,
+                      .owner = block.holder.owner,
+                      .kind = block.holder.kind});
     }
   }
 }
 
-void MemoryLedger::note_peak() {
-  if (step_) {
-    step_->peak_bytes = std::max(step_->peak_bytes, live_bytes_);
-  }
-  if (live_bytes_ > peak_bytes_) {
-    peak_bytes_ = live_bytes_;
-    peak_step_ = step_ ? std::optional(step_->step) : std::nullopt;
-    ++peak_number_;
-  }
+void MemoryLedger::begin_step(std::int64_t step, Instant start) {
+  step_ = {.figures = {.step = step}, .start_ns = start.time_ns};
+  count(0, start);
 }
 
-void MemoryLedger::begin_step(std::int64_t step) {
-  step_ = {.step = step};
+void MemoryLedger::count(std::int64_t bytes, Instant now) {
   note_peak();
-}
-
-void MemoryLedger::count(std::int64_t bytes) {
   if (step_) {
-    (bytes > 0 ? step_->allocated_bytes : step_->freed_bytes) += std::abs(bytes);
-    step_->net_bytes += bytes;
+    StepMemory& figures = step_->figures;
+    (bytes > 0 ? figures.allocated_bytes : figures.freed_bytes) += std::abs(bytes);
+    figures.net_bytes += bytes;
+    step_->curve.add(now.time_ns - step_->start_ns, serial_, live_, now.phase);
   }
 }
 
-void MemoryLedger::end_step(bool counts) {
+void MemoryLedger::end_step(bool counts, Instant end) {
   if (step_ && counts) {
-    step_->live_bytes = live_bytes_;
-    steps_.push_back(*step_);
+    note_peak();
+    step_->figures.live_bytes = live_.total();
+    steps_.push_back(step_->figures);
     if (steps_.size() > kMemoryStepsKept) {
       steps_.pop_front();
     }
-  } else if (step_ && peak_step_ == step_->step) {
-    peak_step_.reset();
+    if (step_->has_peak) {
+      step_->curve.end_with({.time_ns = end.time_ns - step_->start_ns,
+                             .serial = serial_,
+                             .bytes = live_,
+                             .phase = std::string(end.phase)});
+      peak_step_ = std::move(step_);
+    }
   }
   step_.reset();
 }
@@ -121,82 +135,85 @@ void MemoryLedger::end_step(bool counts) {
 MemoryUse MemoryLedger::use() const {
   MemoryUse use;
   use.peak_bytes = peak_bytes_;
-  use.peak_step = peak_step_;
-  use.steps.assign(steps_.begin(), steps_.end());
-  std::vector<HeldMemory> held;
-  for (const Maker& maker : std::views::values(makers_)) {
-    const Holding holding = held_at_peak(maker);
-    if (holding.bytes > 0) {
-      HeldMemory& row =
-          held.emplace_back(maker.key != nullptr ? held_by(*maker.key)
-                                                 : HeldMemory{.op = "(made while not recording)"});
-      row.bytes = holding.bytes;
-      row.blocks = holding.blocks;
-    }
+  if (const auto& step = step_ && step_->has_peak ? step_ : peak_step_; step && peak_bytes_ > 0) {
+    use.peak_step = step->figures.step;
+    use.over_step = {.step = step->figures.step, .points = step->curve.points()};
   }
-  use.alive_at_peak = in_order(std::move(held));
-  for (const auto& [name, place] : layer_places_) {
-    use.layers[name] = layers_[place].memory;
+  use.steps.assign(steps_.begin(), steps_.end());
+  holdings_.describe(use);
+  // A damaged trace's totals may be lower than its blocks add up to.
+  use.at_peak.other += peak_bytes_ - use.at_peak.total();
+  use.at_refusal = refusal_;
+  if (use.at_refusal) {
+    use.at_refusal->alive = holdings_.alive_at(Moment::refusal);
   }
   return use;
 }
 
-MemoryLedger::Maker& MemoryLedger::maker_for(const Key* key) {
-  const auto maker = makers_.find(key);
-  return maker != makers_.end() ? maker->second : add_maker(key);
+/// Begins to count a block whose allocation was not seen.
+MemoryLedger::Block& MemoryLedger::adopt(const AllocationRecord& note) {
+  Block block{.bytes = note.bytes, .is_adopted = true};
+  if (unknown_bytes_ >= note.bytes) {  // The totals have counted it already.
+    unknown_bytes_ -= note.bytes;
+    block.serial = unknown_since_;
+    change({}, {.blocks = 1}, block.serial);
+  } else if (note.is_older || steps_.empty()) {
+    // A model is found at its first call, and an optimizer at its first update. Their tensors were
+    // there all along, so every figure so far lacks them.
+    change({}, {.bytes = note.bytes, .blocks = 1}, 0);
+    peak_bytes_ += holdings_.serial_of(Moment::peak) != 0 ? note.bytes : 0;
+    for (StepMemory& step : steps_) {
+      step.peak_bytes += note.bytes;
+      step.live_bytes += note.bytes;
+    }
+    if (step_) {
+      step_->figures.peak_bytes += note.bytes;
+    }
+  } else {
+    block.serial = ++serial_;
+    change({}, {.bytes = note.bytes, .blocks = 1});
+  }
+  return blocks_[note.address] = block;
 }
 
-MemoryLedger::Maker& MemoryLedger::add_maker(const Key* key) {
-  constexpr std::size_t kSpareMakers = 8192;
-  if (makers_.size() >= (2 * makers_in_use_) + kSpareMakers) {
-    remove_idle_makers();
+void MemoryLedger::hand_over(Block& block, const MemoryHolder& holder) {
+  if (holder != block.holder) {
+    change(block.holder, {.bytes = -block.bytes, .blocks = -1}, block.serial);
+    change(block.holder = holder, {.bytes = block.bytes, .blocks = 1}, block.serial);
   }
-  Maker& maker = makers_[key] = {.key = key != nullptr ? hold(*key) : nullptr};
-  if (key != nullptr && !key->layer.empty()) {
-    for (std::size_t end = 0, depth = 0; end != std::string::npos && depth < kDeepestLayers;
-         ++depth) {
-      end = key->layer.find('.', end + 1);
-      const auto [place, is_new] =
-          layer_places_.try_emplace(key->layer.substr(0, end), layers_.size());
-      if (is_new) {
-        layers_.push_back({.outer = maker.layer});
+}
+
+void MemoryLedger::release(const Block& block) {
+  if (block.bytes != 0) {
+    change(block.holder, {.bytes = -block.bytes, .blocks = -1});
+  }
+}
+
+void MemoryLedger::change(const MemoryHolder& holder, MemoryHoldings::Amount by,
+                          MemorySerial since) {
+  holdings_.change(holder, by, since);
+  live_[holder.kind] += by.bytes;
+  if (since != kFromNow) {
+    for (std::optional<OpenStep>* step : {&step_, &peak_step_}) {
+      if (*step) {
+        (*step)->curve.correct(since, holder.kind, by.bytes);
       }
-      maker.layer = place->second;
     }
   }
-  return maker;
 }
 
-/// A run of ever-new shapes has ever-new makers, but few hold memory now or did at the peak.
-void MemoryLedger::remove_idle_makers() {
-  std::erase_if(makers_, [this](const auto& entry) {
-    const Maker& maker = entry.second;
-    return maker.key && maker.now.blocks == 0 && held_at_peak(maker).blocks == 0;
-  });
-  makers_in_use_ = makers_.size();
-}
-
-MemoryLedger::Holding MemoryLedger::held_at_peak(const Maker& maker) const {
-  return maker.saved_for_peak == peak_number_ ? maker.at_peak : maker.now;
-}
-
-void MemoryLedger::release(Block block) {
-  if (block.bytes != 0) {
-    change(maker_for(block.maker), {.bytes = -block.bytes, .blocks = -1});
+void MemoryLedger::note_peak() {
+  const std::int64_t live_bytes = live_.total();
+  if (step_) {
+    step_->figures.peak_bytes = std::max(step_->figures.peak_bytes, live_bytes);
   }
-}
-
-void MemoryLedger::change(Maker& maker, Holding by) {
-  if (std::exchange(maker.saved_for_peak, peak_number_) != peak_number_) {
-    maker.at_peak = maker.now;
-  }
-  maker.now.bytes += by.bytes;
-  maker.now.blocks += by.blocks;
-  live_bytes_ += by.bytes;
-  for (std::size_t place = maker.layer; place != kNoLayer; place = layers_[place].outer) {
-    LayerMemory& layer = layers_[place].memory;
-    layer.live_bytes += by.bytes;
-    layer.peak_bytes = std::max(layer.peak_bytes, layer.live_bytes);
+  if (live_bytes > peak_bytes_ || holdings_.serial_of(Moment::peak) == 0) {
+    peak_bytes_ = live_bytes;
+    holdings_.mark(Moment::peak, ++serial_);
+    peak_step_.reset();
+    if (step_) {
+      step_->has_peak = true;
+    }
   }
 }
 

@@ -1,88 +1,97 @@
 #pragma once
 
 #include <ankerl/unordered_dense.h>
-#include <stepscope/analysis_results.h>
 #include <stepscope/export.h>
 
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <optional>
-#include <string>
-#include <vector>
+#include <string_view>
 
-#include "model/key.h"
+#include "accounting/memory_curve.h"
+#include "accounting/memory_holdings.h"
 #include "model/memory_use.h"
+#include "model/segment.h"
 
 namespace stepscope::detail {
 
 /// Follows one device's blocks, live or from a trace: who holds what now, and who did at the peak.
+///
+/// What a block is for often shows only some time after its allocation. It then counts as that kind
+/// from its allocation on, at the peak and over the step too.
 class STEPSCOPE_API MemoryLedger {
  public:
-  /// A null `maker` is for a block that was made while nothing was recorded.
-  void allocate(std::int64_t address, std::int64_t bytes, const Key* maker);
+  /// An address may be used again, so it does not identify a block alone.
+  struct BlockId {
+    std::int64_t address = 0;
+    MemorySerial serial = 0;
+  };
+  /// Where in the run something happens.
+  struct Instant {
+    std::int64_t time_ns = 0;
+    std::string_view phase{};
+  };
+
+  BlockId allocate(std::int64_t address, std::int64_t bytes, const MemoryHolder& holder);
   void free(std::int64_t address);
+  /// Returns the block that the note is about, if it is alive.
+  std::optional<BlockId> note(const AllocationRecord& note);
+  /// Does nothing if the block has been freed, or its kind is known already.
+  void infer_kind(BlockId id, MemoryKind kind);
+
   /// For a trace, whose totals include blocks from before it. `lost_track` gives up on the known
   /// blocks, since any of them may have been freed unseen.
   void correct_total(std::int64_t live_bytes, bool lost_track);
   /// Takes on the blocks of a later copy of this ledger, as if nothing had been recorded since.
   void follow(const MemoryLedger& later);
-  /// Counts the present moment, if it is the highest yet.
-  void note_peak();
-  [[nodiscard]] std::int64_t live_bytes() const { return live_bytes_; }
+  /// Lets go of the blocks, once no more records will come. The figures stay.
+  void forget_blocks() { blocks_ = {}; }
+  [[nodiscard]] std::int64_t live_bytes() const { return live_.total(); }
 
-  void begin_step(std::int64_t step);
-  /// For the step's totals.
-  void count(std::int64_t bytes);
-  void end_step(bool counts);
+  void begin_step(std::int64_t step, Instant start);
+  /// After a recorded allocation or free, for the peak and the step's figures.
+  void count(std::int64_t bytes, Instant now);
+  void end_step(bool counts, Instant end);
 
   [[nodiscard]] MemoryUse use() const;
 
  private:
-  struct Holding {
-    std::int64_t bytes = 0;
-    std::int64_t blocks = 0;
-  };
-  static constexpr std::size_t kNoLayer = SIZE_MAX;
-  struct LayerHolding {
-    LayerMemory memory{};
-    std::size_t outer = kNoLayer;
-  };
-  /// Copying every holding at each new peak would be slow, so each is saved at its first change
-  /// after one.
-  struct Maker {
-    HeldKey key{};
-    Holding now{};
-    Holding at_peak{};
-    std::uint64_t saved_for_peak = 0;
-    std::size_t layer = kNoLayer;
-  };
+  using Moment = MemoryHoldings::Moment;
+  static constexpr MemorySerial kFromNow = UINT64_MAX;
+
   struct Block {
     std::int64_t bytes = 0;
-    const Key* maker = nullptr;
-
-    bool operator==(const Block&) const = default;
+    MemoryHolder holder{};
+    MemorySerial serial = 0;  ///< Of its allocation.
+    bool is_noted = false;    ///< A note gave its kind.
+    bool is_adopted = false;  ///< It is known only from notes.
+  };
+  struct OpenStep {
+    StepMemory figures{};
+    std::int64_t start_ns = 0;
+    MemoryCurve curve{};
+    bool has_peak = false;
   };
 
-  Maker& maker_for(const Key* key);
-  [[gnu::noinline]] Maker& add_maker(const Key* key);
-  void remove_idle_makers();
-  [[nodiscard]] Holding held_at_peak(const Maker& maker) const;
-  void release(Block block);
-  void change(Maker& maker, Holding by);
+  Block& adopt(const AllocationRecord& note);
+  void hand_over(Block& block, const MemoryHolder& holder);
+  void release(const Block& block);
+  void change(const MemoryHolder& holder, MemoryHoldings::Amount by, MemorySerial since = kFromNow);
+  void note_peak();
 
   ankerl::unordered_dense::map<std::int64_t, Block> blocks_;
-  ankerl::unordered_dense::map<const Key*, Maker> makers_;
-  std::size_t makers_in_use_ = 0;  ///< When the idle ones were last removed.
-  std::vector<LayerHolding> layers_;
-  std::map<std::string, std::size_t> layer_places_;
+  MemoryHoldings holdings_;
+  MemoryByKind live_;
+  MemorySerial serial_ = 0;
+  /// The bytes that only totals show, and since when there have been at least that many.
+  std::int64_t unknown_bytes_ = 0;
+  MemorySerial unknown_since_ = 0;
 
-  std::int64_t live_bytes_ = 0;
   std::int64_t peak_bytes_ = 0;
-  std::uint64_t peak_number_ = 0;
-  std::optional<std::int64_t> peak_step_;
-  std::optional<StepMemory> step_;
+  std::optional<OpenStep> peak_step_;  ///< Once it has ended.
+  std::optional<OpenStep> step_;
   std::deque<StepMemory> steps_;
+  std::optional<MemoryAtRefusal> refusal_;
 };
 
 }  // namespace stepscope::detail

@@ -24,6 +24,10 @@ Incident describe_incident(const IncidentRequest& request, const FlightLog& log)
     incident.location = WorkerStatus{.threads = request.stacks}.place().line;
     return incident;
   }
+  if (request.kind == IncidentKind::out_of_memory) {
+    incident.location = request.location;
+    return incident;
+  }
   if (const Key* last = request.kind == IncidentKind::exception ? last_operator(log) : nullptr) {
     incident.reason += " The last operator was " + spoken_name(*last) + ".";
   }
@@ -157,13 +161,18 @@ Incident IncidentSaver::write(const IncidentRequest& request, const FlightSnapsh
   const Incident incident = describe_incident(request, log);
   // A step has one file, which gives the reasons of all its incidents.
   std::string reasons;
+  Incident heading = incident;
   for (const Incident& earlier : incidents()) {
     const bool is_over =
         earlier.kind == IncidentKind::hang && incident.kind == IncidentKind::slow_step;
     reasons += earlier.path == incident.path && !is_over ? earlier.reason + " " : "";
+    // Looking into a lack of memory may make its step slow, which must not hide it.
+    if (earlier.path == incident.path && earlier.kind == IncidentKind::out_of_memory) {
+      heading = earlier;
+    }
   }
-  save_incident(log, name_of(request.kind), reasons + incident.reason, request.place,
-                {.location = incident.location, .threads = request.stacks});
+  save_incident(log, name_of(heading.kind), reasons + incident.reason, request.place,
+                {.location = heading.location, .threads = request.stacks});
   keep(incident);
   return incident;
 }

@@ -26,6 +26,7 @@ struct IncidentRequest {
   IncidentPlace place{};
   std::optional<std::int64_t> step{};  ///< Unset: the latest that had begun by `time_ns`.
   std::vector<ThreadStack> stacks{};
+  std::optional<Location> location{};  ///< If it is known already.
 };
 
 /// Turns a live flight file into incidents. One thread copies from the ring and another writes, so

@@ -307,7 +307,7 @@ def test_the_trace_has_a_curve_of_memory():
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     curve = [event["args"]["bytes"] for event in events if event["ph"] == "C"]
     assert max(curve) == stepscope.analyze(profiler).ranks[0].memory[0].peak_bytes
-    assert curve[-1] == 2 * 8 * 8 * 4  # The gradients.
+    assert curve[-1] == 2 * sum(each.nbytes for each in Net().parameters())  # With the gradients.
 
 
 def test_torchs_trace_has_layers_if_it_has_stacks():

@@ -17,6 +17,11 @@ bool climbs(const MemoryAnalysis& memory) {
          growth >= 1024 && 10'000 * growth > static_cast<double>(memory.peak_bytes);
 }
 
+/// A model's weights and its optimizer's state are large, but are not what grows.
+bool may_leak(const HeldMemory& held) {
+  return held.kind != MemoryKind::parameters && held.kind != MemoryKind::optimizer_state;
+}
+
 }  // namespace
 
 Result memory_growth(const Evidence& run) {
@@ -36,9 +41,10 @@ Result memory_growth(const Evidence& run) {
       " that is alive grows by " + format_bytes(static_cast<std::int64_t>(growth)) +
       " a step, to " + format_bytes(worst->steps.back().live_bytes) + " after step " +
       std::to_string(worst->steps.back().step) + ".";
-  if (!worst->alive_at_peak.empty()) {
-    message += " At the peak, the most had been made by " +
-               spoken_text(worst->alive_at_peak.front().op) + ".";
+  const auto holder = std::ranges::find_if(worst->alive_at_peak, may_leak);
+  const bool has_holder = holder != worst->alive_at_peak.end();
+  if (has_holder) {
+    message += " At the peak, the most had been made by " + spoken_text(holder->op) + ".";
   }
   return Finding{.id = "memory-growth",
                  .message = message,
@@ -49,9 +55,7 @@ Result memory_growth(const Evidence& run) {
                      "Look for tensors that are kept from step to step. Keep loss.item() or "
                      "loss.detach(), and not a tensor with its graph.",
                  .estimated_saving_bytes = growth,
-                 .location = worst->alive_at_peak.empty()
-                                 ? std::nullopt
-                                 : line_of_operator(run, worst->alive_at_peak.front().op)};
+                 .location = has_holder ? line_of_operator(run, holder->op) : std::nullopt};
 }
 
 }  // namespace stepscope::detail::rules

@@ -33,9 +33,9 @@ std::optional<double> growth_of(std::span<const StepMemory> steps) {
 }  // namespace
 
 std::vector<MemoryAnalysis> analyze_memory(const ProfileData& data) {
-  std::vector<MemoryAnalysis> devices(data.memory.begin(), data.memory.end());
-  for (MemoryAnalysis& device : devices) {
-    device.growth_bytes_per_step = growth_of(device.steps);
+  std::vector<MemoryAnalysis> devices;
+  for (const MemoryUse& use : data.memory) {
+    devices.emplace_back(use.with_lines()).growth_bytes_per_step = growth_of(use.steps);
   }
   return devices;
 }

@@ -333,6 +333,20 @@ void Flight::report(IncidentKind kind, std::string cause, std::optional<StepEnd>
   }
 }
 
+void Flight::report_out_of_memory(IncidentCause cause, std::int64_t time_ns, Wait wait) {
+  need_ring();  // A program may run out while it loads its model.
+  const std::shared_lock lock(saver_mutex_);
+  IncidentRequest request = request_for(IncidentKind::out_of_memory, std::move(cause.cause));
+  request.time_ns = position().step < 0 ? request.time_ns : time_ns;  // The ring may be newer.
+  request.location = std::move(cause.location);
+  if (saver_) {
+    saver_->report(std::move(request));
+    if (wait == Wait::yes) {
+      saver_->wait();
+    }
+  }
+}
+
 Incident Flight::save(IncidentKind kind, std::string cause) {
   const std::shared_lock lock(saver_mutex_);
   if (!saver_) {

@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "capture/flight/flight_device.h"
 #include "capture/flight/flight_marks.h"
+#include "capture/flight/memory_failure.h"
 #include "capture/flight/ring_keeper.h"
 #include "capture/flight/save_signal.h"
 #include "capture/flight/watchdog.h"
@@ -73,6 +74,10 @@ class Flight final : Watchdog::Watched {
   [[nodiscard]] bool is_stalled() { return watchdog_ && watchdog_->is_stalled(); }
   /// Of the open or latest step, unless `step` is given with its end.
   void report(IncidentKind kind, std::string cause, std::optional<StepEnd> step = {});
+  enum class Wait : bool { no, yes };
+  /// Of the step that was open at that time. Wait for the file if the process may be about to die.
+  void report_out_of_memory(IncidentCause cause, std::int64_t time_ns, Wait wait);
+  [[nodiscard]] FlightPosition position() const { return marks_.loop().position(); }
   Incident save(IncidentKind kind, std::string cause);
   [[nodiscard]] std::vector<Incident> incidents();
   std::vector<Incident> take_new_incidents();

@@ -106,6 +106,14 @@ Incident FlightRecorder::save(IncidentKind kind, std::string cause) {
   return running->save(kind, std::move(cause));
 }
 
+void FlightRecorder::report_out_of_memory(const MemoryFailure& failure, std::string when) {
+  if (const auto running = flight()) {
+    const std::int64_t time_ns = time_now();
+    running->report_out_of_memory(detail::explain_memory_failure(failure, std::move(when)), time_ns,
+                                  detail::Flight::Wait::no);
+  }
+}
+
 void FlightRecorder::set_failure(std::optional<std::string> error) {
   if (const auto running = flight()) {
     error ? running->note_failure(*std::move(error), {}) : running->forget_failure();

@@ -59,6 +59,8 @@ class ParameterMap {
     return slot.storage != nullptr ? find_in(slot, tensor) : nullptr;
   }
 
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+
   /// Every layer is within 0.
   [[nodiscard]] bool is_within(LayerId inner, LayerId outer) const;
   [[nodiscard]] LayerId common_layer(LayerId left, LayerId right) const;

@@ -1,5 +1,7 @@
 #include "capture/models/watchlist.h"
 
+#include <ATen/core/Tensor.h>
+
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -156,6 +158,24 @@ std::shared_ptr<const ParameterMap> Watchlist::parameters() {
     state_->make_map(*names_);
   }
   return state_->map;
+}
+
+std::vector<TrainingTensor> Watchlist::gradients() {
+  const std::scoped_lock lock(state_->mutex);
+  std::vector<TrainingTensor> gradients;
+  for (const auto& [model, tensors] : state_->tensors_by_model) {
+    for (const WatchedTensor& watched : tensors) {
+      if (watched.entry.is_parameter && watched.tensor && !watched.tensor->expired()) {
+        c10::TensorImpl* parameter = watched.tensor->_unsafe_get_target();
+        if (const at::Tensor& gradient = parameter->grad(); gradient.defined()) {
+          gradients.push_back({.tensor = gradient.unsafeGetTensorImpl(),
+                               .parameter = parameter,
+                               .kind = MemoryKind::gradients});
+        }
+      }
+    }
+  }
+  return gradients;
 }
 
 }  // namespace stepscope::detail

@@ -31,6 +31,8 @@ class Watchlist {
   [[nodiscard]] std::shared_ptr<const LayerNames> names() const { return names_; }
   /// The same object for as long as nothing has changed.
   std::shared_ptr<const ParameterMap> parameters();
+  /// Of the models that were added with `follows_tensors`. Use them at once.
+  std::vector<TrainingTensor> gradients();
 
  private:
   struct State;

@@ -1,7 +1,9 @@
 #include "capture/operators/allocator_watch.h"
 
 #include <c10/core/CPUAllocator.h>
+#include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <new>
@@ -22,7 +24,13 @@ class WatchingAllocator final : public c10::Allocator {
   }
 
   c10::DataPtr allocate(std::size_t bytes) override {
-    c10::DataPtr block = inner.load(std::memory_order_acquire)->allocate(bytes);
+    c10::DataPtr block;
+    try {
+      block = inner.load(std::memory_order_acquire)->allocate(bytes);
+    } catch (...) {
+      AllocatorWatch::report_refusal(bytes);  // Now, since unwinding frees what is alive.
+      throw;
+    }
     const c10::DeleterFnPtr expected = inner_deleter;
     if (block && block.get() == block.get_context() &&
         block.compare_exchange_deleter(expected, release)) {
@@ -41,7 +49,6 @@ class WatchingAllocator final : public c10::Allocator {
   static inline c10::DeleterFnPtr inner_deleter = nullptr;  ///< Set once, before `inner`.
   static inline std::atomic<bool> reports{false};
 
- private:
   static void release(void* block) {
     if (block != nullptr) {
       // Before the free, or another thread may get the address.
@@ -50,6 +57,7 @@ class WatchingAllocator final : public c10::Allocator {
     inner_deleter(block);
   }
 
+ private:
   static void report(void* block, std::size_t bytes) noexcept {
     try {
       if (reports.load(std::memory_order_relaxed)) {
@@ -88,6 +96,9 @@ AllocatorWatch::AllocatorWatch() {
     Watching::inner = current;
     install(&Watching::instance());
   }
+  // A forked child records nothing until it starts a watch of its own.
+  [[maybe_unused]] static const int stops_after_fork =
+      pthread_atfork(nullptr, nullptr, [] { Watching::reports = false; });
   Watching::reports = true;
 }
 
@@ -96,6 +107,28 @@ AllocatorWatch::~AllocatorWatch() {
   if (c10::GetCPUAllocator() == &WatchingAllocator::instance()) {
     install(WatchingAllocator::inner);
   }
+}
+
+bool AllocatorWatch::follow(c10::DataPtr& block) {
+  using Watching = WatchingAllocator;
+  return Watching::reports && block.get() == block.get_context() &&
+         (block.get_deleter() == Watching::release ||
+          block.compare_exchange_deleter(Watching::inner_deleter, Watching::release));
+}
+
+bool AllocatorWatch::is_allocators(const c10::DataPtr& block) {
+  const c10::DeleterFnPtr deleter = block.get_deleter();
+  return deleter == WatchingAllocator::release || deleter == WatchingAllocator::inner_deleter ||
+         deleter == c10::GetCPUAllocator()->raw_deleter();
+}
+
+void AllocatorWatch::report_refusal(std::size_t bytes) noexcept try {
+  if (WatchingAllocator::reports) {
+    observe_note({.note = BlockNote::refused,
+                  .bytes = static_cast<std::int64_t>(std::min<std::size_t>(bytes, INT64_MAX))});
+  }
+} catch (const std::bad_alloc&) {
+  return;  // The program's own error must pass.
 }
 
 }  // namespace stepscope::detail

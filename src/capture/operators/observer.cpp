@@ -1,5 +1,7 @@
 #include "capture/operators/observer.h"
 
+#include <c10/core/GradMode.h>
+
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -11,6 +13,7 @@
 #include "capture/operators/observed_call.h"
 #include "capture/operators/observer_callbacks.h"
 #include "model/flops/formulas.h"
+#include "model/memory_use.h"
 
 namespace stepscope::detail {
 namespace {
@@ -50,6 +53,30 @@ template <bool kWithShapes>
   return true;
 }
 
+[[gnu::noinline]] void note_write(const at::RecordFunction& function,
+                                  ObserverAttachment::Locals& locals) {
+  ObservedThread& thread = *locals.thread;
+  if (const auto inputs = own_inputs(function);
+      !inputs.empty() && inputs.front().isTensor() && !c10::GradMode::is_enabled()) {
+    thread.written.add(*inputs.front().unsafeToTensorImpl(), *thread.settings.parameters,
+                       *thread.log, locals.clock.now());
+  }
+}
+
+/// Without `with_stack`, operators have no call site, so a large block needs its own.
+[[gnu::noinline]] HeldKey site_of_block(ObserverAttachment::Locals& locals) {
+  ObservedThread& thread = *locals.thread;
+  if ((thread.settings_version != observer.settings_version.load(std::memory_order_relaxed) &&
+       !copy_settings(locals)) ||
+      thread.settings.finds_sites || !thread.log->takes_operators()) {
+    return nullptr;
+  }
+  if (!thread.stack) {
+    thread.stack = std::make_unique<OwnStack>();
+  }
+  return thread.log->call_site(ObservedCall({}, {}, thread.settings, 0, thread.stack.get()));
+}
+
 [[gnu::always_inline]] inline std::unique_ptr<RangeState> begin_with_facts(
     const at::RecordFunction& function, LayerId& layer) {
   ObserverAttachment::Locals& locals = ObserverAttachment::locals();
@@ -62,6 +89,9 @@ template <bool kWithShapes>
   const ObserverSettings& settings = thread->settings;
   const std::string_view name = function.name();
   const ObservedCall call(name, own_inputs(function), settings, thread->layer, thread->stack.get());
+  if (settings.finds_optimizer_state && writes_in_place(name)) [[unlikely]] {
+    note_write(function, locals);
+  }
   const auto inputs = [&](auto& key) {
     if (settings.counts_work && needs_values(name)) [[unlikely]] {
       add_inputs_and_values(key, function.inputs());
@@ -179,10 +209,17 @@ std::shared_ptr<ThreadLog> observed_thread() {
 }
 
 void observe_allocation(const void* address, std::int64_t bytes) {
+  if (ObserverAttachment::Locals& locals = ObserverAttachment::locals(); locals.thread != nullptr) {
+    HeldKey site = bytes >= kSmallestBlockWithLine ? site_of_block(locals) : nullptr;
+    locals.thread->log->add_allocation(reinterpret_cast<std::intptr_t>(address), bytes,
+                                       locals.clock.now(), std::move(site));
+  }
+}
+
+void observe_note(const NotedBlock& note) {
   if (const ObserverAttachment::Locals& locals = ObserverAttachment::locals();
       locals.thread != nullptr) {
-    locals.thread->log->add_allocation(reinterpret_cast<std::intptr_t>(address), bytes,
-                                       locals.clock.now());
+    locals.thread->log->add_notes({&note, 1}, locals.clock.now());
   }
 }
 

@@ -16,6 +16,7 @@ struct ObserverSettings {
   bool counts_work = false;
   bool finds_owners = false;
   bool finds_sites = false;
+  bool finds_optimizer_state = false;  ///< See `WrittenTensors`.
   std::shared_ptr<const ParameterMap> parameters{};
   bool tells_cupti = false;
   std::shared_ptr<const LayerNames> nvtx_layers{};  ///< Null: no NVTX ranges.
@@ -33,8 +34,9 @@ void set_observing(bool observing);
 /// The calling thread's log, or null if nothing is attached.
 std::shared_ptr<ThreadLog> observed_thread();
 
-/// As `ThreadLog::add_allocation`, for the calling thread.
+// As `ThreadLog::add_allocation` and `add_notes`, for the calling thread.
 void observe_allocation(const void* address, std::int64_t bytes);
+void observe_note(const NotedBlock& note);
 
 /// Says which layer the calling thread is in.
 void set_observed_layer(LayerId layer);

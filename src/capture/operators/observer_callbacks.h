@@ -6,6 +6,7 @@
 #include "capture/operators/attachment.h"
 #include "capture/operators/observer.h"
 #include "capture/operators/op_inputs.h"
+#include "capture/operators/written_tensors.h"
 #include "capture/stacks/own_stack.h"
 
 // The work done for every operator. The observer and the measurement of its cost share it.
@@ -21,7 +22,8 @@ struct ObservedThread {
   std::shared_ptr<ThreadLog> log;
   ObserverSettings settings;  ///< A copy, so that reading it takes no lock.
   std::uint64_t settings_version = 0;
-  std::unique_ptr<OwnStack> stack;  ///< Made if the settings ask for call sites.
+  std::unique_ptr<OwnStack> stack;  ///< Made when a call site is first wanted.
+  WrittenTensors written;
   LayerId layer = 0;
   LayerId nvtx_layer = 0;
 };

@@ -62,12 +62,13 @@ void add_losses(Losses& losses, const Segment& segment) {
 }  // namespace
 
 LiveResults::LiveResults(std::shared_ptr<KeyRegistry> keys, std::size_t max_event_bytes,
-                         SegmentSink sink)
+                         SegmentSink sink, std::int64_t memory_steps)
     : keys_(std::move(keys)),
       store_(max_event_bytes),
       sink_(std::move(sink)),
       keeps_events_(store_.keeps_events()),
-      rows_(keys_),
+      keeps_allocations_(memory_steps == 0),
+      rows_(keys_, memory_steps),
       segments_(store_, *keys_) {}
 
 void LiveResults::expect_device_records(bool keeps_events, bool bounds_waiting) {
@@ -107,6 +108,30 @@ void LiveResults::end_cycle() {
   rows_.end_cycle();
 }
 
+void LiveResults::stop_following_memory(std::int64_t steps) {
+  then([this, steps] {
+    rows_.stop_following_memory(steps);
+    sealer_.forget_blocks();
+  });
+}
+
+MemoryUse LiveResults::host_memory_after(Cut open) const {
+  if (open.point.step) {
+    open.point.step->ends = true;
+    open.point.step->counts = false;
+  }
+  BatchMaker maker;
+  std::vector<Batch> later;
+  later.reserve(waiting_.size() + 1);
+  for (const SealedCut& cut : waiting_) {
+    later.push_back(maker.make(cut));
+  }
+  const SealedCut last = Sealer(sealer_).seal(std::move(open));
+  later.push_back(maker.make(last));
+  later.back().time.end_ns = end_of_records(last);
+  return rows_.memory_after(later).front();
+}
+
 RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cycles,
                                  const Cut& open) const {
   BatchMaker maker;
@@ -124,8 +149,12 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
     later.back().time.end_ns = end_of_records(*unfinished);
   }
   RowSnapshot rows = rows_.copy_to(data, cycles, later);
-  std::erase_if(data.memory,
-                [&](const MemoryUse& use) { return !use.device && !data.run.has_memory; });
+  std::erase_if(data.memory, [&](const MemoryUse& use) {
+    return !use.device && !data.run.has_memory && (keeps_allocations_ || use.peak_bytes == 0);
+  });
+  if (unfinished && !keeps_allocations_) {
+    unfinished->allocations.clear();
+  }
   DeviceStepQueue(device_steps_).flush(data.totals);
   data.layers = keys_->layers().list();
 
@@ -153,9 +182,12 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
   return rows;
 }
 
-void LiveResults::account_for(const SealedCut& cut, DeviceEvents device) {
+void LiveResults::account_for(SealedCut& cut, DeviceEvents device) {
   BatchMaker maker;
   rows_.add(maker.make(cut, device), cut.point.verdict, cut.point.outside);
+  if (!keeps_allocations_) {
+    cut.allocations.clear();
+  }
   segments_.add(cut, rows_.accounting().inferred(), std::move(device));
   if (cut.point.ends_period) {
     publish(cut.point);

@@ -20,7 +20,8 @@ using SegmentSink = std::function<void(std::shared_ptr<const Segment>)>;
 /// totals and events. Calls must not overlap; `AccountingThread` sees to that.
 class LiveResults {
  public:
-  LiveResults(std::shared_ptr<KeyRegistry> keys, std::size_t max_event_bytes, SegmentSink sink);
+  LiveResults(std::shared_ptr<KeyRegistry> keys, std::size_t max_event_bytes, SegmentSink sink,
+              std::int64_t memory_steps);
 
   /// Before any cut. From then on a cut waits until the device has reported what it launched.
   /// Unless `bounds_waiting`, the records must come before many steps have ended.
@@ -34,18 +35,23 @@ class LiveResults {
 
   void fold_rows() { rows_.fold(); }
   void end_cycle();
+  /// Once the cuts so far have been accounted for. See `MemoryAccount::stop`.
+  void stop_following_memory(std::int64_t steps);
+  /// With what `open` has logged, as if its step ended there.
+  [[nodiscard]] MemoryUse host_memory_after(Cut open) const;
   /// `open` has what was logged since the last cut.
   [[nodiscard]] RowSnapshot copy_to(ProfileData& data, bool with_events, Cycles cycles,
                                     const Cut& open) const;
 
  private:
-  void account_for(const SealedCut& cut, DeviceEvents device);
+  void account_for(SealedCut& cut, DeviceEvents device);
   void publish(const CutPoint& end);
 
   std::shared_ptr<KeyRegistry> keys_;
   EventStore store_;
   SegmentSink sink_;
   bool keeps_events_;
+  bool keeps_allocations_;  ///< As events. They are not kept if only the first steps have any.
 
   Sealer sealer_;
   std::optional<DeviceJoin> join_;

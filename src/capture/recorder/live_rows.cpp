@@ -29,10 +29,10 @@ void move_rows(RowTable& table, RowStore& store) {
 
 }  // namespace
 
-LiveRows::LiveRows(std::shared_ptr<KeyRegistry> keys)
+LiveRows::LiveRows(std::shared_ptr<KeyRegistry> keys, std::int64_t memory_steps)
     : keys_(std::move(keys)),
       row_keys_(std::make_shared<RowKeys>(&keys_->growth())),
-      accounting_(RunInfo{.has_memory = true}),
+      accounting_(RunInfo{.has_memory = true, .memory_steps = memory_steps}),
       accounts_(row_keys_),
       open_cycle_(keys_->limits()),
       earlier_cycles_(keys_->limits()) {}
@@ -115,6 +115,15 @@ RowSnapshot LiveRows::copy_to(ProfileData& data, Cycles cycles,
   data.totals.add(more.totals);
   data.memory = ahead.memory();
   return rows;
+}
+
+std::vector<MemoryUse> LiveRows::memory_after(const std::vector<Batch>& later) const {
+  Accounting ahead = accounting_;
+  Accounts unused(row_keys_);
+  for (const Batch& batch : later) {
+    ahead.add(batch, unused);
+  }
+  return ahead.memory();
 }
 
 /// A program that keeps starting threads would otherwise keep rows for each.

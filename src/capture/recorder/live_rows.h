@@ -18,11 +18,15 @@ enum class Cycles : std::uint8_t { all, open };
 /// A session's accounting, with its rows and totals kept within `max_keys` however long it runs.
 class LiveRows {
  public:
-  explicit LiveRows(std::shared_ptr<KeyRegistry> keys);
+  /// `memory_steps` is as in `RunInfo`.
+  LiveRows(std::shared_ptr<KeyRegistry> keys, std::int64_t memory_steps);
 
   /// `outside` is also for the period's earlier batches: those of a trial or, for set-up, all.
   void add(const Batch& batch, Verdict verdict, Outside outside);
   [[nodiscard]] const Accounting& accounting() const { return accounting_; }
+  void stop_following_memory(std::int64_t steps) { accounting_.stop_following_memory(steps); }
+  /// What the memory figures would be after those batches.
+  [[nodiscard]] std::vector<MemoryUse> memory_after(const std::vector<Batch>& later) const;
   StepTotals& totals() { return accounts_.totals; }
 
   /// Moves the rows to the stores, folds those, and frees the keys that nothing holds any more.

@@ -7,7 +7,8 @@ namespace stepscope::detail {
 Recorder::Recorder(RecorderOptions options)
     : shared_{.keys = std::make_shared<KeyRegistry>(options.max_keys, std::move(options.type_names),
                                                     std::move(options.layers))},
-      results_(shared_.keys, options.max_event_bytes, std::move(options.sink)),
+      results_(shared_.keys, options.max_event_bytes, std::move(options.sink),
+               options.memory_steps),
       accounting_(options.accounts_in_background),
       threads_(std::make_shared<ThreadSet>(shared_, results_, accounting_, options.before_cut)) {}
 
@@ -36,6 +37,10 @@ void Recorder::apply(const Mark& mark, const std::shared_ptr<ThreadLog>& caller,
         close_span(index, now_ns, true);
         break;
       }
+    }
+  } else if (mark.type == Mark::Type::note_blocks) {
+    if (caller) {
+      caller->add_notes(mark.blocks, now_ns);
     }
   } else {
     pause(mark.more_follows, now_ns);
@@ -70,6 +75,16 @@ bool Recorder::waits_for_device() {
 void Recorder::after_segments(std::function<void()> action) {
   accounting_.post(
       [this, action = std::move(action)]() mutable { results_.then(std::move(action)); });
+}
+
+void Recorder::stop_following_memory(std::int64_t steps) {
+  accounting_.post([this, steps] { results_.stop_following_memory(steps); });
+}
+
+MemoryUse Recorder::host_memory_now() const {
+  MemoryUse use;
+  threads_->peek([&](const Cut& open) { use = results_.host_memory_after(open); }, true);
+  return use;
 }
 
 RowSnapshot Recorder::copy_to(ProfileData& data, bool with_events, Cycles cycles) const {

@@ -27,6 +27,7 @@ struct Mark {
     pause,           ///< Drops a trial, and stops recording unless `more_follows`.
     collection_off,  ///< Operators and user ranges are not recorded, but steps and spans are.
     collection_on,
+    note_blocks,
   };
 
   Type type = Type::pause;
@@ -42,6 +43,8 @@ struct Mark {
   std::shared_ptr<ThreadLog> thread{};  ///< The period's, in place of the caller's.
   Outside outside = Outside::no;
   std::optional<std::int64_t> request{};  ///< As in `CutPoint`.
+
+  std::vector<NotedBlock> blocks{};
 
   [[nodiscard]] bool opens_period() const {
     return type == Type::open_trial_step || type == Type::open_step || type == Type::open_pass ||
@@ -66,6 +69,7 @@ struct RecorderOptions {
   bool accounts_in_background = false;
   /// As in `ThreadSet`. With it, every mark of a period must have its time.
   ThreadSet::BeforeCut before_cut = nullptr;
+  std::int64_t memory_steps = 0;  ///< As in `RunInfo`.
 };
 
 /// Where a source's ranges and the loop's marks go in, and a profile comes out. It reads no clock
@@ -102,6 +106,10 @@ class Recorder {
   bool waits_for_device();
   /// Runs `action` once the periods that have ended have reached the sink.
   void after_segments(std::function<void()> action);
+  /// After this many steps, all of which have been cut.
+  void stop_following_memory(std::int64_t steps);
+  /// With all that the threads have logged so far.
+  [[nodiscard]] MemoryUse host_memory_now() const;
   /// Ends the background thread. The results stay.
   void finish() { accounting_.stop(); }
 

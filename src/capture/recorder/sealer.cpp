@@ -105,22 +105,73 @@ SealedCut Sealer::seal(Cut cut) {
   result.is_last = thread.has_exited && thread.open.empty();
 }
 
-/// Gives each free its block's size, and each record the bytes alive after it.
 void Sealer::seal_allocations(SealedCut& sealed) {
-  for (AllocationRecord& allocation : sealed.allocations) {
-    if (allocation.bytes > 0) {
-      live_bytes_ +=
-          allocation.bytes - std::exchange(block_sizes_[allocation.address], allocation.bytes);
-    } else if (const auto block = block_sizes_.extract(allocation.address)) {
-      allocation.bytes = -block->second;
-      live_bytes_ -= block->second;
-    }
-    allocation.total_allocated = live_bytes_;
-    if (sealed.point.verdict == Verdict::discarded) {
-      allocation.thread = AllocationRecord::kNotRecorded;
+  for (AllocationRecord& record : sealed.allocations) {
+    if (!(record.is_note() ? seal_note(record) : seal_allocation(record))) {
+      record = {};
+    } else if (sealed.point.verdict == Verdict::discarded) {
+      record.thread = AllocationRecord::kNotRecorded;
     }
   }
-  std::erase_if(sealed.allocations, [](const AllocationRecord& each) { return each.bytes == 0; });
+  std::erase_if(sealed.allocations,
+                [](const AllocationRecord& each) { return each.bytes == 0 && !each.is_note(); });
+}
+
+/// Gives a free its block's size, and any record the bytes alive after it.
+bool Sealer::seal_allocation(AllocationRecord& allocation) {
+  if (allocation.bytes > 0) {
+    live_bytes_ += allocation.bytes -
+                   std::exchange(blocks_[allocation.address], {.bytes = allocation.bytes}).bytes;
+  } else if (const auto block = blocks_.find(allocation.address); block == blocks_.end()) {
+    allocation.total_allocated = live_bytes_;
+    return allocation.bytes != 0;
+  } else if (block->second.is_adopted) {
+    // No row has its allocation, so none has its free either, as in torch's tables.
+    allocation.note = BlockNote::gone;
+    return seal_note(allocation);
+  } else {
+    allocation.bytes = -block->second.bytes;
+    live_bytes_ += allocation.bytes;
+    blocks_.erase(block);
+  }
+  allocation.total_allocated = live_bytes_;
+  return true;
+}
+
+bool Sealer::seal_note(AllocationRecord& note) {
+  if (note.device >= 0) {
+    return true;  // A device's allocations come from its own source, with their totals.
+  }
+  note.total_allocated = live_bytes_;
+  if (note.note == BlockNote::refused) {
+    return true;
+  }
+  auto found = blocks_.find(note.address);
+  if (note.note == BlockNote::gone) {
+    if (found == blocks_.end() || !found->second.is_adopted) {
+      return false;
+    }
+    note.bytes = found->second.bytes;
+    live_bytes_ -= note.bytes;
+    blocks_.erase(found);
+    return true;
+  }
+  if (found == blocks_.end()) {
+    if (note.bytes <= 0) {
+      return false;
+    }
+    found = blocks_.emplace(note.address, Block{.bytes = note.bytes, .is_adopted = true}).first;
+    live_bytes_ += note.bytes;
+  }
+  Block& block = found->second;
+  const bool is_known = note.note == BlockNote::written
+                            ? block.note != BlockNote::none
+                            : block.note == note.note && block.noted_layer == note.key.get();
+  if (!is_known) {
+    block.note = note.note;
+    block.noted_layer = note.key.get();
+  }
+  return !is_known;
 }
 
 }  // namespace stepscope::detail

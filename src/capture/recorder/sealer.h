@@ -35,6 +35,8 @@ struct SealedCut {
 class Sealer {
  public:
   SealedCut seal(Cut cut);
+  /// For when no more allocations will be reported.
+  void forget_blocks() { blocks_ = {}; }
 
  private:
   struct OpenRange {
@@ -47,13 +49,24 @@ class Sealer {
     bool has_exited = false;
   };
 
+  /// One of the host's that is alive.
+  struct Block {
+    std::int64_t bytes = 0;
+    const Key* noted_layer = nullptr;  ///< Only compared.
+    BlockNote note = BlockNote::none;  ///< The latest.
+    bool is_adopted = false;           ///< It is known only from notes.
+  };
+
   static void seal_ranges(Thread& thread, const ThreadCut& own, SealedCut& sealed);
   void seal_allocations(SealedCut& sealed);
+  // These two return false for a record that says nothing new.
+  bool seal_allocation(AllocationRecord& allocation);
+  bool seal_note(AllocationRecord& note);
 
   std::vector<Thread> threads_;
   std::optional<std::vector<Thread>> before_trial_;
   std::int64_t last_cut_ns_ = INT64_MIN;
-  ankerl::unordered_dense::map<std::int64_t, std::int64_t> block_sizes_;
+  ankerl::unordered_dense::map<std::int64_t, Block> blocks_;
   std::int64_t live_bytes_ = 0;
 };
 

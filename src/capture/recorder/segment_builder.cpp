@@ -33,8 +33,8 @@ void add_recorded(Segment& segment, std::span<const AllocationRecord> allocation
     if (allocation.thread == AllocationRecord::kNotRecorded) {
       continue;
     }
-    if (segment.allocations.size() < most) {
-      segment.allocations.push_back(allocation);
+    if (segment.allocations.size() + segment.block_notes.size() < most) {
+      (allocation.is_note() ? segment.block_notes : segment.allocations).push_back(allocation);
     } else {
       ++segment.dropped_events;
     }
@@ -104,6 +104,7 @@ void SegmentBuilder::keep_trial() {
   Part tried = std::exchange(on_trial_, {});
   Segment& segment = kept_.segment;
   move_to_end(segment.runs, std::move(tried.segment.runs));
+  add_recorded(segment, tried.segment.block_notes, store_->most_allocations());
   add_recorded(segment, tried.segment.allocations, store_->most_allocations());
   segment.dropped_events += tried.segment.dropped_events;
   segment.device_bytes += tried.segment.device_bytes;

@@ -85,21 +85,46 @@ void ThreadLog::add_frame(HeldKey key, std::int64_t start_ns, std::int64_t end_n
   }
 }
 
-void ThreadLog::add_allocation(std::int64_t address, std::int64_t bytes, std::int64_t now_ns) {
+void ThreadLog::add_allocation(std::int64_t address, std::int64_t bytes, std::int64_t now_ns,
+                               HeldKey site) {
   const std::scoped_lock lock(lock_);
   if (shared_ == nullptr) {
     return;
   }
   is_used_ = true;
-  const bool is_recorded = next_ != limit_ || is_taking_operators();
-  pending_.allocations.push_back(
-      {.time_ns = now_ns,
-       .thread = is_recorded ? thread_->id : AllocationRecord::kNotRecorded,
-       .bytes = bytes,
-       .address = address});
+  pending_.allocations.push_back({.time_ns = now_ns,
+                                  .thread = id_if_recording(),
+                                  .bytes = bytes,
+                                  .address = address,
+                                  .key = std::move(site)});
   if (pending_.allocations.size() % LogBlock::kRecords == 1) {
     ++shared_->blocks_since_cut;
     ask_for_cut(now_ns);
+  }
+}
+
+HeldKey ThreadLog::call_site(const CallFacts& facts) {
+  const std::scoped_lock lock(lock_);
+  return shared_ != nullptr ? hold(*keys_.call_site(facts).key) : nullptr;
+}
+
+void ThreadLog::add_notes(std::span<const NotedBlock> notes, std::int64_t now_ns) {
+  const std::scoped_lock lock(lock_);
+  if (shared_ == nullptr) {
+    return;
+  }
+  is_used_ = true;
+  for (const NotedBlock& block : notes) {
+    const KeyContext of_layer{.owner = {.layer = block.layer}};
+    pending_.allocations.push_back(
+        {.time_ns = now_ns,
+         .thread = id_if_recording(),
+         .bytes = block.bytes,
+         .address = block.address,
+         .device = block.device,
+         .key = block.layer != 0 ? hold(*keys_.label(kMemoryName, of_layer).key) : nullptr,
+         .note = block.note,
+         .is_older = block.is_older});
   }
 }
 
@@ -239,6 +264,10 @@ bool ThreadLog::is_taking_operators() {
     compilation_ = {};
   }
   return is_on() && settings_.takes_operators && !compilation_.range;
+}
+
+std::int64_t ThreadLog::id_if_recording() {
+  return next_ != limit_ || is_taking_operators() ? thread_->id : AllocationRecord::kNotRecorded;
 }
 
 std::vector<LoggedRun>::iterator ThreadLog::split_runs_at(std::int64_t time_ns) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -111,7 +112,12 @@ class ThreadLog {
 
   /// Follows a block whether or not operators are being recorded. For a free, `bytes` is negative,
   /// or 0 if the size is not known.
-  void add_allocation(std::int64_t address, std::int64_t bytes, std::int64_t now_ns);
+  void add_allocation(std::int64_t address, std::int64_t bytes, std::int64_t now_ns,
+                      HeldKey site = {});
+  /// The frame that stands for the thread's stack, which is for `add_allocation`. It may be null.
+  HeldKey call_site(const CallFacts& facts);
+  /// It never asks for a cut, so the caller may hold the session's lock.
+  void add_notes(std::span<const NotedBlock> notes, std::int64_t now_ns);
 
   [[nodiscard]] const ThreadInfo* thread() const { return thread_.get(); }
   [[nodiscard]] bool takes_operators();
@@ -191,6 +197,8 @@ class ThreadLog {
   void ask_for_cut(std::int64_t now_ns);
   [[nodiscard]] bool is_on() const { return settings_.is_on && !is_muted_; }
   bool is_taking_operators();
+  /// For an `AllocationRecord`.
+  std::int64_t id_if_recording();
   void finish_run();
   /// Returns the first pending run that has only ranges from then on, splitting one if need be.
   std::vector<LoggedRun>::iterator split_runs_at(std::int64_t time_ns);

@@ -135,12 +135,12 @@ std::int64_t ThreadSet::ranges_begun() const {
   return ranges;
 }
 
-void ThreadSet::peek(const std::function<void(const Cut& open)>& look) const {
+void ThreadSet::peek(const std::function<void(const Cut& open)>& look, bool shows_all) const {
   const std::scoped_lock lock(mutex_);
   const auto accounting = accounting_->catch_up();
   Cut open{.point = {.time_ns = kStillOpen - 1, .step = step_, .cycle = cycle_}};
   std::vector<std::unique_lock<SpinLock>> locks;
-  if (intake_ == Intake::on) {
+  if (intake_ == Intake::on || shows_all) {
     for (const auto& thread : threads_) {
       locks.push_back(thread->lock());
       open.threads.push_back(thread->peek());

@@ -54,8 +54,8 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const;
   [[nodiscard]] std::int64_t ranges_begun() const;
   /// Waits for the accounting, and shows `look` what has been logged since, while no range can
-  /// begin.
-  void peek(const std::function<void(const Cut& open)>& look) const;
+  /// begin. What is on trial, or was logged while recording is off, is shown only if `shows_all`.
+  void peek(const std::function<void(const Cut& open)>& look, bool shows_all = false) const;
 
  private:
   [[nodiscard]] ThreadLog::Settings settings() const;

@@ -2,6 +2,7 @@
 #include <torch/jit.h>
 #include <torch/nn.h>
 #include <torch/optim/adam.h>
+#include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
 #include <thread>
@@ -126,6 +127,45 @@ TEST_CASE("an unannotated loop gets layers, FLOPs and an optimizer phase") {
   CHECK(row_of(layers, "(unassigned)").optimizer_us == updates.optimizer_us);
   CHECK(layers_us + only_row(rows, "ProfilerStep*").self_cpu_time_total ==
         Approx(rows.self_cpu_time_total()));
+}
+
+TEST_CASE(
+    "a watched model's parameters, gradients and Adam's state count once, whatever their age") {
+  constexpr std::int64_t kWeights = std::int64_t{4} * 64 * 64;
+  const int earlier_steps = GENERATE(0, 1);
+  const std::int64_t waits = GENERATE(0, 2);
+  const auto linear = [] { return nn::Linear(nn::LinearOptions(64, 64).bias(false)); };
+  nn::Sequential model(linear(), nn::ReLU(), linear());
+  torch::optim::Adam optimizer(model->parameters());
+  const auto train = [&] {
+    optimizer.zero_grad();
+    model->forward(torch::ones({2, 64})).sum().backward();
+    optimizer.step();
+  };
+  for (int step = 0; step < earlier_steps; ++step) {
+    train();
+  }
+  stepscope::Profiler profiler(
+      {.schedule = stepscope::Schedule{.wait = waits, .active = 2}, .profile_memory = true});
+  profiler.watch(model, "net");
+  profiler.start();
+  for (int step = 0; step < 4; ++step) {
+    train();
+    profiler.step();
+  }
+  profiler.stop();
+
+  const auto lasting = [](const stepscope::MemoryByKind& bytes) {
+    return Numbers{bytes.parameters, bytes.gradients, bytes.optimizer_state};
+  };
+  const stepscope::MemoryAnalysis memory = analyze(profiler.profile()).ranks.at(0).memory.at(0);
+  CHECK(lasting(memory.at_peak) == Numbers{2 * kWeights, 2 * kWeights, 4 * kWeights});
+  CHECK(memory.at_peak.total() == memory.peak_bytes);
+  CHECK(memory.steps.at(0).live_bytes == 8 * kWeights);
+  REQUIRE(memory.by_layer.size() == 2);
+  for (const stepscope::MemoryOfLayer& layer : memory.by_layer) {
+    CHECK(lasting(layer) == Numbers{kWeights, kWeights, 2 * kWeights});
+  }
 }
 
 TEST_CASE("operators that lead up to an update are the optimizer's even if it is held up") {

@@ -1,3 +1,4 @@
+#include <ATen/ops/empty.h>
 #include <catch2/generators/catch_generators.hpp>
 
 #include <algorithm>
@@ -68,6 +69,25 @@ TEST_CASE("a metric that turns NaN is saved once, with the steps before it") {
   CHECK(adds.count == 10);
   CHECK(adds.input_shapes.at(0) == Shape{4});
   CHECK(names_in(flight.folder.path()) == Names{"incidents"});
+}
+
+TEST_CASE("running out of memory is saved with what was alive before the stack unwound") {
+  const bool follows_memory = GENERATE(false, true);
+  Flight flight;
+  flight.loop.add<ProfilingHook>(ProfilingOptions{.profile_memory = follows_memory});
+  CHECK_THROWS(flight.train(9, [](int step) {
+    const at::Tensor held = at::empty({3 << 20}, at::kByte);
+    at::empty({step == 6 ? std::int64_t{1} << 60U : 1}, at::kByte);
+  }));
+  flight.loop.finish();
+
+  REQUIRE(flight.incident_steps() == Numbers{6});
+  const Incident incident = flight.hook->incidents()[0];
+  CHECK(incident.kind == IncidentKind::out_of_memory);
+  CHECK(incident.location.has_value());
+  CHECK_THAT(incident.reason, ContainsSubstring("asked for 1073741824.00 GB."));
+  CHECK_THAT(incident.reason, ContainsSubstring(follows_memory ? "3.00 MB (other, aten::empty)"
+                                                               : "profile_memory would show it"));
 }
 
 TEST_CASE("an exception is saved with the operator that threw") {

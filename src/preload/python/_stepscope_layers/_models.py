@@ -3,13 +3,14 @@
 import contextlib
 import itertools
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import nn
 
 from ._parents import outermost_holder
+from ._tensors import MemoryRecorder, note_parameters
 
 _MOST_MODELS_FOUND = 256
 
@@ -17,7 +18,7 @@ _MOST_MODELS_FOUND = 256
 Outline = list[tuple[str, str, list[int], list[int]]]
 
 
-class Recorder(Protocol):
+class Recorder(MemoryRecorder, Protocol):
     def running(self) -> bool: ...
 
     def watch(self, name: str, outline: Outline, /) -> list[int]:
@@ -93,6 +94,11 @@ class Watchlist:
     def __bool__(self) -> bool:
         return bool(self._models)
 
+    def parameters(self) -> Iterator[nn.Parameter]:
+        for model in self._models:
+            if (root := model.root()) is not None:
+                yield from root.parameters()
+
     def add(self, recorder: Recorder, root: Any, name: str | None = None) -> None:
         if not isinstance(root, nn.Module):
             raise TypeError(f"stepscope: watch() was given {type(root).__name__}; pass a Module")
@@ -149,6 +155,7 @@ class Watchlist:
             for (path, module), (parameters, buffers) in zip(named, tensors, strict=True)
         ]
         ids = recorder.watch(model.name, outline)
+        note_parameters(recorder, root.parameters())
         model.choose_sample(module for _, module in named)
         for layer_id, (_, module) in zip(ids, named, strict=True):
             self.layers[id(module)] = Layer(layer_id, model, self._forget_with(module))

@@ -14,6 +14,8 @@ from torch import nn
 from torch.compiler import is_compiling
 from torch.nn.modules.module import register_module_module_registration_hook
 
+from ._tensors import instances_of
+
 # By a module's id: the module, then each that has held it, the earliest first.
 _holders: "dict[int, list[weakref.ref[nn.Module]]]" = {}
 
@@ -26,8 +28,7 @@ def note_children_of(modules: Iterable[nn.Module]) -> None:
 
 def note_existing_modules() -> None:
     """Looks through all of Python's objects, which takes some tens of milliseconds."""
-    # Not isinstance, which would wake a lazy proxy by asking for its __class__.
-    note_children_of(each for each in gc.get_objects() if issubclass(type(each), nn.Module))
+    note_children_of(instances_of(nn.Module, gc.get_objects()))
 
 
 def note_future_modules() -> list[Any]:

@@ -1,0 +1,1 @@
+../../src/preload/python/_stepscope_layers/_tensors.py

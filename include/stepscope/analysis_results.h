@@ -2,6 +2,7 @@
 
 #include <stepscope/layers.h>
 #include <stepscope/lines.h>
+#include <stepscope/memory.h>
 #include <stepscope/shape.h>
 #include <stepscope/throughput.h>
 
@@ -127,35 +128,6 @@ struct CollectiveAnalysis {
   std::optional<double> transfer_us{};
   std::optional<double> wait_us{};
   std::optional<double> bandwidth_gb_s{};
-};
-
-/// Blocks that one operator made.
-struct HeldMemory {
-  std::string op{};
-  std::vector<Shape> input_shapes{};
-  std::string layer{};
-  std::int64_t bytes = 0;
-  std::int64_t blocks = 0;
-};
-
-/// On all threads.
-struct StepMemory {
-  std::int64_t step = 0;
-  std::int64_t allocated_bytes = 0;
-  std::int64_t freed_bytes = 0;
-  std::int64_t peak_bytes = 0;  ///< The most that was alive, what earlier steps left included.
-  std::int64_t live_bytes = 0;  ///< At its end.
-  std::int64_t net_bytes = 0;   ///< Allocated less freed.
-};
-
-/// Of the blocks that were allocated while the profiler ran.
-struct MemoryAnalysis {
-  std::optional<std::int64_t> device{};  ///< None for the host.
-  std::int64_t peak_bytes = 0;
-  std::optional<std::int64_t> peak_step{};
-  std::vector<HeldMemory> alive_at_peak{};  ///< Largest first. They add up to `peak_bytes`.
-  std::vector<StepMemory> steps{};          ///< The last 1,024 that were recorded.
-  std::optional<double> growth_bytes_per_step{};
 };
 
 /// The counted calls of one operator with one set of shapes.

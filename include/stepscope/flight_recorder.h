@@ -52,6 +52,8 @@ class STEPSCOPE_API FlightRecorder {
   void report(IncidentKind kind, std::string cause);
   /// The same, but it waits. Throws unless it is running and the file could be written.
   Incident save(IncidentKind kind, std::string cause);
+  /// As `report`, with what the running profiler knows of memory. `when` is as in "in step 3".
+  void report_out_of_memory(const MemoryFailure& failure, std::string when);
   /// Says that an error is ending the run, for the verdict across ranks. The next step takes that
   /// back, and so does `std::nullopt`.
   void set_failure(std::optional<std::string> error);

@@ -10,7 +10,14 @@
 
 namespace stepscope {
 
-enum class IncidentKind : std::uint8_t { slow_step, non_finite_metric, exception, requested, hang };
+enum class IncidentKind : std::uint8_t {
+  slow_step,
+  non_finite_metric,
+  exception,
+  requested,
+  hang,
+  out_of_memory
+};
 
 constexpr std::string_view name_of(IncidentKind kind) {
   switch (kind) {
@@ -22,6 +29,8 @@ constexpr std::string_view name_of(IncidentKind kind) {
       return "exception";
     case IncidentKind::hang:
       return "hang";
+    case IncidentKind::out_of_memory:
+      return "out_of_memory";
     case IncidentKind::requested:
       break;
   }
@@ -34,7 +43,17 @@ struct Incident {
   std::int64_t step = 0;
   std::string reason{};  ///< What happened, and what took longer than in normal steps.
   std::filesystem::path path{};
-  std::optional<Location> location{};  ///< The line that took the extra time, or where it hung.
+  /// The line that took the extra time, that hung, or that asked for too much memory.
+  std::optional<Location> location{};
+};
+
+/// An out-of-memory error, with what only Python can say of one that it raised.
+struct MemoryFailure {
+  std::string error{};  ///< The whole message.
+  /// A line for each frame, as in "train.py(12): main", the outermost first.
+  std::string traceback{};
+  /// A line for each group of tensors: their kind, bytes and count, and then a description.
+  std::string tensors{};
 };
 
 /// An incident that was found in a run folder.

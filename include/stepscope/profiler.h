@@ -67,6 +67,11 @@ class STEPSCOPE_API Profiler {
   /// For modules of another kind. Returns an id for each layer. It must be called again when
   /// their tensors have moved.
   std::vector<std::uint32_t> watch_outline(const ModelOutline& model);
+  /// Says what these tensors' memory is for, and makes it count even if it is older than the run.
+  /// It is for models and optimizers of another kind, and does nothing unless `follows_memory`.
+  void note_tensors(const std::vector<TrainingTensor>& tensors);
+  /// Whether memory is followed, and a step or pass is being recorded.
+  [[nodiscard]] bool follows_memory() const;
   /// Whether any model has been watched.
   [[nodiscard]] bool is_watching() const;
   /// Says that the calling thread is now in this layer of the running profiler, or for 0 in none.

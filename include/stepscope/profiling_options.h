@@ -95,6 +95,9 @@ struct ProfilingOptions {
   /// A text file for Prometheus, which is replaced about once a second. Each rank of a job puts its
   /// number before the extension, as in "train.rank1.prom".
   std::filesystem::path prometheus_file{};
+  /// Without `profile_memory`: follows the host's memory through this many steps from the start,
+  /// for `analyze` alone. Later steps pay nothing for it.
+  std::int64_t memory_steps = 0;
   std::shared_ptr<const detail::RunCommand> run_command{};  ///< Set by `stepscope run` alone.
 };
 

@@ -3,10 +3,38 @@
 #include <memory>
 
 #include "console.h"
+#include "errors.h"
+#include "flight/out_of_memory.h"
 #include "profiling_options.h"
+#include "values.h"
 
 namespace stepscope::python {
 namespace {
+
+/// Adds the traceback and the live tensors to an out-of-memory error.
+class PythonFlightRecorderHook final : public FlightRecorderHook {
+ public:
+  using FlightRecorderHook::FlightRecorderHook;
+
+  [[nodiscard]] std::string name() const override { return "FlightRecorderHook"; }
+
+ protected:
+  void add_details(MemoryFailure& failure, const std::exception_ptr& exception) override {
+    if (Py_IsInitialized() == 0) {
+      return;
+    }
+    const py::gil_scoped_acquire locked;
+    const py::error_scope keep_the_passing_error;
+    try {
+      const py::module_ tensors = py::module_::import("stepscope._tensors");
+      failure.traceback = utf8(tensors.attr("traceback_text")(exception_object(exception)));
+      failure.tensors =
+          utf8(tensors.attr("live_tensors_text")(detail::is_of_device(failure.error)));
+    } catch (const py::error_already_set&) {
+      return;  // Memory is short, and the incident says what is not known.
+    }
+  }
+};
 
 std::shared_ptr<FlightRecorderHook> make_hook(
     const std::filesystem::path& output_dir, std::int64_t steps_before, std::size_t ring_bytes,
@@ -15,7 +43,7 @@ std::shared_ptr<FlightRecorderHook> make_hook(
     const std::optional<std::string>& worker_name, std::optional<int> save_on_signal,
     const py::object& activities, const std::string& operators, double sample_rate,
     std::optional<int> world_size, const py::object& store, const py::object& console) {
-  return std::make_shared<FlightRecorderHook>(
+  return std::make_shared<PythonFlightRecorderHook>(
       FlightRecorderOptions{.output_dir = output_dir,
                             .steps_before = steps_before,
                             .ring_bytes = ring_bytes,

@@ -8,6 +8,7 @@
 
 #include "capture/session/process_exit.h"
 #include "errors.h"
+#include "model/memory_use.h"
 #include "profiling_options.h"
 #include "table_methods.h"
 #include "values.h"
@@ -130,6 +131,13 @@ void bind_profiler(py::module_& module) {
       .def("stop", &Profiler::stop, unlocked)
       .def("report_exception", &Profiler::report_exception, unlocked)
       .def("watch", watch, unlocked)
+      .def("follows_memory", &Profiler::follows_memory)
+      .def(
+          "note_tensors",
+          [](Profiler& self, const Addresses& words) {
+            self.note_tensors(training_tensors_in(words));
+          },
+          unlocked)
       .def("layers", &Profiler::layers, unlocked)
       .def("ranges", &Profiler::ranges, unlocked)
       .def("begin_checkpoint", &Profiler::begin_checkpoint, unlocked)
@@ -167,6 +175,7 @@ void bind_profiler(py::module_& module) {
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
   module.def("note_process_exit", &detail::note_process_exit);
+  module.attr("FIRST_MEMORY_STEPS") = detail::kFirstMemorySteps;
   module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")
       .def(py::init([](const Name& name) { return std::make_unique<Scope>(name.text); }))

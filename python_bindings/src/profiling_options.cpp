@@ -72,6 +72,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"schedule", "a Schedule or a function", set_schedule},
     {"record_shapes", kFlag, set<&Options::record_shapes>},
     {"profile_memory", kFlag, set<&Options::profile_memory>},
+    {"memory_steps", kCount, set<&Options::memory_steps>},
     {"with_flops", kFlag, set<&Options::with_flops>},
     {"with_stack", kFlag, set<&Options::with_stack>},
     {"output_dir", "a path", set<&Options::output_dir>},

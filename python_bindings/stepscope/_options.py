@@ -37,6 +37,7 @@ class RecorderOptions(TypedDict, total=False):
     with_mfu: bool
     log_metrics: bool
     prometheus_file: str | os.PathLike[str] | None
+    memory_steps: int
 
 
 class ProfilingOptions(RecorderOptions, total=False):

@@ -53,12 +53,16 @@ double flops_in(const Batch& batch) {
 void add_allocations(AllocationsByThread& lists, std::span<const AllocationRecord> allocations,
                      bool as_torch) {
   for (const AllocationRecord& allocation : allocations) {
-    lists[as_torch ? 0 : allocation.thread].push_back(&allocation);
+    if (!allocation.is_note()) {
+      lists[as_torch ? 0 : allocation.thread].push_back(&allocation);
+    }
   }
 }
 
 Accounting::Accounting(const RunInfo& run)
-    : as_torch_(run.source == Source::torch_trace), memory_(run) {}
+    : as_torch_(run.source == Source::torch_trace),
+      rows_have_memory_(run.memory_steps == 0),
+      memory_(run) {}
 
 void Accounting::add(const Batch& batch, Accounts& accounts) {
   phases_.add(batch);
@@ -69,7 +73,7 @@ void Accounting::add(const Batch& batch, Accounts& accounts) {
   if (!makers.empty()) {
     add_unowned_memory(batch, accounts.rows, makers);
   }
-  memory_.add(batch, makers);
+  memory_.add(batch, makers, phases_.spans());
 
   const double flops = batch.step ? step_flops_ + flops_in(batch) : 0;
   step_flops_ = batch.step && !batch.step->ends ? flops : 0;
@@ -132,7 +136,8 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
         {.rows = &accounts.rows,
          .totals = &accounts.totals,
          .makers = makers,
-         .first_allocation = batch.allocations.data()});
+         .first_allocation = batch.allocations.data(),
+         .has_memory = rows_have_memory_});
     if (records.is_last) {
       threads_.erase(account);
     }
@@ -140,7 +145,7 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
 }
 
 void Accounting::add_unowned_memory(const Batch& batch, RowTable& rows,
-                                    std::span<const Key*> makers) {
+                                    std::span<const Key*> makers) const {
   std::map<std::int64_t, std::shared_ptr<const ThreadInfo>> threads;
   for (const ThreadRecords& records : batch.threads) {
     threads[records.thread->id] = records.thread;
@@ -149,10 +154,14 @@ void Accounting::add_unowned_memory(const Batch& batch, RowTable& rows,
   const std::vector<const EventRecord*> outside = spans_of(batch, RangeKind::outside);
   for (std::size_t index = 0; index < makers.size(); ++index) {
     const AllocationRecord& allocation = batch.allocations[index];
-    if (makers[index] != nullptr || allocation.thread == AllocationRecord::kNotRecorded) {
+    if (makers[index] != nullptr || allocation.is_note() ||
+        allocation.thread == AllocationRecord::kNotRecorded) {
       continue;
     }
     makers[index] = &unowned_memory_key();
+    if (!rows_have_memory_) {
+      continue;
+    }
     std::shared_ptr<const ThreadInfo>& thread = threads[allocation.thread];
     thread = thread ? thread : std::make_shared<ThreadInfo>(ThreadInfo{.id = allocation.thread});
     const EventRecord* part = span_at(outside, allocation.time_ns);

@@ -38,17 +38,20 @@ class STEPSCOPE_API Accounting {
   /// Of the last batch, on the loop's thread.
   [[nodiscard]] std::span<const InferredSpan> inferred() const { return phases_.inferred(); }
   [[nodiscard]] std::vector<MemoryUse> memory() const { return memory_.uses(); }
+  /// See `MemoryAccount::stop`.
+  void stop_following_memory(std::int64_t steps) { memory_.stop(steps); }
 
   /// Forgets the batches since `earlier` was copied from this, except for their blocks of memory.
   void go_back_to(Accounting earlier);
 
  private:
   void add_threads(const Batch& batch, Accounts& accounts, std::span<const Key*> makers);
-  static void add_unowned_memory(const Batch& batch, RowTable& rows, std::span<const Key*> makers);
+  void add_unowned_memory(const Batch& batch, RowTable& rows, std::span<const Key*> makers) const;
   void add_work(const Batch& batch, RowTable& rows);
 
   bool as_torch_;
   double step_flops_ = 0;  ///< In the earlier batches of the open step.
+  bool rows_have_memory_;  ///< They have none if only the first steps would add to it.
   PhaseSplitter phases_;
   CollectiveTimer collectives_;
   MemoryAccount memory_;

@@ -29,6 +29,7 @@ void PhaseSplitter::add(const Batch& batch) {
   collectives_.clear();
   marked_communication_.clear();
   inferred_.clear();
+  spans_.clear();
   const bool starts_step = !std::exchange(is_in_step_, batch.step && !batch.step->ends);
   if (!batch.step) {
     return;
@@ -126,12 +127,12 @@ void PhaseSplitter::split(Interval time) {
 }
 
 void PhaseSplitter::credit(const PhaseClaim& winner, Interval time) {
+  spans_.push_back({.time = time, .phase = winner.phase, .marked = winner.span});
+  step_.time_ns[spans_.back().name()] += time.length();
   if (winner.span != nullptr) {
-    step_.time_ns[phase_name(*winner.span)] += time.length();
     return;
   }
   const bool is_inferred = winner.phase != Phase::none;
-  step_.time_ns[std::string(is_inferred ? name_of(winner.phase) : kRemainderName)] += time.length();
   if (!inferred_.empty() && inferred_.back().phase == winner.phase &&
       inferred_.back().time.end_ns == time.start_ns) {
     inferred_.back().time.end_ns = time.end_ns;

@@ -14,6 +14,18 @@ struct InferredSpan {
   Phase phase = Phase::none;
 };
 
+/// A stretch of a step, with the phase that it was given to.
+struct PhaseSpan {
+  Interval time{};
+  Phase phase = Phase::none;
+  const Key* marked = nullptr;
+
+  [[nodiscard]] std::string name() const {
+    return marked != nullptr ? phase_name(*marked)
+                             : std::string(phase != Phase::none ? name_of(phase) : kRemainderName);
+  }
+};
+
 /// Gives each instant of a step to one phase, marked or inferred.
 ///
 /// Our own traces hold the phases that were inferred while recording, from evidence that they do
@@ -24,6 +36,7 @@ class PhaseSplitter {
 
   // Of the last batch.
   [[nodiscard]] std::span<const InferredSpan> inferred() const { return inferred_; }
+  [[nodiscard]] std::span<const PhaseSpan> spans() const { return spans_; }
   [[nodiscard]] Ranges collectives() const {
     return collectives_.empty() ? marked_communication_ : collectives_;
   }
@@ -45,6 +58,7 @@ class PhaseSplitter {
   std::vector<const EventRecord*> collectives_;
   std::vector<const EventRecord*> marked_communication_;
   std::vector<InferredSpan> inferred_;
+  std::vector<PhaseSpan> spans_;
 };
 
 }  // namespace stepscope::detail

@@ -1,6 +1,7 @@
 #include "accounting/replay.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -14,7 +15,8 @@ namespace {
 std::vector<AllocationRecord> allocations_in_order(const Segments& segments) {
   std::vector<AllocationRecord> allocations;
   for (const auto& segment : segments) {
-    allocations.insert(allocations.end(), segment->allocations.begin(), segment->allocations.end());
+    std::ranges::merge(segment->block_notes, segment->allocations, std::back_inserter(allocations),
+                       {}, &AllocationRecord::time_ns, &AllocationRecord::time_ns);
   }
   if (!std::ranges::is_sorted(allocations, {}, &AllocationRecord::time_ns)) {
     std::ranges::stable_sort(allocations, {}, &AllocationRecord::time_ns);

@@ -139,7 +139,8 @@ void ThreadAccount::count(CallId call, const CallFigures& figures) {
   __builtin_prefetch(late_counter_, 1);
   entry.steps.add(step_);
   if (figures.resources != nullptr) {
-    entry.statistics.memory += figures.resources->host_memory;
+    entry.statistics.memory +=
+        output_.has_memory ? figures.resources->host_memory : MemoryFigures{};
     entry.device_memory += figures.resources->device_memory;
     entry.device_ns += figures.resources->device_ns;
   }

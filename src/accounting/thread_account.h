@@ -21,6 +21,7 @@ class STEPSCOPE_API ThreadAccount final : CallSink {
     /// For each allocation of the batch, its maker. Those that no call owns stay null.
     std::span<const Key*> makers;
     const AllocationRecord* first_allocation;
+    bool has_memory;  ///< If not, allocations are only given their makers.
   };
 
   explicit ThreadAccount(bool as_torch) : nesting_(as_torch), as_torch_(as_torch) {}

@@ -12,6 +12,7 @@
 #include "accounting/completed_phases.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/places.h"
+#include "analysis/render/memory_text.h"
 #include "analysis/render/whole_run_text.h"
 #include "analysis/steps/step_means.h"
 #include "base/text.h"
@@ -61,6 +62,9 @@ class EndingText {
       add(headline);
     }
     add_steps(room.is_brief);
+    for (const MemoryAnalysis& memory : rank().memory) {
+      add(detail::peak_memory_line(memory));
+    }
     add_findings(room.findings);
     add_incidents();
     add_lines(room.lines);
@@ -182,6 +186,14 @@ class EndingText {
       if (incident.kind == name_of(IncidentKind::slow_step)) {
         slow.push_back(&incident);
       }
+    }
+    const auto incidents = std::views::reverse(analysis_.incidents);
+    if (const auto last = std::ranges::find(incidents, name_of(IncidentKind::out_of_memory),
+                                            &SavedIncident::kind);
+        last != incidents.end()) {
+      text_ += '\n';
+      add((analysis_.ranks.size() > 1 ? "Rank " + std::to_string(last->rank) + ": " : "") +
+          printable(last->reason));
     }
     if (!slow.empty()) {
       const std::optional<Location>& line = slow.back()->location;

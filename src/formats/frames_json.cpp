@@ -31,4 +31,13 @@ std::vector<Frame> frames_from(const JsonValue& json) {
   return frames;
 }
 
+std::optional<Location> location_from(const JsonValue& json) {
+  if (!json.is_object()) {
+    return std::nullopt;
+  }
+  return Location{.file = text_in(member_of(json, "file")),
+                  .line = std::max<std::int64_t>(integer_in(member_of(json, "line")), 0),
+                  .function = text_in(member_of(json, "function"))};
+}
+
 }  // namespace stepscope::detail

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/text.h"
+#include "formats/frames_json.h"
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
 #include "model/flops/formulas.h"
@@ -92,15 +93,6 @@ void add_values(std::vector<Input>& inputs, std::string_view token) {
     }
   }
 }
-
-class StoredCallSite final : public LazyCallSite {
- public:
-  explicit StoredCallSite(CallSite site) : site_(std::move(site)) {}
-  [[nodiscard]] const CallSite& get() const override { return site_; }
-
- private:
-  CallSite site_;
-};
 
 }  // namespace
 
@@ -256,12 +248,7 @@ const Key* KeyPool::without_name_prefix(const Key* key, std::size_t length) {
 const Key* KeyPool::call_site(std::vector<std::string> stack, const JsonValue& location) {
   const Key*& key = call_sites_[stack];
   if (key == nullptr) {
-    CallSite site{.stack = std::move(stack)};
-    if (location.is_object()) {
-      site.location = {.file = text_in(member_of(location, "file")),
-                       .line = std::max<std::int64_t>(integer_in(member_of(location, "line")), 0),
-                       .function = text_in(member_of(location, "function"))};
-    }
+    CallSite site{.stack = std::move(stack), .location = location_from(location)};
     key =
         add({.kind = RangeKind::frame, .site = std::make_shared<StoredCallSite>(std::move(site))});
   }

@@ -100,6 +100,15 @@ bool is_inductors_file(std::string_view file) {
   return name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == 52;
 }
 
+std::vector<Frame> parse_frames(std::string_view lines) {
+  std::vector<Frame> frames;
+  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
+       lines.remove_prefix(end + 1)) {
+    frames.push_back(parse_frame(lines.substr(0, end)));
+  }
+  return frames;
+}
+
 Origin origin_of_python_file(std::string_view file) {
   if (is_our_module(file)) {
     return Origin::profiler;

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace stepscope::detail {
@@ -40,6 +41,8 @@ STEPSCOPE_API std::string spoken_place(const Location& location);
 
 /// For a Python frame that torch's profiler wrote.
 STEPSCOPE_API Frame parse_frame(std::string_view text);
+/// For such frames, each of which ends with a newline.
+STEPSCOPE_API std::vector<Frame> parse_frames(std::string_view lines);
 
 /// Wherever its cache is, Inductor names a file "c" and 51 characters of a hash.
 STEPSCOPE_API bool is_inductors_file(std::string_view file);
@@ -65,6 +68,16 @@ class STEPSCOPE_API LazyCallSite {
  public:
   virtual ~LazyCallSite() = default;
   [[nodiscard]] virtual const CallSite& get() const = 0;
+};
+
+/// One that has its names already, as from a file.
+class StoredCallSite final : public LazyCallSite {
+ public:
+  explicit StoredCallSite(CallSite site) : site_(std::move(site)) {}
+  [[nodiscard]] const CallSite& get() const override { return site_; }
+
+ private:
+  CallSite site_;
 };
 
 }  // namespace stepscope::detail

@@ -14,27 +14,6 @@ void extend(std::vector<T>& items, const std::vector<T>& more) {
   items.insert(items.end(), more.begin(), more.end());
 }
 
-/// The higher peak stands, since the two were not alive together.
-void add_memory(std::vector<MemoryUse>& devices, const MemoryUse& more) {
-  const auto sum = std::ranges::find(devices, more.device, &MemoryUse::device);
-  if (sum == devices.end()) {
-    devices.push_back(more);
-    return;
-  }
-  if (more.peak_bytes > sum->peak_bytes) {
-    sum->peak_bytes = more.peak_bytes;
-    sum->peak_step = more.peak_step;
-    sum->alive_at_peak = more.alive_at_peak;
-  }
-  // Each session counts live bytes from its own start, so their steps cannot be compared.
-  sum->steps = more.steps.empty() ? sum->steps : more.steps;
-  for (const auto& [name, memory] : more.layers) {
-    LayerMemory& layer = sum->layers[name];
-    layer.live_bytes += memory.live_bytes;
-    layer.peak_bytes = std::max(layer.peak_bytes, memory.peak_bytes);
-  }
-}
-
 }  // namespace
 
 void append(ProfileData& sum, const ProfileData& more) {

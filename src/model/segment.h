@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/block_note.h"
 #include "model/key.h"
 
 namespace stepscope::detail {
@@ -48,7 +49,7 @@ struct EventRun {
   std::size_t key_bytes = 0;  ///< Of the keys that are charged with the events.
 };
 
-/// One block of memory allocated or, with negative `bytes`, freed.
+/// One block of memory allocated or, with negative `bytes`, freed. Or a note on a block.
 struct AllocationRecord {
   /// In place of the thread, for a block that is only followed because operators are not recorded.
   static constexpr std::int64_t kNotRecorded = INT64_MIN;
@@ -57,9 +58,15 @@ struct AllocationRecord {
   std::int64_t thread = 0;
   std::int64_t bytes = 0;
   std::int64_t address = 0;
-  std::int64_t total_allocated = 0;  ///< Of the blocks that the profiler has seen.
+  /// Of the blocks that the profiler has seen. For a note, it is the total before it.
+  std::int64_t total_allocated = 0;
   std::int64_t total_reserved = 0;
   std::int64_t device = -1;  ///< -1 is the host.
+  HeldKey key{};             ///< Has an allocation's call site, or a note's layer. It may be null.
+  BlockNote note = BlockNote::none;
+  bool is_older = false;  ///< As in `NotedBlock`.
+
+  [[nodiscard]] bool is_note() const { return note != BlockNote::none; }
 };
 
 /// A watched layer.
@@ -84,7 +91,8 @@ struct Segment {
   LayerList layers{};
   /// In a session: what these events launched, whenever it ran.
   std::shared_ptr<const std::vector<DeviceWork>> device_work{};
-  std::size_t device_bytes = 0;  ///< Of that, and of the runtime calls.
+  std::size_t device_bytes = 0;                 ///< Of that, and of the runtime calls.
+  std::vector<AllocationRecord> block_notes{};  ///< In order of time.
 
   [[nodiscard]] std::size_t event_count() const {
     std::size_t count = 0;
@@ -97,7 +105,8 @@ struct Segment {
   /// The memory that it takes beside its events, with an allowance for the allocator's own.
   [[nodiscard]] std::size_t overhead_bytes() const {
     return sizeof(Segment) + (runs.capacity() * sizeof(EventRun)) +
-           (allocations.capacity() * sizeof(AllocationRecord)) + device_bytes + 64;
+           ((allocations.capacity() + block_notes.capacity()) * sizeof(AllocationRecord)) +
+           device_bytes + 64;
   }
 
   [[nodiscard]] std::size_t bytes() const {

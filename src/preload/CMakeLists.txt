@@ -33,6 +33,7 @@ set(python_files sitecustomize.py _stepscope_run.py _stepscope_signs.py _stepsco
                  _stepscope_batches.py
                  _stepscope_layers/__init__.py _stepscope_layers/_layer_tracker.py
                  _stepscope_layers/_models.py _stepscope_layers/_parents.py
+                 _stepscope_layers/_tensors.py
                  _stepscope_compiler/__init__.py _stepscope_compiler/_compiled_calls.py
                  _stepscope_compiler/_compiler_watch.py _stepscope_compiler/_generated_lines.py
                  _stepscope_compiler/_guards.py _stepscope_compiler/_traced_frames.py)

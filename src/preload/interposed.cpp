@@ -154,6 +154,15 @@ STEPSCOPE_INTERPOSE("_ZN3c108GradMode11set_enabledEb", void, set_grad_mode, bool
   note(Sign::grad_mode);
 }
 
+// The host allocator calls this before it throws, so it costs nothing until memory runs out.
+STEPSCOPE_INTERPOSE("_ZN3c1025ProfiledCPUMemoryReporter11OutOfMemoryEm", void, report_refusal,
+                    Object reporter, std::size_t bytes) {
+  report_refusal_original()(reporter, bytes);
+  if (const ProfilerLibrary* profiler = loaded_profiler) {
+    profiler->note_refusal(bytes);
+  }
+}
+
 // For inference mode. The state is one word too in releases where it is trivial.
 STEPSCOPE_INTERPOSE("_ZN3c1013AutogradState13set_tls_stateES0_", void, set_autograd_state,
                     Object state) {

@@ -77,6 +77,7 @@ void load() {
   void* profiler = open_profiler(libtorch);
   find(profiler, "stepscope_injected_note", library.note);
   find(profiler, "stepscope_injected_surround", library.surround);
+  find(profiler, "stepscope_injected_note_refusal", library.note_refusal);
   find(profiler, "stepscope_injected_start", library.start);
   if (library.start == nullptr) {
     const char* error = ::dlerror();

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "capture/injected/entry_points.h"
+#include "capture/injected/memory_entry_points.h"
 
 namespace stepscope::injected {
 
@@ -10,6 +11,7 @@ struct ProfilerLibrary {
   decltype(&stepscope_injected_start) start;
   decltype(&stepscope_injected_note) note;
   decltype(&stepscope_injected_surround) surround;
+  decltype(&stepscope_injected_note_refusal) note_refusal;
 };
 
 /// Null until libstepscope.so is loaded, and for good if it cannot work with this LibTorch.

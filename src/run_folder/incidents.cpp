@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/paths.h"
+#include "formats/frames_json.h"
 #include "formats/json/json_value.h"
 #include "model/profile_data.h"
 #include "run_folder/run_layout.h"
@@ -25,12 +26,8 @@ void add_incident(const Profile& profile, const std::string& file,
                        .step = integer_in(member_of(json, "step")),
                        .rank = profile.rank(),
                        .reason = text_in(member_of(json, "reason")),
-                       .file = file});
-  if (const JsonValue& line = member_of(json, "location"); line.is_object()) {
-    incidents.back().location = {.file = text_in(member_of(line, "file")),
-                                 .line = integer_in(member_of(line, "line")),
-                                 .function = text_in(member_of(line, "function"))};
-  }
+                       .file = file,
+                       .location = location_from(member_of(json, "location"))});
 }
 
 /// An incident is of the run in whose time it falls. A first run's own processes may have had a

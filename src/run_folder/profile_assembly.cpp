@@ -55,7 +55,9 @@ ProfileData assemble_process(ProcessFiles& process) {
       summary.is_overtaken && process.summaries.size() == 1) {
     account_for_events(events);
     summary.data.entries.clear();
-    summary.data.memory.clear();
+    if (summary.data.run.has_memory) {  // Otherwise the traces have none.
+      summary.data.memory.clear();
+    }
     summary.data.totals = {};
     summary.data.has_only_phase_totals = false;
   }

@@ -134,7 +134,7 @@ Footer make_footer(const ProfileData& data, Included included, bool has_rows) {
     footer.work = total_work(data, included);
   }
   for (const MemoryUse& use : data.memory) {
-    footer.peak_bytes = use.device ? footer.peak_bytes : use.peak_bytes;
+    footer.peak_bytes = use.device || !data.run.has_memory ? footer.peak_bytes : use.peak_bytes;
   }
   for (const StatisticsEntry& entry : data.entries) {
     const double total_us = to_microseconds(entry.statistics.total_ns);

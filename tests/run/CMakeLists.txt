@@ -20,3 +20,8 @@ stepscope_compile_options(ordinary_programs)
 target_compile_options(ordinary_programs PRIVATE -g)
 target_link_libraries(ordinary_programs PRIVATE stepscope::libtorch nlohmann_json::nlohmann_json
                                                 Threads::Threads)
+
+add_executable(greedy_trainer greedy_trainer.cpp)
+stepscope_compile_options(greedy_trainer COLD)
+target_compile_options(greedy_trainer PRIVATE -g1)
+target_link_libraries(greedy_trainer PRIVATE stepscope::libtorch)

@@ -6,6 +6,7 @@
 #include <stepscope/incident_rules.h>
 
 #include <cstdint>
+#include <exception>
 #include <set>
 #include <string>
 #include <vector>
@@ -13,7 +14,8 @@
 namespace stepscope {
 
 /// Keeps the last steps where they outlive the process. It saves them when a step hangs or is far
-/// slower than the norm, a metric stops being finite, an exception passes, or `save` is called.
+/// slower than the norm, a metric stops being finite, an exception passes, memory runs out, or
+/// `save` is called.
 class STEPSCOPE_API FlightRecorderHook : public Hook {
  public:
   explicit FlightRecorderHook(const FlightRecorderOptions& options = {});
@@ -41,6 +43,10 @@ class STEPSCOPE_API FlightRecorderHook : public Hook {
   void on_hook_begin(Context& context, const std::string& hook_name) override;
   void on_hook_end(Context& context, const std::string& hook_name) override;
 
+ protected:
+  /// For a language whose exceptions have more to say than their message.
+  virtual void add_details(MemoryFailure& /*failure*/, const std::exception_ptr& /*exception*/) {}
+
  private:
   /// What a run starts afresh.
   struct Watch {
@@ -48,6 +54,7 @@ class STEPSCOPE_API FlightRecorderHook : public Hook {
     IncidentLimit slow_steps;
     IncidentLimit metrics;
     IncidentLimit exceptions;
+    IncidentLimit memory_failures;
     std::set<std::string> non_finite_in_steps{};
     std::set<std::string> non_finite_in_passes{};
   };

@@ -136,6 +136,8 @@ class AnalysisJson {
 
   Json operator()(MemoryAnalysis row) const {
     row.alive_at_peak.resize(listing_.first(row.alive_at_peak).size());
+    row.by_layer.resize(listing_.first(row.by_layer).size());
+    row.by_line.resize(listing_.first(row.by_line).size());
     Json json = memory_json(row);
     json["growth_bytes_per_step"] = or_null(row.growth_bytes_per_step);
     return json;

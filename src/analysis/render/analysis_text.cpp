@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analysis/findings/findings.h"
+#include "analysis/render/memory_text.h"
 #include "analysis/render/usage_grids.h"
 #include "analysis/render/whole_run_text.h"
 #include "analysis/steps/step_means.h"
@@ -181,15 +182,6 @@ class AnalysisText {
                  total_us(rank.mean_phases), footer);
   }
 
-  void print_memory(const MemoryAnalysis& memory) {
-    const std::string title =
-        memory.device ? "Memory of device " + std::to_string(*memory.device) : "Host memory";
-    section(title + ", alive at the peak of " + format_bytes(memory.peak_bytes) +
-                (memory.peak_step ? " in step " + std::to_string(*memory.peak_step) : ""),
-            alive_at_peak_grid(memory, listing_));
-    section(title + ", by step", step_memory_grid(memory, listing_));
-  }
-
   void print_rank(const RankAnalysis& rank) {
     print_step_parts(rank);
     for (const std::string& line : whole_run_lines(rank)) {
@@ -203,7 +195,7 @@ class AnalysisText {
     section("Layers, over all steps", layer_grid(rank.layers, false, listing_));
     section("Ranges, over all steps", layer_grid(rank.ranges, true, listing_));
     for (const MemoryAnalysis& memory : rank.memory) {
-      print_memory(memory);
+      text_ += memory_text(memory, listing_);
     }
     if (rank.work) {
       section("FLOPs, over all steps", work_grid(*rank.work, listing_));

@@ -1,8 +1,5 @@
 #include "analysis/render/usage_grids.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "model/key.h"
 #include "tables/grid_builder.h"
 
@@ -12,36 +9,6 @@ namespace {
 constexpr auto kShapes = [](const auto& row) { return format_item(row.input_shapes); };
 
 }  // namespace
-
-Grid alive_at_peak_grid(const MemoryAnalysis& memory, const Listing& listing) {
-  using Row = HeldMemory;
-  const std::vector<Row>& rows = memory.alive_at_peak;
-  GridBuilder grid(listing.first(rows));
-  grid.text("Made by", &Row::op)
-      .figure("Size", &Row::bytes, format_bytes)
-      .count("Blocks", &Row::blocks, 3);
-  if (std::ranges::any_of(rows, [](const Row& row) { return !row.layer.empty(); })) {
-    grid.text("Layer", &Row::layer, 1);
-  }
-  return grid.text("Input shapes", kShapes, 2).finish(listing.omission(rows.size()));
-}
-
-Grid step_memory_grid(const MemoryAnalysis& memory, const Listing& listing) {
-  using Row = StepMemory;
-  std::vector<std::string> footer = listing.omission(memory.steps.size());
-  if (memory.growth_bytes_per_step) {
-    footer.push_back("Growth: " + format_bytes(std::llround(*memory.growth_bytes_per_step)) +
-                     " a step");
-  }
-  return GridBuilder(std::span(memory.steps).last(listing.first(memory.steps).size()))
-      .count("Step", &Row::step)
-      .figure("Allocated", &Row::allocated_bytes, format_bytes, 1)
-      .figure("Freed", &Row::freed_bytes, format_bytes, 3)
-      .figure("Net", &Row::net_bytes, format_bytes, 2)
-      .figure("Peak", &Row::peak_bytes, format_bytes)
-      .figure("Alive after", &Row::live_bytes, format_bytes)
-      .finish(std::move(footer));
-}
 
 Grid work_grid(const WorkAnalysis& work, const Listing& listing) {
   using Row = OperatorWork;

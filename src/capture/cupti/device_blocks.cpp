@@ -99,6 +99,13 @@ void stop_watching_device_blocks() {
   watch() = {};
 }
 
+void follow_device_block(std::int64_t device, std::int64_t address, std::int64_t bytes) {
+  const std::scoped_lock lock(mutex);
+  if (Watch& state = watch(); state.is_on && state.alive.insert(address).second) {
+    state.alive_bytes[device] += bytes;
+  }
+}
+
 void record_device_blocks(bool recording) {
   const std::scoped_lock lock(mutex);
   watch().is_recording = recording;

@@ -12,6 +12,9 @@ namespace stepscope::detail {
 bool watch_device_blocks();
 void stop_watching_device_blocks();
 
+/// Makes a block that was allocated while nothing was recorded count in the totals from now on.
+void follow_device_block(std::int64_t device, std::int64_t address, std::int64_t bytes);
+
 /// Only while recording is anything kept for `take_device_blocks`.
 void record_device_blocks(bool recording);
 std::vector<AllocationRecord> take_device_blocks();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "capture/injected/memory_entry_points.h"
 #include "capture/injected/process_run.h"
 #include "capture/injected/thread_signs.h"
 #include "capture/operators/callbacks.h"
@@ -92,6 +93,9 @@ void stepscope_injected_surround(int sign, const void* optimizer, void (*call)(v
   stepscope_injected_begin(sign);
   call(context);
   ending.has_failed = false;
+  if (static_cast<Sign>(sign) == Sign::update) {
+    stepscope::injected::note_optimizer(optimizer);
+  }
 }
 
 void stepscope_injected_log_loss(double loss) {

@@ -98,15 +98,10 @@ void InjectedRun::stop() {
 }
 
 void InjectedRun::report_exception(std::string error, std::string_view traceback) {
-  std::vector<detail::Frame> frames;
-  for (std::size_t end = 0; (end = traceback.find('\n')) != std::string_view::npos;
-       traceback.remove_prefix(end + 1)) {
-    frames.push_back(detail::parse_frame(traceback.substr(0, end)));
-  }
   const std::scoped_lock lock(mutex_);
   if (profiler_ && watch_) {
     profiler_->report_exception();
-    watch_->note_failure(std::move(error), std::move(frames));
+    watch_->note_failure(std::move(error), detail::parse_frames(traceback));
   }
 }
 

@@ -46,6 +46,13 @@ class InjectedRun {
   [[nodiscard]] bool is_recording() const {
     return has_started_ && session_ && session_->is_recording();
   }
+  [[nodiscard]] bool follows_memory() const {
+    return has_started_ && session_ && session_->follows_memory();
+  }
+  /// Null unless the profiler is running, with our flight recorder. It takes no lock.
+  [[nodiscard]] MemoryIncidents* memory_incidents() const {
+    return has_started_ && watch_ && session_->is_running() ? watch_->memory_incidents() : nullptr;
+  }
   [[nodiscard]] bool has_steps() const { return has_steps_; }
   /// As `RunCommand::on_tick`.
   void tick(bool is_ending);

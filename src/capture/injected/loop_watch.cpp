@@ -65,6 +65,7 @@ LoopWatch::LoopWatch(const Settings& settings, const detail::Session& session)
   } catch (const std::logic_error&) {
     return;
   }
+  memory_incidents_ = std::make_unique<MemoryIncidents>(flight_, options_.min_interval);
   if (!settings.request.empty()) {
     mark([](FlightMarks& marks) { marks.watch(0, 0); });
   }
@@ -207,6 +208,7 @@ void LoopWatch::judge(const FlightMarks::EndedStep& step) {
   if (!flight_) {
     return;
   }
+  memory_incidents_->report_waiting();
   flight_->note_step(step);
   const Duration time = std::chrono::nanoseconds(step.own_ns);
   if (const std::optional<Duration> norm = norm_.add(time);
@@ -226,6 +228,7 @@ void LoopWatch::note_failure(std::string error, std::vector<detail::Frame> frame
 
 void LoopWatch::finish() noexcept try {
   if (flight_) {
+    memory_incidents_->report_waiting();
     if (is_told_to_end_ && flight_->is_stalled()) {
       flight_->note_failure("", {});
     }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "capture/flight/flight.h"
+#include "capture/injected/memory_incidents.h"
 #include "capture/injected/settings.h"
 #include "capture/injected/sign.h"
 #include "capture/session/session.h"
@@ -53,6 +54,8 @@ class LoopWatch {
   void note_ending() { is_told_to_end_ = true; }
   void note_failure(std::string error, std::vector<detail::Frame> frames);
   void finish() noexcept;
+  /// Null if the program has a flight recorder of its own.
+  MemoryIncidents* memory_incidents() { return memory_incidents_.get(); }
 
  private:
   struct OpenRequest {
@@ -84,6 +87,7 @@ class LoopWatch {
   StepNorm norm_{options_.slow_factor, options_.min_extra_time};
   IncidentLimit slow_steps_{options_.min_interval};
   std::shared_ptr<detail::Flight> flight_;
+  std::unique_ptr<MemoryIncidents> memory_incidents_;
 };
 
 }  // namespace stepscope::injected

@@ -11,6 +11,7 @@
 #include "base/run_notes.h"
 #include "base/text.h"
 #include "capture/injected/data_writes.h"
+#include "capture/injected/memory_entry_points.h"
 #include "capture/injected/named_range.h"
 
 namespace stepscope::injected {
@@ -94,7 +95,10 @@ Process* make_process() {
   }
   try {
     static std::once_flag prepared;
-    std::call_once(prepared, watch_for_steps);
+    std::call_once(prepared, [] {
+      watch_for_steps();
+      watch_for_uncaught_memory_errors();
+    });
     auto made = std::make_unique<Process>(
         read_settings({.on_tick = tick_run, .before_cut = prepare_for_cut}));
     const std::scoped_lock lock(detail::fork_safe_mutex());

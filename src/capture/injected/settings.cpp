@@ -10,6 +10,7 @@
 
 #include "base/run_protocol.h"
 #include "capture/session/process.h"
+#include "model/memory_use.h"
 
 namespace stepscope::injected {
 namespace {
@@ -46,6 +47,8 @@ std::shared_ptr<const detail::RunCommand> read_command(detail::RunCommand comman
 }  // namespace
 
 Settings read_settings(detail::RunCommand command) {
+  // A server's first requests are no measure of its memory.
+  const bool follows_first_steps = !is_on(kMemoryVariable) && !is_on(kRequestVariable);
   return {
       .options = {.profile_memory = is_on(kMemoryVariable),
                   .with_flops = is_on(kFlopsVariable),
@@ -63,6 +66,7 @@ Settings read_settings(detail::RunCommand command) {
                   .with_source = !is_on(kNoSourceVariable),
                   .with_mfu = true,
                   .prometheus_file = text_of(kPrometheusVariable),
+                  .memory_steps = follows_first_steps ? detail::kFirstMemorySteps : 0,
                   .run_command = read_command(std::move(command))},
       .step_marker = text_of(kMarkerVariable),
       .request = text_of(kRequestVariable)};

@@ -145,9 +145,9 @@ void note_process_exit() {
   }
 }
 
-bool has_active_session() {
+std::shared_ptr<Session> running_session() {
   const std::shared_ptr<Session> session = active_session(false);
-  return session && session->is_running();
+  return session && session->is_running() ? session : nullptr;
 }
 
 void time_compilation(bool begins) {

@@ -17,7 +17,11 @@ std::shared_ptr<Session> start_active_session(const ProfilingOptions& options,
                                               const std::shared_ptr<Watchlist>& models, bool driven,
                                               std::int64_t first_step);
 
-[[nodiscard]] bool has_active_session();
+/// Null if there is none.
+[[nodiscard]] std::shared_ptr<Session> running_session();
+[[nodiscard]] inline bool has_active_session() {
+  return running_session() != nullptr;
+}
 
 /// Tells the running session, if there is one.
 void time_compilation(bool begins);

@@ -29,6 +29,9 @@ class OperatorSource {
   /// From now on, calls are credited to layers and ranges.
   virtual void find_owners() = 0;
 
+  /// Lets go of the allocator, when `RunInfo::memory_steps` are over.
+  virtual void stop_following_memory() {}
+
   /// Opens a window: LibTorch reports its ranges until `pause`.
   virtual void resume() = 0;
   /// When it returns, the recorder has everything from the window.

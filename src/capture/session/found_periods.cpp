@@ -139,6 +139,7 @@ bool Session::ration(bool may_stop) {
   if (affords || may_stop) {
     was_rationed_ = was_rationed_ || !affords;
     set_skipping(!affords, clock_.now());
+    sources_.limit_memory(plan_.steps_done(), !affords);
   }
   return affords;
 }

@@ -126,6 +126,11 @@ void check_options(const ProfilingOptions& options) {
              R"(" names no file; give one such as "train.prom")");
   refuse(options.with_stack && !is_python_process() && uses_kineto(describe_options(options)),
          "with_stack finds C++ call sites only with the native engine; use Engine::native");
+  require_at_least("memory_steps", options.memory_steps, 0);
+  refuse(options.memory_steps > 0 && options.profile_memory,
+         "profile_memory follows memory through every step; leave memory_steps out");
+  refuse(options.memory_steps > 0 && uses_kineto(describe_options(options)),
+         "memory_steps needs the native engine; use Engine::native, or profile_memory");
   check_sample_rate(options.sample_rate, "sample_rate");
   check_activities(options.activities, options.engine == Engine::native);
   refuse(options.nvtx && !has_nvtx(),
@@ -202,7 +207,8 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .job_id = find_job_id(),
           .language = is_python_process() ? kPython : kCpp,
           .has_requests = options.run_command && options.run_command->has_requests,
-          .counts_flops = options.with_flops || options.with_mfu};
+          .counts_flops = options.with_flops || options.with_mfu,
+          .memory_steps = options.memory_steps};
 }
 
 }  // namespace stepscope::detail

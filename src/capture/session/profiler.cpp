@@ -160,6 +160,17 @@ std::vector<std::uint32_t> Profiler::watch_outline(const ModelOutline& model) {
   return layers;
 }
 
+void Profiler::note_tensors(const std::vector<TrainingTensor>& tensors) {
+  if (const auto current = session()) {
+    current->note_tensors(tensors);
+  }
+}
+
+bool Profiler::follows_memory() const {
+  const auto current = session();
+  return current && current->follows_memory();
+}
+
 bool Profiler::is_watching() const {
   return !models_->empty();
 }

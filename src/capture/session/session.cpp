@@ -395,6 +395,7 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
                     .time_ns = finds_steps_ ? std::optional(end_ns) : std::nullopt},
                    cycle_ends || request_turns);
   }
+  sources_.limit_memory(plan_.steps_done(), false);
   (cycle_ends && reads_each_cycle_) || request_turns ? sources_.wait_for_device()
                                                      : sources_.poll_device();
   if (cycle_ends) {

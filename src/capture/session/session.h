@@ -76,6 +76,10 @@ class Session final : Publisher::Subject {
   void set_collecting(bool collecting);
   void add_system_sample(StepLog::SystemSample sample);
   void find_owners();
+  [[nodiscard]] bool follows_memory() const { return sources_.follows_memory() && is_recording(); }
+  void note_tensors(std::span<const TrainingTensor> tensors);
+  /// For an out-of-memory error, on the host or on a device.
+  [[nodiscard]] SessionMemory memory_now(bool on_device) const;
   void set_metadata(std::shared_ptr<const Metadata> metadata);
   void begin_span(RangeKind kind, std::string_view name);
   void end_span(RangeKind kind, std::string_view name);

@@ -4,7 +4,6 @@
 #include <exception>
 #include <utility>
 
-#include "base/clock.h"
 #include "capture/operators/flight_observer.h"
 #include "capture/session/options.h"
 #include "capture/session/process.h"
@@ -31,14 +30,20 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
                  .layers = models->names(),
                  .sink = std::move(sink),
                  .accounts_in_background = true,
-                 .before_cut = options.run_command ? options.run_command->before_cut : nullptr}),
-      engine_(uses_kineto(run_)
-                  ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
-                  : make_native_engine(
-                        recorder_, run_, models,
-                        {.to_cupti = device_.has_collector(), .to_nvtx = options.nvtx})) {
+                 .before_cut = options.run_command ? options.run_command->before_cut : nullptr,
+                 .memory_steps = run_.memory_steps}),
+      engine_(
+          uses_kineto(run_)
+              ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
+              : make_native_engine(recorder_, run_, models,
+                                   {.to_cupti = device_.has_collector(), .to_nvtx = options.nvtx})),
+      models_(models) {
   engine_->describe(run_);
   run_.has_device_memory = device_.has_memory();
+  if (run_.has_memory || run_.memory_steps > 0) {
+    inventory_.emplace(models, run_.has_device_memory);
+    follows_memory_ = true;
+  }
   if (device_.is_on()) {
     recorder_.expect_device_records(run_.has_events, device_.has_collector());
   }
@@ -50,20 +55,6 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
   }
 }
 
-template <class Action>
-void Sources::attempt(const Action& action) {
-  if (has_failed()) {
-    return;
-  }
-  const std::int64_t start_ns = Clock::steady_now();
-  try {
-    action();
-  } catch (const std::exception& error) {
-    fail(error);
-  }
-  boundary_cost_ns_ += Clock::steady_now() - start_ns;
-}
-
 void Sources::check_thread() const {
   if (observing_) {
     engine_->check_thread();
@@ -72,7 +63,9 @@ void Sources::check_thread() const {
 
 void Sources::open(Mark mark) {
   attempt([&] {
-    if (!observing_) {
+    const bool opens_window = !observing_;
+    const bool opens_step = mark.type == Mark::Type::open_step;
+    if (opens_window) {
       device_.set_collecting(true);
       engine_->resume();
       observing_ = true;
@@ -83,6 +76,9 @@ void Sources::open(Mark mark) {
       }
     }
     engine_->mark(std::move(mark));
+    if (inventory_ && (opens_window || opens_step)) {
+      note_blocks(opens_window ? inventory_->of_models() : inventory_->changes());
+    }
   });
 }
 
@@ -133,6 +129,9 @@ void Sources::find_owners() {
     recorder_.prepare_for_owners();
     engine_->find_owners();
     run_.has_layers = true;
+    if (inventory_ && observing_) {
+      note_blocks(inventory_->changes());
+    }
   });
 }
 
@@ -151,6 +150,8 @@ void Sources::wait_for_device() {
 void Sources::finish() {
   pause();
   wait_for_device();
+  follows_memory_ = false;
+  inventory_.reset();
   engine_.reset();
   recorder_.finish();
   device_.close();

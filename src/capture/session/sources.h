@@ -4,13 +4,19 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 
+#include "base/clock.h"
 #include "capture/cupti/device_source.h"
+#include "capture/models/tensor_inventory.h"
 #include "capture/recorder/recorder.h"
 #include "capture/session/engine.h"
+#include "flight/out_of_memory.h"
 
 namespace stepscope::detail {
 
@@ -57,6 +63,15 @@ class Sources {
   void set_skipping(bool skipping);
   /// After a model has been added to the watchlist.
   void find_owners();
+
+  // Memory. These are in session_memory.cpp.
+  /// It may overlap other calls.
+  [[nodiscard]] bool follows_memory() const { return follows_memory_; }
+  void note_tensors(std::span<const TrainingTensor> tensors);
+  /// Stops following memory if `RunInfo::memory_steps` are over, or a budget cannot pay for them.
+  void limit_memory(std::int64_t steps_done, bool is_rationed);
+  [[nodiscard]] SessionMemory memory_now(bool on_device) const;
+
   /// After every step: a device reports a step's work some time after its end.
   void poll_device();
   void wait_for_device();
@@ -69,8 +84,19 @@ class Sources {
   ProfileData end_cycle() { return recorder_.end_cycle(); }
 
  private:
-  template <class Action>
-  void attempt(const Action& action);
+  void attempt(const auto& action) {
+    if (has_failed()) {
+      return;
+    }
+    const std::int64_t start_ns = Clock::steady_now();
+    try {
+      action();
+    } catch (const std::exception& error) {
+      fail(error);
+    }
+    boundary_cost_ns_ += Clock::steady_now() - start_ns;
+  }
+  void note_blocks(std::vector<NotedBlock> blocks);
   void mark_collecting();
   void close_window();
   void fail(const std::exception& error);
@@ -79,6 +105,9 @@ class Sources {
   DeviceSource device_;
   Recorder recorder_;
   std::unique_ptr<OperatorSource> engine_;
+  std::shared_ptr<Watchlist> models_;
+  std::optional<TensorInventory> inventory_;  ///< While memory is followed.
+  std::atomic<bool> follows_memory_{false};
   std::int64_t boundary_cost_ns_ = 0;
   bool observing_ = false;
   bool collecting_ = true;

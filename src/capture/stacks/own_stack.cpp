@@ -72,20 +72,29 @@ std::uint64_t OwnStack::hash() {
   return python != 0 ? python : hash_native_stack();
 }
 
-std::shared_ptr<const LazyCallSite> OwnStack::site() const {
+std::shared_ptr<const LazyCallSite> site_of_calls(std::span<const Address> return_addresses) {
   RawStack stack;
-  if (!can_use_stacks()) {
-    return std::make_shared<RawCallSite>(std::move(stack));
+  if (can_use_stacks()) {
+    const std::scoped_lock lock(code_mutex());
+    refresh_loaded_code();
+    for (const Address pc : return_addresses) {
+      stack.native.push_back({.module = code_at(pc - 1).module, .address = pc - 1});
+    }
   }
+  return std::make_shared<RawCallSite>(std::move(stack));
+}
+
+std::shared_ptr<const LazyCallSite> OwnStack::site() const {
+  if (depth_ > 0 || !can_use_stacks()) {
+    return site_of_calls(std::span(return_addresses_).first(depth_));
+  }
+  RawStack stack;
   const std::scoped_lock lock(code_mutex());
-  if (const PythonRuntime* python = python_runtime(); python != nullptr && depth_ == 0) {
+  if (const PythonRuntime* python = python_runtime()) {
     const auto copy = std::make_unique_for_overwrite<PythonStackCopy>();
     CheckedMemory memory = CheckedMemory::of_caller();
     copy->take(python->own_state(), memory);
     stack.python = copy->frames();
-  }
-  for (const Address pc : std::span(return_addresses_).first(depth_)) {
-    stack.native.push_back({.module = code_at(pc - 1).module, .address = pc - 1});
   }
   return std::make_shared<RawCallSite>(std::move(stack));
 }

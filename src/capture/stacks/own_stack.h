@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "capture/stacks/unwind_rule.h"
@@ -37,5 +38,8 @@ class OwnStack {
   std::array<Address, 128> return_addresses_{};
   std::array<std::array<KnownRule, 2>, 1024> rules_{};  ///< The later of each pair comes first.
 };
+
+/// For return addresses of this process, the innermost first.
+std::shared_ptr<const LazyCallSite> site_of_calls(std::span<const Address> return_addresses);
 
 }  // namespace stepscope::detail

@@ -14,47 +14,11 @@
 #include "formats/summary/compile_log_json.h"
 #include "formats/summary/run_sums_json.h"
 #include "formats/summary/summary_figures.h"
+#include "formats/summary/summary_memory.h"
 #include "formats/summary/totals_json.h"
 
 namespace stepscope::detail {
 namespace {
-
-std::int64_t bytes_in(const JsonValue& object, const char* key) {
-  return std::clamp(integer_in(member_of(object, key)), -kMostSummaryBytes, kMostSummaryBytes);
-}
-
-MemoryUse memory_from(const JsonValue& json) {
-  const auto if_given = [&](const char* key) {
-    const JsonValue& value = member_of(json, key);
-    return value.is_null() ? std::nullopt : std::optional(count_in(value));
-  };
-  MemoryUse use;
-  use.device = if_given("device");
-  use.peak_bytes = bytes_in(json, "peak_bytes");
-  use.peak_step = if_given("peak_step");
-  for (const JsonValue& row : items_of(member_of(json, "alive_at_peak"))) {
-    HeldMemory held{.op = text_in(member_of(row, "op")),
-                    .layer = text_in(member_of(row, "layer")),
-                    .bytes = bytes_in(row, "bytes"),
-                    .blocks = count_in(member_of(row, "blocks"))};
-    std::ranges::transform(items_of(member_of(row, "input_shapes")),
-                           std::back_inserter(held.input_shapes), shape_from);
-    use.alive_at_peak.push_back(std::move(held));
-  }
-  for (const JsonValue& step : items_of(member_of(json, "steps"))) {
-    use.steps.push_back({.step = count_in(member_of(step, "step")),
-                         .allocated_bytes = bytes_in(step, "allocated_bytes"),
-                         .freed_bytes = bytes_in(step, "freed_bytes"),
-                         .peak_bytes = bytes_in(step, "peak_bytes"),
-                         .live_bytes = bytes_in(step, "live_bytes")});
-    use.steps.back().net_bytes = use.steps.back().allocated_bytes - use.steps.back().freed_bytes;
-  }
-  for (const JsonValue& layer : items_of(member_of(json, "layers"))) {
-    use.layers[text_in(member_of(layer, "name"))] = {.live_bytes = bytes_in(layer, "live_bytes"),
-                                                     .peak_bytes = bytes_in(layer, "peak_bytes")};
-  }
-  return use;
-}
 
 constexpr std::int64_t kLongestNs = std::int64_t{1} << 55U;
 

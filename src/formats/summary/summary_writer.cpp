@@ -13,9 +13,9 @@
 #include "formats/samples_json.h"
 #include "formats/summary/compile_log_json.h"
 #include "formats/summary/run_sums_json.h"
+#include "formats/summary/summary_memory.h"
 #include "formats/summary/totals_json.h"
 #include "tables/lines.h"
-#include "tables/memory_json.h"
 #include "tables/table.h"
 
 namespace stepscope::detail {
@@ -106,15 +106,7 @@ Json heading_json(const ProfileData& data, const std::string& worker) {
   if (!data.compiler.empty()) {
     heading["compiler"] = compile_log_json(data.compiler);
   }
-  heading["memory"] = array_of(data.memory, [](const MemoryUse& use) {
-    Json json = memory_json(use);
-    json["layers"] = array_of(use.layers, [](const auto& layer) {
-      return Json{{"name", layer.first},
-                  {"live_bytes", layer.second.live_bytes},
-                  {"peak_bytes", layer.second.peak_bytes}};
-    });
-    return json;
-  });
+  heading["memory"] = array_of(data.memory, memory_use_json);
   return heading;
 }
 

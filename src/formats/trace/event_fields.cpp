@@ -96,6 +96,8 @@ constexpr FieldIndex<Args> kArguments{
     {"dtype", &Args::dtype},
     {"In msg nelems", &Args::input_elements},
     {"Out msg nelems", &Args::output_elements},
+    {"Note", &Args::note},
+    {"Older", &Args::is_older},
     {"Addr", &Args::address},
     {"Device Type", &Args::device_type},
     {"Total Allocated", &Args::total_allocated},

@@ -19,7 +19,7 @@ struct EventArguments {
   std::string_view correlation, device, stream, bytes, size, occupancy, blocks_per_sm;
   std::string_view awaited_stream, awaited_correlation;
   std::string_view collective, group, group_ranks, dtype, input_elements, output_elements;
-  std::string_view address, device_type, total_allocated, total_reserved;
+  std::string_view address, device_type, total_allocated, total_reserved, note, is_older;
 };
 
 EventFields fields_of(const RawEvent& event);

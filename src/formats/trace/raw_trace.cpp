@@ -51,7 +51,7 @@ void RawTrace::add(const RawEvent& event) {
   }
   ++counts.events;
   const char phase = fields.phase[1];
-  if (fields.name == R"("[memory]")") {
+  if (fields.name == R"("[memory]")" || fields.name == R"("[memory note]")") {
     add_allocation(fields, arguments_of(event));
   } else if (fields.name == R"("[OutOfMemory]")") {
     ++counts.out_of_memory;
@@ -175,6 +175,7 @@ void RawTrace::add_allocation(const EventFields& fields, const EventArguments& a
        .total_allocated = bytes_in(arguments.total_allocated, 0),
        .total_reserved = bytes_in(arguments.total_reserved, 0),
        .device = on_host ? -1 : std::max<std::int64_t>(integer_or(arguments.device, 0), 0)});
+  block_members_.read(arguments, track_of(fields).allocations.back());
 }
 
 }  // namespace stepscope::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/key_pool.h"
+#include "formats/trace/block_members.h"
 #include "formats/trace/event_fields.h"
 #include "model/device.h"
 
@@ -74,6 +75,7 @@ class RawTrace {
   std::int64_t duration_of(const EventFields& fields);
 
   KeyPool* keys_;
+  BlockMemberReader block_members_;
   std::string spelling_;  ///< Of the last pid and tid.
   std::size_t last_track_ = 0;
   std::unordered_map<std::string, std::size_t> tracks_by_spelling_;

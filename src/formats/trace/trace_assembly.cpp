@@ -92,7 +92,8 @@ class SegmentCutter {
       rest = {end, rest.end()};
     }
     for (const AllocationRecord& allocation : thread.allocations) {
-      segments_[slot_at(allocation.time_ns)].allocations.push_back(allocation);
+      Segment& segment = segments_[slot_at(allocation.time_ns)];
+      (allocation.is_note() ? segment.block_notes : segment.allocations).push_back(allocation);
     }
   }
 
@@ -101,6 +102,7 @@ class SegmentCutter {
     for (Segment& segment : segments_) {
       if (!segment.runs.empty() || !segment.allocations.empty()) {
         std::ranges::stable_sort(segment.allocations, {}, &AllocationRecord::time_ns);
+        std::ranges::stable_sort(segment.block_notes, {}, &AllocationRecord::time_ns);
         used.push_back(std::make_shared<const Segment>(std::move(segment)));
       }
     }

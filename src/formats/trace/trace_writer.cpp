@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/json_fields.h"
 #include "formats/samples_json.h"
+#include "formats/trace/block_members.h"
 #include "formats/trace/metadata.h"
 #include "tables/lines.h"
 
@@ -48,6 +49,9 @@ void ChromeTraceWriter::write(OutputFile& file, const Segments& segments,
   for (const auto& segment : segments) {
     for (const AllocationRecord& allocation : segment->allocations) {
       write_allocation(out, allocation);
+    }
+    for (const AllocationRecord& note : segment->block_notes) {
+      write_allocation(out, note);
     }
   }
   for (const Flow& flow : layout.flows) {
@@ -191,13 +195,17 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
 void ChromeTraceWriter::write_allocation(TextBuffer& out,
                                          const AllocationRecord& allocation) const {
   out << ",\n"
-         R"({"ph":"i","s":"t","cat":"cpu_instant_event","name":"[memory]","pid":)"
-      << run_.pid << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
+         R"({"ph":"i","s":"t","cat":"cpu_instant_event","name":")"
+      << (allocation.is_note() ? kBlockNoteEvent : kMemoryName) << R"(","pid":)" << run_.pid
+      << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
   out.microseconds(allocation.time_ns + to_trace_time_ns_)
       << R"(,"args":{"Device Type":)" << (allocation.device < 0 ? "0" : "1") << R"(,"Device Id":)"
       << allocation.device << R"(,"Addr":)" << allocation.address << R"(,"Bytes":)"
       << allocation.bytes << R"(,"Total Allocated":)" << allocation.total_allocated
-      << R"(,"Total Reserved":)" << allocation.total_reserved << "}}";
+      << R"(,"Total Reserved":)" << allocation.total_reserved << block_members(allocation) << "}}";
+  if (allocation.is_note()) {
+    return;
+  }
   // Viewers draw a counter as a curve.
   out << ",\n"
          R"({"ph":"C","name":"memory on )";

@@ -19,6 +19,7 @@ from typing import Any
 import _stepscope_watch
 
 _STEP_VARIABLES = ("STEPSCOPE_RUN_STEP_MARKER", "STEPSCOPE_RUN_REQUEST")
+_ON_DEVICE = 2  # From stepscope_injected_is_out_of_memory.
 
 
 class _Process:
@@ -82,15 +83,16 @@ class _Process:
         self._profiler.stepscope_injected_finish()
 
     def _report(self, exception: BaseException) -> None:
+        from _stepscope_layers import live_tensors_text, traceback_text
+
         error = traceback.format_exception_only(type(exception), exception)
         message = next((line for line in error if not line.startswith(" ")), "").partition("\n")[0]
-        frames = "".join(
-            f"{frame.f_code.co_filename}({line}): {frame.f_code.co_name}\n"
-            for frame, line in traceback.walk_tb(exception.__traceback__)
-        )
-        self._profiler.stepscope_injected_report_exception(
-            message.encode(errors="replace"), frames.encode(errors="replace")
-        )
+        frames = traceback_text(exception).encode(errors="replace")
+        whole = "".join(error).encode(errors="replace")
+        if place := self._profiler.stepscope_injected_is_out_of_memory(whole):
+            tensors = live_tensors_text(on_device=place == _ON_DEVICE).encode()
+            self._profiler.stepscope_injected_report_out_of_memory(whole, frames, tensors)
+        self._profiler.stepscope_injected_report_exception(message.encode(errors="replace"), frames)
 
     @contextlib.contextmanager
     def _working(self, _: object) -> Iterator[None]:
@@ -159,7 +161,7 @@ def start(torch: Any) -> None:
 
         never_compile(sync)
         process = _Process(torch, profiler, sync)
-        Signs(name.decode(), sync, process.start_training).install()
+        Signs(name.decode(), sync, process.start_training, layers.note_optimizer).install()
         _stepscope_watch.watch_compiler(layers.compilation)
         _stepscope_watch.watch_compiler(process.compilation)
         process.start()

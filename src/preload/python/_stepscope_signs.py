@@ -38,9 +38,13 @@ class _ThreadState(threading.local):
 
 class Signs:
     def __init__(
-        self, library_name: str, sync_layers: Callable[[], None], start: Callable[[], None]
+        self,
+        library_name: str,
+        sync_layers: Callable[[], None],
+        start: Callable[[], None],
+        after_update: Callable[[Any], None],
     ) -> None:
-        """`start` is called when an optimizer has been made."""
+        """`start` is called when an optimizer has been made, and `after_update` in recorded steps."""
         # These keep Python's lock, or each sign would give other threads a turn.
         library = ctypes.PyDLL(library_name)
         self._find = library.stepscope_injected_find_sign
@@ -52,6 +56,7 @@ class Signs:
         self._log_loss = library.stepscope_injected_log_loss
         self._sync_layers = sync_layers
         self._start = start
+        self._after_update = after_update
         self._was_recording = True
 
     def install(self) -> None:
@@ -105,6 +110,8 @@ class Signs:
             try:
                 loss = update(*arguments, **keywords)
                 has_failed = False
+                if self._was_recording:
+                    self._after_update(optimizer)
                 return loss
             finally:
                 # It is known by its parameters, so one that replaces it goes on in its place.

@@ -124,11 +124,10 @@ void FlightRecorderHook::on_exception(Context& context) {
   }
   const std::exception_ptr exception = context.exception();
   recorder_.set_failure(exception ? first_line_of(exception) : "an exception");
-  if (std::optional<std::string> error = detail::out_of_memory_error(exception)) {
+  if (std::optional<MemoryFailure> failure = detail::memory_failure_in(exception)) {
     if (watch_.memory_failures.admits(context.run_duration())) {
-      MemoryFailure failure{.error = *std::move(error)};
-      add_details(failure, exception);
-      recorder_.report_out_of_memory(failure, where(context));
+      add_details(*failure, exception);
+      recorder_.report_out_of_memory(*failure, where(context));
     }
   } else if (watch_.exceptions.admits(context.run_duration())) {
     recorder_.report(IncidentKind::exception,

@@ -23,17 +23,22 @@ HeldMemory held_by(const MemoryHolder& holder) {
   return held;
 }
 
-/// Adds up equal rows, and puts the largest first.
-std::vector<HeldMemory> added_up(std::vector<HeldMemory> parts) {
-  const auto identity = [](const HeldMemory& row) {
-    return std::tie(row.op, row.input_shapes, row.layer, row.kind);
+/// Adds up equal rows, and puts the largest first. With `joins_passing`, an operator's activations
+/// and its other passing blocks are one row, of the kind that has more.
+std::vector<HeldMemory> added_up(std::vector<HeldMemory> parts, bool joins_passing) {
+  const auto identity = [joins_passing](const HeldMemory& row) {
+    const bool is_joined = joins_passing && row.kind == MemoryKind::activations;
+    return std::pair(std::tie(row.op, row.input_shapes, row.layer),
+                     is_joined ? MemoryKind::other : row.kind);
   };
-  std::ranges::sort(parts, {}, identity);
+  std::ranges::sort(parts, {},
+                    [&](const HeldMemory& row) { return std::pair(identity(row), row.kind); });
   std::vector<HeldMemory> rows;
   for (HeldMemory& part : parts) {
     if (rows.empty() || identity(rows.back()) != identity(part)) {
       rows.push_back(std::move(part));
     } else {
+      rows.back().kind = part.bytes > rows.back().bytes ? part.kind : rows.back().kind;
       rows.back().bytes += part.bytes;
       rows.back().blocks += part.blocks;
     }
@@ -87,7 +92,7 @@ std::vector<HeldMemory> MemoryHoldings::alive_at(Moment moment) const {
       part.blocks = amount.blocks;
     }
   }
-  std::vector<HeldMemory> rows = added_up(std::move(parts));
+  std::vector<HeldMemory> rows = added_up(std::move(parts), false);
   if (rows.size() > kMostMemoryRows) {
     std::vector<HeldMemory> rest;
     for (; rows.size() + kMemoryKinds.size() > kMostMemoryRows; rows.pop_back()) {
@@ -95,13 +100,13 @@ std::vector<HeldMemory> MemoryHoldings::alive_at(Moment moment) const {
       rest.push_back(
           {.op = "(other operators)", .bytes = row.bytes, .blocks = row.blocks, .kind = row.kind});
     }
-    std::ranges::move(added_up(std::move(rest)), std::back_inserter(rows));
+    std::ranges::move(added_up(std::move(rest), false), std::back_inserter(rows));
   }
   return rows;
 }
 
 void MemoryHoldings::describe(MemoryUse& use) const {
-  use.alive_at_peak = alive_at(Moment::peak);
+  use.alive_at_peak = added_up(alive_at(Moment::peak), true);
   for (const auto& [holder, holding] : holdings_) {
     MemoryByKind bytes;
     bytes[holder.kind] = amount_at(holding, Moment::peak).bytes;

@@ -15,9 +15,8 @@
 namespace stepscope::detail {
 namespace {
 
-constexpr auto kHostRefusals =
-    std::to_array<std::string_view>({"DefaultCPUAllocator: can't allocate memory",
-                                     "DefaultCPUAllocator: not enough memory", "std::bad_alloc"});
+constexpr auto kHostRefusals = std::to_array<std::string_view>(
+    {kAllocatorRefusal, "DefaultCPUAllocator: not enough memory", "std::bad_alloc"});
 constexpr auto kDeviceRefusals =
     std::to_array<std::string_view>({" out of memory. Tried to allocate", " error: out of memory",
                                      " backend out of memory", "OutOfMemoryError"});
@@ -88,7 +87,8 @@ std::string holder_name(const HeldMemory& row) {
          (names_op ? ", " + row.op : "");
 }
 
-std::string alive_sentences(const std::string& subject, const std::vector<HeldMemory>& rows) {
+std::string alive_sentences(const std::string& subject, const std::vector<HeldMemory>& rows,
+                            std::optional<MemoryByKind> exact_kinds = {}) {
   constexpr std::size_t kHoldersNamed = 4;
   constexpr std::size_t kWidest = 100;
   MemoryByKind kinds;
@@ -97,6 +97,7 @@ std::string alive_sentences(const std::string& subject, const std::vector<HeldMe
     kinds[row.kind] += row.bytes;
     by_name[holder_name(row)] += row.bytes;
   }
+  kinds = exact_kinds.value_or(kinds);
   if (kinds.total() <= 0) {
     return ' ' + subject + " nothing.";
   }
@@ -129,7 +130,7 @@ std::string what_was_alive(const OutOfMemory& failure) {
   if (host && host->covered_steps && host->peak_bytes > 0) {
     return unknown + ", because memory was followed only for " +
            spoken_cover(*host->covered_steps) + '.' +
-           alive_sentences("At the peak of that, tensors held", host->alive_at_peak);
+           alive_sentences("At the peak of that, tensors held", host->alive_at_peak, host->at_peak);
   }
   if (!failure.profiled.of_models.empty()) {
     return alive_sentences("The watched models held", failure.profiled.of_models) +

@@ -16,6 +16,8 @@
 
 namespace stepscope::detail {
 
+inline constexpr std::string_view kAllocatorRefusal = "DefaultCPUAllocator: can't allocate memory";
+
 /// `error` is an exception's whole message. One of Python's starts with its type.
 STEPSCOPE_API bool says_out_of_memory(std::string_view error);
 /// For such an error: whether it was a device's memory that ran out.

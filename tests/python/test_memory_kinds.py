@@ -219,19 +219,16 @@ def test_a_summary_without_sound_kinds_has_only_other(damage):
     assert "Host memory peaked" in stepscope.analyze(path).to_text()
 
 
-def test_following_memory_compiles_no_optimizer_again():
+@pytest.mark.parametrize("is_compiled_first", [True, False])
+def test_following_memory_compiles_no_optimizer_again(is_compiled_first):
+    torch.compiler.reset()
     training = Training()
-    graphs = []
-
-    def backend(graph, _inputs):
-        graphs.append(graph)
-        return graph.forward
-
     training.step()
-    training.optimizer.step = torch.compile(training.optimizer.step, backend=backend)
-    training.step()
-    before = len(graphs)
-    profiler = training.profiled()
-    training.step()
-    assert len(graphs) == before > 0
+    update = training.optimizer.step
+    training.optimizer.step = torch.compile(lambda: update(), backend="eager")
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        if is_compiled_first:
+            training.step()
+        profiler = training.profiled()
+        training.step()
     assert lasting_at_peak(profiler) == Training.EXPECTED

@@ -36,9 +36,9 @@ def incident_of(fail, *hooks):
                 outputs = model(torch.ones(1024, 512))
                 if step == 3:
                     fail()
-                leaked.append(torch.ones(1 << 20, 7))
                 outputs.sum().backward()
                 optimizer.step()
+                leaked.append(torch.ones(1 << 20, 7))
     (incident,) = recorder.incidents()
     return incident
 

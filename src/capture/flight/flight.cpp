@@ -12,6 +12,7 @@
 #include "capture/job/rank.h"
 #include "capture/operators/collective_observer.h"
 #include "capture/operators/flight_observer.h"
+#include "capture/operators/refusals.h"
 #include "capture/session/options.h"
 #include "flight/wording.h"
 
@@ -221,6 +222,7 @@ void Flight::begin_step(std::int64_t step) {
     use_new_ring();
   }
   forget_failure();
+  take_refusal();  // The program has caught that error, and gone on.
   mark([&](FlightMarks& marks) { marks.begin_step(step, clock_.now()); });
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "capture/operators/refusals.h"
 #include "capture/session/active_session.h"
 #include "capture/stacks/own_stack.h"
 #include "flight/out_of_memory.h"
@@ -35,37 +36,37 @@ std::optional<Location> line_in_backtrace(std::string_view error) {
 
 }  // namespace
 
-std::optional<std::string> out_of_memory_error(const std::exception_ptr& exception) {
+std::optional<MemoryFailure> memory_failure_in(const std::exception_ptr& exception) {
   if (!exception) {
-    return std::nullopt;
+    const std::optional<HostRefusal> refusal = take_refusal();
+    return refusal ? std::optional(failure_of_allocator(refusal->bytes, *refusal->site))
+                   : std::nullopt;
   }
   try {
     std::rethrow_exception(exception);
   } catch (const c10::OutOfMemoryError& error) {
-    return std::string("OutOfMemoryError: ") + error.what();
+    return MemoryFailure{.error = std::string("OutOfMemoryError: ") + error.what()};
   } catch (const std::bad_alloc&) {
-    return "std::bad_alloc";
+    return MemoryFailure{.error = "std::bad_alloc"};
   } catch (const std::exception& error) {
-    return says_out_of_memory(error.what()) ? std::optional<std::string>(error.what())
+    return says_out_of_memory(error.what()) ? std::optional(MemoryFailure{.error = error.what()})
                                             : std::nullopt;
   } catch (...) {
     return std::nullopt;
   }
 }
 
-std::optional<Location> own_line() {
-  const auto stack = std::make_unique<OwnStack>();
-  stack->hash();
-  return stack->site()->get().location;
+MemoryFailure failure_of_allocator(std::size_t bytes, const LazyCallSite& site) {
+  return {.error = std::string(kAllocatorRefusal) + ": you tried to allocate " +
+                   std::to_string(bytes) + " bytes",
+          .location = site.get().location};
 }
 
-IncidentCause explain_memory_failure(const MemoryFailure& failure, std::string when,
-                                     std::optional<Location> line) {
+IncidentCause explain_memory_failure(const MemoryFailure& failure, std::string when) {
   OutOfMemory known{.error = failure.error,
                     .when = std::move(when),
-                    .location = std::move(line),
+                    .location = failure.location,
                     .python_tensors = failure.tensors};
-  // First, since naming frames takes memory of its own.
   known.process_bytes =
       static_cast<std::int64_t>(SystemProbe(false).sample()["process_memory_bytes"]);
   if (const std::shared_ptr<Session> session = running_session()) {

@@ -10,6 +10,7 @@
 #include "capture/injected/process_run.h"
 #include "capture/models/optimizer_tensors.h"
 #include "capture/operators/allocator_watch.h"
+#include "capture/stacks/own_stack.h"
 #include "flight/out_of_memory.h"
 
 namespace stepscope::injected {
@@ -31,8 +32,10 @@ void tell_of_memory_failure(const auto& action) noexcept try {
 /// Nothing has been unwound yet, so the stack still shows the line that threw.
 [[noreturn]] void save_memory_error_and_terminate() {
   tell_of_memory_failure([](MemoryIncidents& incidents) {
-    if (std::optional<std::string> error = detail::out_of_memory_error(std::current_exception())) {
-      incidents.report_uncaught({.error = *std::move(error)});
+    const std::exception_ptr exception = std::current_exception();
+    if (auto failure = exception ? detail::memory_failure_in(exception) : std::nullopt) {
+      failure->location = detail::own_call_site()->get().location;
+      incidents.report_uncaught(*failure);
     }
   });
   if (next_terminate_handler != nullptr) {

@@ -4,12 +4,10 @@
 #include <string>
 #include <utility>
 
+#include "capture/stacks/own_stack.h"
+#include "flight/out_of_memory.h"
+
 namespace stepscope::injected {
-namespace {
-
-constexpr std::string_view kAllocatorRefusal = "DefaultCPUAllocator: can't allocate memory";
-
-}  // namespace
 
 void MemoryIncidents::note_refusal(std::size_t bytes) {
   const std::int64_t now_ns = detail::Clock::calibrated().now();
@@ -22,8 +20,7 @@ void MemoryIncidents::note_refusal(std::size_t bytes) {
     return;
   }
   detail::IncidentCause cause =
-      explain({.error = std::string(kAllocatorRefusal) + ": you tried to allocate " +
-                        std::to_string(bytes) + " bytes"});
+      explain(detail::failure_of_allocator(bytes, *detail::own_call_site()));
   if (!detail::is_python_process()) {
     flight_->report_out_of_memory(std::move(cause), now_ns, detail::Flight::Wait::yes);
     return;
@@ -34,7 +31,7 @@ void MemoryIncidents::note_refusal(std::size_t bytes) {
 }
 
 void MemoryIncidents::report_uncaught(const MemoryFailure& failure) {
-  if (failure.error.find(kAllocatorRefusal) != std::string::npos) {
+  if (failure.error.find(detail::kAllocatorRefusal) != std::string::npos) {
     const std::scoped_lock lock(mutex_);
     waiting_.reset();
     if (has_saved_refusal_) {
@@ -62,8 +59,7 @@ detail::IncidentCause MemoryIncidents::explain(const MemoryFailure& failure) con
   const std::string when = position.step < 0 ? "before the first step had ended"
                                              : (position.in_step ? "in step " : "before step ") +
                                                    std::to_string(position.step);
-  return detail::explain_memory_failure(
-      failure, when, failure.traceback.empty() ? detail::own_line() : std::nullopt);
+  return detail::explain_memory_failure(failure, when);
 }
 
 }  // namespace stepscope::injected

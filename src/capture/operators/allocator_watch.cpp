@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "capture/operators/observer.h"
+#include "capture/operators/refusals.h"
 
 namespace stepscope::detail {
 namespace {
@@ -29,6 +30,7 @@ class WatchingAllocator final : public c10::Allocator {
       block = inner.load(std::memory_order_acquire)->allocate(bytes);
     } catch (...) {
       AllocatorWatch::report_refusal(bytes);  // Now, since unwinding frees what is alive.
+      keep_refusal(bytes);
       throw;
     }
     const c10::DeleterFnPtr expected = inner_deleter;

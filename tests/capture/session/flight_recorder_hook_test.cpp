@@ -75,10 +75,18 @@ TEST_CASE("running out of memory is saved with what was alive before the stack u
   const bool follows_memory = GENERATE(false, true);
   Flight flight;
   flight.loop.add<ProfilingHook>(ProfilingOptions{.profile_memory = follows_memory});
-  CHECK_THROWS(flight.train(9, [](int step) {
+  const auto work = [](std::int64_t step) {
     const at::Tensor held = at::empty({3 << 20}, at::kByte);
     at::empty({step == 6 ? std::int64_t{1} << 60U : 1}, at::kByte);
-  }));
+  };
+  // The loop sees an exception that a hook throws, but not one that unwinds its body.
+  if (GENERATE(false, true)) {
+    flight.loop.add<LambdaHook>(
+        LambdaCallbacks{.on_step_begin = [&](Context& context) { work(context.step()); }});
+    CHECK_THROWS(flight.train(9, [](int /*step*/) {}));
+  } else {
+    CHECK_THROWS(flight.train(9, work));
+  }
   flight.loop.finish();
 
   REQUIRE(flight.incident_steps() == Numbers{6});
@@ -88,6 +96,18 @@ TEST_CASE("running out of memory is saved with what was alive before the stack u
   CHECK_THAT(incident.reason, ContainsSubstring("asked for 1073741824.00 GB."));
   CHECK_THAT(incident.reason, ContainsSubstring(follows_memory ? "3.00 MB (other, aten::empty)"
                                                                : "profile_memory would show it"));
+}
+
+TEST_CASE("a failed allocation that was caught is not blamed for a later step's exception") {
+  Flight flight;
+  CHECK_THROWS(flight.train(9, [](int step) {
+    if (step == 2) {
+      CHECK_THROWS(at::empty({std::int64_t{1} << 60U}, at::kByte));
+    } else if (step == 3) {
+      run_bad_op();
+    }
+  }));
+  CHECK(flight.hook->incidents().at(0).kind == IncidentKind::exception);
 }
 
 TEST_CASE("an exception is saved with the operator that threw") {

@@ -21,6 +21,7 @@ from ._models import Layer, Recorder, Watchlist
 _lock = threading.RLock()
 _trackers: "set[LayerTracker]" = set()
 _compilations = 0
+_other_hooks: "set[Callable[[bool], None]]" = set()
 
 
 @contextlib.contextmanager
@@ -29,15 +30,27 @@ def hidden_from_compiler() -> Iterator[None]:
     global _compilations
     with _lock:
         _compilations += 1
-        for tracker in list(_trackers):
-            tracker.update_hooks()
+        _update_all_hooks()
     try:
         yield
     finally:
         with _lock:
             _compilations -= 1
-            for tracker in list(_trackers):
-                tracker.update_hooks()
+            _update_all_hooks()
+
+
+def keep_hook(set_hook: Callable[[bool], None], is_wanted: bool) -> None:
+    """For another global hook. `set_hook` is told, now and later, whether it may be in place."""
+    with _lock:
+        (_other_hooks.add if is_wanted else _other_hooks.discard)(set_hook)
+        set_hook(is_wanted and _compilations == 0)
+
+
+def _update_all_hooks() -> None:
+    for tracker in list(_trackers):
+        tracker.update_hooks()
+    for set_hook in list(_other_hooks):
+        set_hook(_compilations == 0)
 
 
 class _Calls(threading.local):

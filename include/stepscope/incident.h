@@ -54,6 +54,7 @@ struct MemoryFailure {
   std::string traceback{};
   /// A line for each group of tensors: their kind, bytes and count, and then a description.
   std::string tensors{};
+  std::optional<Location> location{};  ///< If it is known without a traceback.
 };
 
 /// An incident that was found in a run folder.

@@ -20,7 +20,7 @@ class PythonFlightRecorderHook final : public FlightRecorderHook {
 
  protected:
   void add_details(MemoryFailure& failure, const std::exception_ptr& exception) override {
-    if (Py_IsInitialized() == 0) {
+    if (!exception || Py_IsInitialized() == 0) {
       return;
     }
     const py::gil_scoped_acquire locked;

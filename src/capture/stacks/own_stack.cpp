@@ -72,6 +72,12 @@ std::uint64_t OwnStack::hash() {
   return python != 0 ? python : hash_native_stack();
 }
 
+std::shared_ptr<const LazyCallSite> own_call_site() {
+  const auto stack = std::make_unique<OwnStack>();
+  stack->hash();
+  return stack->site();
+}
+
 std::shared_ptr<const LazyCallSite> site_of_calls(std::span<const Address> return_addresses) {
   RawStack stack;
   if (can_use_stacks()) {

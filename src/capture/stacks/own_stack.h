@@ -39,6 +39,8 @@ class OwnStack {
   std::array<std::array<KnownRule, 2>, 1024> rules_{};  ///< The later of each pair comes first.
 };
 
+/// Where the calling thread is. It is too slow to call for each operator.
+std::shared_ptr<const LazyCallSite> own_call_site();
 /// For return addresses of this process, the innermost first.
 std::shared_ptr<const LazyCallSite> site_of_calls(std::span<const Address> return_addresses);
 

@@ -78,6 +78,13 @@ void install(c10::Allocator* allocator) {
   }
 }
 
+void stop_watching() {
+  WatchingAllocator::reports = false;
+  if (c10::GetCPUAllocator() == &WatchingAllocator::instance()) {
+    install(WatchingAllocator::inner);
+  }
+}
+
 }  // namespace
 
 AllocatorWatch::AllocatorWatch() {
@@ -100,15 +107,12 @@ AllocatorWatch::AllocatorWatch() {
   }
   // A forked child records nothing until it starts a watch of its own.
   [[maybe_unused]] static const int stops_after_fork =
-      pthread_atfork(nullptr, nullptr, [] { Watching::reports = false; });
+      pthread_atfork(nullptr, nullptr, stop_watching);
   Watching::reports = true;
 }
 
 AllocatorWatch::~AllocatorWatch() {
-  WatchingAllocator::reports = false;
-  if (c10::GetCPUAllocator() == &WatchingAllocator::instance()) {
-    install(WatchingAllocator::inner);
-  }
+  stop_watching();
 }
 
 bool AllocatorWatch::follow(c10::DataPtr& block) {

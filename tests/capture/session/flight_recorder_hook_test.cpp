@@ -82,7 +82,7 @@ TEST_CASE("running out of memory is saved with what was alive before the stack u
   // The loop sees an exception that a hook throws, but not one that unwinds its body.
   if (GENERATE(false, true)) {
     flight.loop.add<LambdaHook>(
-        LambdaCallbacks{.on_step_begin = [&](Context& context) { work(context.step()); }});
+        LambdaOptions{.on_step_begin = [&](Context& context) { work(context.step()); }});
     CHECK_THROWS(flight.train(9, [](int /*step*/) {}));
   } else {
     CHECK_THROWS(flight.train(9, work));

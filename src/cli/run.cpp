@@ -256,7 +256,8 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .flag("--every-step", arguments->every_step,
             "Record the operators of every step, and write a trace of each, whatever that costs")
       .flag("--gzip", arguments->gzip, "Compress the traces")
-      .flag("--profile-memory", arguments->profile_memory, "Record host memory")
+      .flag("--profile-memory", arguments->profile_memory,
+            "Follow host memory through every step, and show it in tables")
       .flag("--with-flops", arguments->with_flops, "Show FLOPs and bytes moved in tables")
       .option("--peak-flops RATE", arguments->peak.flops_per_second,
               "What MFU is a share of, as in 1e12. The default is the peak of a known GPU")

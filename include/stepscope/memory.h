@@ -82,14 +82,14 @@ struct MemoryOverStep {
   std::vector<MemoryPoint> points{};  ///< At most 256. The step's peak is one of them.
 };
 
-/// Blocks of one kind that one operator made.
+/// Blocks that one operator made.
 struct HeldMemory {
   std::string op{};
   std::vector<Shape> input_shapes{};
   std::string layer{};
   std::int64_t bytes = 0;
   std::int64_t blocks = 0;
-  MemoryKind kind = MemoryKind::other;
+  MemoryKind kind = MemoryKind::other;  ///< Of most of the bytes.
 };
 
 /// On all threads.

@@ -66,6 +66,7 @@ void MemoryAccount::add(const Batch& batch, std::span<const Key* const> makers,
   }
   if (open_step_ && (!step || step->ends)) {
     open_step_.reset();
+    settle(reserved_, MemoryKind::other, MemoryKind::activations);
     for (MemoryLedger& ledger : std::views::values(ledgers_)) {
       ledger.end_step(step && step->counts, instant_at(batch.time.end_ns));
     }
@@ -160,6 +161,7 @@ void MemoryAccount::allocate(const AllocationRecord& record, std::int64_t addres
       candidates = record.bytes > kLargestScalarBytes ? &optimizer_state_ : nullptr;
     } else if (makes_activations(*maker, phase)) {
       holder.kind = MemoryKind::activations;
+      candidates = open_step_ && maker->name == "aten::empty" ? &reserved_ : nullptr;
     }
   }
   const auto block = ledger_of(record.device).allocate(address, record.bytes, holder);
@@ -177,9 +179,9 @@ void MemoryAccount::end_pass(std::int64_t thread) {
   settle(optimizer_state_, MemoryKind::optimizer_state);
 }
 
-void MemoryAccount::settle(std::vector<Candidate>& candidates, MemoryKind kind) {
+void MemoryAccount::settle(std::vector<Candidate>& candidates, MemoryKind kind, MemoryKind from) {
   for (const Candidate& candidate : candidates) {
-    ledger_of(candidate.device).infer_kind(candidate.block, kind);
+    ledger_of(candidate.device).infer_kind(candidate.block, from, kind);
   }
   candidates.clear();
 }

@@ -51,7 +51,8 @@ class STEPSCOPE_API MemoryAccount {
   void allocate(const AllocationRecord& record, std::int64_t address, const Key* maker,
                 std::string_view phase);
   void end_pass(std::int64_t thread);
-  void settle(std::vector<Candidate>& candidates, MemoryKind kind);
+  void settle(std::vector<Candidate>& candidates, MemoryKind kind,
+              MemoryKind from = MemoryKind::other);
   /// Times must not go back within a batch.
   Instant instant_at(std::int64_t time_ns);
   MemoryLedger& ledger_of(std::int64_t device);
@@ -66,6 +67,9 @@ class STEPSCOPE_API MemoryAccount {
   BackwardPasses passes_;
   std::map<std::int64_t, std::vector<Candidate>> gradients_;  ///< By thread.
   std::vector<Candidate> optimizer_state_;
+  /// What a forward pass took with `empty` is no activation if it outlives the step. That is how
+  /// `DistributedDataParallel` makes its buckets.
+  std::vector<Candidate> reserved_;
 
   // During `add`: the phases that are still to come, and the name of the first.
   std::span<const PhaseSpan> phases_;

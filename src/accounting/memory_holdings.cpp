@@ -8,14 +8,15 @@
 namespace stepscope::detail {
 namespace {
 
+constexpr const char* kUnknownMaker = "(made while not recording)";
+
 std::string layer_of(const MemoryHolder& holder) {
   const Key* key = holder.owner != nullptr ? holder.owner : holder.maker;
   return key != nullptr ? key->layer : std::string();
 }
 
 HeldMemory held_by(const MemoryHolder& holder) {
-  HeldMemory held{
-      .op = "(made while not recording)", .layer = layer_of(holder), .kind = holder.kind};
+  HeldMemory held{.op = kUnknownMaker, .layer = layer_of(holder), .kind = holder.kind};
   if (const Key* maker = holder.maker) {
     held.op = maker->name == kMemoryName ? "(outside any operator)" : maker->name;
     held.input_shapes = maker->input_shapes();
@@ -23,22 +24,22 @@ HeldMemory held_by(const MemoryHolder& holder) {
   return held;
 }
 
-/// Adds up equal rows, and puts the largest first. With `joins_passing`, an operator's activations
-/// and its other passing blocks are one row, of the kind that has more.
-std::vector<HeldMemory> added_up(std::vector<HeldMemory> parts, bool joins_passing) {
-  const auto identity = [joins_passing](const HeldMemory& row) {
-    const bool is_joined = joins_passing && row.kind == MemoryKind::activations;
+/// Adds up equal rows, and puts the largest first. With `joins_kinds`, an operator's blocks are one
+/// row, of the kind that has the most.
+std::vector<HeldMemory> added_up(std::vector<HeldMemory> parts, bool joins_kinds) {
+  const auto identity = [joins_kinds](const HeldMemory& row) {
+    const bool is_joined = joins_kinds && row.op != kUnknownMaker;
     return std::pair(std::tie(row.op, row.input_shapes, row.layer),
                      is_joined ? MemoryKind::other : row.kind);
   };
-  std::ranges::sort(parts, {},
-                    [&](const HeldMemory& row) { return std::pair(identity(row), row.kind); });
+  std::ranges::sort(parts, {}, [&](const HeldMemory& row) {
+    return std::tuple(identity(row), -row.bytes, row.kind);
+  });
   std::vector<HeldMemory> rows;
   for (HeldMemory& part : parts) {
     if (rows.empty() || identity(rows.back()) != identity(part)) {
       rows.push_back(std::move(part));
     } else {
-      rows.back().kind = part.bytes > rows.back().bytes ? part.kind : rows.back().kind;
       rows.back().bytes += part.bytes;
       rows.back().blocks += part.blocks;
     }

@@ -51,12 +51,12 @@ std::optional<MemoryLedger::BlockId> MemoryLedger::note(const AllocationRecord& 
   return BlockId{.address = note.address, .serial = block.serial};
 }
 
-void MemoryLedger::infer_kind(BlockId id, MemoryKind kind) {
+void MemoryLedger::infer_kind(BlockId id, MemoryKind from, MemoryKind to) {
   if (const auto found = blocks_.find(id.address); found != blocks_.end()) {
     if (Block& block = found->second;
-        block.serial == id.serial && !block.is_noted && block.holder.kind == MemoryKind::other) {
+        block.serial == id.serial && !block.is_noted && block.holder.kind == from) {
       MemoryHolder holder = block.holder;
-      holder.kind = kind;
+      holder.kind = to;
       hand_over(block, holder);
     }
   }

@@ -36,8 +36,8 @@ class STEPSCOPE_API MemoryLedger {
   void free(std::int64_t address);
   /// Returns the block that the note is about, if it is alive.
   std::optional<BlockId> note(const AllocationRecord& note);
-  /// Does nothing if the block has been freed, or its kind is known already.
-  void infer_kind(BlockId id, MemoryKind kind);
+  /// Does nothing unless the block is alive, and is of the kind `from` by inference alone.
+  void infer_kind(BlockId id, MemoryKind from, MemoryKind to);
 
   /// For a trace, whose totals include blocks from before it. `lost_track` gives up on the known
   /// blocks, since any of them may have been freed unseen.

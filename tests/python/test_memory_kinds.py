@@ -148,6 +148,19 @@ def test_weights_that_the_allocator_did_not_make_count_until_they_go():
     assert [step["live_bytes"] for step in memory_of(profiler)["steps"]] == [WEIGHTS, WEIGHTS, 0]
 
 
+def test_the_buckets_of_data_parallelism_are_no_activations(tmp_path):
+    store = (tmp_path / "store").as_uri()
+    torch.distributed.init_process_group("gloo", init_method=store, rank=0, world_size=1)
+    try:
+        training = Training()
+        training.model = nn.parallel.DistributedDataParallel(training.model)
+        at_peak = memory_of(training.profiled())["at_peak"]
+    finally:
+        torch.distributed.destroy_process_group()
+    assert tuple(lasting(at_peak).values()) == Training.EXPECTED
+    assert at_peak["activations"] < WEIGHTS < at_peak["other"]
+
+
 def test_a_steps_curve_is_bounded_and_has_its_peak():
     model = nn.Sequential(*(nn.Sequential(nn.Linear(8, 8), nn.Tanh()) for _ in range(200)))
     inputs = torch.ones(1024, 8)

@@ -225,7 +225,7 @@ class Recording:
         """An adapter follows the first steps' memory, unless an option bears on that."""
         bearing = ("profile_memory", "schedule", "overhead_budget", "engine", "activities")
         by_default = self._has_layers_by_default and not self._options.keys() & bearing
-        steps: int = self._options.get("memory_steps", _C.FIRST_MEMORY_STEPS if by_default else 0)
+        steps: int = self._options.get("memory_steps", _C.first_memory_steps() if by_default else 0)
         return steps
 
     def _make_recorder(self, options: dict[str, Any]) -> _C.Profiler:

@@ -148,7 +148,8 @@ def test_weights_that_the_allocator_did_not_make_count_until_they_go():
     assert [step["live_bytes"] for step in memory_of(profiler)["steps"]] == [WEIGHTS, WEIGHTS, 0]
 
 
-def test_the_buckets_of_data_parallelism_are_no_activations(tmp_path):
+def test_the_buckets_of_data_parallelism_are_no_activations(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     store = (tmp_path / "store").as_uri()
     torch.distributed.init_process_group("gloo", init_method=store, rank=0, world_size=1)
     try:

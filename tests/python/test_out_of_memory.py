@@ -30,7 +30,8 @@ def incident_of(fail, *hooks):
     for hook in hooks:
         loop.add(hook).watch(model, "net")
     leaked = []
-    with pytest.raises((RuntimeError, MemoryError)), loop:
+
+    def train():
         for step in range(4):
             with loop.step():
                 outputs = model(torch.ones(1024, 512))
@@ -39,6 +40,9 @@ def incident_of(fail, *hooks):
                 outputs.sum().backward()
                 optimizer.step()
                 leaked.append(torch.ones(1 << 20, 7))
+
+    with pytest.raises((RuntimeError, MemoryError)), loop:
+        train()
     (incident,) = recorder.incidents()
     return incident
 

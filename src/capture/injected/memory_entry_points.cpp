@@ -1,12 +1,17 @@
 #include "capture/injected/memory_entry_points.h"
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <future>
 #include <span>
 #include <string>
+#include <thread>
+#include <utility>
 
 #include "capture/flight/memory_failure.h"
+#include "capture/injected/entry_points.h"
 #include "capture/injected/process_run.h"
 #include "capture/models/optimizer_tensors.h"
 #include "capture/operators/allocator_watch.h"
@@ -29,13 +34,29 @@ void tell_of_memory_failure(const auto& action) noexcept try {
   std::fprintf(stderr, "stepscope: the lack of memory is not saved: %s\n", error.what());
 }
 
-/// Nothing has been unwound yet, so the stack still shows the line that threw.
+/// The process is about to abort, so its summary is saved too.
+void save_last_words(MemoryFailure failure, const detail::LazyCallSite& site) {
+  failure.location = site.get().location;
+  tell_of_memory_failure([&](MemoryIncidents& incidents) { incidents.report_uncaught(failure); });
+  const std::string frames = failure.location ? detail::frame_text(*failure.location) + '\n' : "";
+  stepscope_injected_report_exception(failure.error.substr(0, failure.error.find('\n')).c_str(),
+                                      frames.c_str());
+  stepscope_injected_finish();
+}
+
+/// Nothing has been unwound yet, so the stack still shows the line that threw. This thread may hold
+/// one of our locks, so another does the saving, and is given up on if it gets stuck.
 [[noreturn]] void save_memory_error_and_terminate() {
-  tell_of_memory_failure([](MemoryIncidents& incidents) {
+  tell_of_memory_failure([](MemoryIncidents& /*incidents*/) {
     const std::exception_ptr exception = std::current_exception();
     if (auto failure = exception ? detail::memory_failure_in(exception) : std::nullopt) {
-      failure->location = detail::own_call_site()->get().location;
-      incidents.report_uncaught(*failure);
+      std::packaged_task<void()> save(
+          [failure = *std::move(failure), site = detail::own_call_site()] {
+            save_last_words(failure, *site);
+          });
+      const std::future<void> saved = save.get_future();
+      std::thread(std::move(save)).detach();
+      saved.wait_for(std::chrono::seconds(10));
     }
   });
   if (next_terminate_handler != nullptr) {

@@ -175,7 +175,7 @@ void bind_profiler(py::module_& module) {
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
   module.def("note_process_exit", &detail::note_process_exit);
-  module.attr("FIRST_MEMORY_STEPS") = detail::kFirstMemorySteps;
+  module.def("first_memory_steps", [] { return detail::kFirstMemorySteps; });
   module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")
       .def(py::init([](const Name& name) { return std::make_unique<Scope>(name.text); }))

@@ -44,7 +44,7 @@ class Signs:
         start: Callable[[], None],
         after_update: Callable[[Any], None],
     ) -> None:
-        """`start` is called when an optimizer has been made, and `after_update` in recorded steps."""
+        """`start` is called when an optimizer is made, and `after_update` in recorded steps."""
         # These keep Python's lock, or each sign would give other threads a turn.
         library = ctypes.PyDLL(library_name)
         self._find = library.stepscope_injected_find_sign

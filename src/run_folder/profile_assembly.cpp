@@ -58,6 +58,9 @@ ProfileData assemble_process(ProcessFiles& process) {
     if (summary.data.run.has_memory) {  // Otherwise the traces have none.
       summary.data.memory.clear();
     }
+    for (MemoryUse& use : summary.data.memory) {
+      use.covered_steps = use.covered_steps.value_or(summary.data.steps);
+    }
     summary.data.totals = {};
     summary.data.has_only_phase_totals = false;
   }

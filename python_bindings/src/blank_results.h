@@ -21,7 +21,9 @@ inline Analysis blank_analysis() {
                 rank.launches, rank.copies, rank.sequences, rank.layers, rank.ranges, rank.lines,
                 rank.memory, rank.loss);
   MemoryAnalysis& memory = rank.memory.front();
-  add_blank_row(memory.alive_at_peak, memory.steps);
+  memory.over_step = MemoryOverStep{};
+  add_blank_row(memory.alive_at_peak, memory.steps, memory.by_layer, memory.by_line,
+                memory.over_step->points);
   add_blank_row(rank.steps.front().phases);
   rank.critical_path = CriticalPath{};
   rank.work = WorkAnalysis{};

@@ -115,17 +115,18 @@ void MemoryLedger::count(std::int64_t bytes, Instant now) {
 
 void MemoryLedger::end_step(bool counts, Instant end) {
   if (step_ && counts) {
+    auto& step = *step_;
     note_peak();
-    step_->figures.live_bytes = live_.total();
-    steps_.push_back(step_->figures);
+    step.figures.live_bytes = live_.total();
+    steps_.push_back(step.figures);
     if (steps_.size() > kMemoryStepsKept) {
       steps_.pop_front();
     }
-    if (step_->has_peak) {
-      step_->curve.end_with({.time_ns = end.time_ns - step_->start_ns,
-                             .serial = serial_,
-                             .bytes = live_,
-                             .phase = std::string(end.phase)});
+    if (step.has_peak) {
+      step.curve.end_with({.time_ns = end.time_ns - step.start_ns,
+                           .serial = serial_,
+                           .bytes = live_,
+                           .phase = std::string(end.phase)});
       peak_step_ = std::move(step_);
     }
   }

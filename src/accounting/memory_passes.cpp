@@ -14,6 +14,24 @@ bool follows_backward(const EventRecord& range, Role role) {
          (range.key->kind == RangeKind::op && range.sequence >= 0);
 }
 
+/// Adds the outermost backward nodes to `nodes`, and returns the times that show a pass to be over.
+std::vector<std::int64_t> find_nodes(const ThreadRecords& records, std::vector<Interval>& nodes) {
+  std::vector<std::int64_t> breaks;
+  for (const Ranges ranges : {records.continued, records.begun}) {
+    for (const EventRecord* range : ranges) {
+      if (!nodes.empty() && range->start_ns < nodes.back().end_ns) {
+        continue;
+      }
+      if (const Role role = role_of(*range); role == Role::backward_node) {
+        nodes.push_back(interval_of(*range));
+      } else if (follows_backward(*range, role)) {
+        breaks.push_back(range->start_ns);
+      }
+    }
+  }
+  return breaks;
+}
+
 }  // namespace
 
 void BackwardPasses::add(const Batch& batch) {
@@ -21,20 +39,7 @@ void BackwardPasses::add(const Batch& batch) {
   ends_.clear();
   std::vector<std::int64_t> loop_breaks;  // The loop's thread comes first.
   for (const ThreadRecords& records : batch.threads) {
-    std::vector<Interval>& nodes = nodes_[records.thread->id];
-    std::vector<std::int64_t> breaks;
-    for (const Ranges ranges : {records.continued, records.begun}) {
-      for (const EventRecord* range : ranges) {
-        if (!nodes.empty() && range->start_ns < nodes.back().end_ns) {
-          continue;
-        }
-        if (const Role role = role_of(*range); role == Role::backward_node) {
-          nodes.push_back(interval_of(*range));
-        } else if (follows_backward(*range, role)) {
-          breaks.push_back(range->start_ns);
-        }
-      }
-    }
+    const std::vector<std::int64_t> breaks = find_nodes(records, nodes_[records.thread->id]);
     if (batch.step && batch.step->loop_thread == records.thread.get()) {
       loop_breaks = breaks;
     }

@@ -77,18 +77,19 @@ class STEPSCOPE_API Nesting {
 
   void add(const NestingInput& input, CallSink& sink);
 
-  /// Calls `visit` with a reference to each id that will be used again, always in the same order.
+  /// Calls `visit` with a reference to each id that will be used again, and the range that has it,
+  /// always in the same order.
   void for_each_id(const auto& visit) {
     for (Open& call : std::span(stack_).first(depth_)) {
-      visit(call.id);
+      visit(call.id, call.range);
       for (CallId* id : {&call.extras.twin, &call.extras.lending_step}) {
         if (call.has_extras && *id != kNoCall) {
-          visit(*id);
+          visit(*id, call.range);
         }
       }
     }
     for (Detached& call : detached_) {
-      visit(call.id);
+      visit(call.id, call.range);
     }
   }
 

@@ -70,8 +70,10 @@ class STEPSCOPE_API StepTimer {
     void begin(std::int64_t now_ns) { start_ns_ = open_++ == 0 ? now_ns : start_ns_; }
     /// Gives that time when the last one ends.
     std::optional<Interval> end(std::int64_t now_ns) {
-      const Interval time{.start_ns = start_ns_, .end_ns = now_ns};
-      return open_ > 0 && --open_ == 0 ? std::optional(time) : std::nullopt;
+      const bool is_last = open_ == 1;
+      open_ -= open_ > 0 ? 1 : 0;
+      return is_last ? std::optional(Interval{.start_ns = start_ns_, .end_ns = now_ns})
+                     : std::nullopt;
     }
 
    private:

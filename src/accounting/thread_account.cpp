@@ -16,7 +16,17 @@ void ThreadAccount::add(const ThreadRecords& records, const NestingInput& input,
   resume(records.continued);
   RowTable& rows = *output.rows;
   auto open_row = open_rows_.begin();
-  nesting_.for_each_id([&](CallId& id) { id = rows.find((open_row++)->id, *thread_); });
+  nesting_.for_each_id([&](CallId& id, const EventRecord& range) {
+    RowId row = (open_row++)->id;
+    // A cut may come in the middle of a call, before it is known to be in no step.
+    if (!outside_.empty() && row.outside == Outside::no && row.key->kind == RangeKind::op) {
+      const Outside part = outside_named(outside_.front()->key->name);
+      row.outside = part == Outside::setup || range.start_ns >= outside_.front()->start_ns
+                        ? part
+                        : Outside::no;
+    }
+    id = rows.find(row, *thread_);
+  });
 
   std::uint64_t no_counter = 0;
   late_counter_ = &no_counter;
@@ -24,8 +34,9 @@ void ThreadAccount::add(const ThreadRecords& records, const NestingInput& input,
   ++*std::exchange(late_counter_, nullptr);
 
   open_rows_.clear();
-  nesting_.for_each_id(
-      [&](CallId id) { open_rows_.push_back({.id = rows[id].id, .key = rows[id].key}); });
+  nesting_.for_each_id([&](CallId id, const EventRecord& /*range*/) {
+    open_rows_.push_back({.id = rows[id].id, .key = rows[id].key});
+  });
 }
 
 void ThreadAccount::resume(Ranges continued) {

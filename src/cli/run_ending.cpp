@@ -33,17 +33,24 @@ struct Room {
   std::size_t lines;
   std::size_t operators;
   std::size_t warnings;
-  bool is_brief = false;  ///< It leaves out the layers, and the FLOPs.
+  bool is_brief = false;  ///< No layers, and one line for throughput and memory.
 };
 
-constexpr std::array<Room, 8> kRooms{{{4, 5, 10, 4},
+constexpr std::array<Room, 9> kRooms{{{4, 5, 10, 4},
                                       {4, 3, 8, 4},
                                       {3, 3, 5, 3},
                                       {2, 3, 5, 2},
                                       {2, 1, 3, 1},
                                       {1, 1, 3, 1},
                                       {1, 1, 1, 1},
-                                      {1, 1, 1, 1, true}}};
+                                      {1, 1, 1, 1, true},
+                                      {1, 1, 0, 1, true}}};
+
+std::string brief_peak(const RankAnalysis& rank) {
+  return rank.memory.empty() || !rank.throughput
+             ? ""
+             : ". Peak memory " + detail::format_bytes(rank.memory.back().peak_bytes);
+}
 
 class EndingText {
  public:
@@ -63,7 +70,7 @@ class EndingText {
     }
     add_steps(room.is_brief);
     for (const MemoryAnalysis& memory : rank().memory) {
-      add(detail::peak_memory_line(memory));
+      add(room.is_brief ? "" : detail::peak_memory_line(memory));
     }
     add_findings(room.findings);
     add_incidents();
@@ -112,7 +119,8 @@ class EndingText {
         (analysis_.ranks.size() > 1 ? " The times are rank " + std::to_string(own.rank) + "'s."
                                     : ""));
     add(detail::step_time_line(own, has_requests_ ? "Latency" : "Step time"));
-    add(is_brief ? detail::rates_line(own) : detail::throughput_line(own));
+    add(is_brief ? detail::brief_throughput_line(own) + brief_peak(own)
+                 : detail::throughput_line(own));
     std::vector<std::string> parts;
     for (const SlowStep& step : own.slowest_steps | std::views::take(has_requests_ ? 3 : 0)) {
       parts.push_back(spoken_us(step.time_us) + " (step " + std::to_string(step.step) + ")");
@@ -224,10 +232,12 @@ class EndingText {
     std::erase_if(rows, [](const KeyAverage& row) { return row.is_user_annotation; });
     std::ranges::stable_sort(rows, std::greater{}, &KeyAverage::self_cpu_time_total);
     const auto steps = static_cast<double>(std::max<std::int64_t>(footer_.recorded_steps, 1));
-    text_ += footer_.recorded_steps > 0
-                 ? std::string("\nTop operators, by self time in a ") +
-                       (footer_.recorded_steps < footer_.steps ? "recorded step\n" : "step\n")
-                 : "\nTop operators, by self time\n";
+    if (most > 0) {
+      text_ += footer_.recorded_steps > 0
+                   ? std::string("\nTop operators, by self time in a ") +
+                         (footer_.recorded_steps < footer_.steps ? "recorded step\n" : "step\n")
+                   : "\nTop operators, by self time\n";
+    }
     for (const KeyAverage& row : rows | std::views::take(most)) {
       add_row(row.self_cpu_time_total / steps,
               spoken_share(row.self_cpu_time_total, averages_.self_cpu_time_total()),

@@ -114,11 +114,11 @@ std::string alive_sentences(const std::string& subject, const std::vector<HeldMe
 /// From the best evidence that there is, with what that lacks.
 std::string what_was_alive(const OutOfMemory& failure) {
   const std::optional<MemoryUse>& host = failure.profiled.host;
-  const bool has_refusal =
-      host && host->at_refusal && host->at_refusal->asked_bytes == bytes_asked(failure.error);
-  if (has_refusal && (host->at_refusal->was_recording || failure.python_tensors.empty())) {
-    return alive_sentences("Tensors held", host->at_refusal->alive) +
-           (host->at_refusal->was_recording
+  if (const auto refusal = host ? host->at_refusal : std::nullopt;
+      refusal && refusal->asked_bytes == bytes_asked(failure.error) &&
+      (refusal->was_recording || failure.python_tensors.empty())) {
+    return alive_sentences("Tensors held", refusal->alive) +
+           (refusal->was_recording
                 ? ""
                 : " This step was not recorded, so what it allocated counts as other.");
   }

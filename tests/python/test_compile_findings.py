@@ -79,6 +79,10 @@ def slow_backend(graph, inputs):
 
 def test_a_string_argument_is_a_one_off_cost_with_its_guard_and_line(engine):
     function = compiled(tagged, backend=slow_backend)
+    with stepscope.Profiler():  # More names than samples have labels for.
+        for number in range(2100):
+            with stepscope.Scope(f"range {number}"):
+                pass
 
     def work(step):
         function(ONES, f"tag{step // 8}")

@@ -20,6 +20,27 @@ std::string spoken_flops(double flops_per_second) {
   return format_large(flops_per_second) + (flops_per_second < 1000 ? " " : "") + "FLOP/s";
 }
 
+/// With this much uncounted, the true figure may be many times as high.
+std::string bound_of(const Throughput& throughput) {
+  return throughput.uncounted_share > 1.0 / 3 ? "at least " : "";
+}
+
+std::string spoken_mfu(const Throughput& throughput) {
+  return bound_of(throughput) + format_fixed(100 * throughput.mfu.value_or(0), 1) + '%';
+}
+
+std::string rates_line(const RankAnalysis& rank) {
+  if (!rank.throughput) {
+    return "";
+  }
+  std::vector<std::string> rates;
+  for (const auto& [name, rate] : rank.throughput->per_second) {
+    rates.insert(name == kStepsName ? rates.begin() : rates.end(),
+                 spoken_rate(rate) + ' ' + spoken_text(name) + "/s");
+  }
+  return "Throughput: " + listed(rates);
+}
+
 }  // namespace
 
 std::string step_time_line(const RankAnalysis& rank, const std::string& title) {
@@ -65,27 +86,18 @@ std::string other_times_line(const RankAnalysis& rank) {
   return line;
 }
 
-std::string rates_line(const RankAnalysis& rank) {
-  if (!rank.throughput) {
-    return "";
-  }
-  std::vector<std::string> rates;
-  for (const auto& [name, rate] : rank.throughput->per_second) {
-    rates.insert(name == kStepsName ? rates.begin() : rates.end(),
-                 spoken_rate(rate) + ' ' + spoken_text(name) + "/s");
-  }
-  return "Throughput: " + listed(rates);
+std::string brief_throughput_line(const RankAnalysis& rank) {
+  const Throughput throughput = rank.throughput.value_or(Throughput());
+  return rates_line(rank) + (throughput.mfu ? ", MFU " + spoken_mfu(throughput) : "");
 }
 
 std::string throughput_line(const RankAnalysis& rank) {
   std::string line = rates_line(rank);
   const Throughput throughput = rank.throughput.value_or(Throughput());
   if (throughput.flops_per_second) {
-    // With this much uncounted, the true figure may be many times as high.
-    const std::string bound = throughput.uncounted_share > 1.0 / 3 ? "at least " : "";
-    line += ", " + bound + spoken_flops(*throughput.flops_per_second);
+    line += ", " + bound_of(throughput) + spoken_flops(*throughput.flops_per_second);
     if (throughput.mfu) {
-      line += ". MFU is " + bound + format_fixed(100 * *throughput.mfu, 1) + "% of " +
+      line += ". MFU is " + spoken_mfu(throughput) + " of " +
               spoken_flops(throughput.peak_flops_per_second.value_or(0)) + " (" +
               printable(throughput.peak_source) + ")";
     }

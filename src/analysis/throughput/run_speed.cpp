@@ -90,19 +90,20 @@ void add_hangs(std::vector<RankAnalysis>& ranks, const std::vector<Profile>& pro
                const WorkerStatuses& workers) {
   for (const WorkerStatus& worker : workers) {
     const auto rank = std::ranges::lower_bound(ranks, worker.run.rank, {}, &RankAnalysis::rank);
-    if (!worker.stall || rank == ranks.end() || rank->rank != worker.run.rank || !rank->wall_time) {
+    if (rank == ranks.end() || rank->rank != worker.run.rank) {
       continue;
     }
-    const ProfileData& data = profiles[static_cast<std::size_t>(rank - ranks.begin())].data();
-    const std::int64_t saved_ns =
-        data.as_of_ns + data.run.unix_offset_ns - data.run.clock_offset_ns;
-    WallTime& wall = *rank->wall_time;
-    const double later_us = std::max(to_microseconds(worker.as_of_ns - saved_ns), 0.0);
-    const double hang_us = std::clamp(to_microseconds(worker.as_of_ns - worker.stall->since_ns),
-                                      0.0, wall.other_us + later_us);
-    wall.total_us += later_us;
-    wall.stalls_us += hang_us;
-    wall.other_us += later_us - hang_us;
+    if (std::optional<WallTime>& wall = rank->wall_time; wall && worker.stall) {
+      const ProfileData& data = profiles[static_cast<std::size_t>(rank - ranks.begin())].data();
+      const std::int64_t saved_ns =
+          data.as_of_ns + data.run.unix_offset_ns - data.run.clock_offset_ns;
+      const double later_us = std::max(to_microseconds(worker.as_of_ns - saved_ns), 0.0);
+      const double hang_us = std::clamp(to_microseconds(worker.as_of_ns - worker.stall->since_ns),
+                                        0.0, wall->other_us + later_us);
+      wall->total_us += later_us;
+      wall->stalls_us += hang_us;
+      wall->other_us += later_us - hang_us;
+    }
   }
 }
 

@@ -117,9 +117,10 @@ AllocatorWatch::~AllocatorWatch() {
 
 bool AllocatorWatch::follow(c10::DataPtr& block) {
   using Watching = WatchingAllocator;
+  const c10::DeleterFnPtr expected = Watching::inner_deleter;
   return Watching::reports && block.get() == block.get_context() &&
          (block.get_deleter() == Watching::release ||
-          block.compare_exchange_deleter(Watching::inner_deleter, Watching::release));
+          block.compare_exchange_deleter(expected, Watching::release));
 }
 
 bool AllocatorWatch::is_allocators(const c10::DataPtr& block) {

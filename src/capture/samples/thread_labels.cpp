@@ -10,6 +10,8 @@
 #include <memory>
 #include <string>
 
+#include "model/roles.h"
+
 #include "model/samples.h"
 
 namespace stepscope::detail {
@@ -41,6 +43,12 @@ std::atomic<OpenRanges>& ranges_of(pid_t thread) {
   return thread_slots[static_cast<std::size_t>(thread) % thread_slots.size()].ranges;
 }
 
+/// The rules for samples go by these, so no number of the program's own names may crowd them out.
+bool is_own_name(std::string_view name) {
+  return name == kCompilationName || name == kValidationName || name == kCheckpointPhase ||
+         phase_named(name) != Phase::none;
+}
+
 [[gnu::constructor]] void forget_thread_id_after_fork() {
   pthread_atfork(nullptr, nullptr, [] { cached_thread_id = 0; });
 }
@@ -54,7 +62,7 @@ Label label_for(std::string_view name) {
        slot = (slot + 1) % kLabelSlots) {
     const std::string* known = label_names[slot].load(std::memory_order_acquire);
     if (known == nullptr) {
-      if (label_count >= kMostLabels) {
+      if (label_count >= kMostLabels && !is_own_name(name)) {
         return kOtherLabel;
       }
       auto made = std::make_unique<std::string>(name);

@@ -20,7 +20,9 @@ endif()
 function(stepscope_add_test name)
   add_dependencies(ctest_programs ${name})
   add_test(NAME ${name} COMMAND ${name} ${ARGN})
-  set(environment KINETO_LOG_LEVEL=6 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1
+  # One test asks for more memory than there is, and needs LibTorch's own error.
+  set(environment KINETO_LOG_LEVEL=6 ASAN_OPTIONS=allocator_may_return_null=1
+      TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1:allocator_may_return_null=1
       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/support/known_leaks.txt)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
 endfunction()

@@ -79,8 +79,10 @@ void ProfilingHook::on_step_end(Context& context) {
     }
     driver_.add_system_sample(context.step(), std::move(figures));
   }
-  driver_.add_figures(
-      {.counts = context.counts(), .data_wait = data_wait_, .loss = loss_in(context)});
+  if (const std::optional<double> loss = loss_in(context);
+      loss || data_wait_ || !context.counts().empty()) {
+    driver_.add_figures({.counts = context.counts(), .data_wait = data_wait_, .loss = loss});
+  }
   if (data_wait_) {
     data_wait_ = Duration::zero();
   }

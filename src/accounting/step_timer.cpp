@@ -1,6 +1,5 @@
 #include "accounting/step_timer.h"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -27,19 +26,6 @@ void StepTimer::add_figures(std::int64_t step, const StepFigures& figures) {
   if (figures.loss) {
     log_.loss.add({.first_step = step, .mean = *figures.loss});
   }
-}
-
-StepTime StepTimer::end_step(std::int64_t step, std::int64_t now_ns) {
-  const Interval time{.start_ns = std::exchange(start_ns_, {}).value_or(now_ns), .end_ns = now_ns};
-  if (log_.statistics.count == 0) {
-    log_.other.setup_ns = std::max<std::int64_t>(time.start_ns - origin_ns_, 0);
-  }
-  time_.whole_ns = time.length();
-  log_.add(step, time_.less_validation_ns());
-  wall_.add_step(time);
-  add_figures(step, {.counts = open_counts_});
-  open_counts_.clear();
-  return std::exchange(time_, {});
 }
 
 void StepTimer::add_calls(const TimedCalls& calls, bool is_recorded) {

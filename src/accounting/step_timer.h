@@ -3,9 +3,11 @@
 #include <stepscope/export.h>
 #include <stepscope/step_figures.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "accounting/step_time.h"
@@ -29,7 +31,21 @@ class STEPSCOPE_API StepTimer {
   void count(std::string_view name, double amount);
   /// For a step that is about to end, or has just ended.
   void add_figures(std::int64_t step, const StepFigures& figures);
-  StepTime end_step(std::int64_t step, std::int64_t now_ns);
+  StepTime end_step(std::int64_t step, std::int64_t now_ns) {
+    const Interval time{.start_ns = std::exchange(start_ns_, {}).value_or(now_ns),
+                        .end_ns = now_ns};
+    if (log_.statistics.count == 0) {
+      log_.other.setup_ns = std::max<std::int64_t>(time.start_ns - origin_ns_, 0);
+    }
+    time_.whole_ns = time.length();
+    log_.add(step, time_.less_validation_ns());
+    wall_.add_step(time);
+    if (!open_counts_.empty()) {
+      add_figures(step, {.counts = open_counts_});
+      open_counts_.clear();
+    }
+    return std::exchange(time_, {});
+  }
 
   void begin_validation(std::int64_t now_ns) { pass_start_ns_ = now_ns; }
   /// `step` is the one that the pass is in or, between steps, the one before it.

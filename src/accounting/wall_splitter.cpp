@@ -28,7 +28,11 @@ void WallSplitter::add_aside(Part part, Interval time) {
   }
 }
 
-void WallSplitter::add_step(Interval time) {
+void WallSplitter::judge_step(Interval time) {
+  const std::size_t steps = std::exchange(short_steps_, 0);
+  for (std::size_t step = steps - std::min(steps, short_ns_.size()); step < steps; ++step) {
+    norm_.add(std::chrono::nanoseconds(short_ns_[step % short_ns_.size()]));
+  }
   std::int64_t before_ns = 0;
   std::int64_t own_ns = time.length();
   std::int64_t compiling_ns = 0;

@@ -24,6 +24,7 @@ Session::Session(const ProfilingOptions& options, const std::shared_ptr<Watchlis
       reads_each_cycle_(options.on_trace_ready || !options.acc_events),
       has_nvtx_(options.nvtx),
       fork_generation_(fork_generation()),
+      memory_steps_(options.memory_steps),
       step_num_(first_step),
       publisher_(options, *this),
       plan_(options.schedule, options.overhead_budget.has_value(),
@@ -395,7 +396,9 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
                     .time_ns = finds_steps_ ? std::optional(end_ns) : std::nullopt},
                    cycle_ends || request_turns);
   }
-  sources_.limit_memory(plan_.steps_done(), false);
+  if (plan_.steps_done() <= memory_steps_) {
+    sources_.limit_memory(plan_.steps_done(), false);
+  }
   (cycle_ends && reads_each_cycle_) || request_turns ? sources_.wait_for_device()
                                                      : sources_.poll_device();
   if (cycle_ends) {

@@ -183,6 +183,7 @@ class Session final : Publisher::Subject {
   const bool reads_each_cycle_;  ///< So its device work must be in it when it ends.
   const bool has_nvtx_;
   const std::uint32_t fork_generation_;
+  const std::int64_t memory_steps_;
   // Written under the lock, and read without it.
   std::atomic<bool> running_{true};
   std::atomic<bool> is_interrupted_{false};

@@ -50,7 +50,8 @@ void add_entry(LayerRow& row, const PartFigures& part, const StatisticsEntry& en
                const RunInfo& run) {
   row.*part.host_us += to_microseconds(entry.statistics.self_ns);
   row.*part.device_us += to_microseconds(entry.device_ns.self);
-  if (entry.key->work && run.has_flops) {
+  // FLOPs that were counted only for MFU add no columns.
+  if (entry.key->work && (run.has_flops || !run.counts_flops)) {
     add_to(row.*part.flops, work_of_calls(entry).flops);
   }
   if (run.has_memory) {

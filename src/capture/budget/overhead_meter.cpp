@@ -77,17 +77,21 @@ bool OverheadMeter::picks_next(OverheadBudget::Step step, std::int64_t next_step
   return budget_->picks(next_step);
 }
 
-/// What the budget earns in 50 s: enough for an ordinary set-up and the first step, or for a table
-/// of a short run.
+/// What the budget earns in 100 s: enough for an ordinary set-up and the first step, with their
+/// memory and FLOPs, or for a table of a short run.
 double OverheadMeter::credit_ns() const {
-  return 50e9 * sources_->run().overhead_budget;
+  return 100e9 * sources_->run().overhead_budget;
 }
 
 bool OverheadMeter::affords(std::int64_t elapsed_ns) const {
   const double share = sources_->run().overhead_budget;
-  return !budget_ || sources_->observed_ranges() == 0 ||
-         static_cast<double>(total_ns() - start_ns_) <
-             std::max(0.9 * share * static_cast<double>(elapsed_ns), credit_ns());
+  if (!budget_ || sources_->observed_ranges() == 0) {
+    return true;
+  }
+  // Reading a program's symbols can cost all the credit, and stopping would save none of that.
+  const auto recording_ns = static_cast<double>(observing_ns() + costs().recording_ns);
+  return recording_ns < credit_ns() || static_cast<double>(total_ns() - start_ns_) <
+                                           0.9 * share * static_cast<double>(elapsed_ns);
 }
 
 void OverheadMeter::set_validating(bool is_validating, std::int64_t now_ns) {

@@ -160,7 +160,7 @@ def test_a_rank_that_only_waits_for_another_group_is_not_blamed(jobs):
     assert found.ranks == [3]
     assert "(ranks 2-3)" in found.message
     recovered = stepscope("recover", folder).stdout
-    # Three ranks wait there. Like stacks are joined, but the walk of a waiting one may miss a frame.
+    # Three ranks wait there. Equal stacks are joined, but a walk may miss a frame.
     assert 1 <= recovered.count(f"> {JOB}:{LINES['barrier']}") < 3
 
 

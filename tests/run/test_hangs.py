@@ -160,8 +160,8 @@ def test_a_rank_that_only_waits_for_another_group_is_not_blamed(jobs):
     assert found.ranks == [3]
     assert "(ranks 2-3)" in found.message
     recovered = stepscope("recover", folder).stdout
-    # Three ranks wait there. Equal stacks are joined, but a walk may miss a frame.
-    assert 1 <= recovered.count(f"> {JOB}:{LINES['barrier']}") < 3
+    assert "Ranks 0-1, 3, the training thread" in recovered
+    assert recovered.count(f"> {JOB}:{LINES['barrier']}") == 1
 
 
 def test_a_stopped_rank(jobs):

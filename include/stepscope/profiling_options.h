@@ -27,7 +27,7 @@ struct RunCommand;
 enum class TracePer : std::uint8_t { step, cycle, none, epoch };
 
 enum class Engine : std::uint8_t {
-  automatic,  ///< `native`, unless a device is recorded.
+  automatic,  ///< `native`, unless `activities` names a device, or only `kineto` can record it.
   native,     ///< Our own observer and CUPTI collector: all threads, and results at any time.
   kineto,     ///< LibTorch's profiler: one thread's work, reported a cycle at a time.
 };
@@ -37,7 +37,7 @@ struct ProfilingOptions {
   /// step is recorded, as one cycle.
   std::function<ProfilerAction(std::int64_t)> schedule{};
   bool record_shapes = true;
-  bool profile_memory = false;  ///< The host's, and that of a device in `activities`.
+  bool profile_memory = false;  ///< The host's, and that of a device that is recorded.
   bool with_flops = false;      ///< And bytes moved. It turns `record_shapes` on.
   bool with_stack = false;      ///< The line and stack that call each operator.
   /// Made if missing. Empty: nothing is written.
@@ -58,8 +58,9 @@ struct ProfilingOptions {
   /// For this run's traces; the oldest are deleted to stay under it.
   std::uint64_t max_disk_bytes = std::uint64_t{16} << 30U;
   Engine engine = Engine::automatic;
-  /// At most one kind of device. If it cannot be recorded, a message says why, and the host is.
-  std::set<ProfilerActivity> activities{ProfilerActivity::cpu};
+  /// Empty: the host, and a device if the process uses one. Otherwise at most one kind of device.
+  /// If a device cannot be recorded, a message says why, and the host is recorded alone.
+  std::set<ProfilerActivity> activities{};
   std::optional<int> rank{};  ///< Unset: from torchrun's, MPI's or Slurm's variables, or else 0.
   /// Starts each file's name. Empty: "<host>_<pid>".
   std::string worker_name{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -46,6 +47,10 @@ void set_engine(ProfilingOptions& options, const py::object& value) {
 
 void set_activities(ProfilingOptions& options, const py::object& value) {
   options.activities = to_activities(value);
+  if (options.activities.empty()) {
+    throw std::invalid_argument(
+        "stepscope: activities is empty; name the CPU, or use None for what the process uses");
+  }
 }
 
 /// Python gives only the address, so that no Python object is used from our thread.

@@ -26,8 +26,9 @@ void refuse(bool condition, const std::string& message) {
 }
 
 void check_activities(const std::set<ProfilerActivity>& activities, bool is_native) {
-  refuse(activities.empty(),
-         "activities is empty, so nothing would be recorded; add ProfilerActivity::cpu");
+  if (activities.empty()) {
+    return;
+  }
   const ProfilerActivity last = *activities.rbegin();
   refuse(last > ProfilerActivity::privateuse1, "activities has " +
                                                    std::to_string(static_cast<int>(last)) +
@@ -146,6 +147,8 @@ void check_options(const ProfilingOptions& options) {
 void check_options(const FlightRecorderOptions& options) {
   refuse(options.output_dir.empty(), "output_dir is empty; a flight recorder needs a folder");
   check_worker(options.worker_name, options.rank);
+  refuse(options.activities.empty(),
+         "activities is empty, so nothing would be recorded; add ProfilerActivity::cpu");
   check_activities(options.activities, true);
   check_ranks(options);
   check_sample_rate(options.sample_rate, "sample_rate");

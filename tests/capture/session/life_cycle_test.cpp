@@ -227,7 +227,6 @@ TEST_CASE("A bad option names the value and the remedy") {
   refused({.sample_rate = 5000}, "sample_rate is 5000", "up to 1000");
   refused({.max_keys = 0}, "max_keys is 0", "use 1 or more");
   refused({.max_disk_bytes = 0}, "max_disk_bytes is 0", "TracePer::none");
-  refused({.activities = {}}, "activities is empty", "add ProfilerActivity::cpu");
   refused({.activities = {ProfilerActivity::cuda, ProfilerActivity::xpu}}, "two kinds", "keep");
   refused({.engine = Engine::native, .activities = {ProfilerActivity::xpu}}, "XPU", "kineto");
   refused({.rank = 2, .world_size = 2}, "rank 2", "below world_size");

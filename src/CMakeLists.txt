@@ -113,7 +113,8 @@ target_compile_options(stepscope PRIVATE $<IF:$<BOOL:${STEPSCOPE_DEBUG_LIBTORCH}
 target_compile_options(stepscope PRIVATE -fno-plt)  # One jump less in each call to LibTorch.
 if(TARGET stepscope_cuda_headers)
   stepscope_add_unit(stepscope cupti capture/cupti/cupti_collector.cpp
-                     capture/cupti/cupti_session.cpp capture/cupti/nvtx.cpp)
+                     capture/cupti/cupti_clock.cpp capture/cupti/cupti_session.cpp
+                     capture/cupti/nvtx.cpp)
   target_link_libraries(stepscope PRIVATE $<BUILD_INTERFACE:stepscope_cupti_parts>)
   if(EXISTS "${STEPSCOPE_TORCH_LIBRARY_DIR}/libc10_cuda.so")
     target_compile_definitions(stepscope PRIVATE STEPSCOPE_CUDA_ALLOCATOR)

@@ -17,9 +17,8 @@ bool covers(const std::vector<Window>& windows, std::int64_t time_ns) {
 }
 
 bool launches_work(const RuntimeCall& call) {
-  return std::ranges::any_of(
-      std::initializer_list<const char*>{"Launch", "Memcpy", "Memset"},
-      [&](const char* word) { return call.name.find(word) != std::string::npos; });
+  return is_launch(call) || call.name.find("Memcpy") != std::string::npos ||
+         call.name.find("Memset") != std::string::npos;
 }
 
 }  // namespace
@@ -49,16 +48,21 @@ void DeviceJoin::then(std::function<void()> action) {
   waiting_.empty() ? action() : waiting_.back().actions.push_back(std::move(action));
 }
 
+std::int64_t DeviceJoin::dropped_records() const {
+  // Work that was dropped or late also leaves its launch without any.
+  return untimed_work_ + std::max(dropped_or_late_, check_.launches_without_work());
+}
+
 void DeviceJoin::file(const DeviceRecords& records) {
-  dropped_records_ += records.dropped;
+  dropped_or_late_ += records.dropped;
   if (calls_by_start_.size() + work_by_correlation_.size() + allocations_by_time_.size() >
       kMostUnclaimedRecords) {
-    dropped_records_ += static_cast<std::int64_t>(records.size());
+    dropped_or_late_ += static_cast<std::int64_t>(records.size());
     return;
   }
   for (const RuntimeCall& call : records.calls) {
     if (covers(released_windows_, call.start_ns)) {
-      ++dropped_records_;
+      ++dropped_or_late_;
       first_released_id_ = std::min(first_released_id_, call.correlation);
       last_released_id_ = std::max(last_released_id_, call.correlation);
     }
@@ -77,7 +81,7 @@ void DeviceJoin::file(const DeviceRecords& records) {
 
 void DeviceJoin::file_work(std::int64_t correlation, const std::optional<LaunchedWork>& work) {
   const bool is_late = correlation >= first_released_id_ && correlation <= last_released_id_;
-  dropped_records_ += is_late ? 1 : 0;
+  dropped_or_late_ += is_late ? 1 : 0;
   work_by_correlation_.emplace_hint(work_by_correlation_.end(), correlation, work);
 }
 
@@ -105,6 +109,10 @@ void DeviceJoin::release_first() {
   }
   DeviceRecords own;
   take_calls_and_work(step, own);
+  if (complete_until_ns_ > step.end_ns()) {  // Otherwise its work may yet come, and is counted then.
+    check_.add(own);
+  }
+  untimed_work_ += std::ssize(own.untimed_work);
   const auto later = allocations_by_time_.upper_bound(step.end_ns());
   for (const auto& [time_ns, allocation] :
        std::ranges::subrange(allocations_by_time_.begin(), later)) {
@@ -144,7 +152,7 @@ void DeviceJoin::take_calls_and_work(const Waiting& step, DeviceRecords& own) {
     if (const std::optional<LaunchedWork>& work = entry->second) {
       own.work.push_back(*work);
     } else {
-      ++dropped_records_;
+      own.untimed_work.push_back(entry->first);
     }
   }
   work_by_correlation_.erase(work_by_correlation_.begin(), end);

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "accounting/device_check.h"
 #include "model/device_records.h"
 
 namespace stepscope::detail {
@@ -36,8 +37,10 @@ class STEPSCOPE_API DeviceJoin {
   /// Runs `action` once the steps added so far have been released.
   void then(std::function<void()> action);
 
-  /// By the source, or because they came with no times, or after their step was released.
-  [[nodiscard]] std::int64_t dropped_records() const { return dropped_records_; }
+  /// Those that never came, came with no true times, or came after their step was released.
+  [[nodiscard]] std::int64_t dropped_records() const;
+  /// As in `DeviceCheck`.
+  [[nodiscard]] const std::string& failure() const { return check_.failure(); }
 
  private:
   struct Waiting {
@@ -71,7 +74,10 @@ class STEPSCOPE_API DeviceJoin {
   std::vector<Window> released_windows_;
   std::int64_t first_released_id_ = INT64_MAX;
   std::int64_t last_released_id_ = 0;
-  std::int64_t dropped_records_ = 0;
+
+  DeviceCheck check_;
+  std::int64_t dropped_or_late_ = 0;
+  std::int64_t untimed_work_ = 0;
 };
 
 }  // namespace stepscope::detail

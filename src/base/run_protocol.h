@@ -19,6 +19,7 @@ inline constexpr const char* kPeakFlopsVariable = "STEPSCOPE_RUN_PEAK_FLOPS";
 inline constexpr const char* kPrometheusVariable = "STEPSCOPE_RUN_PROMETHEUS_FILE";
 // These are on if set.
 inline constexpr const char* kStackVariable = "STEPSCOPE_RUN_WITH_STACK";
+inline constexpr const char* kHostOnlyVariable = "STEPSCOPE_RUN_HOST_ONLY";
 inline constexpr const char* kNoSourceVariable = "STEPSCOPE_RUN_NO_SOURCE";
 inline constexpr const char* kNoTracesVariable = "STEPSCOPE_RUN_NO_TRACES";
 inline constexpr const char* kEveryStepVariable = "STEPSCOPE_RUN_EVERY_STEP";

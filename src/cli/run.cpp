@@ -39,6 +39,7 @@ struct RunArguments {
   bool with_flops = false;
   bool with_stack = false;
   bool no_source = false;
+  bool host_only = false;
   double sample_rate = kDefaultSampleRate;
   Peak peak;
   GroupingOptions grouping;
@@ -107,6 +108,7 @@ EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& f
       {injected::kMemoryVariable, flag(arguments.profile_memory)},
       {injected::kFlopsVariable, flag(arguments.with_flops)},
       {injected::kStackVariable, flag(arguments.with_stack || arguments.grouping.group_by_line)},
+      {injected::kHostOnlyVariable, flag(arguments.host_only)},
       {injected::kNoSourceVariable, flag(arguments.no_source)},
       {injected::kPeakFlopsVariable, format_number(arguments.peak.flops_per_second)},
       {injected::kPrometheusVariable,
@@ -266,6 +268,7 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .flag("--with-stack", arguments->with_stack, "Record the line that calls each operator")
       .option("--sample-rate N", arguments->sample_rate,
               "The most stack samples a second for each thread; 0 for none. The default is 100")
+      .flag("--host-only", arguments->host_only, "Do not record the GPU")
       .flag("--no-source", arguments->no_source,
             "Do not save the text round the slowest lines, which the report shows")
       .flag("--group-by-line", grouping.group_by_line,

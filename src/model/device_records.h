@@ -22,6 +22,7 @@ struct RuntimeCall {
   std::int64_t correlation = 0;
   /// The external correlation id: when the operator that made the call began. 0 for none.
   std::int64_t operator_start_ns = 0;
+  bool has_failed = false;  ///< If the source knows that.
 };
 
 /// A kernel, a copy or a fill.
@@ -41,7 +42,7 @@ struct DeviceRecords {
   std::vector<RuntimeCall> calls{};
   std::vector<LaunchedWork> work{};
   std::vector<AllocationRecord> allocations{};
-  /// The correlation ids of work that came with no times: a loss only to the step that launched it.
+  /// The correlation ids of work with no true times: a loss only to the step that launched it.
   std::vector<std::int64_t> untimed_work{};
   /// Lost with no word of which step they belong to.
   std::int64_t dropped = 0;

@@ -28,7 +28,8 @@ std::vector<std::string> describe_losses(const Losses& losses) {
   describe(losses.deleted_traces, "old trace",
            " deleted to stay under max_disk_bytes and 100,000 files");
   describe(losses.dropped_device_records, "device record",
-           " dropped, so device times are too low: buffers were full, or work came too late");
+           " dropped, so device times are too low: work was not reported, came too late or had "
+           "wrong times");
   return lines;
 }
 

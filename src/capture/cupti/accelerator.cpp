@@ -2,9 +2,12 @@
 
 #include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
+#include <torch/csrc/autograd/profiler_kineto.h>
 
 #include <algorithm>
 #include <array>
+
+#include "capture/cupti/device_feed.h"
 
 namespace stepscope::detail {
 namespace {
@@ -28,6 +31,21 @@ const Kind& kind_of(ProfilerActivity activity) {
   return kKinds.at(static_cast<std::size_t>(activity));
 }
 
+/// That of LibTorch's accelerator, once the program has set that up. Counting the devices or asking
+/// whether there is one would initialise the driver.
+c10::DeviceAllocator* used_allocator() {
+  static const std::optional<c10::DeviceType> type = []() -> std::optional<c10::DeviceType> {
+    try {
+      const std::optional<c10::DeviceType> built = at::accelerator::getAccelerator(false);
+      return built && c10::GetAllocator(*built) != nullptr ? built : std::nullopt;
+    } catch (const c10::Error&) {  // A backend need not have an allocator.
+      return std::nullopt;
+    }
+  }();
+  auto* allocator = type ? dynamic_cast<c10::DeviceAllocator*>(c10::GetAllocator(*type)) : nullptr;
+  return allocator != nullptr && allocator->initialized() ? allocator : nullptr;
+}
+
 }  // namespace
 
 std::optional<ProfilerActivity> device_in(const std::set<ProfilerActivity>& activities) {
@@ -43,6 +61,25 @@ bool libtorch_has_device(ProfilerActivity device) {
   // With no GPU, fake tensors install a CUDA backend that counts one device.
   return at::accelerator::getAccelerator(false) == kind_of(device).type &&
          at::accelerator::deviceCount() > 0 && (device != ProfilerActivity::cuda || at::hasCUDA());
+}
+
+std::optional<ProfilerActivity> used_device() {
+  if (used_allocator() == nullptr) {
+    return std::nullopt;
+  }
+  const auto* kind = std::ranges::find(kKinds, at::accelerator::getAccelerator(false), &Kind::type);
+  return kind != kKinds.end() ? std::optional(static_cast<ProfilerActivity>(kind - kKinds.data()))
+                              : std::nullopt;
+}
+
+bool has_collector_for(ProfilerActivity device) {
+  return device == ProfilerActivity::cuda && has_cupti_collector() && !at::Context::hasROCM();
+}
+
+bool libtorch_profiler_is_running() {
+  using torch::profiler::impl::ActiveProfilerType;
+  return torch::profiler::impl::profilerType() == ActiveProfilerType::KINETO ||
+         torch::autograd::profiler::isProfilerEnabledInMainThread();
 }
 
 bool synchronize_devices(ProfilerActivity device) {
@@ -69,17 +106,13 @@ bool synchronize_devices(ProfilerActivity device) {
 std::int64_t peak_device_bytes() {
   std::int64_t peak = 0;
   try {
-    const std::optional<c10::DeviceType> type = at::accelerator::getAccelerator(false);
-    auto* allocator =
-        type ? dynamic_cast<c10::DeviceAllocator*>(c10::GetAllocator(*type)) : nullptr;
-    // Counting the devices would initialise the driver, so that comes second.
-    if (allocator != nullptr && allocator->initialized()) {
+    if (c10::DeviceAllocator* allocator = used_allocator()) {
       for (c10::DeviceIndex index = 0; index < at::accelerator::deviceCount(); ++index) {
         peak = std::max(peak, allocator->getDeviceStats(index).allocated_bytes.front().peak);
       }
     }
   } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch)
-    // A backend need not have an allocator, or keep statistics.
+    // A backend need not keep statistics.
   }
   return peak;
 }

@@ -17,6 +17,15 @@ const char* name_of(ProfilerActivity activity);
 
 bool libtorch_has_device(ProfilerActivity device);
 
+/// The kind that LibTorch has set up in this process, if any. It is quick, and initialises nothing.
+std::optional<ProfilerActivity> used_device();
+
+/// Whether our collector is the way to record that kind.
+bool has_collector_for(ProfilerActivity device);
+
+/// On this thread, or on the main one.
+bool libtorch_profiler_is_running();
+
 /// Waits for each device of that kind that the process has used. False if there is none.
 bool synchronize_devices(ProfilerActivity device);
 

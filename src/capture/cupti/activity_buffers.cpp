@@ -5,29 +5,28 @@
 
 namespace stepscope::detail {
 
-std::uint8_t* ActivityBuffers::lend(std::int64_t now_ns) noexcept {
+std::uint8_t* ActivityBuffers::lend(std::int64_t now_ns, bool may_refuse) noexcept try {
   const std::scoped_lock lock(mutex_);
-  auto* const buffer = std::ranges::find(buffers_, State::free, &Buffer::state);
+  auto buffer = std::ranges::find(buffers_, State::free, &Buffer::state);
   if (buffer == buffers_.end()) {
-    return nullptr;
-  }
-  if (!buffer->memory) {
-    buffer->memory.reset(new (std::nothrow) Memory);
-    if (!buffer->memory) {
+    if (may_refuse && buffers_.size() >= kMost) {
       return nullptr;
     }
+    buffer = buffers_.insert(buffer, {.memory = std::make_unique_for_overwrite<Memory>()});
   }
   buffer->memory->front() = 0;
   buffer->state = State::lent;
   buffer->since_ns = now_ns;
   return buffer->bytes();
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 void ActivityBuffers::take_back(const std::uint8_t* memory, std::size_t valid_bytes) noexcept {
   const std::scoped_lock lock(mutex_);
-  auto* const buffer = std::ranges::find(buffers_, memory, &Buffer::bytes);
+  const auto buffer = std::ranges::find(buffers_, memory, &Buffer::bytes);
   if (buffer != buffers_.end() && buffer->state == State::lent) {
-    buffer->state = State::filled;
+    buffer->state = is_read_ ? State::filled : State::free;
     buffer->valid_bytes = std::min(valid_bytes, kBytesEach);
   }
 }
@@ -54,19 +53,16 @@ void ActivityBuffers::reuse(const std::uint8_t* memory) {
   std::ranges::find(buffers_, memory, &Buffer::bytes)->state = State::free;
 }
 
-void ActivityBuffers::shrink() {
+void ActivityBuffers::set_read(bool is_read) {
   const std::scoped_lock lock(mutex_);
-  for (Buffer& buffer : buffers_) {
-    if (buffer.state == State::free) {
-      buffer.memory.reset();
-    }
-  }
+  is_read_ = is_read;
+  std::erase_if(buffers_, [](const Buffer& buffer) { return buffer.state != State::lent; });
 }
 
-bool ActivityBuffers::is_idle() const {
+std::size_t ActivityBuffers::in_use() const {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(buffers_,
-                             [](const Buffer& buffer) { return buffer.state == State::free; });
+  return buffers_.size() -
+         static_cast<std::size_t>(std::ranges::count(buffers_, State::free, &Buffer::state));
 }
 
 bool ActivityBuffers::awaits_records(std::int64_t time_ns) const {

@@ -24,17 +24,17 @@ class ActivityBuffers {
     std::int64_t complete_until_ns = 0;
   };
 
-  /// Null if all are in use. CUPTI then drops records, and counts them.
-  std::uint8_t* lend(std::int64_t now_ns) noexcept;
+  /// With `kMost` in use and `may_refuse`, it is null. CUPTI then drops records, and counts them.
+  std::uint8_t* lend(std::int64_t now_ns, bool may_refuse) noexcept;
   /// Memory that is not ours is ignored.
   void take_back(const std::uint8_t* memory, std::size_t valid_bytes) noexcept;
 
   /// After a flush that began at `flush_ns`. Each must be given to `reuse`.
   Filled take_filled(std::int64_t flush_ns);
   void reuse(const std::uint8_t* memory);
-  /// Frees those that nobody has.
-  void shrink();
-  [[nodiscard]] bool is_idle() const;
+  /// While nobody reads them, filled buffers are emptied and spare ones are freed.
+  void set_read(bool is_read);
+  [[nodiscard]] std::size_t in_use() const;
   /// Whether CUPTI has a buffer with records, which it took before `time_ns`.
   [[nodiscard]] bool awaits_records(std::int64_t time_ns) const;
 
@@ -59,7 +59,8 @@ class ActivityBuffers {
   };
 
   mutable std::mutex mutex_;
-  std::array<Buffer, kMost> buffers_;
+  std::vector<Buffer> buffers_;
+  bool is_read_ = true;
 };
 
 }  // namespace stepscope::detail

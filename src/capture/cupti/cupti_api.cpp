@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "capture/cupti/device_feed.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -54,9 +56,7 @@ void CuptiApi::check(CUptiResult result, const char* call) const {
     return;
   }
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    throw std::runtime_error(
-        "CUPTI takes one client, and is in use by another, such as Nsight Systems, or LibTorch's "
-        "profiler if that has run in this process");
+    throw std::runtime_error(kCuptiIsTaken);
   }
   const char* text = nullptr;
   result_string(result, &text);
@@ -86,6 +86,7 @@ void require_cuda_device() {
 CuptiApi load_cupti() {
   void* library = open_cupti();
   CuptiApi api;
+  find(library, "cuptiGetVersion", api.version);
   find(library, "cuptiGetResultString", api.result_string);
   find(library, "cuptiGetCallbackName", api.callback_name);
   find(library, "cuptiSubscribe", api.subscribe);

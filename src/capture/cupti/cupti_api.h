@@ -8,6 +8,7 @@ namespace stepscope::detail {
 
 /// The functions that we call. They are looked up at run time, so stepscope loads without CUDA.
 struct CuptiApi {
+  decltype(&cuptiGetVersion) version = nullptr;
   decltype(&cuptiGetResultString) result_string = nullptr;
   decltype(&cuptiGetCallbackName) callback_name = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
@@ -32,10 +33,8 @@ struct CuptiApi {
   void check(CUptiResult result, const char* call) const;
 };
 
-// Both throw `std::runtime_error`, whose text completes "because".
-
-void require_cuda_device();
-/// The copy that LibTorch has loaded, if it has one. It is never unloaded.
+/// The copy that LibTorch has loaded, if it has one. It is never unloaded. Throws
+/// `std::runtime_error`, whose text completes "because".
 CuptiApi load_cupti();
 
 }  // namespace stepscope::detail

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <new>
 #include <stdexcept>
+#include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -18,6 +20,8 @@
 
 namespace stepscope::detail {
 namespace {
+
+constexpr std::chrono::milliseconds kTick(100);
 
 /// Records that a feed has not taken yet.
 class Inbox {
@@ -62,7 +66,14 @@ class Collector {
   }
 
   [[nodiscard]] bool is_inherited() const { return generation_ != fork_generation(); }
-  [[nodiscard]] std::int64_t background_ns() const { return background_ns_; }
+  [[nodiscard]] std::int64_t cost_ns() const { return cost_ns_; }
+  [[nodiscard]] std::string failure() const {
+    if (!has_failed_) {
+      return {};
+    }
+    const std::scoped_lock lock(failure_mutex_);
+    return failure_;
+  }
 
   void join(Inbox& inbox) {
     if (is_inherited()) {
@@ -72,8 +83,9 @@ class Collector {
     const std::scoped_lock lock(collecting_mutex_, switching_mutex_);
     if (!session_) {
       session_.emplace(api_, decoder_);
+      has_failed_ = false;
       open_api = &api_;
-      thread_.emplace([this] { tick(); }, std::chrono::milliseconds(100));
+      thread_.emplace([this] { tick(); }, kTick);
     }
     inboxes_.push_back(&inbox);
   }
@@ -94,9 +106,20 @@ class Collector {
   void count_collecting(bool collecting) {
     const std::scoped_lock lock(switching_mutex_);
     collecting_feeds_ += collecting ? 1 : -1;
-    if (session_ && !is_exiting_ && collecting_feeds_ == (collecting ? 1 : 0)) {
-      session_->set_collecting(collecting);
+    if (collecting_feeds_ == (collecting ? 1 : 0)) {
+      with_session([&](CuptiSession& session) { session.set_collecting(collecting); });
     }
+    if (collecting_feeds_ == 0 && thread_ && !std::exchange(is_hurrying_, true)) {
+      thread_->post([this] { hurry_to_switch_off(); });
+    }
+  }
+
+  void give_way() {
+    const std::scoped_lock lock(switching_mutex_);
+    with_session([&](CuptiSession& session) {
+      session.give_way();
+      fail(kCuptiIsTaken);
+    });
   }
 
   void flush(DeviceFeed::Flush which) {
@@ -112,17 +135,56 @@ class Collector {
     }
   }
 
+  /// Hold one of the two locks. It does nothing once the session cannot be used.
+  void with_session(const auto& action) {
+    try {
+      if (session_ && !is_exiting_ && !has_failed_) {
+        action(*session_);
+      }
+    } catch (const std::runtime_error& error) {
+      fail(error.what());
+    }
+  }
+
+  void fail(const char* cause) {
+    const std::scoped_lock lock(failure_mutex_);
+    failure_ = cause;
+    has_failed_ = true;
+    open_api = nullptr;
+  }
+
   void deliver(DeviceFeed::Flush which) {
-    const DeviceRecords records =
-        session_ && !is_exiting_ ? session_->collect(which)
-                                 : DeviceRecords{.complete_until_ns = DeviceRecords::kAllComplete};
+    // What CUPTI adds to the program's calls cannot be timed from here, so it is estimated.
+    constexpr std::int64_t kNsForEachRecord = 2000;
+    DeviceRecords records{.complete_until_ns = DeviceRecords::kAllComplete};
+    with_session([&](CuptiSession& session) { records = session.collect(which); });
+    cost_ns_ += kNsForEachRecord * static_cast<std::int64_t>(records.size());
     for (Inbox* inbox : inboxes_) {
       inbox->add(records);
     }
     // If the lock is taken, the next delivery does it.
-    if (const std::unique_lock lock(switching_mutex_, std::try_to_lock);
-        lock && session_ && !is_exiting_) {
-      session_->note_complete_until(records.complete_until_ns);
+    if (const std::unique_lock lock(switching_mutex_, std::try_to_lock); lock) {
+      with_session(
+          [&](CuptiSession& session) { session.note_complete_until(records.complete_until_ns); });
+    }
+  }
+
+  /// Until CUPTI is off it slows the steps that are not recorded, so the next tick is too late.
+  void hurry_to_switch_off() noexcept {
+    using std::chrono::milliseconds;
+    for (milliseconds pause(1);; pause *= 2) {
+      {
+        const std::scoped_lock lock(switching_mutex_);
+        is_hurrying_ = false;
+        with_session([&](const CuptiSession& session) {
+          is_hurrying_ = pause < kTick && session.waits_to_switch_off();
+        });
+        if (!is_hurrying_) {
+          return;
+        }
+      }
+      tick();
+      std::this_thread::sleep_for(pause);
     }
   }
 
@@ -133,7 +195,7 @@ class Collector {
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
       // CUPTI counts what it drops once the buffers have run out.
     }
-    background_ns_ += thread_cpu_ns() - start_ns;
+    cost_ns_ += thread_cpu_ns() - start_ns;
   }
 
   /// The driver shuts down soon after, and must not be called then.
@@ -164,8 +226,12 @@ class Collector {
   std::optional<CuptiSession> session_;
   std::vector<Inbox*> inboxes_;
   int collecting_feeds_ = 0;
+  bool is_hurrying_ = false;
   std::atomic<bool> is_exiting_{false};
-  std::atomic<std::int64_t> background_ns_{0};
+  std::atomic<std::int64_t> cost_ns_{0};
+  mutable std::mutex failure_mutex_;
+  std::string failure_;
+  std::atomic<bool> has_failed_{false};
   std::optional<BackgroundThread> thread_;
 };
 
@@ -178,11 +244,7 @@ class CuptiFeed final : public DeviceFeed {
     if (collector_->is_inherited()) {
       return;
     }
-    try {
-      CuptiFeed::set_collecting(false);
-    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
-      // The last feed to leave switches everything off again.
-    }
+    CuptiFeed::set_collecting(false);
     collector_->leave(inbox_);
   }
 
@@ -193,21 +255,26 @@ class CuptiFeed final : public DeviceFeed {
   }
   void flush(Flush which) override { collector_->flush(which); }
   std::optional<DeviceRecords> take() override { return inbox_.take(); }
-  [[nodiscard]] std::int64_t background_ns() const override {
-    return collector_->background_ns() - earlier_background_ns_;
+  [[nodiscard]] std::int64_t cost_ns() const override {
+    return collector_->cost_ns() - earlier_cost_ns_;
   }
+  void give_way() override { collector_->give_way(); }
+  [[nodiscard]] std::string failure() const override { return collector_->failure(); }
 
  private:
   Collector* collector_ = &Collector::instance();
-  std::int64_t earlier_background_ns_ = collector_->background_ns();
+  std::int64_t earlier_cost_ns_ = collector_->cost_ns();
   Inbox inbox_;
   bool is_collecting_ = false;
 };
 
 }  // namespace
 
+bool has_cupti_collector() {
+  return true;
+}
+
 std::unique_ptr<DeviceFeed> open_cuda_feed() {
-  require_cuda_device();
   return std::make_unique<CuptiFeed>();
 }
 

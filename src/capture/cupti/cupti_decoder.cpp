@@ -145,7 +145,8 @@ void CuptiDecoder::add_call(const CUpti_ActivityAPI& call, CUpti_CallbackDomain 
                               .start_ns = static_cast<std::int64_t>(call.start),
                               .end_ns = static_cast<std::int64_t>(call.end),
                               .thread = call.threadId,
-                              .correlation = widen(call.correlationId)});
+                              .correlation = widen(call.correlationId),
+                              .has_failed = call.returnValue != 0});
   }
 }
 

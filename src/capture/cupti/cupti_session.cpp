@@ -4,11 +4,12 @@
 #include <array>
 #include <chrono>
 #include <span>
+#include <stdexcept>
 #include <thread>
 #include <utility>
 
-#include "base/clock.h"
 #include "capture/cupti/activity_buffers.h"
+#include "capture/cupti/cupti_clock.h"
 #include "capture/cupti/cupti_records.h"
 
 namespace stepscope::detail {
@@ -20,26 +21,22 @@ constexpr std::array kWorkKinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACT
 constexpr std::array kCallKinds{CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
                                 CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION};
 
+/// A graph's kernels go unreported once calls have been switched off and on. So from the first
+/// graph on, calls stay on for the life of the process.
+constinit std::atomic<bool> has_graphs{false};
+/// Before CUDA 12.9, CUPTI may crash if it is refused a buffer.
+constinit std::atomic<bool> may_refuse_buffers{false};
+
 /// Never destroyed, since CUPTI's callbacks cannot be taken back.
 ActivityBuffers& buffers() {
   static auto* const all = new ActivityBuffers;
   return *all;
 }
 
-/// CUPTI converts the device's times to this clock, so all events share one.
-std::uint64_t events_clock() {
-  static const Clock clock = Clock::calibrated();
-  return static_cast<std::uint64_t>(clock.now());
-}
-
-std::int64_t now_ns() {
-  return static_cast<std::int64_t>(events_clock());
-}
-
 // These two run inside the program's CUDA calls, so they only pass memory along.
 
 void on_buffer_wanted(std::uint8_t** memory, std::size_t* size, std::size_t* most_records) {
-  *memory = buffers().lend(now_ns());
+  *memory = buffers().lend(events_clock_ns(), may_refuse_buffers);
   *size = *memory != nullptr ? ActivityBuffers::kBytesEach : 0;
   *most_records = 0;
 }
@@ -49,110 +46,157 @@ void on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint
   buffers().take_back(memory, valid_bytes);
 }
 
-void on_callback(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
-                 const void* /*data*/) {}
+/// Subscribing is how CUPTI's clients find out about each other. Records need no subscription, and
+/// ours is given up at once: if we kept it, a profiler that the program starts would get nothing.
+void require_no_subscriber(const CuptiApi& api) {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  const auto ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
+  api.check(api.subscribe(&subscriber, ignore, nullptr), "cuptiSubscribe");
+  api.unsubscribe(subscriber);
+}
 
-/// Each further registration is reported to spoil the times of a kernel, so ours is left in place.
-void give_clock(const CuptiApi& api) {
-  constexpr std::int64_t kSameClockNs = 1'000'000'000;
-  std::uint64_t theirs = 0;
-  if (api.timestamp(&theirs) != CUPTI_SUCCESS ||
-      std::abs(static_cast<std::int64_t>(theirs) - now_ns()) > kSameClockNs) {
-    api.check(api.set_clock(events_clock), "cuptiActivityRegisterTimestampCallback");
+void enable_kinds(const CuptiApi& api, std::span<const CUpti_ActivityKind> kinds) {
+  for (const CUpti_ActivityKind kind : kinds) {
+    api.check(api.enable(kind), "cuptiActivityEnable");
   }
 }
 
-void switch_kinds(const CuptiApi& api, std::span<const CUpti_ActivityKind> kinds, bool on) {
+void disable_kinds(const CuptiApi& api, std::span<const CUpti_ActivityKind> kinds) {
   for (const CUpti_ActivityKind kind : kinds) {
-    api.check(on ? api.enable(kind) : api.disable(kind),
-              on ? "cuptiActivityEnable" : "cuptiActivityDisable");
+    api.disable(kind);
+  }
+}
+
+void leave_out_noisy_calls(const CuptiApi& api) {
+  if (api.enable_runtime_call != nullptr && api.enable_driver_call != nullptr) {
+    for (const CUpti_CallbackId call : kNoisyRuntimeCalls) {
+      api.enable_runtime_call(call, 0);
+    }
+    for (const CUpti_CallbackId call : kNoisyDriverCalls) {
+      api.enable_driver_call(call, 0);
+    }
   }
 }
 
 /// CUPTI's own thread may hand the buffers back after the call has returned.
 void force_flush(const CuptiApi& api) {
   constexpr int kMostMilliseconds = 100;
-  const std::int64_t flush_ns = now_ns();
+  const std::int64_t flush_ns = events_clock_ns();
   api.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   for (int waited = 0; waited < kMostMilliseconds && buffers().awaits_records(flush_ns); ++waited) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
-void discard_filled_buffers() {
-  for (const std::span<std::uint8_t> buffer : buffers().take_filled(0).buffers) {
-    buffers().reuse(buffer.data());
-  }
-}
-
 bool is_about_graphs(const RuntimeCall& call) {
-  return call.name.ends_with("GraphLaunch") || call.name.ends_with("BeginCapture");
+  return call.name.find("GraphLaunch") != std::string_view::npos ||
+         call.name.find("BeginCapture") != std::string_view::npos;
 }
 
 }  // namespace
 
 CuptiSession::CuptiSession(const CuptiApi& api, CuptiDecoder& decoder)
     : api_(&api), decoder_(&decoder) {
-  // No callback is enabled. Subscribing is how CUPTI's clients find out about each other.
-  api.check(api.subscribe(&subscriber_, on_callback, nullptr), "cuptiSubscribe");
-  try {
-    api.get_thread_id_type(&earlier_thread_ids_);
-    api.check(api.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "cuptiSetThreadIdType");
-    give_clock(api);
-    discard_filled_buffers();
-    api.check(api.set_buffer_callbacks(on_buffer_wanted, on_buffer_filled),
-              "cuptiActivityRegisterCallbacks");
-    set_collecting(true);  // So that a refusal comes now, and not in the middle of a run.
-    set_collecting(false);
-    note_complete_until(DeviceRecords::kAllComplete);
-  } catch (...) {
-    leave();
-    throw;
+  require_no_subscriber(api);
+  require_ours();
+  constexpr std::uint32_t kVersionInCuda129 = 27;
+  std::uint32_t version = 0;
+  may_refuse_buffers = api.version(&version) == CUPTI_SUCCESS && version >= kVersionInCuda129;
+  give_clock_once(api);
+  api.check(api.set_buffer_callbacks(on_buffer_wanted, on_buffer_filled),
+            "cuptiActivityRegisterCallbacks");
+  if (has_graphs) {
+    force_flush(api);  // Calls have stayed on since the last session.
   }
+  api.get_thread_id_type(&earlier_thread_ids_);
+  api.check(api.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "cuptiSetThreadIdType");
+  buffers().set_read(true);
 }
 
 CuptiSession::~CuptiSession() {
-  leave();
+  if (is_ours()) {
+    switch_off();
+    force_flush(*api_);
+    // CUPTI may refuse to change it while calls are on.
+    if (!has_graphs) {
+      api_->set_thread_id_type(earlier_thread_ids_);
+    }
+  }
+  buffers().set_read(false);
 }
 
 void CuptiSession::set_collecting(bool collecting) {
-  if (collecting && !std::exchange(awaited_until_ns_, std::nullopt)) {
-    switch_kinds(*api_, kWorkKinds, true);
-  } else if (!collecting) {
-    awaited_until_ns_ = now_ns();
-  }
-  if (collecting == records_calls_ || (!collecting && has_graphs_)) {
+  if (!collecting) {
+    awaited_until_ns_ = events_clock_ns();
     return;
   }
-  switch_kinds(*api_, kCallKinds, collecting);
-  records_calls_ = collecting;
-  if (collecting && api_->enable_runtime_call != nullptr && api_->enable_driver_call != nullptr) {
-    for (const CUpti_CallbackId call : kNoisyRuntimeCalls) {
-      api_->enable_runtime_call(call, 0);
-    }
-    for (const CUpti_CallbackId call : kNoisyDriverCalls) {
-      api_->enable_driver_call(call, 0);
-    }
+  require_ours();
+  if (!std::exchange(awaited_until_ns_, std::nullopt)) {
+    enable_kinds(*api_, kWorkKinds);
+    enable_kinds(*api_, kCallKinds);
+    leave_out_noisy_calls(*api_);
   }
 }
 
 void CuptiSession::note_complete_until(std::int64_t time_ns) {
   if (awaited_until_ns_ && time_ns > *awaited_until_ns_) {
     awaited_until_ns_.reset();
-    for (const CUpti_ActivityKind kind : kWorkKinds) {
-      api_->disable(kind);
-    }
+    require_ours();
+    switch_off();
   }
 }
 
 DeviceRecords CuptiSession::collect(DeviceFeed::Flush which) {
+  require_ours();
   const bool is_forced = which == DeviceFeed::Flush::everything;
-  const std::int64_t flush_ns = now_ns();
+  const std::int64_t flush_ns = events_clock_ns();
   if (is_forced) {
     force_flush(*api_);
-  } else if (!buffers().is_idle()) {
+  } else if (buffers().in_use() > 0) {
     api_->flush(0);
   }
+  DeviceRecords records = decode_filled_buffers(flush_ns);
+  if (buffers().in_use() > ActivityBuffers::kMost) {
+    throw std::runtime_error("CUPTI holds over 64 MiB of records of unfinished work");
+  }
+  const bool had_calls = !records.calls.empty();
+  move_to_events_clock(records);
+  if (had_calls && records.calls.empty()) {
+    throw std::runtime_error("CUPTI's times are not on the clock that it was given");
+  }
+  if (std::ranges::any_of(records.calls, is_about_graphs)) {
+    has_graphs = true;
+  }
+  if (std::size_t dropped = 0; api_->dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
+    records.dropped += static_cast<std::int64_t>(dropped);
+  }
+  if (is_forced) {
+    records.complete_until_ns = flush_ns;
+  }
+  return records;
+}
+
+bool CuptiSession::is_ours() {
+  if (has_foreign_clock(*api_)) {
+    has_given_way_ = true;
+  }
+  return !has_given_way_;
+}
+
+void CuptiSession::require_ours() {
+  if (!is_ours()) {
+    throw std::runtime_error(kCuptiIsTaken);
+  }
+}
+
+void CuptiSession::switch_off() {
+  disable_kinds(*api_, kWorkKinds);
+  if (!has_graphs) {
+    disable_kinds(*api_, kCallKinds);
+  }
+}
+
+DeviceRecords CuptiSession::decode_filled_buffers(std::int64_t flush_ns) {
   std::int64_t broken_buffers = 0;
   const ActivityBuffers::Filled filled = buffers().take_filled(flush_ns);
   for (const std::span<std::uint8_t> buffer : filled.buffers) {
@@ -167,27 +211,8 @@ DeviceRecords CuptiSession::collect(DeviceFeed::Flush which) {
   }
   DeviceRecords records = decoder_->take();
   records.dropped += broken_buffers;  // At least a record each.
-  if (std::ranges::any_of(records.calls, is_about_graphs)) {
-    has_graphs_ = true;
-  }
-  if (std::size_t dropped = 0; api_->dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS) {
-    records.dropped += static_cast<std::int64_t>(dropped);
-  }
-  records.complete_until_ns = is_forced ? flush_ns : filled.complete_until_ns;
+  records.complete_until_ns = filled.complete_until_ns;
   return records;
-}
-
-void CuptiSession::leave() {
-  for (const auto kinds : {std::span<const CUpti_ActivityKind>(kWorkKinds), {kCallKinds}}) {
-    for (const CUpti_ActivityKind kind : kinds) {
-      api_->disable(kind);
-    }
-  }
-  force_flush(*api_);
-  discard_filled_buffers();
-  buffers().shrink();
-  api_->set_thread_id_type(earlier_thread_ids_);
-  api_->unsubscribe(subscriber_);
 }
 
 }  // namespace stepscope::detail

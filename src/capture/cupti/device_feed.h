@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "model/device_records.h"
 
@@ -27,13 +28,28 @@ class DeviceFeed {
   virtual void flush(Flush which) = 0;
   /// What has come since the last call, if anything has.
   virtual std::optional<DeviceRecords> take() = 0;
-  /// The processor time of the collector's thread.
-  [[nodiscard]] virtual std::int64_t background_ns() const = 0;
+  /// The processor time of the collector's thread, and an estimate of CUPTI's on other threads.
+  [[nodiscard]] virtual std::int64_t cost_ns() const = 0;
+
+  /// For when another client has taken CUPTI. The collector fails, and changes nothing there.
+  virtual void give_way() = 0;
+  /// Why the collector has stopped for good, in words that complete "because", or nothing.
+  [[nodiscard]] virtual std::string failure() const = 0;
 };
 
-/// Throws `std::runtime_error`, whose text completes "because".
+inline constexpr const char* kCuptiIsTaken =
+    "CUPTI takes one client, and is in use by another, such as Nsight Systems, or LibTorch's "
+    "profiler if that has run in this process";
+
+/// False in a build that found no CUDA Toolkit.
+bool has_cupti_collector();
+
+// These two throw `std::runtime_error`, whose text completes "because".
+
+/// It initialises the driver, so it is only for a user who has asked for CUDA by name.
+void require_cuda_device();
 std::unique_ptr<DeviceFeed> open_cuda_feed();
-/// While one is, nothing else in the process can use CUPTI.
+
 bool is_cuda_feed_open();
 
 /// Tags the calling thread's CUDA calls with the operator that began at `start_ns`. If it returns

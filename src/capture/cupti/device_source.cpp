@@ -1,12 +1,15 @@
 #include "capture/cupti/device_source.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdio>
 #include <stdexcept>
 #include <thread>
 #include <utility>
 
+#include "base/text.h"
+#include "base/used_gpu.h"
 #include "capture/cupti/accelerator.h"
 #include "capture/cupti/device_blocks.h"
 #include "capture/session/options.h"
@@ -14,43 +17,79 @@
 
 namespace stepscope::detail {
 
-DeviceSource::DeviceSource(const ProfilingOptions& options, bool engine_is_kineto) {
-  if (engine_is_kineto && is_cuda_feed_open()) {
-    tell(
-        "LibTorch's profiler starts while the flight recorder has CUPTI, so it may record no "
-        "device for the rest of this process");
+DeviceSource::DeviceSource(const ProfilingOptions& options, bool engine_is_kineto)
+    : wants_memory_(options.profile_memory) {
+  if (const std::optional<ProfilerActivity> named = device_in(options.activities)) {
+    try_to_open(*named, [&] { open_named(*named, options.engine, engine_is_kineto); });
+    return;
   }
-  if (const std::optional<ProfilerActivity> device = device_in(options.activities)) {
-    try {
-      open(*device, options, engine_is_kineto);
-    } catch (const std::exception& error) {
-      tell(std::string(name_of(*device)) + " is not recorded, because " + first_line_of(error) +
-           "; profiling of the CPU goes on");
-    }
+  if (!options.activities.empty() || options.nvtx) {  // Nsight Systems needs CUPTI for itself.
+    return;
+  }
+  is_looking_ = !engine_is_kineto;
+  if (const std::optional<ProfilerActivity> used = used_device(); used && engine_is_kineto) {
+    try_to_open(*used, [&] { open_kineto(*used); });
   }
 }
 
-void DeviceSource::open(ProfilerActivity device, const ProfilingOptions& options,
-                        bool engine_is_kineto) {
+bool DeviceSource::start_if_used(bool at_boundary) {
+  // A program may also use CUDA without LibTorch's help.
+  const bool asks_driver = at_boundary && std::has_single_bit(++boundaries_);
+  const std::optional<ProfilerActivity> used = used_device();
+  if (used && !has_collector_for(*used)) {
+    is_looking_ = false;
+    try_to_open(*used, [] {
+      throw std::runtime_error(
+          "only the kineto engine can record it here, and profiling began with the native one");
+    });
+  } else if ((used || asks_driver) && !name_of_used_gpu().empty()) {
+    is_looking_ = false;
+    try_to_open(ProfilerActivity::cuda, [&] { open_collector(); });
+  }
+  return has_collector();
+}
+
+void DeviceSource::try_to_open(ProfilerActivity device, const std::function<void()>& open) {
+  try {
+    open();
+  } catch (const std::exception& error) {
+    tell(std::string(name_of(device)) + " is not recorded, because " + first_line_of(error) +
+         "; profiling of the CPU goes on");
+  }
+}
+
+void DeviceSource::open_named(ProfilerActivity device, Engine engine, bool engine_is_kineto) {
   // Only the native engine, when it is asked for or CUPTI is ours already, needs no LibTorch
   // device.
   const bool has_collector =
-      options.engine == Engine::native ||
+      engine == Engine::native ||
       (!engine_is_kineto && device == ProfilerActivity::cuda && is_cuda_feed_open());
   if (!has_collector && !libtorch_has_device(device)) {
     throw std::runtime_error(std::string("this LibTorch sees no ") + name_of(device) + " device");
   }
   if (engine_is_kineto) {
-    if (is_cuda_feed_open()) {
-      throw std::runtime_error(
-          "the flight recorder is using CUPTI, which only the native engine can share");
-    }
-    for_kineto_ = device;
-    has_memory_ = options.profile_memory;
-    return;
+    open_kineto(device);
+  } else {
+    require_cuda_device();
+    open_collector();
+  }
+}
+
+void DeviceSource::open_kineto(ProfilerActivity device) {
+  if (is_cuda_feed_open()) {
+    throw std::runtime_error(
+        "the flight recorder is using CUPTI, which only the native engine can share");
+  }
+  for_kineto_ = device;
+  has_memory_ = wants_memory_;
+}
+
+void DeviceSource::open_collector() {
+  if (libtorch_profiler_is_running()) {
+    throw std::runtime_error(kCuptiIsTaken);
   }
   feed_ = open_cuda_feed();
-  if (!options.profile_memory) {
+  if (!wants_memory_) {
     return;
   }
   std::string cause = "stepscope was not built against a CUDA build of LibTorch that has a device";
@@ -68,6 +107,25 @@ void DeviceSource::tell(std::string notice) {
   if (std::ranges::find(notices_, notice) == notices_.end()) {
     std::fprintf(stderr, "stepscope: %s\n", notice.c_str());
     notices_.push_back(std::move(notice));
+  }
+}
+
+std::string DeviceSource::failure() {
+  give_way_to_libtorch();
+  return feed_ ? feed_->failure() : std::string();
+}
+
+void DeviceSource::step_aside(const std::string& cause, std::int64_t recorded_steps) {
+  tell(std::string(name_of(for_kineto_.value_or(ProfilerActivity::cuda))) +
+       " is not recorded after " + counted(recorded_steps, "step") + ", because " + cause +
+       "; profiling of the CPU goes on");
+  for_kineto_.reset();
+  close();
+}
+
+void DeviceSource::give_way_to_libtorch() {
+  if (feed_ && libtorch_profiler_is_running()) {
+    feed_->give_way();
   }
 }
 
@@ -102,15 +160,17 @@ void DeviceSource::drain(Recorder& recorder) {
   }
 }
 
-std::int64_t DeviceSource::background_ns() const {
-  return feed_ ? feed_->background_ns() : final_background_ns_;
+std::int64_t DeviceSource::cost_ns() const {
+  return feed_ ? feed_->cost_ns() : final_cost_ns_;
 }
 
 void DeviceSource::close() {
+  is_looking_ = false;
+  give_way_to_libtorch();
   if (feed_ && has_memory_) {
     stop_watching_device_blocks();
   }
-  final_background_ns_ = background_ns();
+  final_cost_ns_ = cost_ns();
   feed_.reset();
 }
 

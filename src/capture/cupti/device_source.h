@@ -3,6 +3,7 @@
 #include <stepscope/profiling_options.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,7 +17,7 @@ namespace stepscope::detail {
 /// Where a session's device records come from: LibTorch's profiler, our collector, or nowhere.
 class DeviceSource {
  public:
-  /// If the device that was asked for cannot be recorded, it says why on standard error.
+  /// If a device that was asked for, or is in use, cannot be recorded, it says why on standard error.
   DeviceSource(const ProfilingOptions& options, bool engine_is_kineto);
   DeviceSource(const DeviceSource&) = delete;
   DeviceSource& operator=(const DeviceSource&) = delete;
@@ -31,6 +32,14 @@ class DeviceSource {
   /// Prints it and keeps it, unless it has been told before.
   void tell(std::string notice);
 
+  /// Under default options, starts the collector once the program itself has started CUDA. True if
+  /// it does so now. `at_boundary` lets it ask the driver now and then, which is slow.
+  bool look(bool at_boundary) { return is_looking_ && start_if_used(at_boundary); }
+  /// Why the collector cannot go on, in words that complete "because", or nothing.
+  std::string failure();
+  /// Says so, and records no device from now on.
+  void step_aside(const std::string& cause, std::int64_t recorded_steps);
+
   // The rest does nothing without our collector.
 
   void set_collecting(bool collecting);
@@ -38,16 +47,24 @@ class DeviceSource {
   void poll(Recorder& recorder);
   /// Waits, for ten seconds at most, until the device has run what the ended steps launched.
   void drain(Recorder& recorder);
-  [[nodiscard]] std::int64_t background_ns() const;
+  [[nodiscard]] std::int64_t cost_ns() const;
   void close();
 
  private:
-  void open(ProfilerActivity device, const ProfilingOptions& options, bool engine_is_kineto);
+  void try_to_open(ProfilerActivity device, const std::function<void()>& open);
+  void open_named(ProfilerActivity device, Engine engine, bool engine_is_kineto);
+  void open_kineto(ProfilerActivity device);
+  void open_collector();
+  bool start_if_used(bool at_boundary);
+  void give_way_to_libtorch();
 
   std::optional<ProfilerActivity> for_kineto_;
   std::unique_ptr<DeviceFeed> feed_;
+  bool wants_memory_;
   bool has_memory_ = false;
-  std::int64_t final_background_ns_ = 0;
+  bool is_looking_ = false;
+  std::uint64_t boundaries_ = 0;
+  std::int64_t final_cost_ns_ = 0;
   std::vector<std::string> notices_;
 };
 

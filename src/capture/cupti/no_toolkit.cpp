@@ -7,6 +7,12 @@
 
 namespace stepscope::detail {
 
+bool has_cupti_collector() {
+  return false;
+}
+
+void require_cuda_device() {}
+
 std::unique_ptr<DeviceFeed> open_cuda_feed() {
   throw std::runtime_error(
       "this stepscope was built without CUPTI's headers; rebuild it with the CUDA Toolkit "

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <new>
+#include <cstdio>
+#include <string>
 #include <thread>
 #include <utility>
 
@@ -11,6 +12,8 @@
 namespace stepscope::detail {
 
 FlightDevice::FlightDevice(std::shared_ptr<FlightRing> ring) : ring_(std::move(ring)) {
+  require_cuda_device();
+  feed_ = open_cuda_feed();
   feed_->set_collecting(true);
 }
 
@@ -54,11 +57,23 @@ void FlightDevice::copy(DeviceRecords records) {
   complete_until_ns_ = records.complete_until_ns;
 }
 
-void FlightDevice::copy_new() noexcept {
+void FlightDevice::copy_new(bool flushes) noexcept {
   const std::scoped_lock lock(mutex_);
+  if (!feed_) {
+    return;
+  }
   try {
+    if (flushes) {
+      feed_->flush(DeviceFeed::Flush::finished);
+    }
     if (std::optional<DeviceRecords> records = feed_->take()) {
       copy(*std::move(records));
+    }
+    if (const std::string cause = feed_->failure(); !cause.empty()) {
+      std::fprintf(stderr, "stepscope: the flight recorder no longer records CUDA, because %s\n",
+                   cause.c_str());
+      feed_.reset();
+      complete_until_ns_ = DeviceRecords::kAllComplete;
     }
   } catch (const std::exception&) {
     ++dropped_;
@@ -70,12 +85,7 @@ void FlightDevice::catch_up(std::int64_t time_ns) noexcept {
   constexpr int kMostTries = 50;
   for (int tries = 0; tries < kMostTries && complete_until_ns_ < time_ns; ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(tries == 0 ? 0 : 5));
-    try {
-      feed_->flush(DeviceFeed::Flush::finished);
-    } catch (const std::bad_alloc&) {
-      return;
-    }
-    copy_new();
+    copy_new(true);
   }
 }
 

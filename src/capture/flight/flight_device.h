@@ -18,7 +18,7 @@ class FlightDevice {
   explicit FlightDevice(std::shared_ptr<FlightRing> ring);
 
   void switch_to(std::shared_ptr<FlightRing> ring);
-  void copy_new() noexcept;
+  void copy_new(bool flushes = false) noexcept;
   /// Waits a moment for what was launched before `time_ns`.
   void catch_up(std::int64_t time_ns) noexcept;
 
@@ -27,8 +27,8 @@ class FlightDevice {
   void write(std::int64_t track, RangeKind kind, const auto& record);
 
   std::shared_ptr<FlightRing> ring_;
-  std::unique_ptr<DeviceFeed> feed_ = open_cuda_feed();
   std::mutex mutex_;
+  std::unique_ptr<DeviceFeed> feed_;  ///< Null once it has failed.
   std::map<std::int64_t, std::unique_ptr<FlightThread>> writers_;
   std::int64_t dropped_ = 0;
   std::atomic<std::int64_t> complete_until_ns_{0};

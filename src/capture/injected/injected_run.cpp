@@ -63,6 +63,7 @@ void InjectedRun::tick(bool is_ending) {
   if (!has_steps_ && session_->has_operators()) {
     watch_->note_operators();
   }
+  session_->tend_device();
   if (steps_) {
     is_ending ? steps_->settle(now_ns) : steps_->tick(now_ns);
     session_->ration(true);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "base/run_protocol.h"
@@ -57,6 +58,8 @@ Settings read_settings(detail::RunCommand command) {
                   .trace_per = is_on(kNoTracesVariable) ? TracePer::none : TracePer::step,
                   .gzip = is_on(kGzipVariable),
                   .overhead_budget = number_in<double>(kBudgetVariable),
+                  .activities = is_on(kHostOnlyVariable) ? std::set{ProfilerActivity::cpu}
+                                                         : std::set<ProfilerActivity>(),
                   .worker_name = detail::host_name() + "_" + std::to_string(::getpid()) + "_" +
                                  text_of(kTagVariable),
                   .peak = {.flops_per_second = number_in<double>(kPeakFlopsVariable).value_or(0)},

@@ -56,6 +56,16 @@ class NativeEngine final : public OperatorSource {
     configure_observer(settings_);
   }
 
+  void join_collector() override {
+    settings_.tells_cupti = true;
+    configure_observer(settings_);
+  }
+
+  void leave_device() override {
+    settings_.tells_cupti = false;
+    configure_observer(settings_);
+  }
+
   void resume() override { set_observing(true); }
   void pause() override { set_observing(false); }
 

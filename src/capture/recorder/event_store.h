@@ -18,6 +18,7 @@ class EventStore {
 
   [[nodiscard]] bool keeps_events() const { return max_bytes_ > 0; }
   [[nodiscard]] std::size_t max_bytes() const { return max_bytes_; }
+  void set_max_bytes(std::size_t bytes) { max_bytes_ = bytes; }
   /// The most events that one block should hold.
   [[nodiscard]] std::size_t largest_block() const;
 

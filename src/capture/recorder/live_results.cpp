@@ -71,8 +71,12 @@ LiveResults::LiveResults(std::shared_ptr<KeyRegistry> keys, std::size_t max_even
       rows_(keys_, memory_steps),
       segments_(store_, *keys_) {}
 
-void LiveResults::expect_device_records(bool keeps_events, bool bounds_waiting) {
-  keeps_events_ = keeps_events;
+void LiveResults::expect_device_records(bool bounds_waiting) {
+  // A step's events wait for its device work even if none are to be kept.
+  constexpr std::size_t kRoomToWait = std::size_t{32} << 20U;
+  if (!keeps_events_) {
+    store_.set_max_bytes(kRoomToWait);
+  }
   const auto release = [this](DeviceRecords own) {
     SealedCut cut = std::move(waiting_.front());
     waiting_.pop_front();
@@ -80,6 +84,14 @@ void LiveResults::expect_device_records(bool keeps_events, bool bounds_waiting) 
     account_for(cut, std::move(device));
   };
   join_.emplace(release, bounds_waiting ? store_.max_bytes() / 2 : SIZE_MAX);
+}
+
+void LiveResults::stop_expecting_device_records() {
+  if (join_) {
+    join_->add({.complete_until_ns = DeviceRecords::kAllComplete}, false);
+    losses_.dropped_device_records = join_->dropped_records();
+    join_.reset();
+  }
 }
 
 void LiveResults::add(Cut cut) {
@@ -96,6 +108,7 @@ void LiveResults::add(Cut cut) {
 void LiveResults::add(const DeviceRecords& records, bool is_recording) {
   if (join_) {
     join_->add(records, is_recording);
+    has_device_failed_ = !join_->failure().empty();
   }
 }
 
@@ -165,7 +178,7 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
   data.losses = losses_;
   add_losses(data.losses, *segment);
   data.losses.evicted_events = store_.evicted_events();
-  data.losses.dropped_device_records = join_ ? join_->dropped_records() : 0;
+  data.losses.dropped_device_records += join_ ? join_->dropped_records() : 0;
   if (const auto steps = std::ranges::count_if(waiting_, ends_counted_step, &SealedCut::point);
       steps > 0) {
     data.notices.push_back("the device figures and events of the last " + counted(steps, "step") +

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "accounting/device_join.h"
 #include "accounting/device_totals.h"
@@ -23,9 +25,14 @@ class LiveResults {
   LiveResults(std::shared_ptr<KeyRegistry> keys, std::size_t max_event_bytes, SegmentSink sink,
               std::int64_t memory_steps);
 
-  /// Before any cut. From then on a cut waits until the device has reported what it launched.
+  /// From now on a cut waits until the device has reported what it launched.
   /// Unless `bounds_waiting`, the records must come before many steps have ended.
-  void expect_device_records(bool keeps_events, bool bounds_waiting);
+  void expect_device_records(bool bounds_waiting);
+  /// For good. The cuts that wait go on with what has come.
+  void stop_expecting_device_records();
+  /// It may overlap other calls.
+  [[nodiscard]] bool has_device_failed() const { return has_device_failed_; }
+  [[nodiscard]] std::string device_failure() const { return join_ ? join_->failure() : ""; }
 
   void add(Cut cut);
   void add(const DeviceRecords& records, bool is_recording);
@@ -56,6 +63,7 @@ class LiveResults {
   Sealer sealer_;
   std::optional<DeviceJoin> join_;
   std::deque<SealedCut> waiting_;  ///< For their device records.
+  std::atomic<bool> has_device_failed_{false};
   LiveRows rows_;
   SegmentBuilder segments_;
   DeviceStepQueue device_steps_;

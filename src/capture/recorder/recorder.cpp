@@ -54,10 +54,30 @@ void Recorder::prepare_for_owners() {
   }
 }
 
+void Recorder::expect_device_records(bool bounds_waiting) {
+  const auto lock = accounting_.catch_up();
+  results_.expect_device_records(bounds_waiting);
+}
+
+void Recorder::stop_expecting_device_records() {
+  const auto lock = accounting_.catch_up();
+  results_.stop_expecting_device_records();
+}
+
+std::string Recorder::device_failure() {
+  if (!results_.has_device_failed()) {
+    return {};
+  }
+  const auto lock = accounting_.catch_up();
+  return results_.device_failure();
+}
+
 void Recorder::add(DeviceRecords records) {
+  // After a late cut, the next period has begun though it is not open yet.
+  const bool is_recording = threads_->is_on();
   const std::size_t blocks = records.size() / LogBlock::kRecords;
   accounting_.post(
-      [this, records = std::move(records), is_recording = period_thread_ != nullptr] {
+      [this, records = std::move(records), is_recording] {
         results_.add(records, is_recording);
       },
       blocks);

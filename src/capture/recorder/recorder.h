@@ -97,9 +97,10 @@ class Recorder {
   void catch_up();
 
   /// As in `LiveResults`.
-  void expect_device_records(bool keeps_events, bool bounds_waiting = true) {
-    results_.expect_device_records(keeps_events, bounds_waiting);
-  }
+  void expect_device_records(bool bounds_waiting);
+  void stop_expecting_device_records();
+  /// Why the device's records have failed `DeviceCheck`, or nothing. It waits only if they have.
+  std::string device_failure();
   /// The records' names must last until `waits_for_device` is false.
   void add(DeviceRecords records);
   /// Lets the accounting catch up first.

@@ -126,6 +126,11 @@ std::vector<std::shared_ptr<ThreadLog>> ThreadSet::logs() const {
   return threads_;
 }
 
+bool ThreadSet::is_on() const {
+  const std::scoped_lock lock(mutex_);
+  return intake_ != Intake::off;
+}
+
 std::int64_t ThreadSet::ranges_begun() const {
   const std::scoped_lock lock(mutex_);
   std::int64_t ranges = ranges_of_exited_;

@@ -50,6 +50,7 @@ class ThreadSet : public std::enable_shared_from_this<ThreadSet> {
   /// Cuts the logs in the middle of a period, if they or the tables are full.
   void make_room(std::int64_t now_ns);
 
+  [[nodiscard]] bool is_on() const;
   [[nodiscard]] bool cuts_late() const { return before_cut_ != nullptr; }
   [[nodiscard]] std::vector<std::shared_ptr<ThreadLog>> logs() const;
   [[nodiscard]] std::int64_t ranges_begun() const;

@@ -32,6 +32,11 @@ class OperatorSource {
   /// Lets go of the allocator, when `RunInfo::memory_steps` are over.
   virtual void stop_following_memory() {}
 
+  /// From now on, our CUPTI collector is told of each operator.
+  virtual void join_collector() {}
+  /// From now on, the host is recorded alone.
+  virtual void leave_device() {}
+
   /// Opens a window: LibTorch reports its ranges until `pause`.
   virtual void resume() = 0;
   /// When it returns, the recorder has everything from the window.

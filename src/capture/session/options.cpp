@@ -130,7 +130,8 @@ void check_options(const ProfilingOptions& options) {
   require_at_least("memory_steps", options.memory_steps, 0);
   refuse(options.memory_steps > 0 && options.profile_memory,
          "profile_memory follows memory through every step; leave memory_steps out");
-  refuse(options.memory_steps > 0 && uses_kineto(describe_options(options)),
+  const bool chose_engine = options.engine != Engine::automatic || !options.activities.empty();
+  refuse(options.memory_steps > 0 && chose_engine && uses_kineto(describe_options(options)),
          "memory_steps needs the native engine; use Engine::native, or profile_memory");
   check_sample_rate(options.sample_rate, "sample_rate");
   check_activities(options.activities, options.engine == Engine::native);
@@ -178,20 +179,29 @@ namespace {
 
 /// The one place where `Engine::automatic` is decided.
 bool needs_kineto(const ProfilingOptions& options) {
-  const std::optional<ProfilerActivity> device = device_in(options.activities);
-  // Only the native engine knows call sites in C++, and it can record a CUDA device too.
-  const bool needs_native =
-      options.with_stack && !is_python_process() && device == ProfilerActivity::cuda;
-  return options.engine == Engine::kineto ||
-         (options.engine == Engine::automatic && device && libtorch_has_device(*device) &&
-          !is_cuda_feed_open() && !needs_native);
+  if (options.engine != Engine::automatic) {
+    return options.engine == Engine::kineto;
+  }
+  // Only the native engine knows call sites in C++.
+  const bool finds_cpp_sites = options.with_stack && !is_python_process();
+  if (options.activities.empty()) {
+    // The native engine sees every thread and has results at any time, so a program that did not
+    // ask for a device loses it only where nothing else can record the device.
+    const std::optional<ProfilerActivity> used = used_device();
+    return used && !has_collector_for(*used) && !finds_cpp_sites && !options.run_command &&
+           !options.nvtx && !libtorch_profiler_is_running();
+  }
+  const std::optional<ProfilerActivity> named = device_in(options.activities);
+  return named && libtorch_has_device(*named) && !is_cuda_feed_open() &&
+         !(finds_cpp_sites && named == ProfilerActivity::cuda);
 }
 
 }  // namespace
 
 RunInfo describe_options(const ProfilingOptions& options) {
   const RankInJob place = find_rank(options.rank, options.world_size);
-  return {.engine = needs_kineto(options) ? "kineto" : "native",
+  const bool is_kineto = needs_kineto(options);
+  return {.engine = is_kineto ? "kineto" : "native",
           .host = host_name(),
           .pid = ::getpid(),
           .rank = place.rank,
@@ -211,7 +221,7 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .language = is_python_process() ? kPython : kCpp,
           .has_requests = options.run_command && options.run_command->has_requests,
           .counts_flops = options.with_flops || options.with_mfu,
-          .memory_steps = options.memory_steps};
+          .memory_steps = is_kineto ? 0 : options.memory_steps};
 }
 
 }  // namespace stepscope::detail

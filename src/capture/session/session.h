@@ -115,6 +115,9 @@ class Session final : Publisher::Subject {
   /// Under a budget, while there is no loop or it validates: switches operators off and on to stay
   /// within it. It switches them off only if `may_stop`. False if it wants them off.
   bool ration(bool may_stop);
+  /// Between boundaries, which may be far apart: notices that the program has turned to a device,
+  /// and takes that device's records.
+  void tend_device();
   /// Tells the sampler that a step has ended or soon will. `loop_thread` is 0 for a request.
   void pass_step(std::int64_t loop_thread);
   /// For a validation pass that begins in a step that is not recorded. True if the budget has room.

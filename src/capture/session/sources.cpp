@@ -10,22 +10,13 @@
 #include "run_folder/run_command.h"
 
 namespace stepscope::detail {
-namespace {
-
-/// A step's events wait for its device work even if none are to be kept.
-std::size_t room_for_events(const ProfilingOptions& options, const DeviceSource& device) {
-  constexpr std::size_t kRoomToWait = std::size_t{32} << 20U;
-  return device.is_on() && options.max_event_bytes == 0 ? kRoomToWait : options.max_event_bytes;
-}
-
-}  // namespace
 
 Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlist>& models,
                  SegmentSink sink, void (*on_thread_exit)())
     : run_(describe_options(options)),
       device_(options, uses_kineto(run_)),
       recorder_({.max_keys = options.max_keys,
-                 .max_event_bytes = room_for_events(options, device_),
+                 .max_event_bytes = options.max_event_bytes,
                  .type_names = input_type_names(),
                  .layers = models->names(),
                  .sink = std::move(sink),
@@ -45,7 +36,10 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
     follows_memory_ = true;
   }
   if (device_.is_on()) {
-    recorder_.expect_device_records(run_.has_events, device_.has_collector());
+    recorder_.expect_device_records(device_.has_collector());
+  }
+  if (options.memory_steps > 0 && uses_kineto(run_)) {
+    run_.unseen += "; memory_steps follows memory only under Engine::native";
   }
   if (options.nvtx && uses_kineto(run_)) {
     run_.unseen += "; NVTX shows layers only under Engine::native";
@@ -63,6 +57,7 @@ void Sources::check_thread() const {
 
 void Sources::open(Mark mark) {
   attempt([&] {
+    look_for_device(true);
     const bool opens_window = !observing_;
     const bool opens_step = mark.type == Mark::Type::open_step;
     if (opens_window) {
@@ -133,18 +128,6 @@ void Sources::find_owners() {
       note_blocks(inventory_->changes());
     }
   });
-}
-
-void Sources::poll_device() {
-  if (device_.has_collector()) {
-    attempt([&] { device_.poll(recorder_); });
-  }
-}
-
-void Sources::wait_for_device() {
-  if (recorder_.waits_for_device()) {
-    attempt([&] { device_.drain(recorder_); });
-  }
 }
 
 void Sources::finish() {

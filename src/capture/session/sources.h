@@ -36,7 +36,7 @@ class Sources {
   [[nodiscard]] std::int64_t observed_ranges() const { return recorder_.observed_ranges(); }
   [[nodiscard]] std::int64_t boundary_cost_ns() const { return boundary_cost_ns_; }
   [[nodiscard]] std::int64_t background_ns() const {
-    return device_.background_ns() + recorder_.background_ns();
+    return device_.cost_ns() + recorder_.background_ns();
   }
   void check_thread() const;
   /// It may overlap other calls.
@@ -72,9 +72,13 @@ class Sources {
   void limit_memory(std::int64_t steps_done, bool is_rationed);
   [[nodiscard]] SessionMemory memory_now(bool on_device) const;
 
+  // The device. These are in session_device.cpp.
   /// After every step: a device reports a step's work some time after its end.
   void poll_device();
   void wait_for_device();
+  /// As `Session::tend_device`.
+  void tend_device();
+
   /// Runs `action` when the periods that have ended have reached the sink.
   void after_segments(std::function<void()> action) { recorder_.after_segments(std::move(action)); }
   /// Lets go of the engine. The results stay.
@@ -97,6 +101,9 @@ class Sources {
     boundary_cost_ns_ += Clock::steady_now() - start_ns;
   }
   void note_blocks(std::vector<NotedBlock> blocks);
+  void look_for_device(bool at_boundary);
+  /// Lets a source that has failed step aside.
+  void check_device();
   void mark_collecting();
   void close_window();
   void fail(const std::exception& error);

@@ -2,34 +2,26 @@
 
 #include <pthread.h>
 
-#include <atomic>
 #include <chrono>
+#include <ctime>
 #include <thread>
 
 namespace stepscope::detail {
 namespace {
 
-constinit std::mutex code_lock;
-constinit std::mutex names_lock;
+constinit StackMutex code_lock;
+constinit StackMutex names_lock;
 constinit std::atomic<bool> are_locks_lost{false};
 constinit thread_local int locks_held_for_fork = 0;
 
-/// A library may fork while it is being loaded, and then holds a lock that our holder may wait for.
-bool lock_patiently(std::mutex& mutex) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
-  while (!mutex.try_lock()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      return false;
-    }
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
-  return true;
+void pause_briefly() {
+  std::this_thread::sleep_for(std::chrono::microseconds(50));
 }
 
 void lock_stacks_for_fork() {
   locks_held_for_fork = 0;
-  if (!are_locks_lost && lock_patiently(names_lock)) {
-    locks_held_for_fork = lock_patiently(code_lock) ? 2 : 1;
+  if (!are_locks_lost && names_lock.lock_for_fork()) {
+    locks_held_for_fork = code_lock.lock_for_fork() ? 2 : 1;
   }
 }
 
@@ -45,17 +37,56 @@ void unlock_stacks_after_fork() {
 [[gnu::constructor]] void guard_stacks_against_forks() {
   pthread_atfork(lock_stacks_for_fork, unlock_stacks_after_fork, [] {
     are_locks_lost = locks_held_for_fork < 2;
+    code_lock.forget_other_forks();
+    names_lock.forget_other_forks();
     unlock_stacks_after_fork();
   });
 }
 
 }  // namespace
 
-std::mutex& code_mutex() {
+void StackMutex::lock() {
+  // A thread that names frame after frame would take the lock again before a fork could.
+  while (waiting_forks_.load(std::memory_order_relaxed) > 0) {
+    pause_briefly();
+  }
+  mutex_.lock();
+  note_holder();
+}
+
+bool StackMutex::lock_for_fork() {
+  constexpr std::chrono::seconds kStuckAfter(5);
+  ++waiting_forks_;
+  auto last_progress = std::chrono::steady_clock::now();
+  timespec seen{};
+  bool is_locked = mutex_.try_lock();
+  while (!is_locked && std::chrono::steady_clock::now() - last_progress < kStuckAfter) {
+    pause_briefly();
+    is_locked = mutex_.try_lock();
+    if (timespec used{}; ::clock_gettime(holders_clock_, &used) == 0 &&
+                         (used.tv_sec != seen.tv_sec || used.tv_nsec != seen.tv_nsec)) {
+      seen = used;
+      last_progress = std::chrono::steady_clock::now();
+    }
+  }
+  if (is_locked) {
+    note_holder();
+  }
+  --waiting_forks_;
+  return is_locked;
+}
+
+void StackMutex::note_holder() {
+  if (clockid_t clock{}; ::pthread_getcpuclockid(::pthread_self(), &clock) == 0) {
+    holders_clock_.store(clock, std::memory_order_relaxed);
+  }
+}
+
+StackMutex& code_mutex() {
   return code_lock;
 }
 
-std::mutex& names_mutex() {
+StackMutex& names_mutex() {
   return names_lock;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <atomic>
 #include <mutex>
 
 // The tables that explain stacks serve the whole process, and a forked child inherits them. So a
@@ -7,10 +10,31 @@
 
 namespace stepscope::detail {
 
+/// A mutex that a fork can count on getting.
+class StackMutex {
+ public:
+  void lock();
+  void unlock() { mutex_.unlock(); }
+
+  /// Goes ahead of other threads, and waits for as long as the holder does work, which on a busy
+  /// machine may be many seconds. False if the holder is stuck: a library may fork while it is being
+  /// loaded, and then has a lock that our holder waits for.
+  bool lock_for_fork();
+  /// In a child, which does not have their threads.
+  void forget_other_forks() { waiting_forks_ = 0; }
+
+ private:
+  void note_holder();
+
+  std::mutex mutex_;
+  std::atomic<int> waiting_forks_{0};
+  std::atomic<clockid_t> holders_clock_{0};  ///< Of its processor time.
+};
+
 /// For loaded code, unwind rules and Python's code objects. It is held briefly.
-std::mutex& code_mutex();
+StackMutex& code_mutex();
 /// For symbols and debug information, which may take a second to read. Take it first.
-std::mutex& names_mutex();
+StackMutex& names_mutex();
 
 /// False in the child of a fork that could not wait for the locks. They must not be taken there.
 bool can_use_stacks();

@@ -26,7 +26,16 @@ set_target_properties(cupti_stand_in PROPERTIES OUTPUT_NAME cupti SOVERSION ${cu
 set_target_properties(driver_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY stand_ins)
 
-stepscope_test(collector_tests collector_test.cpp)
-target_link_libraries(collector_tests PRIVATE test_workloads cupti_stand_in driver_stand_in)
+stepscope_test(collector_tests)
+stepscope_add_unit(collector_tests collector collector_test.cpp self_check_test.cpp
+                   whole_process_test.cpp)
+target_include_directories(collector_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+get_test_property(collector_tests ENVIRONMENT environment)
+foreach(tag IN ITEMS earlier_client later_client graphs old_cupti defaults)
+  add_test(NAME collector_${tag} COMMAND collector_tests "[${tag}]")
+  set_tests_properties(collector_${tag} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
+endforeach()
+target_link_libraries(collector_tests PRIVATE test_workloads cupti_stand_in driver_stand_in
+                                              unordered_dense::unordered_dense)
 # An old-style path, so that a real driver on LD_LIBRARY_PATH does not come first.
 target_link_options(collector_tests PRIVATE LINKER:--disable-new-dtags)

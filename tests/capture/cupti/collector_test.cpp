@@ -7,26 +7,11 @@
 #include <map>
 #include <thread>
 
-#include "capture/cupti/stand_in.h"
-#include "support/profiling.h"
+#include "capture/cupti/on_device.h"
 #include "support/trace_files.h"
 
 namespace test {
 namespace {
-
-using namespace std::chrono_literals;
-using namespace stepscope;
-
-ProfilingOptions on_device(ProfilingOptions options = {}) {
-  options.engine = Engine::native;
-  options.activities = {ProfilerActivity::cpu, ProfilerActivity::cuda};
-  return options;
-}
-
-void run_kernel(std::chrono::nanoseconds time, std::int64_t length = 4,
-                const char* name = "_Z4gemmPf") {
-  run_op("my::product", length, [&] { stand_in::launch(name, time); });
-}
 
 std::map<std::int64_t, double> kernel_time_by_step(const Profile& profile) {
   std::map<std::int64_t, double> times;
@@ -36,12 +21,6 @@ std::map<std::int64_t, double> kernel_time_by_step(const Profile& profile) {
     }
   }
   return times;
-}
-
-bool warns(const Profile& profile, std::string_view words) {
-  return std::ranges::any_of(profile.warnings(), [&](const std::string& warning) {
-    return warning.find(words) != std::string::npos;
-  });
 }
 
 TEST_CASE("work that runs after its step is that step's, and no step waits for the device") {
@@ -149,21 +128,17 @@ TEST_CASE("a cycle has its kernels when it is announced, by phase") {
   CHECK(times == std::vector<double>{5000, 11000});
 }
 
-TEST_CASE("CUPTI is switched off once queued work is in, but for the calls of a graph's program") {
-  const bool has_graph = GENERATE(false, true);
+TEST_CASE("CUPTI is switched off once queued work is in") {
   const auto record_steps = [](std::int64_t step) {
     return step < 2 ? ProfilerAction::record_and_save : ProfilerAction::none;
   };
   // With a handler, the first step's end waits for its records.
   Profiler profiler(on_device({.schedule = record_steps, .on_trace_ready = [](Profiler&) {}}));
   profiler.start();
-  if (has_graph) {
-    stand_in::capture_graph();
-  }
   profiler.step();
   run_kernel(200ms);
   profiler.step();
-  CHECK(stand_in::counts().enabled_kinds == (has_graph ? 3 : 0));
+  CHECK(stand_in::counts().enabled_kinds == 0);
   profiler.stop();
   CHECK(profiler.key_averages().self_device_time_total() == Approx(2e5));
   CHECK(stand_in::counts().enabled_kinds == 0);

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -20,19 +22,26 @@ namespace {
 
 using stepscope::detail::CuptiKernel;
 
+std::uint64_t wall_clock() {
+  return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+}
+
+struct QueuedKernel {
+  CuptiKernel* record;
+  std::uint64_t true_end;
+};
+
 struct Buffer {
   std::uint8_t* memory = nullptr;
   std::size_t size = 0;
   std::size_t used = 0;
-  std::vector<CuptiKernel*> kernels{};
+  std::vector<QueuedKernel> kernels{};
 };
 
 struct State {
   std::recursive_mutex mutex;
   stand_in::Counts counts;
-  CUpti_TimestampCallbackFunc now = [] {
-    return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
-  };
+  CUpti_TimestampCallbackFunc now = wall_clock;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   CUpti_ActivityThreadIdType thread_ids = CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT;
@@ -41,6 +50,10 @@ struct State {
   std::uint64_t busy_until = 0;
   std::uint32_t correlation = UINT32_MAX - 20;  // So that every run sees it wrap.
   std::size_t dropped = 0;
+  std::uint32_t version = CUPTI_API_VERSION;
+  stand_in::Kernels fate = stand_in::Kernels::right;
+  std::int64_t kernels_to_spoil = 0;
+  bool were_calls_switched_off = false;
 };
 
 State& state() {
@@ -67,6 +80,9 @@ void emit(State& cupti, const Record& record) {
     std::size_t most_records = 0;
     cupti.request(&fresh.memory, &fresh.size, &most_records);
     if (fresh.memory == nullptr) {
+      if (cupti.version < 27) {
+        std::abort();
+      }
       ++cupti.dropped;
       return;
     }
@@ -76,11 +92,12 @@ void emit(State& cupti, const Record& record) {
   std::uint8_t* place = buffer.memory + std::exchange(buffer.used, buffer.used + sizeof(Record));
   std::memcpy(place, &record, sizeof(Record));
   if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-    buffer.kernels.push_back(reinterpret_cast<CuptiKernel*>(place));
+    buffer.kernels.push_back({reinterpret_cast<CuptiKernel*>(place), cupti.busy_until});
   }
 }
 
-std::uint32_t emit_call(State& cupti, CUpti_CallbackId id, std::uint64_t start) {
+std::uint32_t emit_call(State& cupti, CUpti_CallbackId id, std::uint64_t start,
+                        std::uint32_t result = 0) {
   ++cupti.correlation;
   if (!external_ids.empty()) {
     emit(cupti, CUpti_ActivityExternalCorrelation{.kind = CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
@@ -97,26 +114,45 @@ std::uint32_t emit_call(State& cupti, CUpti_CallbackId id, std::uint64_t start) 
                                 .processId = 0,
                                 .threadId = static_cast<std::uint32_t>(is_system ? ::gettid() : 1),
                                 .correlationId = cupti.correlation,
-                                .returnValue = 0});
+                                .returnValue = result});
   return cupti.correlation;
 }
 
-CuptiKernel emit_launch(State& cupti, const char* name) {
+CuptiKernel emit_launch(State& cupti, const char* name,
+                        CUpti_CallbackId call = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000) {
   CuptiKernel kernel{};
   kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   kernel.name = name;
   kernel.streamId = 7;
-  kernel.correlationId =
-      emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, cupti.now());
+  kernel.correlationId = emit_call(cupti, call, cupti.now());
   return kernel;
+}
+
+void run(State& cupti, CuptiKernel kernel, std::chrono::nanoseconds time) {
+  using stand_in::Kernels;
+  constexpr std::uint64_t kSecond = 1'000'000'000;
+  const auto length = static_cast<std::uint64_t>(time.count());
+  kernel.start = std::max(cupti.busy_until, cupti.now());
+  cupti.busy_until = kernel.start + length;
+  if (cupti.fate == Kernels::on_wall_clock) {
+    kernel.start += wall_clock() - cupti.now();
+  } else if (cupti.fate == Kernels::before_their_launch) {
+    kernel.start -= kSecond / 2;
+  } else if (cupti.fate == Kernels::in_future || cupti.kernels_to_spoil-- > 0) {
+    kernel.start += 100'000 * kSecond;
+  }
+  kernel.end = kernel.start + length;
+  if (cupti.fate != Kernels::unreported) {
+    emit(cupti, kernel);
+  }
 }
 
 void flush(State& cupti, bool is_forced) {
   cupti.counts.forced_flushes += is_forced ? 1 : 0;
   for (; !cupti.buffers.empty(); cupti.buffers.pop_front()) {
     const Buffer& buffer = cupti.buffers.front();
-    for (CuptiKernel* kernel : buffer.kernels) {
-      if (kernel->end > cupti.now()) {
+    for (const auto& [kernel, true_end] : buffer.kernels) {
+      if (kernel->end != 0 && true_end > cupti.now()) {
         if (!is_forced) {
           return;
         }
@@ -130,22 +166,53 @@ void flush(State& cupti, bool is_forced) {
 }  // namespace
 
 void stand_in::launch(const char* name, std::chrono::nanoseconds time) {
-  change([&](State& cupti) {
-    CuptiKernel kernel = emit_launch(cupti, name);
-    kernel.start = std::max(cupti.busy_until, cupti.now());
-    kernel.end = cupti.busy_until = kernel.start + static_cast<std::uint64_t>(time.count());
-    emit(cupti, kernel);
-  });
+  change([&](State& cupti) { run(cupti, emit_launch(cupti, name), time); });
+}
+
+void stand_in::stand_in_launch(std::int64_t time_ns) {
+  launch("gemm", std::chrono::nanoseconds(time_ns));
+}
+
+int stand_in::stand_in_enabled_kinds() {
+  return static_cast<int>(counts().enabled_kinds);
 }
 
 void stand_in::launch_untimed(const char* name) {
   change([&](State& cupti) { emit(cupti, emit_launch(cupti, name)); });
 }
 
-void stand_in::capture_graph() {
+void stand_in::launch_in_vain() {
   change([](State& cupti) {
-    emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaStreamBeginCapture_v10000, cupti.now());
+    emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, cupti.now(), 1);
   });
+}
+
+void stand_in::capture_graph(int kernels) {
+  change([&](State& cupti) {
+    emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaStreamBeginCapture_v10000, cupti.now());
+    for (int kernel = 0; kernel < kernels; ++kernel) {
+      emit_launch(cupti, nullptr);
+    }
+    emit_call(cupti, CUPTI_RUNTIME_TRACE_CBID_cudaStreamEndCapture_v10000, cupti.now());
+  });
+}
+
+void stand_in::launch_graph(const char* name, int kernels) {
+  change([&](State& cupti) {
+    const CuptiKernel kernel =
+        emit_launch(cupti, name, CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000);
+    for (int node = 0; node < kernels && !cupti.were_calls_switched_off; ++node) {
+      run(cupti, kernel, std::chrono::microseconds(1));
+    }
+  });
+}
+
+void stand_in::set_kernels(Kernels fate) {
+  change([&](State& cupti) { cupti.fate = fate; });
+}
+
+void stand_in::set_version(std::uint32_t version) {
+  change([&](State& cupti) { cupti.version = version; });
 }
 
 void stand_in::synchronize() {
@@ -171,18 +238,23 @@ stand_in::Counts stand_in::counts() {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  return change([&](State& cupti) { *version = cupti.version; });
+}
+
 CUptiResult cuptiGetResultString(CUptiResult /*result*/, const char** text) {
   *text = "a stand-in's error";
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t id, const char** name) {
-  if (id == CUPTI_RUNTIME_TRACE_CBID_cudaStreamBeginCapture_v10000) {
-    *name = "cudaStreamBeginCapture_v10000";
-    return CUPTI_SUCCESS;
-  }
-  const bool is_launch = id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000;
-  *name = is_launch ? "cudaLaunchKernel_v7000" : "cudaDeviceSynchronize_v3020";
+  const std::map<uint32_t, const char*> names{
+      {CUPTI_RUNTIME_TRACE_CBID_cudaStreamBeginCapture_v10000, "cudaStreamBeginCapture_v10000"},
+      {CUPTI_RUNTIME_TRACE_CBID_cudaStreamEndCapture_v10000, "cudaStreamEndCapture_v10000"},
+      {CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000, "cudaGraphLaunch_v10000"},
+      {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, "cudaLaunchKernel_v7000"},
+      {CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020, "cudaDeviceSynchronize_v3020"}};
+  *name = names.at(id);
   return CUPTI_SUCCESS;
 }
 
@@ -215,7 +287,7 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc n
     return CUPTI_ERROR_INVALID_PARAMETER;
   }
   return change([&](State& cupti) {
-    ++cupti.counts.clocks_given;
+    cupti.kernels_to_spoil = cupti.counts.clocks_given++;
     cupti.now = now;
     cupti.busy_until = 0;
   });
@@ -236,10 +308,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 /// It takes the worst reading of the rules: kernels that are still queued lose their times.
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return change([&](State& cupti) {
-    cupti.kinds.erase(kind);
+    if (cupti.kinds.erase(kind) > 0 && kind == CUPTI_ACTIVITY_KIND_RUNTIME) {
+      cupti.were_calls_switched_off = true;
+    }
     for (const Buffer& buffer : cupti.buffers) {
-      for (CuptiKernel* kernel : buffer.kernels) {
-        if (kernel->kind == kind && kernel->end > cupti.now()) {
+      for (const auto& [kernel, true_end] : buffer.kernels) {
+        if (kernel->kind == kind && true_end > cupti.now()) {
           kernel->start = kernel->end = 0;
         }
       }

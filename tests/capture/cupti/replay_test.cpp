@@ -349,7 +349,7 @@ TEST_CASE("the decoder demangles, lists untimed work, and follows ids past 32 bi
 TEST_CASE("buffers are bounded, and only one with records holds the watermark back") {
   ActivityBuffers buffers;
   std::vector<std::uint8_t*> lent;
-  while (std::uint8_t* memory = buffers.lend(10 + std::ssize(lent))) {
+  while (std::uint8_t* memory = buffers.lend(10 + std::ssize(lent), true)) {
     lent.push_back(memory);
   }
   CHECK(lent.size() == ActivityBuffers::kMost);
@@ -361,9 +361,13 @@ TEST_CASE("buffers are bounded, and only one with records holds the watermark ba
   const ActivityBuffers::Filled filled = buffers.take_filled(6000);
   CHECK(filled.complete_until_ns == 6000);
   REQUIRE(filled.buffers.size() == 1);
-  CHECK(buffers.lend(7000) == nullptr);
+  CHECK(buffers.lend(7000, true) == nullptr);
   buffers.reuse(filled.buffers[0].data());
-  CHECK(buffers.lend(7000) == lent[3]);
+  CHECK(buffers.lend(7000, true) == lent[3]);
+  CHECK(buffers.lend(7000, false) != nullptr);
+  buffers.set_read(false);
+  buffers.take_back(lent[3], 40);
+  CHECK(buffers.lend(8000, true) == lent[3]);
 }
 
 }  // namespace

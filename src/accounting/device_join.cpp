@@ -109,7 +109,8 @@ void DeviceJoin::release_first() {
   }
   DeviceRecords own;
   take_calls_and_work(step, own);
-  if (complete_until_ns_ > step.end_ns()) {  // Otherwise its work may yet come, and is counted then.
+  if (complete_until_ns_ >
+      step.end_ns()) {  // Otherwise its work may yet come, and is counted then.
     check_.add(own);
   }
   untimed_work_ += std::ssize(own.untimed_work);

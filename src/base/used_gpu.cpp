@@ -6,10 +6,20 @@
 #include <memory>
 
 namespace stepscope::detail {
+namespace {
+
+std::unique_ptr<void, int (*)(void*)> loaded_driver() {
+  return {::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), ::dlclose};
+}
+
+}  // namespace
+
+bool is_cuda_driver_loaded() {
+  return loaded_driver() != nullptr;
+}
 
 std::string name_of_used_gpu() {
-  const std::unique_ptr<void, int (*)(void*)> driver(
-      ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), ::dlclose);
+  const auto driver = loaded_driver();
   // Each call fails if the program has not initialised the driver.
   const auto call = [&]<class... Arguments>(const char* function, Arguments... arguments) {
     const auto address = reinterpret_cast<int (*)(Arguments...)>(::dlsym(driver.get(), function));

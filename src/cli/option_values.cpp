@@ -35,6 +35,10 @@ std::int64_t parse_run(std::string_view text) {
   return number;
 }
 
+const char* usual_sort_key(const KeyAverages& rows) {
+  return rows.self_device_time_total() > 0 ? "self_device_time_total" : "self_cpu_time_total";
+}
+
 TableOptions for_text(TableOptions options) {
   options.row_limit = options.row_limit.value_or(30);
   if (options.max_width) {  // The width decides what is cut.

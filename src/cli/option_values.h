@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stepscope/key_averages.h>
 #include <stepscope/table_options.h>
 
 #include <cstdint>
@@ -13,6 +14,9 @@ std::optional<double> parse_fraction(std::string_view text);
 
 /// A number from 1, or `kAllRuns` for "all". Throws `std::invalid_argument` for any other text.
 std::int64_t parse_run(std::string_view text);
+
+/// The device's self time if it has any, and else the host's.
+const char* usual_sort_key(const KeyAverages& rows);
 
 /// Fills in the defaults of a table that is printed as text.
 TableOptions for_text(TableOptions options);

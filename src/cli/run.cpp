@@ -57,10 +57,10 @@ double parse_budget(const std::string& text) {
   return budget;
 }
 
-TableOptions table_options(const RunArguments& arguments) {
-  return for_text({.sort_by = arguments.sort_by.value_or("self_cpu_time_total"),
-                   .row_limit = arguments.row_limit,
-                   .max_width = output_width(std::nullopt, "text")});
+std::string table_of(const KeyAverages& rows, const RunArguments& arguments) {
+  return rows.table(for_text({.sort_by = arguments.sort_by.value_or(usual_sort_key(rows)),
+                              .row_limit = arguments.row_limit,
+                              .max_width = output_width(std::nullopt, "text")}));
 }
 
 /// A mistake must show now, and not after hours of training.
@@ -87,7 +87,7 @@ void check(const RunArguments& arguments) {
   detail::check_peak(arguments.peak);
   detail::check_sample_rate(arguments.sample_rate, "--sample-rate");
   const Profile empty(std::make_shared<detail::ProfileData>());
-  (void)empty.key_averages().table(table_options(arguments));
+  (void)table_of(empty.key_averages(), arguments);
 }
 
 EnvironmentChanges settings_for(const RunArguments& arguments, const fs::path& folder) {
@@ -134,7 +134,7 @@ std::optional<std::string> wanted_table(const RunArguments& arguments, const Pro
   const GroupingOptions& by = arguments.grouping;
   if (by.group_by_line || by.group_by_input_shape || by.group_by_phase || by.group_by_thread ||
       arguments.sort_by || arguments.row_limit) {
-    return profile.key_averages(by).table(table_options(arguments));
+    return table_of(profile.key_averages(by), arguments);
   }
   return std::nullopt;
 }
@@ -278,7 +278,8 @@ void add_run(Command program, std::vector<std::string> child_command) {
       .flag("--group-by-phase", grouping.group_by_phase, "A row for each phase")
       .flag("--group-by-thread", grouping.group_by_thread, "A row for each thread")
       .option("--sort-by KEY", arguments->sort_by,
-              "A field such as cpu_time_total, count or p99. The default is self CPU time")
+              "A field such as cpu_time_total, count or p99. The default is self time, on "
+              "the device if one was recorded")
       .option("--row-limit N", arguments->row_limit,
               "Print the whole table, with this many rows; -1 for all. So does any option that "
               "groups or sorts it")

@@ -229,18 +229,27 @@ class EndingText {
 
   void add_operators(std::size_t most) {
     std::vector<KeyAverage> rows(averages_.begin(), averages_.end());
-    std::erase_if(rows, [](const KeyAverage& row) { return row.is_user_annotation; });
-    std::ranges::stable_sort(rows, std::greater{}, &KeyAverage::self_cpu_time_total);
+    const bool on_device = averages_.self_device_time_total() > 0;
+    const auto time =
+        on_device ? &KeyAverage::self_device_time_total : &KeyAverage::self_cpu_time_total;
+    // Kernels are in their operators' rows. Those of a graph or of the user's own have a range's.
+    std::erase_if(rows, [&](const KeyAverage& row) {
+      return on_device ? row.on_device || row.*time == 0 : row.is_user_annotation;
+    });
+    std::ranges::stable_sort(rows, std::greater{}, time);
     const auto steps = static_cast<double>(std::max<std::int64_t>(footer_.recorded_steps, 1));
     if (most > 0) {
-      text_ += footer_.recorded_steps > 0
-                   ? std::string("\nTop operators, by self time in a ") +
-                         (footer_.recorded_steps < footer_.steps ? "recorded step\n" : "step\n")
-                   : "\nTop operators, by self time\n";
+      text_ +=
+          on_device ? "\nTop operators, by their kernels' time" : "\nTop operators, by self time";
+      if (footer_.recorded_steps > 0) {
+        text_ += footer_.recorded_steps < footer_.steps ? " in a recorded step" : " in a step";
+      }
+      text_ += '\n';
     }
     for (const KeyAverage& row : rows | std::views::take(most)) {
-      add_row(row.self_cpu_time_total / steps,
-              spoken_share(row.self_cpu_time_total, averages_.self_cpu_time_total()),
+      add_row(row.*time / steps,
+              spoken_share(row.*time, on_device ? averages_.self_device_time_total()
+                                                : averages_.self_cpu_time_total()),
               printable(row.key) + " (" + detail::counted(row.count, "call") + " in all)");
     }
     std::string cover = footer_.steps > 0 ? detail::recorded_steps_text(footer_) : "";

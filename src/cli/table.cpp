@@ -28,8 +28,7 @@ int run_table(TableArguments arguments) {
       load_with_progress(arguments.path, arguments.load).key_averages(arguments.grouping);
 
   TableOptions& options = arguments.table;
-  options.sort_by = arguments.sort_by.value_or(
-      rows.self_device_time_total() > 0 ? "self_device_time_total" : "self_cpu_time_total");
+  options.sort_by = arguments.sort_by.value_or(usual_sort_key(rows));
   options.max_width = output_width(options.max_width, arguments.format);
   if (arguments.format == "text") {
     print_data(rows.table(for_text(options)));

@@ -1,5 +1,6 @@
 """The device is recorded by default. A stand-in plays CUPTI and the driver."""
 
+import re
 import sys
 import textwrap
 
@@ -12,10 +13,12 @@ STAND_INS = BUILD / "tests" / "capture" / "cupti" / "stand_ins"
 pytestmark = pytest.mark.skipif(not STAND_INS.exists(), reason="the build has no stand-ins")
 
 PROGRAM = f"""
-import ctypes, time, torch
+import ctypes, time
 
 driver = ctypes.CDLL("{STAND_INS}/libcuda.so")
 cupti = ctypes.CDLL("{STAND_INS}/libcupti.so")
+import torch
+
 model = torch.nn.Linear(4, 4)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
@@ -43,18 +46,22 @@ def rows_of(path):
 
 
 def test_every_recorded_step_has_its_kernel_and_cupti_is_off_in_the_rest():
-    result = run_program("""
+    result = run_program(
+        """
         driver.stand_in_start_cuda()
         for _ in range(150):
             step()
-            time.sleep(0.001)
         while cupti.stand_in_enabled_kinds():
             step()
-    """)
-    assert "gemm" in result.stdout + result.stderr
+            time.sleep(0.01)
+        """,
+        "--sample-rate",
+        "0",
+    )
+    assert re.search(r"by their kernels' time.*\n.* 100%  product", result.stdout), result.stdout
     for path in ("profile", "profile/traces"):
         rows = rows_of(path)
-        assert rows["gemm"].count >= rows["product"].count - 1 >= 99
+        assert rows["gemm"].count == rows["product"].count >= 100
         assert rows["product"].self_device_time_total == pytest.approx(rows["gemm"].count)
     assert stepscope.load("profile").losses().dropped_device_records == 0
 

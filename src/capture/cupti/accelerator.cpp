@@ -2,11 +2,14 @@
 
 #include <ATen/Context.h>
 #include <ATen/DeviceAccelerator.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
+#include "base/used_gpu.h"
 #include "capture/cupti/device_feed.h"
 
 namespace stepscope::detail {
@@ -31,18 +34,31 @@ const Kind& kind_of(ProfilerActivity activity) {
   return kKinds.at(static_cast<std::size_t>(activity));
 }
 
-/// That of LibTorch's accelerator, once the program has set that up. Counting the devices or asking
-/// whether there is one would initialise the driver.
-c10::DeviceAllocator* used_allocator() {
-  static const std::optional<c10::DeviceType> type = []() -> std::optional<c10::DeviceType> {
+/// The kind of device that LibTorch has a backend for. LibTorch's own answers would initialise the
+/// driver, or settle for good that there is no backend though the program may yet load one.
+std::optional<ProfilerActivity> built_device() {
+  // Fake tensors install a backend with no allocator, and asking for that throws.
+  static constinit std::array<std::atomic<bool>, kKinds.size()> lacks_allocator{};
+  for (std::size_t kind = 1; kind < kKinds.size(); ++kind) {
     try {
-      const std::optional<c10::DeviceType> built = at::accelerator::getAccelerator(false);
-      return built && c10::GetAllocator(*built) != nullptr ? built : std::nullopt;
-    } catch (const c10::Error&) {  // A backend need not have an allocator.
-      return std::nullopt;
+      const c10::DeviceType type = kKinds.at(kind).type;
+      if (c10::impl::hasDeviceGuardImpl(type) && !lacks_allocator.at(kind) &&
+          c10::GetAllocator(type) != nullptr) {
+        return static_cast<ProfilerActivity>(kind);
+      }
+    } catch (const c10::Error&) {
+      lacks_allocator.at(kind) = true;
     }
-  }();
-  auto* allocator = type ? dynamic_cast<c10::DeviceAllocator*>(c10::GetAllocator(*type)) : nullptr;
+  }
+  return std::nullopt;
+}
+
+/// Null until the program has set the device up.
+c10::DeviceAllocator* used_allocator() {
+  const std::optional<ProfilerActivity> device = built_device();
+  auto* allocator =
+      device ? dynamic_cast<c10::DeviceAllocator*>(c10::GetAllocator(kind_of(*device).type))
+             : nullptr;
   return allocator != nullptr && allocator->initialized() ? allocator : nullptr;
 }
 
@@ -64,12 +80,17 @@ bool libtorch_has_device(ProfilerActivity device) {
 }
 
 std::optional<ProfilerActivity> used_device() {
-  if (used_allocator() == nullptr) {
-    return std::nullopt;
-  }
-  const auto* kind = std::ranges::find(kKinds, at::accelerator::getAccelerator(false), &Kind::type);
-  return kind != kKinds.end() ? std::optional(static_cast<ProfilerActivity>(kind - kKinds.data()))
-                              : std::nullopt;
+  return used_allocator() != nullptr ? built_device() : std::nullopt;
+}
+
+bool may_use_device() {
+  static const bool had_driver = is_cuda_driver_loaded();
+  return had_driver || built_device();
+}
+
+bool uses_device() {
+  return built_device() ? used_device().has_value()
+                        : may_use_device() && !name_of_used_gpu().empty();
 }
 
 bool has_collector_for(ProfilerActivity device) {

@@ -20,6 +20,12 @@ bool libtorch_has_device(ProfilerActivity device);
 /// The kind that LibTorch has set up in this process, if any. It is quick, and initialises nothing.
 std::optional<ProfilerActivity> used_device();
 
+/// False if LibTorch is built for the CPU alone, and CUDA's driver was not loaded at the first
+/// call.
+bool may_use_device();
+/// Whether LibTorch, or else the program's own CUDA code, has set one up. It is quick too.
+bool uses_device();
+
 /// Whether our collector is the way to record that kind.
 bool has_collector_for(ProfilerActivity device);
 

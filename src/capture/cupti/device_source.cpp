@@ -33,7 +33,7 @@ DeviceSource::DeviceSource(const ProfilingOptions& options, bool engine_is_kinet
 }
 
 bool DeviceSource::start_if_used(bool at_boundary) {
-  // A program may also use CUDA without LibTorch's help.
+  // A program may load the driver late, or use it without LibTorch's help.
   const bool asks_driver = at_boundary && std::has_single_bit(++boundaries_);
   const std::optional<ProfilerActivity> used = used_device();
   if (used && !has_collector_for(*used)) {
@@ -42,7 +42,7 @@ bool DeviceSource::start_if_used(bool at_boundary) {
       throw std::runtime_error(
           "only the kineto engine can record it here, and profiling began with the native one");
     });
-  } else if ((used || asks_driver) && !name_of_used_gpu().empty()) {
+  } else if ((asks_driver || uses_device()) && !name_of_used_gpu().empty()) {
     is_looking_ = false;
     try_to_open(ProfilerActivity::cuda, [&] { open_collector(); });
   }

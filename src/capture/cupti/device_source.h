@@ -17,7 +17,8 @@ namespace stepscope::detail {
 /// Where a session's device records come from: LibTorch's profiler, our collector, or nowhere.
 class DeviceSource {
  public:
-  /// If a device that was asked for, or is in use, cannot be recorded, it says why on standard error.
+  /// If a device that was asked for, or is in use, cannot be recorded, it says why on standard
+  /// error.
   DeviceSource(const ProfilingOptions& options, bool engine_is_kineto);
   DeviceSource(const DeviceSource&) = delete;
   DeviceSource& operator=(const DeviceSource&) = delete;
@@ -35,6 +36,7 @@ class DeviceSource {
   /// Under default options, starts the collector once the program itself has started CUDA. True if
   /// it does so now. `at_boundary` lets it ask the driver now and then, which is slow.
   bool look(bool at_boundary) { return is_looking_ && start_if_used(at_boundary); }
+  [[nodiscard]] bool is_looking() const { return is_looking_; }
   /// Why the collector cannot go on, in words that complete "because", or nothing.
   std::string failure();
   /// Says so, and records no device from now on.

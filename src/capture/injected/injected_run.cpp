@@ -1,4 +1,5 @@
 #include "capture/injected/injected_run.h"
+#include "capture/injected/device_watch.h"
 
 #include <chrono>
 #include <thread>
@@ -47,6 +48,16 @@ void InjectedRun::await_ranks(int rank, int world_size) {
   }
 }
 
+void InjectedRun::note_device() {
+  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && session_) {
+    tend_device();
+  }
+}
+
+void InjectedRun::tend_device() {
+  watch_for_device(session_->tend_device() && !has_steps_ && session_->is_recording());
+}
+
 void InjectedRun::tick(bool is_ending) {
   // `stop` holds the lock while it waits for this thread, so this must not wait for ever.
   std::unique_lock lock(mutex_, std::try_to_lock);
@@ -63,7 +74,7 @@ void InjectedRun::tick(bool is_ending) {
   if (!has_steps_ && session_->has_operators()) {
     watch_->note_operators();
   }
-  session_->tend_device();
+  tend_device();
   if (steps_) {
     is_ending ? steps_->settle(now_ns) : steps_->tick(now_ns);
     session_->ration(true);
@@ -90,6 +101,7 @@ void InjectedRun::settle() {
 void InjectedRun::stop() {
   const std::scoped_lock lock(mutex_);
   has_started_ = has_stopped_ = true;
+  watch_for_device(false);
   if (watch_) {
     detail::stop_injected_flight();
   }
@@ -134,6 +146,7 @@ void InjectedRun::start_profiler() {
   if (!leave_note(kStartedNote)) {
     leave_note(kSeveralNote);
   }
+  tend_device();
   has_started_ = true;
 }
 
@@ -143,6 +156,7 @@ bool InjectedRun::is_running() {
   }
   if (!session_->is_running()) {
     has_stopped_ = true;
+    watch_for_device(false);
     detail::stop_injected_flight();
     say_once(kReplacedNote, "the program started a profiler of its own, which took over");
   }

@@ -54,6 +54,9 @@ class InjectedRun {
     return has_started_ && watch_ && session_->is_running() ? watch_->memory_incidents() : nullptr;
   }
   [[nodiscard]] bool has_steps() const { return has_steps_; }
+  /// For an operator that finds a device in use. It never waits, since its thread may have the
+  /// lock.
+  void note_device();
   /// As `RunCommand::on_tick`.
   void tick(bool is_ending);
   /// For just before the profiler stops; no step ends after it. If no process of the command has
@@ -71,6 +74,7 @@ class InjectedRun {
   void start_profiler();
   [[nodiscard]] bool is_running();
   bool find_has_steps();
+  void tend_device();
 
   Settings settings_;
   std::atomic<bool> has_started_{false};

@@ -77,9 +77,7 @@ void Recorder::add(DeviceRecords records) {
   const bool is_recording = threads_->is_on();
   const std::size_t blocks = records.size() / LogBlock::kRecords;
   accounting_.post(
-      [this, records = std::move(records), is_recording] {
-        results_.add(records, is_recording);
-      },
+      [this, records = std::move(records), is_recording] { results_.add(records, is_recording); },
       blocks);
 }
 

@@ -116,8 +116,8 @@ class Session final : Publisher::Subject {
   /// within it. It switches them off only if `may_stop`. False if it wants them off.
   bool ration(bool may_stop);
   /// Between boundaries, which may be far apart: notices that the program has turned to a device,
-  /// and takes that device's records.
-  void tend_device();
+  /// and takes that device's records. It never waits. True while a device may yet turn up.
+  bool tend_device();
   /// Tells the sampler that a step has ended or soon will. `loop_thread` is 0 for a request.
   void pass_step(std::int64_t loop_thread);
   /// For a validation pass that begins in a step that is not recorded. True if the budget has room.

@@ -7,17 +7,20 @@
 
 namespace stepscope::detail {
 
-void Session::tend_device() {
-  if (const auto lock = enter_from_any_thread()) {
-    sources_.tend_device();
+bool Session::tend_device() {
+  if (!is_running()) {
+    return false;
   }
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return !lock || (running_ && sources_.tend_device());
 }
 
-void Sources::tend_device() {
+bool Sources::tend_device() {
   if (observing_) {
     attempt([&] { look_for_device(false); });
   }
   poll_device();
+  return device_.is_looking();
 }
 
 void Sources::poll_device() {

@@ -77,7 +77,7 @@ class Sources {
   void poll_device();
   void wait_for_device();
   /// As `Session::tend_device`.
-  void tend_device();
+  bool tend_device();
 
   /// Runs `action` when the periods that have ended have reached the sink.
   void after_segments(std::function<void()> action) { recorder_.after_segments(std::move(action)); }

@@ -17,7 +17,7 @@ inline ProfilingOptions on_device(ProfilingOptions options = {}) {
 }
 
 inline void run_kernel(std::chrono::nanoseconds time, std::int64_t length = 4,
-                const char* name = "_Z4gemmPf") {
+                       const char* name = "_Z4gemmPf") {
   run_op("my::product", length, [&] { stand_in::launch(name, time); });
 }
 

@@ -56,8 +56,9 @@ TEST_CASE("a collector that loses most kernels steps aside, says so, and keeps w
   CHECK(stand_in::counts().enabled_kinds == 0);
   profiler.stop();
   const Profile profile = profiler.profile();
-  CHECK(warns(profile,
-              "CUDA is not recorded after 2 steps, because the kernels of 100 out of 100 launches"));
+  CHECK(
+      warns(profile,
+            "CUDA is not recorded after 2 steps, because the kernels of 100 out of 100 launches"));
   CHECK(profile.losses().dropped_device_records == 100);
   CHECK(calls(profile.key_averages(), "gemm(float*)") == 100);
   CHECK(calls(profile.key_averages(), "my::product") == 500);

@@ -20,7 +20,13 @@ struct Counts {
 };
 
 /// What becomes of the kernels that are launched from now on.
-enum class Kernels : std::uint8_t { right, unreported, on_wall_clock, before_their_launch, in_future };
+enum class Kernels : std::uint8_t {
+  right,
+  unreported,
+  on_wall_clock,
+  before_their_launch,
+  in_future
+};
 
 #pragma GCC visibility push(default)
 

@@ -142,7 +142,8 @@ TEST_CASE("by default a device is recorded once the program uses it", "[.default
     CHECK(only_row(profile.key_averages(), "my::product").self_device_time_total == Approx(10));
     CHECK_THAT(profile.warnings(), Catch::Matchers::IsEmpty());
   }
-  CHECK(calls(train({.activities = {ProfilerActivity::cpu}}, 0).key_averages(), "gemm(float*)") == 0);
+  CHECK(calls(train({.activities = {ProfilerActivity::cpu}}, 0).key_averages(), "gemm(float*)") ==
+        0);
   CHECK(calls(train({.nvtx = true}, 0).key_averages(), "gemm(float*)") == 0);
   CHECK(stand_in::driver_starts() == 0);
 }

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "capture/cupti/hand_over.h"
 #include "capture/session/process_exit.h"
 #include "errors.h"
 #include "model/memory_use.h"
@@ -175,6 +176,7 @@ void bind_profiler(py::module_& module) {
       .def("profiler", py::overload_cast<>(&ProfilingHook::profiler),
            py::return_value_policy::reference_internal);
   module.def("note_process_exit", &detail::note_process_exit);
+  module.def("hand_over_cupti", [] { stepscope_hand_over_cupti(); });
   module.def("first_memory_steps", [] { return detail::kFirstMemorySteps; });
   module.def("enter_layer", &Profiler::enter_layer);
   py::class_<Scope>(module, "Range")

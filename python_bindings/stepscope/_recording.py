@@ -1,5 +1,6 @@
 """What `Profiler`, `profile` and `ProfilingHook` share: options, metadata and results."""
 
+import functools
 import json
 import os
 import sys
@@ -18,8 +19,14 @@ from ._layer_tracker import LayerTracker
 from ._memory_notes import MemoryNotes
 from ._models import Watchlist
 from ._options import checked_options
+from ._watch import watch_torch_profiler
 
 _running: "weakref.WeakSet[Recording]" = weakref.WeakSet()
+
+
+@functools.cache
+def _give_way_to_torch_profiler() -> None:
+    watch_torch_profiler(_C.hand_over_cupti)
 
 
 def running_recordings() -> list["Recording"]:
@@ -96,6 +103,7 @@ class Recording:
     _not_copied: tuple[str, ...] = ("_recorder", "_native_hook", "_callbacks", "_models", "_store")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
+        _give_way_to_torch_profiler()
         self._options = checked_options(options)
         self._metadata: dict[str, str] = {}
         self._callbacks = _Callbacks(self)

@@ -102,10 +102,38 @@ def test_the_collector_gives_way_to_the_programs_own_torch_profiler():
         for _ in range(5):
             step()
         with torch.profiler.profile() as theirs:
+            assert cupti.stand_in_enabled_kinds() == 0
             for _ in range(5):
                 step()
-        assert cupti.stand_in_enabled_kinds() > 0  # They are the other client's to switch off.
         assert [row.count for row in theirs.key_averages() if row.key == "product"] == [5]
     """)
     assert "because CUPTI takes one client" in result.stderr
-    assert rows_of("profile")["product"].count == 10
+    rows = rows_of("profile")
+    assert (rows["product"].count, rows["gemm"].count) == (10, 5)
+
+
+def test_a_hook_and_an_adapter_record_the_device_and_give_way_too():
+    program = PROGRAM + textwrap.dedent("""
+        import stepscope, stepscope.ignite
+        from ignite.engine import Engine
+
+        def kernels(source):
+            return [row.count for row in source.key_averages() if row.on_device]
+
+        driver.stand_in_start_cuda()
+        engine = Engine(lambda _engine, _batch: step())
+        adapter = stepscope.ignite.StepscopeHandler()
+        adapter.attach(engine)
+        engine.run(range(6))
+        assert kernels(adapter) == [6]
+
+        with stepscope.Loop() as loop:
+            hook = loop.add(stepscope.ProfilingHook())
+            for _ in loop.epoch(range(3)):
+                step()
+            with torch.profiler.profile():
+                assert cupti.stand_in_enabled_kinds() == 0
+        assert kernels(hook) == [3]
+        assert driver.stand_in_driver_starts() == 0
+    """)
+    assert "because CUPTI takes one client" in run(sys.executable, "-c", program).stderr

@@ -16,6 +16,7 @@
 #include "capture/cupti/cupti_records.h"
 #include "capture/cupti/cupti_session.h"
 #include "capture/cupti/device_feed.h"
+#include "capture/cupti/hand_over.h"
 #include "capture/session/process.h"
 
 namespace stepscope::detail {
@@ -81,7 +82,7 @@ class Collector {
     }
     const std::scoped_lock membership(membership_mutex_);
     const std::scoped_lock lock(collecting_mutex_, switching_mutex_);
-    if (!session_) {
+    if (inboxes_.empty()) {
       session_.emplace(api_, decoder_);
       has_failed_ = false;
       open_api = &api_;
@@ -120,6 +121,18 @@ class Collector {
       session.give_way();
       fail(kCuptiIsTaken);
     });
+  }
+
+  void hand_over() {
+    if (is_inherited()) {
+      return;
+    }
+    flush(DeviceFeed::Flush::everything);
+    const std::scoped_lock lock(collecting_mutex_, switching_mutex_);
+    if (session_ && !is_exiting_) {
+      fail(kCuptiIsTaken);
+      session_.reset();
+    }
   }
 
   void flush(DeviceFeed::Flush which) {
@@ -295,3 +308,11 @@ void leave_operator() {
 }
 
 }  // namespace stepscope::detail
+
+void stepscope_hand_over_cupti() noexcept try {
+  if (stepscope::detail::is_cuda_feed_open()) {
+    stepscope::detail::Collector::instance().hand_over();
+  }
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  // The collector still gives way once it sees the other client.
+}

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "capture/cupti/device_feed.h"
+#include "capture/cupti/hand_over.h"
 #include "capture/cupti/nvtx.h"
 
 namespace stepscope::detail {
@@ -44,3 +45,5 @@ std::uint64_t start_nvtx_range(const char* /*name*/) {
 void end_nvtx_range(std::uint64_t /*range*/) {}
 
 }  // namespace stepscope::detail
+
+void stepscope_hand_over_cupti() noexcept {}

@@ -164,4 +164,5 @@ def start(torch: Any) -> None:
         Signs(name.decode(), sync, process.start_training, layers.note_optimizer).install()
         _stepscope_watch.watch_compiler(layers.compilation)
         _stepscope_watch.watch_compiler(process.compilation)
+        _stepscope_watch.watch_torch_profiler(profiler.stepscope_hand_over_cupti)
         process.start()

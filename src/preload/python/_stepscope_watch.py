@@ -1,4 +1,4 @@
-"""Waits for imports, compilation and saves, for `stepscope run` and for the package alike.
+"""Waits for imports, compilation, saves and torch's profiler, for `stepscope run` and the package.
 
 Every Python under `stepscope run` imports this, so it must be cheap and work in any Python 3.
 """
@@ -146,6 +146,16 @@ def watch_compiler(while_compiling: "Callable[[], AbstractContextManager[Any]]")
     # The callbacks leave out finding the guard that failed, and the collection that follows.
     for module_name, path in (("torch._dynamo.convert_frame", "_compile"), *_UNANNOUNCED_COMPILERS):
         surround(module_name, path, lambda _: compiling())
+
+
+def watch_torch_profiler(before_start: "Callable[[], object]") -> None:
+    import contextlib
+
+    def starting(_arguments: "tuple[Any, ...]") -> "AbstractContextManager[None]":
+        before_start()
+        return contextlib.nullcontext()
+
+    surround("torch.autograd.profiler", "profile._prepare_trace", starting)
 
 
 def watch_saves(while_saving: "Callable[[], AbstractContextManager[Any]]") -> None:

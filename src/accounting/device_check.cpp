@@ -15,6 +15,7 @@ bool has_word(const RuntimeCall& call, std::string_view word) {
 void set_aside_misplaced_work(DeviceRecords& step) {
   // A device's clock drifts from the host's by milliseconds, which leaves durations right.
   constexpr std::int64_t kMostDriftNs = 100'000'000;
+  constexpr std::int64_t kLongestQueueNs = 86'400'000'000'000;
   ankerl::unordered_dense::map<std::int64_t, std::int64_t> launch_ns;
   for (const RuntimeCall& call : step.calls) {
     launch_ns.try_emplace(call.correlation, call.start_ns);
@@ -22,7 +23,8 @@ void set_aside_misplaced_work(DeviceRecords& step) {
   std::erase_if(step.work, [&](const LaunchedWork& work) {
     const auto launch = launch_ns.find(work.correlation);
     const bool is_misplaced =
-        launch != launch_ns.end() && work.start_ns < launch->second - kMostDriftNs;
+        launch != launch_ns.end() && (work.start_ns < launch->second - kMostDriftNs ||
+                                      work.end_ns > launch->second + kLongestQueueNs);
     if (is_misplaced) {
       step.untimed_work.push_back(work.correlation);
     }

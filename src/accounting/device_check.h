@@ -9,7 +9,7 @@
 namespace stepscope::detail {
 
 /// Holds a source of device records to two rules: every launch of a kernel or a graph has work, and
-/// no work begins before its launch. Sources lose and misplace kernels without saying so.
+/// work runs in the day after its launch. Sources lose and misplace kernels without saying so.
 class DeviceCheck {
  public:
   /// For all the records of a step, with its calls in order of start. It moves work that cannot

@@ -32,7 +32,7 @@ target_include_directories(stepscope_core_objects PUBLIC ${PROJECT_SOURCE_DIR}/i
 target_link_libraries(stepscope_core_objects
   PUBLIC unordered_dense::unordered_dense
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json simdjson::simdjson stepscope_utf8proc stepscope_zlib
-          Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
+          stepscope_zstd Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
 
 set(hooks checkpoint csv_log early_stopping lambda nan_guard progress system_monitor tensorboard timer)
 list(TRANSFORM hooks REPLACE ".+" "${PROJECT_SOURCE_DIR}/hooks/\\0_hook.cpp")

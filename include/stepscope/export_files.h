@@ -7,7 +7,7 @@
 
 namespace stepscope {
 
-/// Writes all of the profile's events to one file, gzipped if its name ends in ".gz".
+/// Writes all of the profile's events to one file, compressed if its name ends in ".gz" or ".zst".
 STEPSCOPE_API void export_chrome_trace(const Profile& profile, const std::filesystem::path& path);
 
 /// Writes `folded_stacks(profile)`.

@@ -24,7 +24,8 @@ struct MergeResult {
 };
 
 /// Joins the traces at `input` on one time base, with all of their events and arguments. A single
-/// file is gzipped if its name ends in ".gz". Throws as `load` does, and never replaces an input.
+/// file is compressed if its name ends in ".gz" or ".zst". Throws as `load` does, and never
+/// replaces an input.
 STEPSCOPE_API MergeResult merge(const std::filesystem::path& input,
                                 const std::filesystem::path& output,
                                 const MergeOptions& options = {});

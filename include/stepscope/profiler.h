@@ -114,7 +114,8 @@ class STEPSCOPE_API Profiler {
   [[nodiscard]] LayerTree ranges() const;
   /// One row for each event.
   [[nodiscard]] std::string table(const TableOptions& options = {}) const;
-  /// Writes all kept events to one file before it returns, gzipped if the name ends in ".gz".
+  /// Writes all kept events to one file before it returns, compressed if the name ends in ".gz" or
+  /// ".zst".
   void export_chrome_trace(const std::filesystem::path& path) const;
   /// Waits for the traces under `output_dir` that are due, and lists them.
   [[nodiscard]] std::vector<std::filesystem::path> trace_files() const;

@@ -4,18 +4,19 @@
 #include <string>
 #include <string_view>
 
+#include "base/compressor.h"
+
 namespace stepscope::detail {
 
-/// Each call returns the compressed bytes that are ready, valid until the next call.
-class GzipStream {
+class GzipStream final : public Compressor {
  public:
   GzipStream();
   GzipStream(const GzipStream&) = delete;
   GzipStream& operator=(const GzipStream&) = delete;
-  ~GzipStream();
+  ~GzipStream() override;
 
-  std::string_view compress(std::string_view bytes);
-  std::string_view finish();
+  std::string_view compress(std::string_view bytes) override;
+  std::string_view finish() override;
 
  private:
   struct State;

@@ -13,7 +13,6 @@
 #include <utility>
 
 #include "base/disk_reserve.h"
-#include "base/gzip_stream.h"
 #include "base/text.h"
 
 namespace stepscope::detail {
@@ -38,7 +37,7 @@ std::string scratch_name() {
 
 OutputFile::OutputFile(std::filesystem::path path, const OutputFileOptions& options)
     : path_(std::move(path)),
-      gzip_(options.gzip ? std::make_unique<GzipStream>() : nullptr),
+      compressor_(make_compressor(options.compression)),
       replaces_(options.replaces),
       keeps_disk_reserve_(options.keeps_disk_reserve) {
   if (is_special_file(path_)) {
@@ -66,12 +65,12 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
-  write_raw(gzip_ ? gzip_->compress(bytes) : bytes);
+  write_raw(compressor_ ? compressor_->compress(bytes) : bytes);
 }
 
 std::uint64_t OutputFile::commit() {
-  if (gzip_) {
-    write_raw(gzip_->finish());
+  if (compressor_) {
+    write_raw(compressor_->finish());
   }
   if (!scratch_folder_.empty() && scratch_path_.empty()) {
     name_scratch();
@@ -163,10 +162,6 @@ OutputFile open_export(const std::filesystem::path& path, const char* example,
     throw std::invalid_argument("stepscope: the path \"" + printable(path.string()) +
                                 "\" names no file; give one such as \"" + example + "\"");
   }
-  if (path.extension() == ".zst") {  // torch's export compresses it, so a reader would expect that.
-    throw std::invalid_argument("stepscope: cannot write " + printable(path.string()) +
-                                ": zstd is not supported; end the name in .gz to compress it");
-  }
   if (path.has_parent_path()) {
     make_folder(path.parent_path());
   }
@@ -174,7 +169,7 @@ OutputFile open_export(const std::filesystem::path& path, const char* example,
   std::error_code error;
   const std::filesystem::path target = std::filesystem::canonical(path, error);
   return {error ? path : target,
-          {.gzip = path.extension() == ".gz", .keeps_disk_reserve = keeps_disk_reserve}};
+          {.compression = compression_named_by(path), .keeps_disk_reserve = keeps_disk_reserve}};
 }
 
 void make_folder(const std::filesystem::path& folder) {

@@ -5,12 +5,12 @@
 #include <memory>
 #include <string_view>
 
+#include "base/compressor.h"
+
 namespace stepscope::detail {
 
-class GzipStream;
-
 struct OutputFileOptions {
-  bool gzip = false;
+  Compression compression = Compression::none;
   /// Where the file lies while it is being written. Empty: beside its final name.
   std::filesystem::path scratch_folder{};
   bool replaces = true;  ///< If not, and the name is taken, `commit` fails with `EEXIST`.
@@ -42,7 +42,7 @@ class OutputFile {
   std::filesystem::path path_;
   std::filesystem::path scratch_folder_;  ///< Empty when writing straight to a pipe or device.
   std::filesystem::path scratch_path_;    ///< Empty while the file has no name.
-  std::unique_ptr<GzipStream> gzip_;
+  std::unique_ptr<Compressor> compressor_;
   bool replaces_;
   bool keeps_disk_reserve_;
   int descriptor_ = -1;
@@ -61,7 +61,7 @@ int write_all(int descriptor, std::string_view bytes);
 /// Throws "cannot write PATH: CAUSE".
 [[noreturn]] void throw_write_error(const std::filesystem::path& path, std::error_code error);
 
-/// A file that the user named, gzipped if it ends in ".gz". `example` is a name to suggest.
+/// A file that the user named, compressed as its name says. `example` is a name to suggest.
 OutputFile open_export(const std::filesystem::path& path, const char* example,
                        bool keeps_disk_reserve = false);
 

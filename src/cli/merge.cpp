@@ -38,8 +38,9 @@ void add_merge(Command program) {
            "$ stepscope merge logs -o all.json.gz\n"
            "$ stepscope merge profile --per-rank -o for_hta")
       .required("PATH", arguments->path, "A trace, a run folder or a folder of traces")
-      .required("-o,--output", arguments->output,
-                "The file to write, gzipped if it ends in .gz; with --per-rank, a folder")
+      .required(
+          "-o,--output", arguments->output,
+          "The file to write, compressed if it ends in .gz or .zst; with --per-rank, a folder")
       .run_option(arguments->run)
       .flag("--per-rank", arguments->per_rank,
             "One file for each rank, as HolisticTraceAnalysis needs")

@@ -6,6 +6,7 @@
 #include <string>
 #include <system_error>
 
+#include "base/compressor.h"
 #include "base/text.h"
 #include "formats/flight/status.h"
 #include "run_folder/run_layout.h"
@@ -58,7 +59,7 @@ void search(const fs::path& folder, int depth, Paths& found) {
 
 bool is_named_like_json(const fs::path& path) {
   const std::string name = lower_case(path.filename());
-  return name.find(".json") != std::string::npos || name.ends_with(".gz");
+  return name.find(".json") != std::string::npos || compression_named_by(name) != Compression::none;
 }
 
 Paths find_files(const fs::path& folder) {

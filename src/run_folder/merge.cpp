@@ -119,7 +119,7 @@ class Merger {
     }
     for (const fs::directory_entry& entry : fs::directory_iterator(output)) {
       const fs::path& path = entry.path();
-      if ((path.extension() == ".json" || path.extension() == ".gz") &&
+      if ((path.extension() == ".json" || compression_named_by(path) != Compression::none) &&
           std::ranges::find(result_.files, path) == result_.files.end()) {
         result_.warnings.push_back(path.string() +
                                    " is not of this merge, and tools will read it with the rest");

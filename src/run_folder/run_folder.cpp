@@ -145,9 +145,10 @@ void RunFolder::write_trace(const PendingTrace& trace, std::int64_t unwritten_tr
     make_traces_folder();
   }
   const std::int64_t step = trace.step.value_or(0);
-  OutputFile file(
-      trace_path(step),
-      {.gzip = options_.gzip, .scratch_folder = scratch_folder_, .keeps_disk_reserve = true});
+  OutputFile file(trace_path(step),
+                  {.compression = options_.gzip ? Compression::gzip : Compression::none,
+                   .scratch_folder = scratch_folder_,
+                   .keeps_disk_reserve = true});
   writer.write(file, segments,
                {.losses = losses,
                 .warnings = std::move(warnings),

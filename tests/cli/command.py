@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -32,3 +34,11 @@ def refusal(*arguments):
     result = stepscope(*arguments, status=2)
     assert result.stdout == ""
     return result.stderr
+
+
+def zstd(content, *options):
+    """Through zstd's own command."""
+    if shutil.which("zstd") is None:
+        pytest.skip("the zstd command is not installed")
+    command = ["zstd", "--stdout", *options]
+    return subprocess.run(command, input=content, capture_output=True, check=True).stdout

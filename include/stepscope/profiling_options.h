@@ -99,6 +99,9 @@ struct ProfilingOptions {
   /// Without `profile_memory`: follows the host's memory through this many steps from the start,
   /// for `analyze` alone. Later steps pay nothing for it.
   std::int64_t memory_steps = 0;
+  /// Keeps each call's scalar arguments, for `Event::concrete_inputs` and traces. It turns
+  /// `record_shapes` on.
+  bool record_values = false;
   std::shared_ptr<const detail::RunCommand> run_command{};  ///< Set by `stepscope run` alone.
 };
 

@@ -76,6 +76,7 @@ using Options = ProfilingOptions;
 constexpr auto kOptions = std::to_array<Option>({
     {"schedule", "a Schedule or a function", set_schedule},
     {"record_shapes", kFlag, set<&Options::record_shapes>},
+    {"record_values", kFlag, set<&Options::record_values>},
     {"profile_memory", kFlag, set<&Options::profile_memory>},
     {"memory_steps", kCount, set<&Options::memory_steps>},
     {"with_flops", kFlag, set<&Options::with_flops>},

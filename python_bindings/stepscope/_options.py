@@ -38,6 +38,7 @@ class RecorderOptions(TypedDict, total=False):
     log_metrics: bool
     prometheus_file: str | os.PathLike[str] | None
     memory_steps: int
+    record_values: bool
 
 
 class ProfilingOptions(RecorderOptions, total=False):

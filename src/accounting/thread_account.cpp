@@ -72,7 +72,7 @@ void ThreadAccount::open_span(const EventRecord& span) {
   }
   const Phase phase = range.start_ns < outer_.end_ns ? outer_phase_ : find_phase(range);
   const bool is_marked = !spans_.empty() && key.kind != RangeKind::step;
-  const RowId id{.key = &key,
+  const RowId id{.key = key.row_key(),
                  .span = is_marked ? spans_.back()->key : nullptr,
                  .thread = thread_->get(),
                  .phase = is_marked ? Phase::none : phase,

@@ -6,14 +6,12 @@
 #include <string_view>
 
 #include "base/json_output.h"
+#include "formats/json_string.h"
 #include "model/profile_data.h"
 
 // The pieces that traces and summaries share.
 
 namespace stepscope::detail {
-
-/// A JSON string, quotes included, from any bytes.
-std::string json_string(std::string_view text);
 
 inline constexpr int kTraceFormatVersion = 1;
 inline constexpr int kSummaryFormatVersion = 1;

@@ -55,6 +55,11 @@ std::size_t bytes_of(const Key& key) {
       bytes += sizeof(Shape) + bytes_of_shape(shape);
     }
   }
+  if (key.values) {
+    constexpr std::size_t kUsualValueBytes = 96;  // In the key, and again in the key's words.
+    const auto& keywords = key.values->keywords;
+    bytes += kUsualValueBytes * (1 + key.inputs.size() + (keywords ? 2 * keywords->size() : 0));
+  }
   return bytes;
 }
 

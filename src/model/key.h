@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -154,6 +155,12 @@ struct Input {
   std::vector<std::int64_t> values{};  ///< Integers and flags, kept only if a formula needs them.
 };
 
+/// A call's arguments, spelled as in `Event`.
+struct CallValues {
+  std::vector<std::string> inputs{};
+  std::optional<std::map<std::string, std::string>> keywords{};  ///< None if they are unknown.
+};
+
 /// What one call does.
 struct Work {
   double flops = 0;
@@ -172,6 +179,7 @@ struct Key {
   /// mean over their calls.
   bool overflow = false;
   bool is_compiled_region = false;
+  std::shared_ptr<const CallValues> values{};  ///< Only an event's key may have them.
   std::string name{};
   std::string phase{};
   std::vector<Input> inputs{};
@@ -188,6 +196,7 @@ struct Key {
   std::string layer{};
   std::vector<std::string> ranges{};  ///< The user's, round it, outermost first.
   std::optional<Work> work{};         ///< Only on the outermost operator that has a formula.
+  std::shared_ptr<const Key> without_values{};  ///< Set with `values`.
   /// Set only if a session may free this key while it runs. Use it through `hold`.
   std::weak_ptr<const Key> self{};
 
@@ -201,6 +210,9 @@ struct Key {
   [[nodiscard]] bool is_marked_span() const {
     return is_span(kind) && !inferred && name != kBackwardCallName;
   }
+
+  /// Calls that differ only in their values share a row.
+  [[nodiscard]] const Key* row_key() const { return values ? without_values.get() : this; }
 
   [[nodiscard]] bool is_training() const { return !in_validation && !outside_steps; }
 

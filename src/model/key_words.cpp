@@ -1,6 +1,7 @@
 #include "model/key_words.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/flops/formulas.h"
 
@@ -22,6 +23,26 @@ Shape take_shape(Words& rest) {
   const Words sizes = rest.subspan(1, length_in(rest.front()));
   rest = rest.subspan(1 + sizes.size());
   return {sizes.begin(), sizes.end()};
+}
+
+std::shared_ptr<const CallValues> values_from(Words characters, std::size_t input_count) {
+  const auto take_text = [&] {
+    std::string text;
+    for (; !characters.empty() && characters.front() != 0; characters = characters.subspan(1)) {
+      text += static_cast<char>(characters.front());
+    }
+    characters = characters.subspan(characters.empty() ? 0 : 1);
+    return text;
+  };
+  std::vector<std::string> inputs(input_count);
+  std::ranges::generate(inputs, take_text);
+  std::map<std::string, std::string> keywords;
+  while (!characters.empty()) {
+    std::string& value = keywords[take_text()];
+    value = take_text();
+  }
+  return std::make_shared<CallValues>(
+      CallValues{.inputs = std::move(inputs), .keywords = std::move(keywords)});
 }
 
 }  // namespace
@@ -47,6 +68,15 @@ std::optional<std::size_t> KeyWords::caller_id(Words words) {
   return length_in(rest.front());
 }
 
+Words KeyWords::without_values(Words words) {
+  std::size_t place = end_of_name(words[kNameLength]);
+  while (place < words.size() && static_cast<InputType>(words[place]) != kCallValuesTag) {
+    const auto type = static_cast<InputType>(words[place]);
+    place += 1 + (type == kCallerTag || type == kTensorListInput ? 0 : length_in(words[place]));
+  }
+  return words.first(place);
+}
+
 Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
   const KeyContext context = KeyContext::unpack(words);
   Key key{
@@ -65,6 +95,10 @@ Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
   while (!rest.empty()) {
     const std::uint64_t tag = rest.front();
     const auto type = static_cast<InputType>(tag);
+    if (type == kCallValuesTag) {
+      key.values = values_from(rest.subspan(1), key.inputs.size());
+      break;
+    }
     if (type == kValuesTag) {
       key.inputs.back().values = take_shape(rest);
       continue;

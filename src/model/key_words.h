@@ -27,6 +27,9 @@ inline constexpr InputType kFirstDtype = 4;
 inline constexpr InputType kCallerTag = 255;
 /// No input either: the values of the one before it follow.
 inline constexpr InputType kValuesTag = 254;
+/// Last in a key: `CallValues` follow, a character to a word, with a 0 after each text. First come
+/// the inputs' values, then each keyword's name and value.
+inline constexpr InputType kCallValuesTag = 253;
 
 /// Whom a call is credited to.
 struct Owner {
@@ -91,9 +94,12 @@ class STEPSCOPE_API KeyWords {
 
   [[nodiscard]] Words words() const { return words_; }
 
-  /// Everything but `id`, `caller`, `layer` and `ranges`, which need the other keys.
+  /// Everything but `id`, `caller`, `layer`, `ranges` and `without_values`, which need the other
+  /// keys.
   static Key decode(Words words, std::span<const std::string> type_names);
   static std::optional<std::size_t> caller_id(Words words);
+  /// All of `words` if they have no `CallValues`.
+  static Words without_values(Words words);
 
  private:
   std::vector<std::uint64_t> words_;

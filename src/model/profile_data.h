@@ -83,6 +83,7 @@ struct RunInfo {
       false;          ///< Keys have their work, though tables show it only with `has_flops`.
   std::string gpu{};  ///< The name of the one that the process uses, if that is known.
   std::int64_t memory_steps = 0;  ///< As the option, and 0 under `has_memory`. No file has it.
+  bool records_values = false;    ///< As the option `record_values`. No file has it.
 };
 
 /// In Unix time, by the clock of the run's own host.

@@ -20,9 +20,9 @@ std::uint64_t seed_for(const ProfilingOptions& options) {
 }
 
 /// In real models an operator's cost is 1.6 to 3.6 times that in a tight loop, and a third more
-/// with layers, memory and FLOPs. These are in the middle.
+/// with layers, memory, FLOPs or values. These are in the middle.
 double usual_factor(const RunInfo& run) {
-  return run.has_layers || run.has_memory || run.counts_flops ? 3.3 : 2.25;
+  return run.has_layers || run.has_memory || run.counts_flops || run.records_values ? 3.3 : 2.25;
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ class NativeEngine final : public OperatorSource {
         models_(std::move(models)),
         settings_{.with_shapes = wanted.has_shapes,
                   .counts_work = wanted.counts_flops,
+                  .records_values = wanted.records_values,
                   .finds_sites = wanted.has_stacks,
                   .tells_cupti = echoes.to_cupti,
                   .nvtx_layers = echoes.to_nvtx ? models_->names() : nullptr} {

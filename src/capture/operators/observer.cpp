@@ -9,6 +9,7 @@
 
 #include "capture/cupti/device_feed.h"
 #include "capture/cupti/nvtx.h"
+#include "capture/operators/call_values.h"
 #include "capture/operators/callbacks.h"
 #include "capture/operators/observed_call.h"
 #include "capture/operators/observer_callbacks.h"
@@ -98,6 +99,9 @@ template <bool kWithShapes>
     } else if (settings.with_shapes) {
       add_inputs(key, function.inputs());
     }
+    if (settings.records_values) [[unlikely]] {
+      key.add_tensor(kCallValuesTag, call_value_words(function));
+    }
   };
   return observe(locals, [&](const auto& now) {
     return thread->log->begin(start_of(function), name, inputs, now, call, layer);
@@ -153,7 +157,8 @@ Variant variant_for(const ObserverSettings& settings) {
   if (settings.tells_cupti || (settings.nvtx_layers && settings.finds_owners)) {
     return Variant::echoes;
   }
-  if (settings.counts_work || settings.finds_owners || settings.finds_sites) {
+  if (settings.counts_work || settings.finds_owners || settings.finds_sites ||
+      settings.records_values) {
     return Variant::facts;
   }
   return settings.with_shapes ? Variant::shapes : Variant::names;

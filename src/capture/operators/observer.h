@@ -14,6 +14,7 @@ class ParameterMap;
 struct ObserverSettings {
   bool with_shapes = false;
   bool counts_work = false;
+  bool records_values = false;
   bool finds_owners = false;
   bool finds_sites = false;
   bool finds_optimizer_state = false;  ///< See `WrittenTensors`.

@@ -12,6 +12,8 @@
 
 namespace stepscope::detail {
 
+inline constexpr std::size_t kLongestScalarList = 30;  // As in torch's profiler.
+
 /// Reads only fields: a call that reached a subclass or a symbolic size could change the program.
 [[gnu::always_inline]] inline void add_tensor(auto& key, const c10::TensorImpl& tensor) {
   if (&tensor == c10::UndefinedTensorImpl::singleton() || tensor.is_nested()) [[unlikely]] {
@@ -30,7 +32,6 @@ namespace stepscope::detail {
 }
 
 [[gnu::always_inline]] inline void add_list(auto& key, const c10::IValue& list) {
-  constexpr std::size_t kLongestScalarList = 30;  // As in torch's profiler.
   const c10::ArrayRef<c10::IValue> items = list.toListRef();
   if (!items.empty() && items.front().isScalar()) {
     key.add_plain(items.size() <= kLongestScalarList ? kScalarListInput : kOtherInput);

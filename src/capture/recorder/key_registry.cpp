@@ -18,6 +18,13 @@ KeyRegistry::KeyRegistry(std::size_t max_keys, std::vector<std::string> type_nam
     : limits_(max_keys), type_names_(std::move(type_names)), layers_(std::move(layers)) {}
 
 HeldKey KeyRegistry::intern(Words words, std::shared_ptr<const LazyCallSite> site) {
+  const Words plain = KeyWords::without_values(words);
+  HeldKey without_values = plain.size() < words.size() ? find_or_add(plain, nullptr, {}) : nullptr;
+  return find_or_add(words, std::move(site), std::move(without_values));
+}
+
+HeldKey KeyRegistry::find_or_add(Words words, std::shared_ptr<const LazyCallSite> site,
+                                 HeldKey without_values) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = by_words_.find(text_of(words)); found != by_words_.end()) {
     return hold(*found->second);
@@ -28,6 +35,7 @@ HeldKey KeyRegistry::intern(Words words, std::shared_ptr<const LazyCallSite> sit
   const std::shared_ptr<InternedKey> interned = make_key(words);
   Key& key = interned->key;
   key.site = std::move(site);
+  key.without_values = std::move(without_values);
   if (frees_keys_) {
     key.self = HeldKey(interned, &key);
   }

@@ -47,6 +47,8 @@ class KeyRegistry {
     HeldKey caller{};
   };
 
+  HeldKey find_or_add(Words words, std::shared_ptr<const LazyCallSite> site,
+                      HeldKey without_values);
   std::shared_ptr<InternedKey> make_key(Words words);
   /// Null if the key has been freed.
   [[nodiscard]] HeldKey key_with_id(std::uint32_t id) const;

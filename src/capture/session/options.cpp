@@ -116,12 +116,15 @@ void check_options(const ProfilingOptions& options) {
     const bool is_fraction = *options.overhead_budget > 0 && *options.overhead_budget <= 1;
     refuse(!is_fraction, budget + "; use a fraction above 0 and up to 1, as in 0.01 for 1%");
   }
+  refuse(options.record_values && options.max_event_bytes == 0,
+         "record_values is for events and traces, and max_event_bytes = 0 keeps no events");
   check_peak(options.peak);
   refuse(!options.with_flops && !options.with_mfu &&
              options.peak.flops_per_second + options.peak.bytes_per_second > 0,
          "peak is for the figures of with_flops or with_mfu, and neither is set");
-  refuse(options.with_mfu && !options.record_shapes && !options.with_flops,
-         "with_mfu counts FLOPs from shapes, and record_shapes is off; turn that on");
+  refuse(
+      options.with_mfu && !options.record_shapes && !options.with_flops && !options.record_values,
+      "with_mfu counts FLOPs from shapes, and record_shapes is off; turn that on");
   refuse(!options.prometheus_file.empty() && !options.prometheus_file.has_filename(),
          "prometheus_file \"" + printable(options.prometheus_file.string()) +
              R"(" names no file; give one such as "train.prom")");
@@ -205,7 +208,7 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .host = host_name(),
           .pid = ::getpid(),
           .rank = place.rank,
-          .has_shapes = options.record_shapes || options.with_flops,
+          .has_shapes = options.record_shapes || options.with_flops || options.record_values,
           .has_tensor_lists = true,
           .has_events = options.max_event_bytes > 0,
           .has_stacks = options.with_stack,
@@ -221,7 +224,8 @@ RunInfo describe_options(const ProfilingOptions& options) {
           .language = is_python_process() ? kPython : kCpp,
           .has_requests = options.run_command && options.run_command->has_requests,
           .counts_flops = options.with_flops || options.with_mfu,
-          .memory_steps = is_kineto ? 0 : options.memory_steps};
+          .memory_steps = is_kineto ? 0 : options.memory_steps,
+          .records_values = options.record_values};
 }
 
 }  // namespace stepscope::detail

@@ -55,6 +55,7 @@ class KinetoEngine final : public OperatorSource {
         config_(stock_impl::ProfilerState::KINETO, wanted.has_shapes, wanted.has_memory,
                 wanted.has_stacks),
         on_thread_exit_(on_thread_exit) {
+    replay_.record_values(wanted.records_values);
     if (stock_profiler_is_running()) {
       throw std::logic_error(
           "stepscope: Engine::kineto cannot start while LibTorch's own profiler is running; stop "

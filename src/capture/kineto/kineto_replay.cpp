@@ -12,6 +12,7 @@
 #include <variant>
 
 #include "capture/kineto/kineto_callers.h"
+#include "capture/operators/call_values.h"
 #include "capture/operators/op_inputs.h"
 #include "capture/session/engine.h"
 #include "capture/session/process.h"
@@ -277,6 +278,11 @@ void KinetoReplay::add_inputs(auto& key, const KinetoEvent& event, bool with_val
     for (const Shape& shape : list) {
       key.add_tensor(kOtherInput, shape);
     }
+  }
+  // torch can be told to record no values, and then gives none for any input.
+  if (records_values_ && values.size() == std::min(shapes.size(), types.size())) {
+    key.add_tensor(kCallValuesTag,
+                   call_value_words({values.data(), values.size()}, event.kwinputs()));
   }
 }
 

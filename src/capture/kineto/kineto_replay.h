@@ -32,6 +32,7 @@ class KinetoReplay {
   KinetoReplay(Recorder& recorder, bool counts_work);
 
   void find_owners() { finds_owners_ = true; }
+  void record_values(bool wanted) { records_values_ = wanted; }
 
   static bool reports_tensor_lists();
 
@@ -45,6 +46,7 @@ class KinetoReplay {
   Recorder* recorder_;
   bool counts_work_;
   bool finds_owners_ = false;
+  bool records_values_ = false;
   std::unordered_map<std::string, InputType> types_by_name_;
   std::map<std::uint64_t, std::shared_ptr<ThreadLog>> threads_;
 };

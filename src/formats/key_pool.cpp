@@ -6,8 +6,10 @@
 
 #include "base/text.h"
 #include "formats/frames_json.h"
+#include "formats/json/refusal.h"
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
+#include "formats/trace/value_members.h"
 #include "model/flops/formulas.h"
 
 namespace stepscope::detail {
@@ -100,7 +102,7 @@ const SliceMeaning& KeyPool::meaning_of(const EventFields& fields,
                                         const EventArguments& arguments) {
   signature_.assign(fields.category).append(1, fields.pid == kLegacyDevicePid ? '\1' : '\0');
   signature_ += fields.name;
-  // Most values would only multiply the keys.
+  // Only the values that a formula needs tell rows apart. `with_values` keeps the others.
   const bool keeps_values = !arguments.values.empty() && needs_values(unquoted(fields.name));
   char tag = '\0';
   for (const std::string_view part :
@@ -200,6 +202,10 @@ const Key* KeyPool::variant(const Variant& id, const auto& change) {
   if (known == nullptr) {
     Key key = *std::get<0>(id);
     change(key);
+    if (key.values) {
+      key.without_values =
+          hold(*variant({key.without_values.get(), std::get<1>(id), std::get<2>(id)}, change));
+    }
     known = add(std::move(key));
   }
   return known;
@@ -226,14 +232,29 @@ const Key* KeyPool::with_work(const Key* key) {
   with_work_.resize(std::max<std::size_t>(with_work_.size(), key->id + 1));
   const Key*& known = with_work_[key->id];
   if (known == nullptr) {
-    known = key;
-    if (const std::optional<Work> work = work_of(key->name, key->inputs)) {
-      Key copy = *key;
-      copy.work = work;
-      known = add(std::move(copy));
-    }
+    constexpr int kWithWork = 1001;  // Neither a kind nor a length.
+    const std::optional<Work> work = work_of(key->name, key->inputs);
+    known = work ? variant({key, nullptr, kWithWork}, [&](Key& copy) { copy.work = work; }) : key;
   }
   return known;
+}
+
+const Key* KeyPool::with_values(const Key* key, const EventArguments& arguments) {
+  if (!has_call_values(arguments) || !is_operator_or_user_range(key->kind)) {
+    return key;
+  }
+  signature_.assign(reinterpret_cast<const char*>(&key->id), sizeof(key->id));
+  signature_.append(arguments.values).append(1, '\0').append(arguments.keywords);
+  if (const auto known = with_values_.find(signature_); known != with_values_.end()) {
+    return known->second;
+  }
+  if (with_values_.size() == kMostValueSets) {
+    return key;
+  }
+  Key copy = *key;
+  copy.values = call_values_in(arguments, *key);
+  copy.without_values = hold(*key);
+  return with_values_[signature_] = copy.values ? add(std::move(copy)) : key;
 }
 
 const Key* KeyPool::with_kind(const Key* key, RangeKind kind) {

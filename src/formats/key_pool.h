@@ -38,6 +38,8 @@ class KeyPool {
   const Key* with_caller(const Key* key, const Key* caller, bool finds_layer = false);
   /// The same key if it has no formula.
   const Key* with_work(const Key* key);
+  /// The same key if the event has no values, or the files have had too many different ones.
+  const Key* with_values(const Key* key, const EventArguments& arguments);
   const Key* with_kind(const Key* key, RangeKind kind);
   const Key* without_name_prefix(const Key* key, std::size_t length);
   const Key* frame(const std::string& name, const Key* caller);
@@ -59,6 +61,7 @@ class KeyPool {
   std::unordered_map<std::string, const Key*> summary_keys_;
   std::map<Variant, const Key*> variants_;
   std::vector<const Key*> with_work_;  ///< By id.
+  ankerl::unordered_dense::map<std::string, const Key*> with_values_;
   std::map<std::string, const Key*> frames_;
   std::map<std::vector<std::string>, const Key*> call_sites_;
   const Key* step_key_ = add({.kind = RangeKind::step, .name = std::string(kStepName)});

@@ -67,6 +67,7 @@ constexpr FieldIndex<Args> kArguments{
     {"Stack", &Args::stack},
     {"Location", &Args::location},
     {"Concrete Inputs", &Args::values},
+    {"Keyword Inputs", &Args::keywords},
     {"Layer", &Args::layer},
     {"Ranges", &Args::ranges},
     {"FLOPs", &Args::flops},

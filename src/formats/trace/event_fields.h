@@ -15,7 +15,7 @@ struct EventFields {
 struct EventArguments {
   std::string_view external_id, sequence, forward_thread, dims, types, call_stack, stack, location;
   std::string_view span, validation, async, has_children, name;
-  std::string_view values, layer, ranges, flops, bytes_moved, off_host;
+  std::string_view values, keywords, layer, ranges, flops, bytes_moved, off_host;
   std::string_view correlation, device, stream, bytes, size, occupancy, blocks_per_sm;
   std::string_view awaited_stream, awaited_correlation;
   std::string_view collective, group, group_ranks, dtype, input_elements, output_elements;

@@ -141,7 +141,7 @@ void RawTrace::add_slice(const EventFields& fields, const EventArguments& argume
     const auto forward_thread = static_cast<std::uint64_t>(integer_or(arguments.forward_thread, 0));
     last_legacy_id_ = counts.events;
     track.slices.push_back(
-        {.record = {.key = meaning.key,
+        {.record = {.key = keys_->with_values(meaning.key, arguments),
                     .start_ns = *start_ns,
                     .end_ns = end_ns,
                     .sequence =

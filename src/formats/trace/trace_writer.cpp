@@ -10,6 +10,7 @@
 #include "formats/samples_json.h"
 #include "formats/trace/block_members.h"
 #include "formats/trace/metadata.h"
+#include "formats/trace/value_members.h"
 #include "tables/lines.h"
 
 namespace stepscope::detail {
@@ -94,7 +95,7 @@ ChromeTraceWriter::KeyText& ChromeTraceWriter::text_of(const Key& key) {
   } else if (key.in_validation) {
     text.closing += R"(,"Validation":true)";
   }
-  text.closing += attribution_members(key) + collective_members(key) + "}}";
+  text.closing += value_members(key) + attribution_members(key) + collective_members(key) + "}}";
   return text;
 }
 

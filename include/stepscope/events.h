@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,10 +20,19 @@ struct EventTree;
 
 struct EventOptions {
   bool include_validation = false;
+  /// Also lists what ran on a device: kernels, copies, fills and ranges.
+  bool include_device_work = false;
 };
 
-/// One call of an operator, one user range, one step or one call to a device's runtime.
-/// Times are microseconds.
+/// A kernel, a copy or a fill.
+struct LaunchedKernel {
+  std::string name{};
+  std::int64_t device = 0;
+  double duration = 0;  ///< In microseconds.
+};
+
+/// One call of an operator, one user range, one step or one call to a device's runtime; or, with
+/// `on_device`, something that ran on a device. Times are microseconds.
 struct Event {
   std::string name{};
   bool is_user_annotation = false;
@@ -57,6 +67,19 @@ struct Event {
 
   std::string layer{};
   std::optional<double> flops{};
+
+  std::int64_t id = 0;  ///< Its place in the list, from 1.
+  int scope = 0;  ///< As `at::RecordScope`: 1 for a backward node, 7 for a user range, else 0.
+  /// It has no time on the host, no parent and no children, and its `thread` is its stream.
+  bool on_device = false;
+  std::int64_t device_index = 0;  ///< On the host it is the process id, as in `torch.profiler`.
+  std::vector<LaunchedKernel> kernels{};  ///< Those that make up `self_device_time_total`.
+
+  /// Each input's value as text, such as "2", "0.5", "True" or "[1, 1]". It is empty for an input
+  /// that is no scalar or short list of scalars. None if the values were not recorded.
+  std::optional<std::vector<std::string>> concrete_inputs{};
+  /// The same for keyword arguments, among which a string is in JSON's quotes.
+  std::optional<std::map<std::string, std::string>> kwinputs{};
 };
 
 /// An owning snapshot of single events, in order of start. Copies are cheap.

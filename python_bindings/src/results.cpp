@@ -77,6 +77,43 @@ void bind_key_averages(py::module_& module) {
       .def_property_readonly("self_device_time_total", &KeyAverages::self_device_time_total);
 }
 
+py::list kernels_of(const Event& event) {
+  py::list kernels;
+  for (const LaunchedKernel& kernel : event.kernels) {
+    kernels.append(py::module_::import("torch.autograd.profiler_util")
+                       .attr("Kernel")(text(kernel.name), kernel.device, kernel.duration));
+  }
+  return kernels;
+}
+
+py::object value_from(const std::string& spelling) {
+  return spelling.empty()
+             ? py::none()
+             : py::module_::import("stepscope._call_values").attr("value_from")(text(spelling));
+}
+
+py::object concrete_inputs_of(const Event& event) {
+  if (!event.concrete_inputs) {
+    return py::none();
+  }
+  py::list values;
+  for (const std::string& spelling : *event.concrete_inputs) {
+    values.append(value_from(spelling));
+  }
+  return values;
+}
+
+py::object kwinputs_of(const Event& event) {
+  if (!event.kwinputs) {
+    return py::none();
+  }
+  py::dict values;
+  for (const auto& [name, spelling] : *event.kwinputs) {
+    values[text(name)] = value_from(spelling);
+  }
+  return values;
+}
+
 void bind_event(py::module_& module) {
   auto event = public_class<Event, SharedEvent>(module, "Event");
   row_fields(event)
@@ -100,9 +137,17 @@ void bind_event(py::module_& module) {
       .add("device_memory_usage", &Event::device_memory_usage)
       .add("self_device_memory_usage", &Event::self_device_memory_usage)
       .add("layer", &Event::layer)
-      .add_count("flops", &Event::flops);
+      .add_count("flops", &Event::flops)
+      .add("id", &Event::id)
+      .add("scope", &Event::scope)
+      .add("on_device", &Event::on_device)
+      .add("device_index", &Event::device_index)
+      .add_getter("kernels", kernels_of)
+      .add_getter("concrete_inputs", concrete_inputs_of)
+      .add_getter("kwinputs", kwinputs_of);
   event.def_property_readonly("key", [](const Event& self) { return text(self.name); })
       .def_property_readonly("count", [](const Event& /*self*/) { return 1; })
+      .def_readonly("device_resource_id", &Event::thread)
       .def_readonly("cpu_time", &Event::cpu_time_total)
       .def_readonly("device_time", &Event::device_time_total)
       .def_property_readonly("time_range",
@@ -193,11 +238,12 @@ void bind_profile(py::module_& module) {
   profile
       .def(
           "events",
-          [](const Profile& self, bool include_validation) {
-            return PythonEventList{self.events({.include_validation = include_validation}), self,
-                                   include_validation};
+          [](const Profile& self, bool include_validation, bool include_device_work) {
+            return PythonEventList{self.events({.include_validation = include_validation,
+                                                .include_device_work = include_device_work}),
+                                   self, include_validation};
           },
-          py::kw_only(), "include_validation"_a = false, unlocked)
+          py::kw_only(), "include_validation"_a = false, "include_device_work"_a = false, unlocked)
       .def("layers", &Profile::layers, unlocked)
       .def("ranges", &Profile::ranges, unlocked)
       .def(

@@ -77,13 +77,13 @@ class Fields {
     });
   }
 
- private:
   Fields& add_getter(const char* name, auto getter) {
     type_->def_property_readonly(name, getter);
     names_.append(name);
     return *this;
   }
 
+ private:
   Class* type_;
   py::list names_;
 };
@@ -103,6 +103,15 @@ Fields<Class> row_fields(Class& type) {
         .attr("DeviceType")
         .attr(on_device ? "CUDA" : "CPU");
   });
+  // torch's earlier names, which older programs still use.
+  using Row = Class::type;
+  type.def_property_readonly(
+          "cuda_time",
+          [](const py::object& self) -> py::object { return self.attr("device_time"); })
+      .def_readonly("cuda_time_total", &Row::device_time_total)
+      .def_readonly("self_cuda_time_total", &Row::self_device_time_total)
+      .def_readonly("cuda_memory_usage", &Row::device_memory_usage)
+      .def_readonly("self_cuda_memory_usage", &Row::self_device_memory_usage);
   return Fields(type);
 }
 

@@ -164,8 +164,12 @@ class Recording:
         """On rank 0, the latest summary of each rank that has reached the `store`."""
         return self._recorder.job_profile()
 
-    def events(self, *, include_validation: bool = False) -> _C.EventList:
-        return self.profile().events(include_validation=include_validation)
+    def events(
+        self, *, include_validation: bool = False, include_device_work: bool = False
+    ) -> _C.EventList:
+        return self.profile().events(
+            include_validation=include_validation, include_device_work=include_device_work
+        )
 
     def table(self, *arguments: Any, **options: Any) -> str:
         """One row for each event. It takes the arguments of `EventList.table`."""
@@ -184,7 +188,7 @@ class Recording:
     def export_chrome_trace(
         self, path: str | os.PathLike[str], use_python_export: bool = False
     ) -> None:
-        """Writes the kept events to one file, gzipped if its name ends in ".gz"."""
+        """Writes the kept events to one file, compressed if its name ends in ".gz" or ".zst"."""
         refuse_python_export(use_python_export)
         self._recorder.export_chrome_trace(path)
 
@@ -232,7 +236,8 @@ class Recording:
     def _memory_steps(self) -> int:
         """An adapter follows the first steps' memory, unless an option bears on that."""
         bearing = ("profile_memory", "schedule", "overhead_budget", "engine", "activities")
-        by_default = self._has_layers_by_default and not self._options.keys() & bearing
+        is_set = any(self._options.get(name) is not None for name in bearing)
+        by_default = self._has_layers_by_default and not is_set
         steps: int = self._options.get("memory_steps", _C.first_memory_steps() if by_default else 0)
         return steps
 

@@ -14,6 +14,7 @@ struct EventTree {
   std::vector<Event> events;
   std::vector<bool> top_level;  ///< Parallel to `events`.
   bool has_shapes = false;
+  bool has_device_work = false;  ///< As events of its own.
   Measures measures;
   Footer footer;
 };

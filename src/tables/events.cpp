@@ -13,15 +13,15 @@ namespace {
 constexpr int kShownFrames = 5;  // Each takes a line of its row.
 
 KeyAverage row_of(const Event& event) {
-  const double time = event.cpu_time_total;
+  const double time = event.on_device ? event.device_time_total : event.cpu_time_total;
   const std::ptrdiff_t frames = std::min<std::ptrdiff_t>(std::ssize(event.stack), kShownFrames);
   return {.key = event.name,
           .count = 1,
           .is_user_annotation = event.is_user_annotation,
           .input_shapes = event.input_shapes,
-          .cpu_time_total = time,
+          .cpu_time_total = event.cpu_time_total,
           .self_cpu_time_total = event.self_cpu_time_total,
-          .cpu_time = time,
+          .cpu_time = event.cpu_time_total,
           .min = time,
           .max = time,
           .p50 = time,
@@ -33,6 +33,7 @@ KeyAverage row_of(const Event& event) {
           .self_cpu_memory_usage = event.self_cpu_memory_usage,
           .flops = event.flops,
           .stack = {event.stack.begin(), event.stack.begin() + frames},
+          .on_device = event.on_device,
           .device_time = event.device_time_total,
           .device_memory_usage = event.device_memory_usage,
           .self_device_memory_usage = event.self_device_memory_usage};
@@ -47,7 +48,10 @@ detail::Table table_of(const detail::EventTree& tree, bool top_level_only) {
   for (std::size_t index = 0; index < tree.events.size(); ++index) {
     const Event& event = tree.events[index];
     table.self_cpu_time_total += event.self_cpu_time_total;
-    table.self_device_time_total += event.self_device_time_total;
+    // An operator has its kernels' time too, so only one of the two is counted.
+    if (event.on_device == tree.has_device_work && !(event.on_device && event.is_user_annotation)) {
+      table.self_device_time_total += event.self_device_time_total;
+    }
     if (!event.stack.empty()) {
       table.grouping.group_by_stack_n = kShownFrames;
     }

@@ -62,9 +62,11 @@ constexpr auto kSortKeys = std::to_array<SortKey>({
 
 const SortKey& find_sort_key(const std::string& given) {
   std::string name = given;
-  constexpr std::string_view kAlias = "cuda";
-  if (const std::size_t alias = name.find(kAlias); alias != std::string::npos) {
-    name.replace(alias, kAlias.size(), "device");
+  // The spellings that torch takes.
+  for (const std::string_view alias : {"cuda", "xpu", "privateuse1"}) {
+    if (const std::size_t place = name.find(alias); place != std::string::npos) {
+      name.replace(place, alias.size(), "device");
+    }
   }
   std::string valid;
   for (const SortKey& key : kSortKeys) {

@@ -75,8 +75,10 @@ from ._recording import report_uncaught_exception as _report_uncaught_exception
 from ._report import Report
 from ._standalone import Profiler
 from .profiler import (
+    ExecutionTraceObserver,
     ProfilerAction,
     ProfilerActivity,
+    kineto_available,
     profile,
     record_function,
     schedule,
@@ -96,6 +98,7 @@ __all__ = [
     "EarlyStoppingHook",
     "Event",
     "EventList",
+    "ExecutionTraceObserver",
     "FlightRecorderHook",
     "GarbageCollection",
     "Guard",
@@ -147,6 +150,7 @@ __all__ = [
     "diff",
     "doubling",
     "every",
+    "kineto_available",
     "latest_checkpoint",
     "load",
     "measure_peak",

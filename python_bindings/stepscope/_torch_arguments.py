@@ -1,13 +1,13 @@
 """Checks the arguments of `torch.profiler.profile` that are no option of ours."""
 
-import os
+import re
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch._C._profiler import _ExperimentalConfig
-from torch.profiler import ProfilerActivity
+from torch.profiler import ExecutionTraceObserver, ProfilerActivity
 
 from ._options import activity_names
 
@@ -36,8 +36,6 @@ def chosen_activities(activities: Iterable[Any] | None, use_cuda: bool | None) -
 
 
 def refuse_unsupported(**arguments: object) -> None:
-    if os.environ.get("ENABLE_PYTORCH_EXECUTION_TRACE") == "1":
-        arguments["ENABLE_PYTORCH_EXECUTION_TRACE"] = True
     for name, value in arguments.items():
         if value is not None and value is not False:
             raise ValueError(
@@ -49,14 +47,42 @@ def check_experimental_config(config: Any, uses_kineto: bool) -> None:
     """Accepts the settings that ask for what is done anyway."""
     if not isinstance(config, _ExperimentalConfig):
         raise TypeError(f"stepscope: experimental_config is {config!r}; use _ExperimentalConfig")
-    make: Any = _ExperimentalConfig
-    honoured = [
-        make(verbose=verbose, profile_all_threads=all_threads).__getstate__()
-        for verbose in (False, True)
-        for all_threads in (False, not uses_kineto)
-    ]
-    if config.__getstate__() not in honoured:
+    honoured = _changed_places(
+        _ExperimentalConfig(verbose=True, profile_all_threads=not uses_kineto)
+    )
+    if refused := _changed_places(config) - honoured:
         raise ValueError(
-            "stepscope: experimental_config may set only verbose and, with the native engine, "
-            "profile_all_threads; leave the rest out, or use torch.profiler for it"
+            f"stepscope: experimental_config sets {', '.join(_settings_at(refused))}, and may set "
+            "only verbose and, with the native engine, profile_all_threads; leave the rest out, or "
+            "use torch.profiler for it"
         )
+
+
+def _changed_places(config: Any) -> set[int]:
+    """A config shows its settings only as a tuple, whose order depends on the release of torch."""
+    default: Any = _ExperimentalConfig()
+    pairs = zip(config.__getstate__(), default.__getstate__(), strict=True)
+    return {place for place, (own, usual) in enumerate(pairs) if own != usual}
+
+
+def _settings_at(places: set[int]) -> list[str]:
+    """Finds each setting's place by making a config that has that setting alone."""
+    make: Any = _ExperimentalConfig
+    others = {"False": True, "[]": ["x"], "''": "x"}
+    defaults = dict(re.findall(r"(\w+): [^=,]+ = ([^,)]+)", make.__init__.__doc__ or ""))
+    return [
+        name
+        for name, default in defaults.items()
+        if default in others and places & _changed_places(make(**{name: others[default]}))
+    ] or ["a setting that is not supported"]
+
+
+def chosen_observer(observer: Any) -> Any:
+    """As in torch, the environment may ask for an execution trace."""
+    if observer is None:
+        return ExecutionTraceObserver.build_execution_trace_obs_from_env()
+    if not all(callable(getattr(observer, name, None)) for name in ("start", "stop", "cleanup")):
+        raise TypeError(
+            f"stepscope: execution_trace_observer is {observer!r}; use an ExecutionTraceObserver"
+        )
+    return observer

@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from torch._C._autograd import DeviceType
-from torch.profiler import ProfilerAction, ProfilerActivity, record_function
+from torch._C._profiler import RecordScope, _ExperimentalConfig
+from torch.profiler import (
+    ExecutionTraceObserver,
+    ProfilerAction,
+    ProfilerActivity,
+    itt,
+    kineto_available,
+    record_function,
+)
 from typing_extensions import Unpack
 
 from . import _C
@@ -16,6 +24,7 @@ from ._standalone import Standalone
 from ._torch_arguments import (
     check_experimental_config,
     chosen_activities,
+    chosen_observer,
     refuse_unsupported,
     supported_activities,
 )
@@ -23,8 +32,13 @@ from ._trace_handler import tensorboard_trace_handler
 
 __all__ = [
     "DeviceType",
+    "ExecutionTraceObserver",
     "ProfilerAction",
     "ProfilerActivity",
+    "RecordScope",
+    "_ExperimentalConfig",
+    "itt",
+    "kineto_available",
     "profile",
     "record_function",
     "schedule",
@@ -52,7 +66,16 @@ class profile(Standalone):
     _trace_id: str | None = None
     _trace_id_is_used = False
     _steps_while_stopped = 0
-    _not_copied = (*Standalone._not_copied, "_earlier_runs", "_trace_id", "_steps_while_stopped")
+    _observer: Any = None
+    _observer_is_on = False
+    _not_copied = (
+        *Standalone._not_copied,
+        "_earlier_runs",
+        "_trace_id",
+        "_steps_while_stopped",
+        "_observer",
+        "_observer_is_on",
+    )
 
     def __init__(
         self,
@@ -65,7 +88,7 @@ class profile(Standalone):
         with_stack: bool = False,
         with_flops: bool = False,
         with_modules: bool | None = False,
-        experimental_config: object = None,
+        experimental_config: _ExperimentalConfig | None = None,
         execution_trace_observer: object = None,
         acc_events: bool = False,
         use_cuda: bool | None = None,
@@ -73,12 +96,9 @@ class profile(Standalone):
         post_processing_timeout_s: float | None = None,
         **options: Unpack[RecorderOptions],
     ) -> None:
-        refuse_unsupported(
-            execution_trace_observer=execution_trace_observer,
-            post_processing_timeout_s=post_processing_timeout_s,
-        )
+        refuse_unsupported(post_processing_timeout_s=post_processing_timeout_s)
         chosen = chosen_activities(activities, use_cuda)
-        self._make_trace_id = custom_trace_id_callback
+        self.custom_trace_id_callback = custom_trace_id_callback
         has_budget = options.get("overhead_budget") is not None
         super().__init__(
             {
@@ -100,6 +120,7 @@ class profile(Standalone):
         if experimental_config is not None:
             uses_kineto = self._recorder.profile().engine() == "kineto"
             check_experimental_config(experimental_config, uses_kineto)
+        self._observer = chosen_observer(execution_trace_observer)
 
     def __getattr__(self, name: str) -> Any:
         """As in torch, the arguments can be read back. They cannot be set: see `__setattr__`."""
@@ -115,6 +136,17 @@ class profile(Standalone):
         if name in _READABLE:
             raise AttributeError(f"stepscope: {name} is fixed; pass it to a new profile()")
         super().__setattr__(name, value)
+
+    def __exit__(self, kind: object, exception: BaseException | None, trace: object) -> None:
+        try:
+            super().__exit__(kind, exception, trace)
+        finally:
+            if self._observer is not None:
+                self._observer.cleanup()
+
+    @property
+    def execution_trace_observer(self) -> Any:
+        return self._observer
 
     @property
     def step_num(self) -> int:
@@ -150,13 +182,31 @@ class profile(Standalone):
         self._steps_while_stopped = 0
         self._earlier_runs = [*self._earlier_runs, *([earlier.whole_profile()] if keeps else [])]
         self._renew_trace_id()
+        self._switch_observer()
 
     def step(self) -> None:
         """As in torch, a step before `start()` or after `stop()` is only counted."""
-        if self.running():
-            super().step()
-        else:
+        if not self.running():
             self._steps_while_stopped += 1
+            return
+        try:
+            super().step()
+        finally:
+            self._switch_observer()
+
+    def stop(self) -> None:
+        try:
+            self._switch_observer(may_run=False)
+        finally:
+            super().stop()
+
+    def events(
+        self, *, include_validation: bool = False, include_device_work: bool = True
+    ) -> _C.EventList:
+        """As in torch, what ran on a device is listed too."""
+        return super().events(
+            include_validation=include_validation, include_device_work=include_device_work
+        )
 
     def key_averages(
         self, *arguments: Any, include_python_functions: bool = False, **grouping: Any
@@ -209,7 +259,7 @@ class profile(Standalone):
         self.add_metadata_json(key, value)
 
     def set_custom_trace_id_callback(self, callback: Callable[[], str] | None) -> None:
-        self._make_trace_id = callback
+        self.custom_trace_id_callback = callback
 
     def get_trace_id(self) -> str | None:
         return self._trace_id
@@ -220,11 +270,24 @@ class profile(Standalone):
         refuse_unsupported(export_memory_timeline=True)
 
     def _renew_trace_id(self) -> None:
-        self._trace_id = self._make_trace_id() if self._make_trace_id else uuid.uuid4().hex.upper()
+        self._trace_id = (
+            self.custom_trace_id_callback()
+            if self.custom_trace_id_callback
+            else uuid.uuid4().hex.upper()
+        )
         self._trace_id_is_used = False
         self.add_metadata("trace_id", self._trace_id)
 
+    def _switch_observer(self, may_run: bool = True) -> None:
+        """An execution trace covers the steps that are recorded."""
+        if self._observer is not None:
+            is_wanted = may_run and self._recorder.is_recording()
+            if is_wanted != self._observer_is_on:
+                self._observer_is_on = is_wanted
+                (self._observer.start if is_wanted else self._observer.stop)()
+
     def _trace_ready(self) -> None:
+        self._switch_observer(may_run=False)
         if self._trace_id_is_used:
             self._renew_trace_id()
         self._trace_id_is_used = True

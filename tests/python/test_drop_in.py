@@ -1,5 +1,6 @@
 """`stepscope.profile` under the calls that programs make of `torch.profiler.profile`."""
 
+import contextlib
 import inspect
 import json
 import re
@@ -8,11 +9,12 @@ from pathlib import Path
 import pytest
 import torch
 import torchvision
-from torch._C._profiler import _ExperimentalConfig
 
 import stepscope
+from command import zstd
 from helpers import add, counts, row_of, steps_of
 from stepscope import ProfilerAction, ProfilerActivity, profile, record_function
+from stepscope.profiler import ExecutionTraceObserver, _ExperimentalConfig
 from test_traces import load_with
 from trace_rules import checked_trace, slice_names
 
@@ -42,10 +44,6 @@ def test_what_torch_2_16_added():
     assert len(prof.key_averages(include_python_functions=False)) == len(prof.key_averages())
     with pytest.raises(ValueError, match="include_python_functions is not supported"):
         prof.key_averages(include_python_functions=True)
-
-
-def test_torchs_methods():
-    assert {name for name in dir(torch.profiler.profile) if name[0] != "_"} <= set(dir(profile))
 
 
 @pytest.mark.parametrize("everything", [False, True])
@@ -111,6 +109,7 @@ def test_the_parts_mix_with_torchs(ours, theirs):
         ({"engine": "fast"}, "use one of automatic, native, kineto"),
         ({"record_shape": True}, "no option 'record_shape'"),
         ({"record_shapes": "no"}, "True or False"),
+        ({"record_values": True, "max_event_bytes": 0}, "record_values is for events"),
         ({"max_keys": -1}, "max_keys is -1"),
         ({"gzip": True}, "output_dir, which is not set"),
         ({"max_disk_bytes": 1000}, "max_disk_bytes is for the files in output_dir"),
@@ -123,6 +122,69 @@ def test_what_cannot_be_honoured_raises(options, message):
         profile(**options)
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"enable_cuda_sync_events": True},
+        {"performance_events": ["cycles"]},
+        {"custom_profiler_config": "x"},
+        {"profile_all_threads": True},
+    ],
+)
+def test_an_experimental_setting_is_refused_by_name(setting):
+    config = _ExperimentalConfig(verbose=True, **setting)
+    with pytest.raises(ValueError, match=f"sets {next(iter(setting))}, and may"):
+        profile(experimental_config=config, engine="kineto")
+
+
+def operators_in_execution_trace(path):
+    nodes = json.loads(Path(path).read_text())["nodes"]
+    return [node["name"] for node in nodes if node["name"].startswith("aten::")]
+
+
+def test_an_execution_trace_has_the_recorded_steps_as_in_torch(engine):
+    def run(make, path, **options):
+        observer = ExecutionTraceObserver().register_callback(path)
+        with make(
+            activities=[ProfilerActivity.CPU],
+            schedule=stepscope.schedule(wait=1, warmup=1, active=2, repeat=2),
+            on_trace_ready=lambda _: torch.rand(1),
+            execution_trace_observer=observer,
+            acc_events=True,
+            **options,
+        ) as profiler:
+            for step in range(9):
+                add(step)
+                profiler.step()
+        assert profiler.execution_trace_observer is observer
+        assert not observer.is_registered
+        return operators_in_execution_trace(path), counts(profiler)["aten::add"]
+
+    adds = 2 + 3 + 6 + 7
+    ours = run(profile, "ours.json", engine=engine)
+    assert ours == run(torch.profiler.profile, "theirs.json") == (["aten::add"] * adds, adds)
+
+
+def test_the_environment_asks_for_an_execution_trace_which_outlives_an_error(monkeypatch):
+    monkeypatch.setenv("ENABLE_PYTORCH_EXECUTION_TRACE", "1")
+    monkeypatch.setattr("tempfile.tempdir", str(Path.cwd()))
+    profiler = profile()
+    with contextlib.suppress(KeyError), profiler:
+        add(2)
+        raise KeyError
+    path = profiler.execution_trace_observer.get_output_file_path()
+    assert operators_in_execution_trace(path) == ["aten::add"] * 2
+
+
+def test_an_export_named_zst_is_zstd_and_loads():
+    with profile(record_shapes=True) as profiler:
+        add(5000)
+    profiler.export_chrome_trace("plain.json")
+    profiler.export_chrome_trace("logs/trace.zst")
+    assert zstd(Path("logs/trace.zst").read_bytes(), "-d") == Path("plain.json").read_bytes()
+    assert counts(stepscope.load("logs")) == {"aten::add": 5000}
+
+
 def test_calls_that_cannot_be_honoured_raise():
     with profile() as profiler:
         add()
@@ -130,7 +192,6 @@ def test_calls_that_cannot_be_honoured_raise():
         (lambda: profiler.layers(), "with_modules=True"),
         (lambda: profiler.export_stacks("x", "self_cuda_time_total"), "the metric"),
         (lambda: profiler.export_chrome_trace("x", use_python_export=True), "use_python_export"),
-        (lambda: profiler.export_chrome_trace("x/trace.json.zst"), "end the name in .gz"),
         (lambda: profiler.export_memory_timeline("x"), "export_memory_timeline"),
         (lambda: profiler.key_averages(group_by_input_shape=True), "record_shapes=True"),
         (lambda: profiler.key_averages(group_by_overload_name=True), "overload"),

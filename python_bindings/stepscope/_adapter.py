@@ -220,6 +220,14 @@ class Adapter:
     def trace_files(self) -> list[Path]:
         return self.profiling_hook.trace_files()
 
+    def _table_text(self, by_shape: bool, sort_by: str | None, **options: Any) -> str:
+        """With no `sort_by`, the rows are in order of self time: the device's, if it did work."""
+        rows = self.key_averages(group_by_input_shape=by_shape)
+        if sort_by is None:
+            has_device_work = rows.self_device_time_total > 0
+            sort_by = "self_device_time_total" if has_device_work else "self_cpu_time_total"
+        return rows.table(sort_by=sort_by, **options)
+
     def _make_profiling_hook(self, options: ProfilingOptions) -> ProfilingHook:
         if options.get("peak") is not None and not options.get("with_flops"):
             options.setdefault("with_mfu", True)  # A hook takes no peak without it.

@@ -40,7 +40,7 @@ class StepscopeProfiler(Adapter, Profiler):
         filename: str | None = None,
         group_by_input_shapes: bool = False,
         row_limit: int = 20,
-        sort_by_key: str = "self_cpu_time_total",
+        sort_by_key: str | None = None,
         **options: Unpack[ProfilingOptions],
     ) -> None:
         if "sync_metrics" in options:
@@ -157,7 +157,7 @@ class StepscopeProfiler(Adapter, Profiler):
         if not self._profiling_hooks():
             return ""
         by_shape, sort_by, row_limit = self._table_options
-        return self.key_averages(by_shape).table(sort_by=sort_by, row_limit=row_limit)
+        return self._table_text(by_shape, sort_by, row_limit=row_limit)
 
     def _batch_hook(self, moment: str) -> str:
         return f"on_{_BATCH_WORDS.get(self._stage or '')}_batch_{moment}"

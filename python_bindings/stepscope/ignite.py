@@ -50,15 +50,15 @@ class StepscopeHandler(Adapter):
     def get_results(
         self,
         n: int = -1,
-        sort_key: str = "self_cpu_time_total",
+        sort_key: str | None = None,
         group_by_shapes: bool = False,
         top_level_events_only: bool = False,
     ) -> str:
         """The table of the first `n` rows, or all of them, for the run so far."""
         if self._engine is None:
             raise RuntimeError("stepscope: there are no results before attach(engine) and a run")
-        return self.key_averages(group_by_input_shape=group_by_shapes).table(
-            sort_by=sort_key, row_limit=n, top_level_events_only=top_level_events_only
+        return self._table_text(
+            group_by_shapes, sort_key, row_limit=n, top_level_events_only=top_level_events_only
         )
 
     def print_results(self, *arguments: Any, **options: Any) -> None:

@@ -1,49 +1,56 @@
 """Both routes to a GPU's work, against `torch.profiler`. Each profiler has a process of its own."""
 
 import functools
-import json
-import os
-import sys
-from pathlib import Path
 
 import pytest
-import torch
 
+from gpu_scripts import result_of
 from helpers import run_script
-from programs import run
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+TIME_TOLERANCE = 0.02
+each_model = pytest.mark.parametrize("model", ["resnet18", "transformer"])
 
 
 @functools.cache
-def figures(profiler, model):
-    script = Path(__file__).with_name("device_figures.py")
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    output = run(sys.executable, script, profiler, model, env=environment).stdout
-    return json.loads(output.splitlines()[-1])
+def figures(device, profiler, model):
+    return result_of("device_figures", device, profiler, model)
 
 
-@pytest.mark.parametrize("model", ["resnet18", "transformer"])
-def test_kernel_counts_and_times_equal_torchs(engine, model):
-    ours, theirs = figures(engine, model), figures("torch", model)
-
-    def counts(source):
-        # torch cuts the names of very long kernels.
-        return sorted((name[:200], count) for name, (count, _) in source["work"].items())
-
-    assert counts(ours) == counts(theirs)
+@each_model
+def test_kernel_counts_equal_torchs(device, engine, model):
+    ours, theirs = (figures(device, each, model) for each in (engine, "torch"))
+    assert theirs["counts"]
+    assert ours["counts"] == theirs["counts"]
     assert ours["dropped"] == 0
-    total = sum(time for _, time in theirs["work"].values())
-    assert sum(time for _, time in ours["work"].values()) == pytest.approx(total, rel=0.1)
-    assert ours["operators"] == pytest.approx(theirs["operators"], rel=0.2, abs=0.01 * total)
 
 
-def test_device_memory_equals_torchs_but_for_the_allocators_rounding(engine):
-    ours, theirs = (figures(each, "resnet18")["memory"] for each in (engine, "torch"))
+@each_model
+def test_kernel_times_equal_torchs(device, engine, model):
+    ours, theirs = (figures(device, each, model) for each in (engine, "torch"))
+
+    def noise():
+        again = result_of("device_figures", device, "torch", model)["total"]
+        return (
+            f"a second run of torch's differs from its first by {again / theirs['total'] - 1:.2%}"
+        )
+
+    # On the CPU, a profiler's own cost is in the times, so any will do.
+    tolerance = TIME_TOLERANCE if device == "cuda" else 1000
+    assert ours["total"] == pytest.approx(theirs["total"], rel=tolerance), noise()
+    # An operator with under a tenth of the time may differ by as much as one with a tenth.
+    least = tolerance * theirs["total"] / 10
+    assert ours["operators"] == pytest.approx(theirs["operators"], rel=tolerance, abs=least), (
+        noise()
+    )
+
+
+def test_device_memory_equals_torchs_but_for_the_allocators_rounding(device, engine):
+    ours, theirs = (figures(device, each, "resnet18")["memory"] for each in (engine, "torch"))
     largest = max(theirs, key=theirs.get)
     assert ours[largest] == pytest.approx(theirs[largest], rel=0.1)
 
 
+@pytest.mark.gpu_only
 def test_work_that_outlasts_its_step_is_that_steps_and_no_step_waits(engine):
     run_script(
         f"""
@@ -65,6 +72,7 @@ def test_work_that_outlasts_its_step_is_that_steps_and_no_step_waits(engine):
     )
 
 
+@pytest.mark.gpu_only
 def test_a_schedule_keeps_queued_work_and_graphs_in_every_cycle_of_a_second_profiler():
     run_script(
         """
@@ -88,6 +96,7 @@ def test_a_schedule_keeps_queued_work_and_graphs_in_every_cycle_of_a_second_prof
     )
 
 
+@pytest.mark.gpu_only
 def test_a_budget_and_the_flight_recorder_share_the_collector():
     run_script(
         """
@@ -112,6 +121,7 @@ def test_a_budget_and_the_flight_recorder_share_the_collector():
     )
 
 
+@pytest.mark.gpu_only
 def test_beside_torchs_profiler_the_collector_says_that_cupti_is_taken():
     errors = run_script(
         """
@@ -127,6 +137,7 @@ def test_beside_torchs_profiler_the_collector_says_that_cupti_is_taken():
     assert "CUDA is not recorded, because CUPTI takes one client" in errors
 
 
+@pytest.mark.gpu_only
 def test_kernels_have_their_operators_line_and_a_wait_for_them_has_its_own():
     run_script(
         """

@@ -1,4 +1,4 @@
-"""What only a machine with an NVIDIA GPU can show."""
+"""What a program on a GPU gives without our recording it: host rows, and torch's own traces."""
 
 import json
 import re
@@ -9,32 +9,37 @@ import pytest
 import torch
 
 import stepscope
+from device_work import wait_for
 from helpers import row_of, rows_of
 from test_against_torch import MODELS, profiled, training
 from test_flops import PRODUCTS, counted_by_torch, flops_of
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+def cuptis_own_rows(profiler):
+    """torch has rows for CUPTI's own work, which is no part of the program. Writes trace.json."""
+    profiler.export_chrome_trace("trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    return {event["name"] for event in events if event.get("cat") == "overhead"}
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_host_rows_equal_torchs(name, engine):
-    train = training(name, "cuda")
-    theirs = rows_of(profiled(torch.profiler, train))
+def test_host_rows_equal_torchs(device, name, engine):
+    train = training(name, device)
+    profiler = profiled(torch.profiler, train)
+    overhead = cuptis_own_rows(profiler)
+    theirs = [row for row in rows_of(profiler) if row[0] not in overhead]
     if engine == "native":  # Kineto lists calls to CUDA even when asked for the host alone.
         theirs = [row for row in theirs if not re.match("cu(da)?[A-Z]", row[0])]
     assert rows_of(profiled(stepscope, train, engine=engine)) == theirs
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_device_figures_of_torchs_trace_are_its_own(name):
-    train = training(name, "cuda")
+def test_device_figures_of_torchs_trace_are_its_own(device, name):
+    train = training(name, device)
     with torch.profiler.profile(profile_memory=True) as profiler:
         train(None)
-        torch.cuda.synchronize()
-    profiler.export_chrome_trace("trace.json")
-    # torch has rows for CUPTI's own work, which is no part of the program.
-    events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    overhead = {event["name"] for event in events if event.get("cat") == "overhead"}
+        wait_for(device)
+    overhead = cuptis_own_rows(profiler)
 
     def figures(source):
         return {
@@ -45,14 +50,15 @@ def test_device_figures_of_torchs_trace_are_its_own(name):
         }
 
     theirs = figures(profiler)
-    assert any("CUDA" in device for _, device, _ in theirs)
+    assert any(device.upper() in kind for _, kind, _ in theirs)
     assert figures(stepscope.load("trace.json")) == pytest.approx(theirs, abs=0.01)
 
 
+@pytest.mark.gpu_only
 @pytest.mark.parametrize("name", ["resnet18", "transformer"])
 def test_the_autograd_threads_work_has_its_layer_phase_and_flops(name):
     model, inputs = MODELS[name]()
-    profiler = stepscope.Profiler(with_flops=True)
+    profiler = stepscope.Profiler(activities=["cpu"], with_flops=True)
     profiler.watch(model, "net")
     model, inputs = model.cuda(), inputs.cuda()
 
@@ -74,6 +80,7 @@ def test_the_autograd_threads_work_has_its_layer_phase_and_flops(name):
     assert phases == {"forward", "backward", "optimizer", "remainder"}
 
 
+@pytest.mark.gpu_only
 def test_torchs_trace_gives_device_rates_and_what_held_the_devices_memory():
     square = torch.ones(2048, 2048, device="cuda")
     square @ square
@@ -88,6 +95,7 @@ def test_torchs_trace_gives_device_rates_and_what_held_the_devices_memory():
     assert {held.op: held.bytes for held in memory.alive_at_peak}["aten::matmul"] == square.nbytes
 
 
+@pytest.mark.gpu_only
 def test_the_monitor_reads_the_real_driver():
     held = torch.ones(2**28, device="cuda")
     with stepscope.Loop() as loop:

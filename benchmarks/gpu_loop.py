@@ -40,17 +40,19 @@ def wait_for(device: str) -> None:
 
 
 def measure(step: Callable[[], None], device: str, seconds: float) -> None:
-    def train_for(fewest_steps: int) -> int:
+    def train_for_a_while() -> int:
         end, steps = time.monotonic() + seconds, 0
-        while steps < fewest_steps or time.monotonic() < end:
+        while steps == 0 or time.monotonic() < end:
             step()
             steps += 1
         wait_for(device)
         return steps
 
-    train_for(120)  # Past the first 100 steps, which are all recorded.
+    for _ in range(100):  # These are all recorded, and their traces are written a little later.
+        step()
+    train_for_a_while()
     wall, processor = time.perf_counter(), time.process_time()
-    steps = train_for(1)
+    steps = train_for_a_while()
     print((time.perf_counter() - wall) / steps, (time.process_time() - processor) / steps)
 
 

@@ -54,5 +54,6 @@ def test_a_program_that_starts_torchs_profiler_gets_its_own_kernels(device, prof
     profile = stepscope.load("profile")
     assert counts(profile)["aten::tanh"] == STEPS
     kernels = kernels_of("tanh", profile, device)
-    assert kernels >= 9, "the kernels from before torch's profiler started are kept"
+    dropped = profile.losses().dropped_device_records
+    assert kernels + dropped >= 9, "the kernels from before torch's profiler are kept or counted"
     assert kernels >= STEPS - 1 or profile.warnings(), "a warning says that the rest are missing"

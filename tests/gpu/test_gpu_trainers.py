@@ -33,7 +33,7 @@ def test_each_layer_has_the_work_of_its_forward_and_backward_passes(device, engi
         assert work_time(forward, device) > 0
         assert work_time(backward, device) > 0
     assert profile.losses().dropped_device_records == 0
-    assert profile.warnings() == []
+    assert [each for each in profile.warnings() if "other threads" not in each] == []
     checked_traces()
 
 

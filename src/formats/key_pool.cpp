@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/text.h"
+#include "formats/collective_metadata.h"
 #include "formats/frames_json.h"
 #include "formats/json/refusal.h"
 #include "formats/json/tokens.h"
@@ -97,6 +98,14 @@ void add_values(std::vector<Input>& inputs, std::string_view token) {
 }
 
 }  // namespace
+
+std::shared_ptr<const CollectiveArguments> collective_in(const CollectiveMetadata& metadata) {
+  RawEvent event;
+  for (const auto& [key, value] : metadata) {
+    event.arguments.push_back({.key = key, .value = value});
+  }
+  return collective_of(arguments_of(event));
+}
 
 const SliceMeaning& KeyPool::meaning_of(const EventFields& fields,
                                         const EventArguments& arguments) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/collective_words.h"
 #include "model/flops/formulas.h"
 
 namespace stepscope::detail {
@@ -101,6 +102,10 @@ Key KeyWords::decode(Words words, std::span<const std::string> type_names) {
     }
     if (type == kValuesTag) {
       key.inputs.back().values = take_shape(rest);
+      continue;
+    }
+    if (type == kCollectiveTag) {
+      key.collective = std::make_shared<CollectiveArguments>(decode_collective(take_shape(rest)));
       continue;
     }
     Input& input = key.inputs.emplace_back();

@@ -102,6 +102,7 @@ template <bool kWithShapes>
     if (settings.records_values) [[unlikely]] {
       key.add_tensor(kCallValuesTag, call_value_words(function));
     }
+    add_collective_of(key, function);
   };
   return observe(locals, [&](const auto& now) {
     return thread->log->begin(start_of(function), name, inputs, now, call, layer);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "capture/operators/attachment.h"
+#include "capture/operators/collective_call.h"
 #include "capture/operators/observer.h"
 #include "capture/operators/op_inputs.h"
 #include "capture/operators/written_tensors.h"
@@ -63,8 +64,12 @@ using RangeState = ObserverAttachment::Context<ObservedRange>;
 template <bool kWithShapes>
 [[gnu::always_inline]] inline std::unique_ptr<at::ObserverContext> begin_range(
     const at::RecordFunction& function, ObserverAttachment::Locals& locals, ThreadLog& log) {
+  const auto inputs = [&](auto& key) __attribute__((always_inline)) {
+    inputs_of<kWithShapes>(function)(key);
+    add_collective_of(key, function);
+  };
   return observe(locals, [&](const auto& now) __attribute__((always_inline)) {
-    return log.begin(start_of(function), function.name(), inputs_of<kWithShapes>(function), now);
+    return log.begin(start_of(function), function.name(), inputs, now);
   });
 }
 

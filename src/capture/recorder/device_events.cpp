@@ -8,6 +8,7 @@
 
 #include "accounting/nesting.h"
 #include "accounting/ordered_events.h"
+#include "model/collective_words.h"
 
 namespace stepscope::detail {
 namespace {
@@ -19,8 +20,9 @@ class DeviceKeys {
 
   /// With the call site of `owner`, and for a runtime call its layer and user range. It may be
   /// null.
-  const Key* key_for(RangeKind kind, std::string_view name, const Key* owner) {
-    const auto [known, is_new] = known_.try_emplace({name, owner, kind});
+  const Key* key_for(RangeKind kind, std::string_view name, const Key* owner,
+                     const CollectiveArguments* collective = nullptr) {
+    const auto [known, is_new] = known_.try_emplace({name, owner, kind, collective});
     if (is_new) {
       KeyContext context{.kind = kind};
       if (owner != nullptr) {
@@ -31,6 +33,7 @@ class DeviceKeys {
       if (owner != nullptr && owner->caller != nullptr) {
         words_.add_caller(owner->caller->id);
       }
+      add_collective(words_, encode_collective(collective));
       HeldKey key = registry_->intern(words_.words());
       known->second = key.get();
       if (key.use_count() > 0) {
@@ -41,11 +44,14 @@ class DeviceKeys {
   }
 
   std::shared_ptr<std::vector<HeldKey>> held = std::make_shared<std::vector<HeldKey>>();
+  /// Of the runtime calls that a collective made. As in torch's traces, their work names it.
+  ankerl::unordered_dense::map<const EventRecord*, const CollectiveArguments*> collectives;
 
  private:
   KeyRegistry* registry_;
   KeyWords words_;
-  ankerl::unordered_dense::map<std::tuple<std::string_view, const Key*, RangeKind>, const Key*>
+  ankerl::unordered_dense::map<
+      std::tuple<std::string_view, const Key*, RangeKind, const CollectiveArguments*>, const Key*>
       known_;
 };
 
@@ -56,8 +62,11 @@ class CallOwners final : public CallSink {
 
   CallId begin(const EventRecord& range, Parent parent) override {
     if (!calls_.empty() && &range == calls_.data()) {
-      calls_.front().key = keys_->key_for(RangeKind::runtime, range.key->name,
-                                          parent.id != kNoCall ? seen_[parent.id] : nullptr);
+      const Key* owner = parent.id != kNoCall ? seen_[parent.id] : nullptr;
+      calls_.front().key = keys_->key_for(RangeKind::runtime, range.key->name, owner);
+      if (owner != nullptr && owner->collective) {
+        keys_->collectives[&range] = owner->collective.get();
+      }
       calls_ = calls_.subspan(1);
     }
     seen_.push_back(range.key);
@@ -138,7 +147,9 @@ DeviceEvents make_device_events(SealedCut& cut, DeviceRecords records, KeyRegist
   for (const LaunchedWork& work : records.work) {
     const HostCall launch = launches[work.correlation];
     const Key* owner = launch.record != nullptr ? launch.record->key : nullptr;
-    events.work.push_back({.key = own_keys.key_for(work.kind, work.name, owner),
+    const auto found = own_keys.collectives.find(launch.record);
+    const auto* collective = found != own_keys.collectives.end() ? found->second : nullptr;
+    events.work.push_back({.key = own_keys.key_for(work.kind, work.name, owner, collective),
                            .start_ns = work.start_ns,
                            .end_ns = work.end_ns,
                            .stream = work.stream,

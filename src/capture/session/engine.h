@@ -37,6 +37,8 @@ class OperatorSource {
   /// From now on, the host is recorded alone.
   virtual void leave_device() {}
 
+  /// At the start of each warm-up step. `resume` goes on from it, and `pause` undoes it.
+  virtual void prepare() {}
   /// Opens a window: LibTorch reports its ranges until `pause`.
   virtual void resume() = 0;
   /// When it returns, the recorder has everything from the window.
@@ -50,6 +52,8 @@ class OperatorSource {
   virtual void check_thread() const = 0;
   /// Whether the device was used, and none of that could be seen.
   [[nodiscard]] virtual bool missed_device() const { return false; }
+  /// Whether some of the device's records have found no room.
+  [[nodiscard]] virtual bool has_overflowed() const { return false; }
 };
 
 /// Who else is told of operators as they run.

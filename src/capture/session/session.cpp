@@ -77,6 +77,8 @@ void Session::begin_step(std::int64_t step, bool on_trial) {
                    .step = step,
                    .cycle = cycles_.current()});
     period_ = on_trial ? Period::trial_step : Period::step;
+  } else if (plan_.warms_up()) {
+    sources_.prepare();
   }
   if (driven_ && in_step_ && std::exchange(output_holds_trace_, false)) {
     tell_output(&RunOutput::release_last_trace);
@@ -206,6 +208,7 @@ void Session::begin_validation() {
     period_ = Period::pass;
     recorded_anything_ = output_holds_trace_ = true;
   }
+  sources_.end_warm_up();  // A pass may be far longer than a step, and would fill the window.
 }
 
 void Session::end_validation(bool next_follows) {
@@ -395,6 +398,9 @@ bool Session::advance(ProfilerAction next_action, std::int64_t end_ns, bool next
                     .more_follows = finds_steps_ || (next_follows && plan_.records()),
                     .time_ns = finds_steps_ ? std::optional(end_ns) : std::nullopt},
                    cycle_ends || request_turns);
+  }
+  if (!next_follows || !(plan_.warms_up() || plan_.records())) {
+    sources_.end_warm_up();
   }
   if (plan_.steps_done() <= memory_steps_) {
     sources_.limit_memory(plan_.steps_done(), false);

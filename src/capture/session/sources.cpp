@@ -50,8 +50,23 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
 }
 
 void Sources::check_thread() const {
-  if (observing_) {
+  if (observing_ || warming_up_) {
     engine_->check_thread();
+  }
+}
+
+void Sources::prepare() {
+  if (!observing_) {
+    attempt([&] {
+      warming_up_ = true;
+      engine_->prepare();
+    });
+  }
+}
+
+void Sources::end_warm_up() {
+  if (warming_up_) {
+    attempt([&] { close_window(); });
   }
 }
 
@@ -64,6 +79,7 @@ void Sources::open(Mark mark) {
       device_.set_collecting(true);
       engine_->resume();
       observing_ = true;
+      warming_up_ = false;
       want_flight_operators(OperatorReason::profiler, true);
       window_periods_ = 0;
       if (has_gaps_ || !collecting_) {
@@ -93,6 +109,7 @@ void Sources::close(Mark mark, bool cycle_ends) {
 }
 
 void Sources::pause() {
+  end_warm_up();
   if (observing_) {
     attempt([&] {
       engine_->mark({.type = Mark::Type::pause});
@@ -162,13 +179,18 @@ void Sources::mark_collecting() {
 }
 
 void Sources::close_window() {
-  observing_ = false;
+  observing_ = warming_up_ = false;
   want_flight_operators(OperatorReason::profiler, false);
   engine_->pause();
   if (engine_->missed_device()) {
     device_.tell(
         "CUDA is not recorded, because LibTorch's profiler got nothing from CUPTI, which is "
         "missing or has another client; profiling of the CPU goes on");
+  }
+  if (engine_->has_overflowed()) {
+    device_.tell(
+        "LibTorch's profiler ran out of room for the device's records, so more may be missing than "
+        "are counted; from then on it was read after fewer steps");
   }
   device_.set_collecting(false);
 }

@@ -50,6 +50,11 @@ class Sources {
   }
   void count_request() { recorder_.count_request(); }
 
+  /// At the start of each warm-up step: gets a device ready, so that its set-up is in no recorded
+  /// step.
+  void prepare();
+  /// For a warm-up that no recorded step follows at once.
+  void end_warm_up();
   /// Opens a period, and the engine's window if need be.
   void open(Mark mark);
   void mark(Mark mark);
@@ -117,6 +122,7 @@ class Sources {
   std::atomic<bool> follows_memory_{false};
   std::int64_t boundary_cost_ns_ = 0;
   bool observing_ = false;
+  bool warming_up_ = false;
   bool collecting_ = true;
   std::atomic<bool> skipping_{false};
   bool has_gaps_ = false;

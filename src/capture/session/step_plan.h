@@ -47,6 +47,7 @@ class StepPlan {
 
   // About the step after those done.
   [[nodiscard]] bool records() const { return action_ == ProfilerAction::record || saves(); }
+  [[nodiscard]] bool warms_up() const { return action_ == ProfilerAction::warmup; }
   [[nodiscard]] bool saves() const { return action_ == ProfilerAction::record_and_save; }
   [[nodiscard]] bool is_requested() const { return requested_steps_ > 0; }
 

@@ -4,11 +4,11 @@
 #include <torch/csrc/profiler/collection.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
-#include <set>
 #include <variant>
 
+#include "capture/kineto/event_kinds.h"
+#include "capture/kineto/kineto_replay.h"
 #include "capture/kineto/kineto_tree.h"
 
 namespace stepscope::detail {
@@ -19,31 +19,16 @@ using torch::profiler::impl::Result;
 template <EventType kType>
 using Fields = torch::profiler::impl::ExtraFields<kType>;
 
-/// The numbers of Kineto's activity types differ between releases, and these names do not.
-RangeKind kind_of_work(std::string_view name) {
-  if (name.starts_with("Memcpy")) {
-    return RangeKind::copy;
-  }
-  return name.starts_with("Memset") ? RangeKind::fill : RangeKind::kernel;
-}
-
-/// CUPTI's own, as in "Activity Buffer Request".
-bool names_overhead(std::string_view name) {
-  constexpr auto kSingleWords =
-      std::to_array<std::string_view>({"Instrumentation", "Resource", "Unknown", "Unrecognized"});
-  return name.find(' ') != std::string_view::npos || std::ranges::count(kSingleWords, name) > 0;
-}
-
 class Reader {
  public:
   void add(const Result& node) {
     if (const auto* range = std::get_if<Fields<EventType::TorchOp>>(&node.extra_fields_)) {
       system_ids_[node.start_tid_] = node.kineto_info_.resource;
-      if (range->scope_ == at::RecordScope::USER_SCOPE) {
-        user_ranges_.emplace(range->name_, static_cast<std::int64_t>(range->correlation_id_));
+      if (range->name_.starts_with(kMarkPrefix)) {
+        device_.first_mark_ns = std::min(device_.first_mark_ns, node.start_time_ns_);
       }
     } else if (const auto* event = std::get_if<Fields<EventType::Kineto>>(&node.extra_fields_)) {
-      node.deviceType() == c10::DeviceType::CPU ? add_call(node, *event) : add_work(node, *event);
+      add_activity(node, *event);
     } else if (const auto* block = std::get_if<Fields<EventType::Allocation>>(&node.extra_fields_);
                block != nullptr && block->device_type_ != c10::DeviceType::CPU) {
       device_.records.allocations.push_back(
@@ -58,24 +43,36 @@ class Reader {
   }
 
   KinetoDevice finish() && {
-    // Kineto repeats each user range on the streams that it launched work on, with its id.
-    std::erase_if(device_.records.work, [&](const LaunchedWork& work) {
-      return user_ranges_.contains({work.name, work.correlation});
-    });
     for (AllocationRecord& block : device_.records.allocations) {
       block.thread = system_ids_[static_cast<std::uint64_t>(block.thread)];
     }
+    std::ranges::stable_sort(device_.records.calls, {}, &RuntimeCall::correlation);
     return std::move(device_);
   }
 
  private:
   std::string_view keep(const std::string& name) { return *device_.names.insert(name).first; }
 
-  void add_call(const Result& node, const Fields<EventType::Kineto>& event) {
-    device_.not_operators.emplace(node.start_time_ns_, event.correlation_id_);
-    if (names_overhead(event.name_)) {
-      return;
+  void add_activity(const Result& node, const Fields<EventType::Kineto>& event) {
+    switch (kind_of_activity(static_cast<int>(event.activity_type_), node.deviceType())) {
+      case KinetoKind::runtime_call:
+        add_call(node, event);
+        break;
+      case KinetoKind::kernel:
+        add_work(RangeKind::kernel, node, event);
+        break;
+      case KinetoKind::copy:
+        add_work(RangeKind::copy, node, event);
+        break;
+      case KinetoKind::fill:
+        add_work(RangeKind::fill, node, event);
+        break;
+      default:
+        break;
     }
+  }
+
+  void add_call(const Result& node, const Fields<EventType::Kineto>& event) {
     const std::shared_ptr<Result> maker = event.linked_activity_.lock();
     const bool has_operator = maker && maker->tag() == EventType::TorchOp;
     device_.records.calls.push_back(
@@ -87,9 +84,9 @@ class Reader {
          .operator_start_ns = has_operator ? maker->start_time_ns_ : 0});
   }
 
-  void add_work(const Result& node, const Fields<EventType::Kineto>& event) {
+  void add_work(RangeKind kind, const Result& node, const Fields<EventType::Kineto>& event) {
     device_.records.work.push_back(
-        {.kind = kind_of_work(event.name_),
+        {.kind = kind,
          .name = keep(event.name_),
          .start_ns = node.start_time_ns_,
          .end_ns = node.start_time_ns_ + event.duration_ns_,
@@ -98,11 +95,25 @@ class Reader {
   }
 
   KinetoDevice device_;
-  std::set<std::pair<std::string_view, std::int64_t>> user_ranges_;
   std::map<std::uint64_t, std::int64_t> system_ids_;
 };
 
 }  // namespace
+
+void KinetoDevice::remove_warm_up() {
+  std::unordered_set<std::int64_t> early;
+  std::erase_if(records.calls, [&](const RuntimeCall& call) {
+    // An operator is on the marks' own clock, and a call only nearly so.
+    const bool is_early =
+        (call.operator_start_ns != 0 ? call.operator_start_ns : call.start_ns) < first_mark_ns;
+    if (is_early) {
+      early.insert(call.correlation);
+    }
+    return is_early;
+  });
+  std::erase_if(records.work,
+                [&](const LaunchedWork& work) { return early.contains(work.correlation); });
+}
 
 KinetoDevice read_device(const torch::autograd::profiler::ProfilerResult& result) {
   Reader reader;

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <string>
 #include <unordered_set>
-#include <utility>
 
 #include "model/device_records.h"
 
@@ -16,10 +14,13 @@ namespace stepscope::detail {
 
 /// What LibTorch's profiler saw of a device in one window.
 struct KinetoDevice {
+  /// Its calls are in the order in which they were made.
   DeviceRecords records{.complete_until_ns = DeviceRecords::kAllComplete};
-  /// The start and correlation id of each host event that is no operator, but is listed like one.
-  std::set<std::pair<std::int64_t, std::uint64_t>> not_operators{};
+  std::int64_t first_mark_ns = INT64_MAX;
   std::unordered_set<std::string> names{};  ///< Of the records.
+
+  /// Removes the calls that came before the window's first mark, and the work that they launched.
+  void remove_warm_up();
 };
 
 KinetoDevice read_device(const torch::autograd::profiler::ProfilerResult& result);

@@ -1,59 +1,33 @@
 #include <torch/csrc/autograd/profiler_kineto.h>
 
-#include <array>
-#include <atomic>
+#include <algorithm>
+#include <memory>
 #include <optional>
-#include <set>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 
 #include "base/clock.h"
-#include "capture/cupti/accelerator.h"
 #include "capture/kineto/kineto_device.h"
-#include "capture/kineto/kineto_exit.h"
 #include "capture/kineto/kineto_replay.h"
-#include "capture/kineto/open_ranges.h"
+#include "capture/kineto/kineto_window.h"
+#include "capture/kineto/tensor_notes.h"
+#include "capture/kineto/window_padding.h"
+#include "capture/kineto/window_size.h"
 #include "capture/session/engine.h"
 
 namespace stepscope::detail {
 namespace {
 
-namespace stock = torch::autograd::profiler;
-namespace stock_impl = torch::profiler::impl;
-
-// LibTorch's profiler keeps kilobytes an operator until it stops, so no window stays open for long.
-constexpr std::int64_t kLongestWindowSteps = 50;
-
-bool stock_profiler_is_running() {
-  return stock_impl::profilerEnabled() || stock::isProfilerEnabledInMainThread();
-}
-
-void show_marker(std::string_view prefix, std::size_t number) {
-  const at::RecordFunctionGuard even_if_the_user_switched_it_off(true);
-  at::RecordFunction marker(at::RecordScope::USER_SCOPE);
-  const std::string name = std::string(prefix) + std::to_string(number);
-  marker.before(std::string_view(name), c10::ArrayRef<const c10::IValue>{});
-}
-
-stock_impl::ActivityType stock_activity(ProfilerActivity activity) {
-  using Type = stock_impl::ActivityType;
-  constexpr std::array kTypes{Type::CPU,  Type::CUDA, Type::XPU,
-                              Type::MTIA, Type::HPU,  Type::PrivateUse1};
-  return kTypes.at(static_cast<std::size_t>(activity));
-}
-
-constinit std::atomic<bool> window_is_open{false};
-
 class KinetoEngine final : public OperatorSource {
  public:
-  KinetoEngine(Recorder& recorder, const RunInfo& wanted, std::optional<ProfilerActivity> device,
-               void (*on_thread_exit)())
+  KinetoEngine(Recorder& recorder, const RunInfo& wanted, std::shared_ptr<Watchlist> models,
+               std::optional<ProfilerActivity> device, void (*on_thread_exit)())
       : recorder_(&recorder),
+        wanted_(wanted),
+        models_(std::move(models)),
         device_(device),
-        replay_(recorder, wanted.counts_flops),
-        config_(stock_impl::ProfilerState::KINETO, wanted.has_shapes, wanted.has_memory,
-                wanted.has_stacks),
+        owes_device_records_(device.has_value()),
+        replay_(recorder, wanted.counts_flops, !device),
         on_thread_exit_(on_thread_exit) {
     replay_.record_values(wanted.records_values);
     if (stock_profiler_is_running()) {
@@ -71,68 +45,85 @@ class KinetoEngine final : public OperatorSource {
         "Engine::native does";
   }
 
-  void find_owners() override { replay_.find_owners(); }
+  void find_owners() override {
+    replay_.find_owners();
+    if (note_taker_) {
+      note_taker_->set_parameters(models_->parameters());
+    } else if (window_ && window_->is_on_this_thread()) {
+      note_taker_ = std::make_unique<TensorNoteTaker>(models_->parameters());
+    }
+  }
+
+  /// It opens the window early, and what comes before the first mark is left out. Only preparing
+  /// LibTorch's profiler would be cheaper. But if other code then ran that profiler, nothing would
+  /// tell us, and starting ours would crash.
+  void prepare() override {
+    drop_spent_warm_up();
+    if (!window_ && device_ && !stock_profiler_is_running()) {
+      open_window();
+    }
+    ++warm_up_steps_;
+  }
 
   void resume() override {
-    if (stock_profiler_is_running()) {
-      throw std::runtime_error("LibTorch's own profiler is in use");
+    drop_spent_warm_up();
+    if (!window_) {
+      open_window();
     }
-    const std::set activities{stock_impl::ActivityType::CPU,
-                              stock_activity(device_.value_or(ProfilerActivity::cpu))};
-    stock::prepareProfiler(config_, activities);
-    stock::enableProfiler(config_, activities);
-    window_thread_ = std::this_thread::get_id();
-    open_ranges_.emplace();
-    window_is_open = true;
-    watch_thread_exit(on_thread_exit_);
-    let_forked_children_exit();
   }
 
   void pause() override {
-    if (!open_ranges_) {
+    if (!window_) {
       return;
     }
-    window_is_open = false;
-    open_ranges_->end_all();
-    open_ranges_.reset();
-    watch_thread_exit(nullptr);
     const std::vector<Mark> marks = std::exchange(marks_, {});
-    if (!stock_impl::profilerEnabled()) {
+    const std::unique_ptr<TensorNoteTaker> note_taker = std::move(note_taker_);
+    const bool has_device = window_->has_device();
+    const std::int64_t ranges = window_->ranges();
+    const KinetoWindow::Closed closed = std::exchange(window_, nullptr)->close();
+    if (!closed.result) {
+      if (marks.empty()) {
+        return;
+      }
       throw std::runtime_error("other code stopped LibTorch's profiler while we were using it");
     }
-    const auto result = stop_stock_profiler();
-    const bool needs_tree = config_.with_stack || config_.profile_memory;
-    const KinetoTree tree = needs_tree ? read_tree(*result) : KinetoTree();
-    if (!device_) {
-      replay_.replay(result->events(), tree, marks);
+
+    KinetoDevice device = owes_device_records_ ? read_device(*closed.result) : KinetoDevice();
+    if (has_device) {
+      learn_padding_from(device.records);
+      size_.learn(warm_up_steps_ + std::ranges::count_if(marks, &Mark::closes_period),
+                  ranges + std::ssize(device.records.calls) + std::ssize(device.records.work),
+                  closed.has_overflowed);
+    }
+    if (marks.empty()) {
       return;
     }
-    const KinetoDevice device = read_device(*result);
-    // Our own wait is a runtime call, so a working CUPTI always has one to report.
-    missed_device_ =
-        has_waited_ && device_ == ProfilerActivity::cuda && device.records.calls.empty();
-    std::vector<stock::KinetoEvent> events = result->events();
-    std::erase_if(events, [&](const stock::KinetoEvent& event) {
-      return device.not_operators.contains({event.startNs(), event.correlationId()});
-    });
-    replay_.replay(events, tree, marks);
-    recorder_->add(device.records);
-    recorder_->waits_for_device();  // It accounts for them while their names last.
+    const bool needs_tree = wanted_.has_stacks || wanted_.has_memory;
+    replay_.replay(closed.result->events(), needs_tree ? read_tree(*closed.result) : KinetoTree(),
+                   note_taker ? note_taker->take(*closed.result) : TensorNotes(), marks);
+    if (owes_device_records_) {
+      hand_over(device, closed, has_device);
+    }
   }
 
   void mark(Mark mark) override {
-    show_marker(kMarkPrefix, marks_.size());
+    if (replay_.finds_owners() && (mark.type == Mark::Type::open_step || !note_taker_)) {
+      find_owners();  // A model may have moved, or been added by another thread.
+    }
+    KinetoWindow::show_marker(kMarkPrefix, marks_.size());
     marks_.push_back(std::move(mark));
   }
 
   [[nodiscard]] bool needs_break(bool cycle_ends, std::int64_t window_steps) const override {
-    return cycle_ends || window_steps >= kLongestWindowSteps;
+    return cycle_ends || is_spent(warm_up_steps_ + window_steps);
   }
 
+  void leave_device() override { device_.reset(); }
   [[nodiscard]] bool missed_device() const override { return missed_device_; }
+  [[nodiscard]] bool has_overflowed() const override { return has_overflowed_; }
 
   void check_thread() const override {
-    if (open_ranges_ && window_thread_ != std::this_thread::get_id()) {
+    if (window_ && !window_->is_on_this_thread()) {
       throw std::logic_error(
           "stepscope: Engine::kineto must be stepped and stopped on the thread that started it; "
           "call from there, or use Engine::native");
@@ -140,42 +131,66 @@ class KinetoEngine final : public OperatorSource {
   }
 
  private:
-  /// It reports only the work that has ended, so the device is waited for, once for each window.
-  [[nodiscard]] std::unique_ptr<stock::ProfilerResult> stop_stock_profiler() {
-    try {
-      has_waited_ = device_ && synchronize_devices(*device_);
-    } catch (...) {
-      stock::disableProfiler();
-      throw;
+  void open_window() {
+    window_ = std::make_unique<KinetoWindow>(wanted_, device_, on_thread_exit_);
+    warm_up_steps_ = 0;
+  }
+
+  [[nodiscard]] bool is_spent(std::int64_t steps) const {
+    return window_->has_overflowed() || window_->has_device() != device_.has_value() ||
+           size_.is_full(steps, window_->ranges(), window_->has_device());
+  }
+
+  /// Closes a window that has only warmed up, if it is no longer fit to record a step.
+  void drop_spent_warm_up() {
+    if (window_ && (is_spent(warm_up_steps_) || !stock_profiler_is_running())) {
+      pause();
     }
-    return stock::disableProfiler();
+  }
+
+  void hand_over(KinetoDevice& device, const KinetoWindow::Closed& closed, bool has_device) {
+    DeviceRecords& records = device.records;
+    // Our own wait is a runtime call, so a working CUPTI always has one to report.
+    missed_device_ =
+        closed.has_waited && device_ == ProfilerActivity::cuda && records.calls.empty();
+    has_overflowed_ = has_overflowed_ || closed.has_overflowed;
+    records.dropped = closed.has_overflowed ? 1 : 0;  // Kineto does not say how many.
+    if (!has_device) {
+      records.calls
+          .clear();  // Kineto still lists launches, which would seem to have lost their work.
+      records.work.clear();
+    }
+    device.remove_warm_up();
+    recorder_->add(std::move(records));
+    recorder_->waits_for_device();  // It accounts for the records while their names last.
   }
 
   Recorder* recorder_;
-  std::optional<ProfilerActivity> device_;
+  RunInfo wanted_;
+  std::shared_ptr<Watchlist> models_;
+  std::optional<ProfilerActivity> device_;  ///< For the windows still to be opened.
+  bool owes_device_records_;                ///< The recorder waits for them after every window.
   KinetoReplay replay_;
-  stock_impl::ProfilerConfig config_;
+  WindowSize size_;
   void (*on_thread_exit_)();
-
-  std::optional<OpenRanges> open_ranges_;  ///< Set while a window is open.
-  std::thread::id window_thread_;
-  std::vector<Mark> marks_;
-  bool has_waited_ = false;
   bool missed_device_ = false;
+  bool has_overflowed_ = false;
+
+  // Of the open window.
+  std::unique_ptr<KinetoWindow> window_;
+  std::unique_ptr<TensorNoteTaker> note_taker_;
+  std::vector<Mark> marks_;
+  std::int64_t warm_up_steps_ = 0;
 };
 
 }  // namespace
 
-void mark_layer_for_kineto(LayerId layer) {
-  if (window_is_open.load(std::memory_order_relaxed)) {
-    show_marker(kLayerPrefix, layer);
-  }
-}
-
 std::unique_ptr<OperatorSource> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
+                                                   std::shared_ptr<Watchlist> models,
                                                    std::optional<ProfilerActivity> device,
                                                    void (*on_thread_exit)()) {
-  return std::make_unique<KinetoEngine>(recorder, wanted, device, on_thread_exit);
+  return std::make_unique<KinetoEngine>(recorder, wanted, std::move(models), device,
+                                        on_thread_exit);
 }
 
 }  // namespace stepscope::detail

@@ -11,8 +11,11 @@
 #include <utility>
 #include <variant>
 
+#include "capture/kineto/event_kinds.h"
 #include "capture/kineto/kineto_callers.h"
 #include "capture/operators/call_values.h"
+#include "capture/models/parameter_map.h"
+#include "capture/operators/collective_call.h"
 #include "capture/operators/op_inputs.h"
 #include "capture/session/engine.h"
 #include "capture/session/process.h"
@@ -46,26 +49,22 @@ struct TimedEvent {
   std::int64_t end_ns;
 };
 
-bool is_range(const KinetoEvent& event) {
-  // The list has allocations too, as events that take no time and have no scope.
-  const auto is_allocation = [&] {
-    return event.durationNs() == 0 &&
-           (event.name() == kMemoryName || event.name() == "[OutOfMemory]");
-  };
-  return event.deviceType() == c10::DeviceType::CPU && !event.isHiddenEvent() &&
-         !event.isPythonFunction() && !is_allocation();
+bool is_range(const KinetoEvent& event, bool with_runtime_calls) {
+  const KinetoKind kind = kind_of_activity(event.activityType(), event.deviceType());
+  return (kind == KinetoKind::range || (with_runtime_calls && kind == KinetoKind::runtime_call)) &&
+         !event.isHiddenEvent();
 }
 
 /// Outer ranges come before the ones inside them.
 std::vector<TimedEvent> in_order_of_start(const std::vector<KinetoEvent>& events,
-                                          const KinetoTree& tree) {
+                                          const KinetoTree& tree, bool with_runtime_calls) {
   std::vector<TimedEvent> timed;
   timed.reserve(events.size());
   for (const KinetoFrame& frame : tree.frames) {
     timed.push_back({.source = &frame, .start_ns = frame.start_ns, .end_ns = frame.end_ns});
   }
   for (const KinetoEvent& event : events) {
-    if (is_range(event)) {
+    if (is_range(event, with_runtime_calls)) {
       const bool ended = event.endThreadId() != 0;
       timed.push_back({.source = &event,
                        .start_ns = static_cast<std::int64_t>(event.startNs()),
@@ -114,18 +113,33 @@ std::set<const KinetoEvent*> find_uncounted(std::span<const TimedEvent> timed) {
   return uncounted;
 }
 
-/// LibTorch's profiler keeps no tensors, so no parameter is recognised.
 class ReplayedCall final : public CallFacts {
  public:
-  explicit ReplayedCall(const KinetoEvent& event) : event_(&event) {}
-
-  [[nodiscard]] ParameterUse parameters(LayerId outer) const override { return {.layer = outer}; }
-  [[nodiscard]] BackwardNode node() const override {
-    return {.sequence = event_->sequenceNr(), .forward_thread = event_->fwdThreadId()};
+  ReplayedCall(const KinetoEvent& event, const TensorNotes& notes)
+      : event_(&event), parameters_(notes.parameters.get()) {
+    // A runtime call's correlation id is of another series than an operator's.
+    if (const auto found = notes.calls.find(event.correlationId());
+        found != notes.calls.end() && is_range(event, false)) {
+      note_ = found->second;
+    }
   }
+
+  [[nodiscard]] ParameterUse parameters(LayerId outer) const override {
+    ParameterUse use = note_.use;
+    use.layer = use.layer != 0 && parameters_->is_within(use.layer, outer) ? use.layer : outer;
+    return use;
+  }
+  [[nodiscard]] BackwardNode node() const override {
+    return {.sequence = event_->sequenceNr(),
+            .forward_thread = event_->fwdThreadId(),
+            .layer = note_.node_layer};
+  }
+  [[nodiscard]] std::array<std::uintptr_t, 2> storages() const override { return note_.storages; }
 
  private:
   const KinetoEvent* event_;
+  const ParameterMap* parameters_;
+  TensorNote note_;
 };
 
 /// The ranges that the replay has begun, in the order in which they will end.
@@ -173,8 +187,10 @@ class PendingEnds {
 
 }  // namespace
 
-KinetoReplay::KinetoReplay(Recorder& recorder, bool counts_work)
-    : recorder_(&recorder), counts_work_(counts_work) {
+KinetoReplay::KinetoReplay(Recorder& recorder, bool counts_work, bool replays_runtime_calls)
+    : recorder_(&recorder),
+      counts_work_(counts_work),
+      replays_runtime_calls_(replays_runtime_calls) {
   InputType type = 0;
   for (std::string& name : input_type_names()) {
     types_by_name_.emplace(std::move(name), type++);
@@ -186,8 +202,8 @@ bool KinetoReplay::reports_tensor_lists() {
 }
 
 void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTree& tree,
-                          std::span<const Mark> marks) {
-  const std::vector<TimedEvent> in_order = in_order_of_start(events, tree);
+                          const TensorNotes& notes, std::span<const Mark> marks) {
+  const std::vector<TimedEvent> in_order = in_order_of_start(events, tree, replays_runtime_calls_);
   const std::set<const KinetoEvent*> uncounted =
       find_uncounted(std::span(in_order).first(counts_work_ ? in_order.size() : 0));
   PendingEnds pending;
@@ -212,7 +228,7 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
       std::from_chars(name.data() + kLayerPrefix.size(), name.data() + name.size(), layer);
       return;
     }
-    ReplayedCall call(event);
+    ReplayedCall call(event, notes);
     call.finds_owner = finds_owners_;
     call.countable = counts_work_ && !uncounted.contains(&event);
     call.off_host = may_be_off_host;
@@ -222,6 +238,9 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
                                               .end_ns = timed.end_ns,
                                               .sequence = event.sequenceNr(),
                                               .forward_thread = event.fwdThreadId()});
+    const std::vector<std::int64_t> collective = name == at::kParamCommsCallName
+                                                     ? collective_words(event.extraMeta())
+                                                     : std::vector<std::int64_t>();
     pending.begin(
         timed, event, *thread, name,
         [&](auto& key) {
@@ -229,6 +248,7 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
             key.add_caller(caller->id);
           }
           add_inputs(key, event, counts_work_ && needs_values(name));
+          add_collective(key, collective);
         },
         call);
   };

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "capture/kineto/kineto_tree.h"
+#include "capture/kineto/tensor_notes.h"
 #include "capture/recorder/recorder.h"
 
 namespace torch::autograd::profiler {
@@ -29,15 +30,18 @@ class KinetoReplay {
  public:
   using KinetoEvent = torch::autograd::profiler::KinetoEvent;
 
-  KinetoReplay(Recorder& recorder, bool counts_work);
+  /// LibTorch's profiler lists calls such as `cudaLaunchKernel` even if it records the host alone.
+  /// With `replays_runtime_calls` they count as operators; otherwise they are left to the caller.
+  KinetoReplay(Recorder& recorder, bool counts_work, bool replays_runtime_calls);
 
   void find_owners() { finds_owners_ = true; }
   void record_values(bool wanted) { records_values_ = wanted; }
+  [[nodiscard]] bool finds_owners() const { return finds_owners_; }
 
   static bool reports_tensor_lists();
 
   void replay(const std::vector<KinetoEvent>& events, const KinetoTree& tree,
-              std::span<const Mark> marks);
+              const TensorNotes& notes, std::span<const Mark> marks);
 
  private:
   const std::shared_ptr<ThreadLog>& thread_of(KinetoThread id);
@@ -45,6 +49,7 @@ class KinetoReplay {
 
   Recorder* recorder_;
   bool counts_work_;
+  bool replays_runtime_calls_;
   bool finds_owners_ = false;
   bool records_values_ = false;
   std::unordered_map<std::string, InputType> types_by_name_;

@@ -3,6 +3,7 @@
 #include <ATen/record_function.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -21,8 +22,10 @@ struct Tracked final : at::ObserverContext {
 };
 
 thread_local std::shared_ptr<RangeList> tracked_here;
+constinit std::atomic<std::int64_t> ranges_begun_anywhere{0};
 
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& range) {
+  ranges_begun_anywhere.fetch_add(1, std::memory_order_relaxed);
   // An async range ends on another thread, at any moment.
   if (!tracked_here || range.isAsync()) {
     return nullptr;
@@ -45,13 +48,18 @@ void on_end(const at::RecordFunction& range, at::ObserverContext* context) {
 }  // namespace
 
 OpenRanges::OpenRanges()
-    : callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end))) {
+    : callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(on_start, on_end))),
+      begun_before_(ranges_begun_anywhere) {
   tracked_here = std::make_shared<RangeList>();
 }
 
 OpenRanges::~OpenRanges() {
   at::removeCallback(callback_);
   tracked_here.reset();
+}
+
+std::int64_t OpenRanges::begun() const {
+  return ranges_begun_anywhere - begun_before_;
 }
 
 void OpenRanges::end_all() {  // NOLINT(readability-convert-member-functions-to-static)

@@ -18,8 +18,12 @@ class OpenRanges {
   /// Their own ends, when they come, do nothing.
   void end_all();
 
+  /// The ranges so far, counting those of the threads that this one has handed work to.
+  [[nodiscard]] std::int64_t begun() const;
+
  private:
   std::uint64_t callback_;
+  std::int64_t begun_before_;
 };
 
 }  // namespace stepscope::detail

@@ -55,7 +55,7 @@ class STEPSCOPE_API Profiler {
 
   /// Credits operators to the layers whose parameters they take, from now on. It may be called for
   /// several models, and keeps none alive. `name` is the root of the layers' paths; empty, it is
-  /// the model's type. Throws `std::logic_error` under the kineto engine.
+  /// the model's type.
   void watch(const torch::nn::Module& model, const std::string& name = {});
   void watch(const torch::jit::Module& model, const std::string& name = {});
   /// For a module holder or a pointer.

@@ -70,6 +70,7 @@ std::unique_ptr<OperatorSource> make_native_engine(Recorder& recorder, const Run
 
 /// `on_thread_exit` is called if a thread ends with its window open, while LibTorch still works.
 std::unique_ptr<OperatorSource> make_kineto_engine(Recorder& recorder, const RunInfo& wanted,
+                                                   std::shared_ptr<Watchlist> models,
                                                    std::optional<ProfilerActivity> device,
                                                    void (*on_thread_exit)());
 

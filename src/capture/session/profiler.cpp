@@ -137,11 +137,6 @@ void Profiler::report_exception() {
 }
 
 void Profiler::watch_tensors(const void* model, ModelOutline outline) {
-  if (detail::uses_kineto(detail::describe_options(options_))) {
-    throw std::logic_error(
-        "stepscope: watch() knows layers by their tensors, which the kineto engine does not see; "
-        "use Engine::native");
-  }
   outline.name = models_->name_for(model, outline.name);
   models_->add(outline, true);
   if (const auto current = session()) {

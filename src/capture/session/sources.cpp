@@ -25,7 +25,7 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
                  .memory_steps = run_.memory_steps}),
       engine_(
           uses_kineto(run_)
-              ? make_kineto_engine(recorder_, run_, device_.for_kineto(), on_thread_exit)
+              ? make_kineto_engine(recorder_, run_, models, device_.for_kineto(), on_thread_exit)
               : make_native_engine(recorder_, run_, models,
                                    {.to_cupti = device_.has_collector(), .to_nvtx = options.nvtx})),
       models_(models) {

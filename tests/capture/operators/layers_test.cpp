@@ -61,7 +61,7 @@ torch::Tensor forward_in_scopes(nn::Sequential& resnet, torch::Tensor images) {
 
 TEST_CASE("the demo's layers take the time of scopes round them") {
   nn::Sequential resnet = example::small_resnet();
-  stepscope::Profiler profiler({.with_flops = true});
+  stepscope::Profiler profiler({.with_flops = true, .engine = EACH_ENGINE()});
   profiler.watch(resnet, "resnet");
   const torch::Tensor images = torch::randn({16, 1, 28, 28});
   run_steps(profiler, 3, [&] { forward_in_scopes(resnet, images).sum().backward(); });
@@ -90,7 +90,8 @@ TEST_CASE("the demo's layers take the time of scopes round them") {
 TEST_CASE("an unannotated loop gets layers, FLOPs and an optimizer phase") {
   nn::Sequential model(nn::Linear(20, 30), nn::ReLU(), nn::Linear(30, 40));
   torch::optim::Adam optimizer(model->parameters(), torch::optim::AdamOptions().weight_decay(0.1));
-  stepscope::Profiler profiler({.profile_memory = true, .with_flops = true});
+  stepscope::Profiler profiler(
+      {.profile_memory = true, .with_flops = true, .engine = EACH_ENGINE()});
   profiler.watch(model);
   run_steps(profiler, 2, [&] {
     optimizer.zero_grad();
@@ -187,7 +188,7 @@ TEST_CASE("several models get a tree each, and shared weights a row that names t
   nn::Sequential first(nn::Linear(4, 4), nn::Linear(4, 4), nn::Linear(4, 4));
   first->at<nn::LinearImpl>(2).weight.set_data(first->at<nn::LinearImpl>(0).weight);
   nn::Sequential second(nn::Linear(4, 4));
-  stepscope::Profiler profiler({.with_flops = true});
+  stepscope::Profiler profiler({.with_flops = true, .engine = EACH_ENGINE()});
   profiler.watch(first);
   profiler.watch(*second);
   profiler.watch(first.ptr());
@@ -207,7 +208,7 @@ TEST_CASE("a TorchScript module's layers are found") {
   torch::jit::Module outer("Outer");
   outer.register_module("scale", inner);
   outer.define("def forward(self, x):\n  return self.scale.forward(x).relu()\n");
-  stepscope::Profiler profiler({.with_flops = true});
+  stepscope::Profiler profiler({.with_flops = true, .engine = EACH_ENGINE()});
   profiler.watch(outer);
   run_steps(profiler, 1, [&] { outer.forward({torch::ones({2, 4})}).toTensor().sum().backward(); });
   const stepscope::LayerRow scale = row_of(profiler.layers(), "Outer.scale");
@@ -220,7 +221,7 @@ TEST_CASE("a model may be watched late, change its type, and go before the profi
   nn::Linear model(4, 4);
   const c10::weak_intrusive_ptr<c10::StorageImpl> weights =
       model->weight.storage().getWeakStorageImpl();
-  stepscope::Profiler profiler;
+  stepscope::Profiler profiler({.engine = EACH_ENGINE()});
   CHECK_THROWS_WITH(profiler.layers(), ContainsSubstring("watch(model)"));
   profiler.start();
   model(torch::ones({2, 4}));
@@ -252,11 +253,6 @@ TEST_CASE("backward on another thread is credited to the forward thread's layer 
   });
   CHECK(row_of(profiler.layers(), "Linear").backward_flops == 64 + 8);
   CHECK(row_of(profiler.ranges(), "encode").backward_flops == 64 + 8);
-}
-
-TEST_CASE("the kineto engine refuses a C++ model, whose layers it could not find") {
-  stepscope::Profiler profiler({.engine = stepscope::Engine::kineto});
-  CHECK_THROWS_WITH(profiler.watch(nn::Linear(2, 2)), ContainsSubstring("use Engine::native"));
 }
 
 }  // namespace test

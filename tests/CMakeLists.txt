@@ -92,6 +92,7 @@ stepscope_test_program(soak soak/soak.cpp)
 target_link_libraries(soak PRIVATE test_workloads ${CMAKE_DL_LIBS})
 stepscope_add_test(soak 3)
 
+add_subdirectory(capture/kineto)
 add_subdirectory(capture/samples)
 if(TARGET stepscope_cuda_headers)
   add_subdirectory(capture/cupti)

@@ -20,7 +20,7 @@ from typing_extensions import Unpack
 
 from . import _C
 from ._options import RecorderOptions, activity_names
-from ._standalone import Standalone
+from ._standalone import Profiler, Standalone
 from ._torch_arguments import (
     check_experimental_config,
     chosen_activities,
@@ -68,6 +68,7 @@ class profile(Standalone):
     _steps_while_stopped = 0
     _observer: Any = None
     _observer_is_on = False
+    _warm_up: Profiler | None = None
     _not_copied = (
         *Standalone._not_copied,
         "_earlier_runs",
@@ -75,6 +76,7 @@ class profile(Standalone):
         "_steps_while_stopped",
         "_observer",
         "_observer_is_on",
+        "_warm_up",
     )
 
     def __init__(
@@ -170,6 +172,9 @@ class profile(Standalone):
         """Goes on from `step_num`. With `acc_events`, the results of earlier starts are kept."""
         if self.running():
             raise RuntimeError("stepscope: this profiler is already running; stop it first")
+        if self._warm_up is not None:
+            self._warm_up._stop_quietly()
+            self._warm_up = None
         earlier = self._recorder
         keeps = self._options["acc_events"] and self._trace_id is not None
         self._first_step = self.step_num if first_step is None else first_step
@@ -228,7 +233,17 @@ class profile(Standalone):
         return super().profile()
 
     def prepare_trace(self) -> None:
-        """Neither engine needs warming."""
+        """Warms a device's recording up until `start_trace`, as a schedule's warm-up does."""
+        activities = self._options["activities"]
+        if set(activities) != {"cpu"} and not self.running() and self._warm_up is None:
+            warm_up = Profiler(
+                activities=activities,
+                engine=self._options.get("engine", "automatic"),
+                schedule=lambda step: ProfilerAction.WARMUP,
+                sample_rate=0,
+            )
+            warm_up.start()
+            self._warm_up = warm_up
 
     def start_trace(self) -> None:
         self.start()

@@ -75,10 +75,16 @@ class Reader {
   void add_call(const Result& node, const Fields<EventType::Kineto>& event) {
     const std::shared_ptr<Result> maker = event.linked_activity_.lock();
     const bool has_operator = maker && maker->tag() == EventType::TorchOp;
+    // A call belongs to the step in which it starts. A vendor's clock may be microseconds off, and
+    // would then put a step's first or last calls in no step.
+    const std::int64_t start_ns =
+        has_operator
+            ? std::max(std::min(node.start_time_ns_, maker->endTimeNS()), maker->start_time_ns_)
+            : node.start_time_ns_;
     device_.records.calls.push_back(
         {.name = keep(event.name_),
-         .start_ns = node.start_time_ns_,
-         .end_ns = node.start_time_ns_ + event.duration_ns_,
+         .start_ns = start_ns,
+         .end_ns = start_ns + event.duration_ns_,
          .thread = (has_operator ? *maker : node).kineto_info_.resource,
          .correlation = static_cast<std::int64_t>(event.correlation_id_),
          .operator_start_ns = has_operator ? maker->start_time_ns_ : 0});
@@ -103,9 +109,7 @@ class Reader {
 void KinetoDevice::remove_warm_up() {
   std::unordered_set<std::int64_t> early;
   std::erase_if(records.calls, [&](const RuntimeCall& call) {
-    // An operator is on the marks' own clock, and a call only nearly so.
-    const bool is_early =
-        (call.operator_start_ns != 0 ? call.operator_start_ns : call.start_ns) < first_mark_ns;
+    const bool is_early = call.start_ns < first_mark_ns;
     if (is_early) {
       early.insert(call.correlation);
     }

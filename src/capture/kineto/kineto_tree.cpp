@@ -3,10 +3,25 @@
 #include <torch/csrc/autograd/profiler_kineto.h>
 #include <torch/csrc/profiler/collection.h>
 
+#include <algorithm>
 #include <limits>
+#include <unordered_set>
 #include <variant>
 
 namespace stepscope::detail {
+
+// An event's node is private, and there is no other way to some nodes: see `roots_of`. An explicit
+// instantiation is the one place where C++ lets a private member be named.
+const torch::profiler::impl::Result& node_of(const torch::autograd::profiler::KinetoEvent& event);
+template <auto kMember>
+struct NodeAccess {
+  friend const torch::profiler::impl::Result& node_of(
+      const torch::autograd::profiler::KinetoEvent& event) {
+    return *(event.*kMember);
+  }
+};
+template struct NodeAccess<&torch::autograd::profiler::KinetoEvent::result_>;
+
 namespace {
 
 using torch::profiler::impl::EventType;
@@ -43,22 +58,36 @@ void add_node(KinetoTree& tree, const Result& node) {
   }
 }
 
+/// LibTorch's tree lacks the roots that are on a device. Kineto repeats each user range there, and
+/// LibTorch makes that copy the parent of any outermost operator that begins while it lasts. Such
+/// operators would be missed, with all their launches and kernels.
+std::vector<const Result*> roots_of(const torch::autograd::profiler::ProfilerResult& result) {
+  std::vector<const Result*> roots;
+  for (const auto& root : result.event_tree()) {
+    roots.push_back(root.get());
+  }
+  const std::unordered_set<const Result*> in_tree(roots.begin(), roots.end());
+  for (const auto& event : result.events()) {
+    if (const Result& node = node_of(event); node.parent_.expired() && !in_tree.contains(&node)) {
+      roots.push_back(&node);
+    }
+  }
+  return roots;
+}
+
 }  // namespace
 
 void for_each_node(const torch::autograd::profiler::ProfilerResult& result,
                    const std::function<void(const Result&)>& visit) {
-  std::vector<const Result*> waiting;
-  const auto add_waiting = [&](const auto& nodes) {
-    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-      waiting.push_back(node->get());
-    }
-  };
-  add_waiting(result.event_tree());
+  std::vector<const Result*> waiting = roots_of(result);
+  std::ranges::reverse(waiting);
   while (!waiting.empty()) {
     const Result& node = *waiting.back();
     waiting.pop_back();
     visit(node);
-    add_waiting(node.children_);
+    for (auto child = node.children_.rbegin(); child != node.children_.rend(); ++child) {
+      waiting.push_back(child->get());
+    }
   }
 }
 

@@ -9,7 +9,7 @@ namespace stepscope::detail {
 ///
 /// A window holds kilobytes for each event until it closes, and Kineto has 128 MB for a device's
 /// records. But with a device, closing a window waits for the device, and opening one may lose
-/// kernels. So there a window lasts as many steps as fit.
+/// kernels. So there, small steps share a longer window.
 class WindowSize {
  public:
   /// While a window is open, only its ranges can be counted, and not its device records. One range
@@ -24,12 +24,15 @@ class WindowSize {
       most_events_ = std::clamp<std::int64_t>(events / 2, 1, most_events_);
     }
     if (steps > 0 && events > 0) {
-      most_steps_ = std::clamp<std::int64_t>(most_events_ * steps / events, 1, kMostSteps);
+      const std::int64_t wanted =
+          std::clamp(kUsualEvents * steps / events, kUsualSteps, kMostSteps);
+      most_steps_ = std::clamp<std::int64_t>(most_events_ * steps / events, 1, wanted);
     }
   }
 
  private:
   static constexpr std::int64_t kUsualSteps = 50;
+  static constexpr std::int64_t kUsualEvents = 100'000;  ///< About 200 MB when the window closes.
   static constexpr std::int64_t kMostSteps = 1000;  ///< Results come only when a window closes.
 
   std::int64_t most_events_ = 400'000;

@@ -8,7 +8,7 @@
 
 namespace test {
 
-/// How long each kernel, copy and fill takes.
+/// How long each kernel, copy and fill takes, unless a test says otherwise.
 inline constexpr double kWorkUs = 1;
 
 enum class DeviceWork : std::uint8_t { kernel, copy, fill };
@@ -26,6 +26,9 @@ struct TracerState {
   std::int64_t spoiled_kernels = 0;
   /// A window takes no more records than this.
   std::int64_t room = INT64_MAX;
+  std::int64_t work_ns = static_cast<std::int64_t>(kWorkUs * 1000);
+  /// Added to the times of all records.
+  std::int64_t clock_error_ns = 0;
 
   std::int64_t windows = 0;  ///< Those that asked for the device.
   bool is_tracing = false;

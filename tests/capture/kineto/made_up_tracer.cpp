@@ -77,7 +77,7 @@ void add_work(const Record& call, ActivityType type, const std::string& name) {
   constexpr std::int64_t kOtherClockNs = 100'000'000'000'000;
   const bool is_spoiled = type == ActivityType::CONCURRENT_KERNEL && trace.kernels_to_spoil-- > 0;
   std::int64_t start_ns = std::max(trace.busy_until_ns, call.end_ns + kLatencyNs);
-  const auto length_ns = static_cast<std::int64_t>(kWorkUs * 1000);
+  const std::int64_t length_ns = tracer().work_ns;
   trace.busy_until_ns = start_ns + length_ns;
   start_ns -= is_spoiled ? kOtherClockNs : 0;
   add({type, name, start_ns, start_ns + length_ns, call.correlation, 0, call.operator_id});
@@ -119,8 +119,8 @@ class Window final : public libkineto::IActivityProfilerSession {
       buffer_->emplace_activity(buffer_->span, record.type,
                                 is_annotation ? find(record.correlation)->name() : record.name);
       libkineto::GenericTraceActivity& activity = *buffer_->activities.back();
-      activity.startTime = record.start_ns;
-      activity.endTime = record.end_ns;
+      activity.startTime = record.start_ns + tracer().clock_error_ns;
+      activity.endTime = record.end_ns + tracer().clock_error_ns;
       activity.id = record.correlation;
       activity.resource = record.thread != 0 ? record.thread : 7;
       if (record.operator_id != 0) {

@@ -6,8 +6,10 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <torch/csrc/distributed/c10d/ParamCommsUtils.hpp>
 
+#include <chrono>
 #include <map>
 #include <set>
+#include <thread>
 #include <tuple>
 
 #include "capture/kineto/on_device.h"
@@ -139,6 +141,7 @@ TEST_CASE("only kernels, copies and fills are work, and only runtime calls join 
   run_steps(profiler, 2, [&] {
     const stepscope::Scope scope("my range");
     const torch::Tensor moved = values.to(kDevice);
+    RECORD_FUNCTION("my::op", c10::ArrayRef<const c10::IValue>());
     launch(DeviceWork::fill, "Clear buffer");
     launch(DeviceWork::kernel, "MemcpyLookalike");
     launch_graph(3);
@@ -175,11 +178,38 @@ TEST_CASE("only kernels, copies and fills are work, and only runtime calls join 
   CHECK(slices_nest(trace));
 }
 
+TEST_CASE("operators that begin while the device is still in a user's range keep their kernels") {
+  Training training(kDevice);
+  stepscope::Profiler profiler(on_device());
+  profiler.watch(training.model, "net");
+  run_steps(profiler, 1, [&] {
+    // The range's kernel waits for this one, and so starts when the host is in no range.
+    tracer().work_ns = 10'000'000;
+    training.inputs.sqrt();
+    stepscope::Scope scope("my range");
+    tracer().work_ns = 100'000'000;
+    training.inputs.sqrt();
+    tracer().work_ns = 1000;
+    scope.end();
+    std::this_thread::sleep_for(std::chrono::milliseconds(15));
+    training.model->forward(training.inputs);
+  });
+  CHECK(calls(profiler.key_averages(), "addmm_kernel") == 2);
+  const auto by_layer = rows_named(profiler.key_averages({.group_by_layer = true}), "aten::addmm");
+  REQUIRE(by_layer.size() == 2);
+  CHECK(by_layer[0].layer == "net.0");
+}
+
 TEST_CASE("a profile of the host alone has rows for runtime calls, and no work") {
   reset_tracer();
   stepscope::Profiler profiler(
       {.engine = stepscope::Engine::kineto, .activities = {stepscope::ProfilerActivity::cpu}});
-  run_steps(profiler, 2, [] { launch(DeviceWork::kernel, "my_kernel"); });
+  run_steps(profiler, 2, [] {
+    // Here a call is placed by its time alone, which is on another clock than the step's.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    launch(DeviceWork::kernel, "my_kernel");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
   CHECK(calls(profiler.key_averages(), "madeupLaunchKernel") == 2);
   CHECK(calls(profiler.key_averages(), "my_kernel") == 0);
 }
@@ -223,7 +253,7 @@ TEST_CASE("watch() gives each operator the layer and phase that the native engin
       // An operator with no layer may be forward or not by the length of the gap before it.
       const bool is_certain =
           !row.layer.empty() || row.phase == "backward" || row.phase == "optimizer";
-      if (!row.key.starts_with("madeup")) {
+      if (!row.key.starts_with("madeup") && row.key != "ProfilerStep*") {
         counts[row.key + " " + row.layer + " " + (is_certain ? row.phase : "")] += row.count;
       }
     }

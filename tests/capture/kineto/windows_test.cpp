@@ -1,3 +1,4 @@
+#include <ATen/record_function.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 #include <catch2/generators/catch_generators.hpp>
 
@@ -13,6 +14,7 @@ using stepscope::ProfilerAction;
 using stepscope::Schedule;
 
 void launch_five() {
+  RECORD_FUNCTION("my::op", c10::ArrayRef<const c10::IValue>());
   for (int kernel = 0; kernel < 5; ++kernel) {
     launch(DeviceWork::kernel, "my_kernel");
   }
@@ -40,16 +42,27 @@ TEST_CASE("with a device, small steps share few windows") {
   CHECK(tracer().fill_kernels == 0);  // Nothing was lost, so there was no padding.
 }
 
+TEST_CASE("a launch stays in its step if the device's clock is a little off") {
+  stepscope::Profiler profiler(on_device({.schedule = Schedule{.wait = 1, .active = 1}}));
+  tracer().clock_error_ns = 200'000;
+  run_steps(profiler, 10, launch_five);
+  CHECK(kernels_in(profiler) == 5 * 5);
+}
+
 TEST_CASE("a window lasts as many steps as fit") {
   stepscope::detail::WindowSize size;
   CHECK_FALSE(size.is_full(49, 49'000, true));
   CHECK(size.is_full(50, 50'000, true));
   CHECK(size.is_full(1, 400'000, true));
 
-  size.learn(50, 100'000, false);
-  CHECK_FALSE(size.is_full(199, 199'000, true));
-  CHECK(size.is_full(200, 200'000, true));
-  CHECK(size.is_full(50, 50'000, false));
+  size.learn(50, 25'000, false);
+  CHECK_FALSE(size.is_full(199, 50'000, true));
+  CHECK(size.is_full(200, 50'000, true));
+  CHECK(size.is_full(50, 10'000, false));
+
+  size.learn(50, 300'000, false);
+  CHECK_FALSE(size.is_full(49, 150'000, true));
+  CHECK(size.is_full(50, 150'000, true));
 
   size.learn(50, 2'000'000, false);  // Few ranges, each of which launches a large graph.
   CHECK(size.is_full(10, 100, true));

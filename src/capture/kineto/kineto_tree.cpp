@@ -5,23 +5,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <unordered_set>
 #include <variant>
 
 namespace stepscope::detail {
-
-// An event's node is private, and there is no other way to some nodes: see `roots_of`. An explicit
-// instantiation is the one place where C++ lets a private member be named.
-const torch::profiler::impl::Result& node_of(const torch::autograd::profiler::KinetoEvent& event);
-template <auto kMember>
-struct NodeAccess {
-  friend const torch::profiler::impl::Result& node_of(
-      const torch::autograd::profiler::KinetoEvent& event) {
-    return *(event.*kMember);
-  }
-};
-template struct NodeAccess<&torch::autograd::profiler::KinetoEvent::result_>;
-
 namespace {
 
 using torch::profiler::impl::EventType;
@@ -58,6 +46,17 @@ void add_node(KinetoTree& tree, const Result& node) {
   }
 }
 
+// An event's node is private, and there is no other way to some nodes: see `roots_of`. An explicit
+// instantiation is the one place where C++ lets a private member be named.
+const Result& node_of(const torch::autograd::profiler::KinetoEvent& event);
+template <auto kMember>
+struct NodeAccess {
+  friend const Result& node_of(const torch::autograd::profiler::KinetoEvent& event) {
+    return *(event.*kMember);
+  }
+};
+template struct NodeAccess<&torch::autograd::profiler::KinetoEvent::result_>;
+
 /// LibTorch's tree lacks the roots that are on a device. Kineto repeats each user range there, and
 /// LibTorch makes that copy the parent of any outermost operator that begins while it lasts. Such
 /// operators would be missed, with all their launches and kernels.
@@ -85,8 +84,8 @@ void for_each_node(const torch::autograd::profiler::ProfilerResult& result,
     const Result& node = *waiting.back();
     waiting.pop_back();
     visit(node);
-    for (auto child = node.children_.rbegin(); child != node.children_.rend(); ++child) {
-      waiting.push_back(child->get());
+    for (const auto& child : std::views::reverse(node.children_)) {
+      waiting.push_back(child.get());
     }
   }
 }

@@ -91,8 +91,8 @@ TEST_CASE("a trainer's kernels are credited to their operators, shapes, layers a
         stepscope::load(folder / "traces")}) {
     const stepscope::KeyAverages rows = profile.key_averages();
     CHECK(only_row(rows, "addmm_kernel").on_device);
-    CHECK(calls(rows, "addmm_kernel") == 3 * 2);
-    CHECK(calls(rows, "mm_kernel") == 3 * 3);
+    CHECK(calls(rows, "addmm_kernel") == 6);
+    CHECK(calls(rows, "mm_kernel") == 9);
     CHECK(only_row(rows, "aten::addmm").device_time_total == Approx(3 * 2 * kWorkUs));
     const KeyAverage node = only_row(rows, "AddmmBackward0");
     CHECK(node.device_time_total == Approx(3 * 3 * kWorkUs));
@@ -243,8 +243,10 @@ TEST_CASE("watch() gives each operator the layer and phase that the native engin
   const auto calls_by_layer = [&](stepscope::Engine engine) {
     Training training(device);
     training.step();
-    stepscope::Profiler profiler(
-        {.engine = engine, .activities = {stepscope::ProfilerActivity::cpu}});
+    const stepscope::ProfilingOptions options{.engine = engine,
+                                              .activities = {stepscope::ProfilerActivity::cpu}};
+    const bool has_kernels = engine == stepscope::Engine::kineto && device == kDevice;
+    stepscope::Profiler profiler(has_kernels ? on_device(options) : options);
     profiler.watch(training.model, "net");
     run_steps(profiler, 2, [&] { training.step(); });
     std::map<std::string, std::int64_t> counts;
@@ -253,7 +255,7 @@ TEST_CASE("watch() gives each operator the layer and phase that the native engin
       // An operator with no layer may be forward or not by the length of the gap before it.
       const bool is_certain =
           !row.layer.empty() || row.phase == "backward" || row.phase == "optimizer";
-      if (!row.key.starts_with("madeup") && row.key != "ProfilerStep*") {
+      if (!row.on_device && !row.key.starts_with("madeup")) {
         counts[row.key + " " + row.layer + " " + (is_certain ? row.phase : "")] += row.count;
       }
     }

@@ -38,7 +38,7 @@ TEST_CASE("with a device, small steps share few windows") {
   stepscope::Profiler profiler(on_device());
   run_steps(profiler, 600, launch_five);
   CHECK(tracer().windows == 2);
-  CHECK(kernels_in(profiler) == 600 * 5);
+  CHECK(kernels_in(profiler) == 3000);
   CHECK(tracer().fill_kernels == 0);  // Nothing was lost, so there was no padding.
 }
 
@@ -46,7 +46,7 @@ TEST_CASE("a launch stays in its step if the device's clock is a little off") {
   stepscope::Profiler profiler(on_device({.schedule = Schedule{.wait = 1, .active = 1}}));
   tracer().clock_error_ns = 200'000;
   run_steps(profiler, 10, launch_five);
-  CHECK(kernels_in(profiler) == 5 * 5);
+  CHECK(kernels_in(profiler) == 25);
 }
 
 TEST_CASE("a window lasts as many steps as fit") {
@@ -77,8 +77,8 @@ TEST_CASE("once a window has lost its first kernels, the next 300 lose none") {
     tracer().spoiled_kernels = std::min<std::int64_t>(tracer().spoiled_kernels, 30);
   });
   CHECK(tracer().windows >= 301);
-  CHECK(kernels_in(profiler) == (301 * 5) - 1);
-  CHECK(calls(profiler.key_averages(), "madeupLaunchKernel") == 301 * 5);
+  CHECK(kernels_in(profiler) == 1504);
+  CHECK(calls(profiler.key_averages(), "madeupLaunchKernel") == 1505);
   CHECK(calls(profiler.key_averages(), "fill_kernel") == 0);
   CHECK(calls(profiler.key_averages(), "stepscope::padding") == 0);
   CHECK(profiler.profile().losses().dropped_device_records <= 1);
@@ -88,7 +88,7 @@ TEST_CASE("a window that runs out of room is a loss, and later windows are short
   stepscope::Profiler profiler(on_device());
   tracer().room = 201;  // An overhead record, and twenty steps.
   run_steps(profiler, 200, launch_five);
-  CHECK(kernels_in(profiler) == 199 * 5);
+  CHECK(kernels_in(profiler) == 995);  // All but one step's.
   CHECK(profiler.profile().losses().dropped_device_records == 1);
   CHECK_THAT(profiler.key_averages().table(), ContainsSubstring("ran out of room"));
 }
@@ -108,8 +108,8 @@ TEST_CASE("the device is traced from the first warm-up step, whose work is left 
   CHECK(tracer().windows == 2);
   CHECK(profiler.recorded_steps() == 4);
   CHECK(rows_named(profiler.key_averages(), "my range").front().count == 4);
-  CHECK(calls(profiler.key_averages(), "madeupLaunchKernel") == 4 * 5);
-  CHECK(kernels_in(profiler) == 4 * 5);
+  CHECK(calls(profiler.key_averages(), "madeupLaunchKernel") == 20);
+  CHECK(kernels_in(profiler) == 20);
   CHECK(profiler.profile().losses().dropped_device_records == 0);
 }
 
@@ -162,7 +162,7 @@ TEST_CASE("a warm-up that is disturbed costs the recorded steps nothing") {
     launch_five();
   }
   profiler.stop();
-  CHECK(kernels_in(profiler) == 2 * 5);
+  CHECK(kernels_in(profiler) == 10);
   CHECK(profiler.profile().losses().dropped_device_records == 0);
 }
 

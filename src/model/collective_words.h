@@ -14,9 +14,6 @@
 
 namespace stepscope::detail {
 
-/// No input: a collective's arguments follow.
-inline constexpr InputType kCollectiveTag = 253;
-
 inline constexpr std::array kCollectiveTexts{
     &CollectiveArguments::name, &CollectiveArguments::group, &CollectiveArguments::group_ranks,
     &CollectiveArguments::dtype};
@@ -47,7 +44,7 @@ inline CollectiveArguments decode_collective(std::span<const std::int64_t> words
   return collective;
 }
 
-/// After the inputs. `key` is a `KeyHasher` or a `KeyWords`.
+/// After the inputs, and before their values. `key` is a `KeyHasher` or a `KeyWords`.
 [[gnu::always_inline]] inline void add_collective(auto& key, std::span<const std::int64_t> words) {
   if (!words.empty()) {
     key.add_tensor(kCollectiveTag, words);

@@ -30,6 +30,8 @@ inline constexpr InputType kValuesTag = 254;
 /// Last in a key: `CallValues` follow, a character to a word, with a 0 after each text. First come
 /// the inputs' values, then each keyword's name and value.
 inline constexpr InputType kCallValuesTag = 253;
+/// No input: a collective's arguments follow.
+inline constexpr InputType kCollectiveTag = 252;
 
 /// Whom a call is credited to.
 struct Owner {

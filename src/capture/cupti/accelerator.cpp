@@ -98,8 +98,7 @@ bool has_collector_for(ProfilerActivity device) {
 }
 
 bool libtorch_profiler_is_running() {
-  using torch::profiler::impl::ActiveProfilerType;
-  return torch::profiler::impl::profilerType() == ActiveProfilerType::KINETO ||
+  return torch::profiler::impl::profilerEnabled() ||
          torch::autograd::profiler::isProfilerEnabledInMainThread();
 }
 

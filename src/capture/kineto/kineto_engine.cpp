@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "capture/cupti/accelerator.h"
 #include "capture/kineto/kineto_device.h"
 #include "capture/kineto/kineto_replay.h"
 #include "capture/kineto/kineto_window.h"
@@ -30,7 +31,7 @@ class KinetoEngine final : public OperatorSource {
         replay_(recorder, wanted.counts_flops, !device),
         on_thread_exit_(on_thread_exit) {
     replay_.record_values(wanted.records_values);
-    if (stock_profiler_is_running()) {
+    if (libtorch_profiler_is_running()) {
       throw std::logic_error(
           "stepscope: Engine::kineto cannot start while LibTorch's own profiler is running; stop "
           "that first, or use Engine::native, which works beside it");
@@ -59,7 +60,7 @@ class KinetoEngine final : public OperatorSource {
   /// tell us, and starting ours would crash.
   void prepare() override {
     drop_spent_warm_up();
-    if (!window_ && device_ && !stock_profiler_is_running()) {
+    if (!window_ && device_ && !libtorch_profiler_is_running()) {
       open_window();
     }
     ++warm_up_steps_;
@@ -143,7 +144,7 @@ class KinetoEngine final : public OperatorSource {
 
   /// Closes a window that has only warmed up, if it is no longer fit to record a step.
   void drop_spent_warm_up() {
-    if (window_ && (is_spent(warm_up_steps_) || !stock_profiler_is_running())) {
+    if (window_ && (is_spent(warm_up_steps_) || !libtorch_profiler_is_running())) {
       pause();
     }
   }
@@ -156,8 +157,8 @@ class KinetoEngine final : public OperatorSource {
     has_overflowed_ = has_overflowed_ || closed.has_overflowed;
     records.dropped = closed.has_overflowed ? 1 : 0;  // Kineto does not say how many.
     if (!has_device) {
-      records.calls
-          .clear();  // Kineto still lists launches, which would seem to have lost their work.
+      // Kineto still lists launches, which would seem to have lost their work.
+      records.calls.clear();
       records.work.clear();
     }
     device.remove_warm_up();

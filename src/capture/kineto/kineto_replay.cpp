@@ -43,6 +43,15 @@ std::span<const Shape> tensor_list_of(const Event& event, std::size_t input) {
   return {};
 }
 
+void add_call_values(auto& key, const KinetoEvent& event) {
+  const auto values = event.concreteInputs();
+  // torch can be told to record no values, and then gives none for any input.
+  if (values.size() == std::min(event.shapes().size(), event.dtypes().size())) {
+    key.add_tensor(kCallValuesTag,
+                   call_value_words({values.data(), values.size()}, event.kwinputs()));
+  }
+}
+
 struct TimedEvent {
   std::variant<const KinetoEvent*, const KinetoFrame*, const KinetoAllocation*> source;
   std::int64_t start_ns;
@@ -249,6 +258,9 @@ void KinetoReplay::replay(const std::vector<KinetoEvent>& events, const KinetoTr
           }
           add_inputs(key, event, counts_work_ && needs_values(name));
           add_collective(key, collective);
+          if (records_values_) {
+            add_call_values(key, event);
+          }
         },
         call);
   };
@@ -298,11 +310,6 @@ void KinetoReplay::add_inputs(auto& key, const KinetoEvent& event, bool with_val
     for (const Shape& shape : list) {
       key.add_tensor(kOtherInput, shape);
     }
-  }
-  // torch can be told to record no values, and then gives none for any input.
-  if (records_values_ && values.size() == std::min(shapes.size(), types.size())) {
-    key.add_tensor(kCallValuesTag,
-                   call_value_words({values.data(), values.size()}, event.kwinputs()));
   }
 }
 

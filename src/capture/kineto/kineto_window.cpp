@@ -48,10 +48,6 @@ constinit std::atomic<bool> window_is_open{false};
 
 }  // namespace
 
-bool stock_profiler_is_running() {
-  return stock_impl::profilerEnabled() || stock::isProfilerEnabledInMainThread();
-}
-
 KinetoWindow::KinetoWindow(const RunInfo& wanted, std::optional<ProfilerActivity> device,
                            void (*on_thread_exit)())
     : device_(device) {

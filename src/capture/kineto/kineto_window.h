@@ -19,7 +19,6 @@ struct ProfilerResult;
 namespace stepscope::detail {
 
 /// Whoever started it.
-bool stock_profiler_is_running();
 
 /// One run of LibTorch's profiler. It must be closed, on the thread that opened it.
 class KinetoWindow {

@@ -99,10 +99,10 @@ template <bool kWithShapes>
     } else if (settings.with_shapes) {
       add_inputs(key, function.inputs());
     }
+    add_collective_of(key, function);
     if (settings.records_values) [[unlikely]] {
       key.add_tensor(kCallValuesTag, call_value_words(function));
     }
-    add_collective_of(key, function);
   };
   return observe(locals, [&](const auto& now) {
     return thread->log->begin(start_of(function), name, inputs, now, call, layer);

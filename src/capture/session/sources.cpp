@@ -58,7 +58,9 @@ void Sources::check_thread() const {
 void Sources::prepare() {
   if (!observing_) {
     attempt([&] {
+      look_for_device(true);
       warming_up_ = true;
+      device_.set_collecting(true);
       engine_->prepare();
     });
   }

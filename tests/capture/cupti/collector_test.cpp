@@ -145,6 +145,19 @@ TEST_CASE("CUPTI is switched off once queued work is in") {
   CHECK(stand_in::counts().clocks_given == 1);
 }
 
+TEST_CASE("CUPTI is on in warm-up steps, whose kernels are in no result") {
+  Profiler profiler(on_device({.schedule = Schedule{.wait = 1, .warmup = 1, .active = 1}}));
+  profiler.start();
+  for (int step = 0; step < 3; ++step) {
+    CHECK((stand_in::counts().enabled_kinds > 0) == (step > 0));
+    run_kernel((step + 1) * 1us);
+    profiler.step();
+  }
+  profiler.stop();
+  CHECK(profiler.key_averages().self_device_time_total() == Approx(3));
+  CHECK_THAT(profiler.profile().warnings(), Catch::Matchers::IsEmpty());
+}
+
 TEST_CASE("work that is still queued when CUPTI is switched off is no recorded step's loss") {
   Profiler profiler(on_device({.schedule = Schedule{.wait = 1, .warmup = 0, .active = 1}}));
   profiler.start();

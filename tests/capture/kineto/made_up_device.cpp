@@ -8,6 +8,7 @@
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/view_native.h>
 #include <ATen/record_function.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <torch/library.h>
@@ -42,7 +43,13 @@ struct Hooks final : at::PrivateUse1HooksInterface {
   [[nodiscard]] bool hasPrimaryContext(c10::DeviceIndex) const override { return true; }
 };
 
-struct Allocator final : c10::Allocator {
+struct Allocator final : c10::DeviceAllocator {
+  bool initialized() override { return tracer().is_device_started; }
+  void emptyCache(c10::MempoolId_t) override {}
+  void recordStream(const c10::DataPtr&, c10::Stream) override {}
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex) override { return {}; }
+  void resetAccumulatedStats(c10::DeviceIndex) override {}
+  void resetPeakStats(c10::DeviceIndex) override {}
   c10::DataPtr allocate(std::size_t bytes) override {
     void* data = c10::alloc_cpu(bytes);
     return {data, data, c10::free_cpu, c10::Device(kType, 0)};

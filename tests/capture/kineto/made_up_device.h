@@ -29,6 +29,8 @@ struct TracerState {
   std::int64_t work_ns = static_cast<std::int64_t>(kWorkUs * 1000);
   /// Added to the times of all records.
   std::int64_t clock_error_ns = 0;
+  /// Whether LibTorch's allocator says that the program has set the device up.
+  bool is_device_started = false;
 
   std::int64_t windows = 0;  ///< Those that asked for the device.
   bool is_tracing = false;

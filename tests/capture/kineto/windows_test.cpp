@@ -84,6 +84,37 @@ TEST_CASE("once a window has lost its first kernels, the next 300 lose none") {
   CHECK(profiler.profile().losses().dropped_device_records <= 1);
 }
 
+TEST_CASE("a route that loses most kernels counts them, and steps aside") {
+  stepscope::Profiler profiler(on_device({.schedule = Schedule{.active = 20}}));
+  tracer().spoiled_kernels = 80;
+  run_steps(profiler, 60, [] { launch_five(); });
+  CHECK(tracer().windows == 1);
+  CHECK(profiler.recorded_steps() == 60);
+  CHECK(kernels_in(profiler) == 20);
+  CHECK(profiler.profile().losses().dropped_device_records == 80);
+  CHECK_THAT(profiler.key_averages().table(),
+             Catch::Matchers::ContainsSubstring("PrivateUse1 is not recorded after 20 steps"));
+}
+
+TEST_CASE("by default, a device that the collector cannot record takes this route if it is used") {
+  const auto profile_of_default = [](bool is_used, stepscope::ProfilingOptions options) {
+    reset_tracer();
+    tracer().is_device_started = is_used;
+    stepscope::Profiler profiler(std::move(options));
+    run_steps(profiler, 2, launch_five);
+    tracer().is_device_started = false;
+    return std::tuple(profiler.profile().engine(), kernels_in(profiler),
+                      profiler.key_averages().table().find("is not recorded") != std::string::npos);
+  };
+  CHECK(profile_of_default(false, {}) == std::tuple("native", 0, false));
+  CHECK(profile_of_default(true, {}) == std::tuple("kineto", 10, false));
+  CHECK(profile_of_default(true, {.memory_steps = 4}) == std::tuple("kineto", 10, false));
+  CHECK(profile_of_default(true, {.activities = {stepscope::ProfilerActivity::cpu}}) ==
+        std::tuple("native", 0, false));
+  CHECK(profile_of_default(true, {.engine = stepscope::Engine::native}) ==
+        std::tuple("native", 0, true));
+}
+
 TEST_CASE("a window that runs out of room is a loss, and later windows are shorter") {
   stepscope::Profiler profiler(on_device());
   tracer().room = 201;  // An overhead record, and twenty steps.

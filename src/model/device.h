@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "model/segment.h"
@@ -35,9 +36,17 @@ struct DeviceWork {
   std::int64_t bytes = -1;
   float occupancy_percent = -1;
   float blocks_per_sm = -1;
+  std::int64_t covered_ns = 0;  ///< As `find_covered_work` sets it.
 
   [[nodiscard]] std::int64_t duration_ns() const { return end_ns - start_ns; }
+  /// What it adds to totals: its duration, less the later work on its stream that it runs over.
+  [[nodiscard]] std::int64_t self_ns() const { return duration_ns() - covered_ns; }
 };
+
+/// A stream runs its work in order, so a piece that outlasts a later one usually has a wrong end.
+/// This gives the time that they share to the later work, so that no total counts it twice. Pieces
+/// that only overlap at their ends, as Hopper's kernels do, keep their times, as they do in torch.
+STEPSCOPE_API void find_covered_work(std::span<DeviceWork> work);
 
 /// What a host call made the host, or a stream, wait for.
 struct DeviceSync {

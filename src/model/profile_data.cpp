@@ -19,7 +19,8 @@ void extend(std::vector<T>& items, const std::vector<T>& more) {
 void append(ProfileData& sum, const ProfileData& more) {
   for (const auto flag : {&RunInfo::has_shapes, &RunInfo::has_tensor_lists, &RunInfo::has_stacks,
                           &RunInfo::has_memory, &RunInfo::has_device_memory, &RunInfo::has_flops,
-                          &RunInfo::has_layers, &RunInfo::has_events, &RunInfo::counts_flops}) {
+                          &RunInfo::has_layers, &RunInfo::has_events, &RunInfo::counts_flops,
+                          &RunInfo::records_device}) {
     sum.run.*flag = sum.run.*flag || more.run.*flag;
   }
   sum.run.has_requests = sum.run.has_requests || more.run.has_requests;

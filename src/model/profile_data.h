@@ -84,6 +84,7 @@ struct RunInfo {
   std::string gpu{};  ///< The name of the one that the process uses, if that is known.
   std::int64_t memory_steps = 0;  ///< As the option, and 0 under `has_memory`. No file has it.
   bool records_values = false;    ///< As the option `record_values`. No file has it.
+  bool records_device = false;    ///< So if there is no device work, none was launched.
 };
 
 /// In Unix time, by the clock of the run's own host.

@@ -34,6 +34,18 @@ bool is_blocking_call(const Key& key) {
          (has_any(key.name, {"Synchronize"}) || key.name == "cudaFree" || key.name == "hipFree");
 }
 
+bool is_launch_call(const Key& key) {
+  return key.kind == RangeKind::runtime && has_any(key.name, {"Launch", "runFunction"}) &&
+         !has_any(key.name, {"HostFunc"});
+}
+
+bool reads_from_device(std::string_view op) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"aten::item", "aten::_local_scalar_dense", "aten::is_nonzero", "aten::nonzero",
+       "aten::masked_select", "aten::equal"});
+  return std::ranges::find(kNames, op) != kNames.end();
+}
+
 bool is_point_to_point(std::string_view collective) {
   return collective.starts_with("send") || collective.starts_with("recv");
 }
@@ -48,7 +60,9 @@ bool can_use_tensor_cores(std::string_view op) {
 }
 
 bool is_collective_kernel_name(std::string_view name) {
-  return has_any(name, {"nccl", "rccl"});
+  // NVIDIA's, AMD's, Ascend's, Intel's and XLA's.
+  return has_any(name, {"nccl", "rccl", "hccl", "hcom_", "oneccl", "all-reduce", "all-gather",
+                        "reduce-scatter", "all-to-all", "collective-permute"});
 }
 
 bool is_tensor_core_kernel_name(std::string_view name) {

@@ -14,6 +14,10 @@ bool is_data_wait(const Key& key);
 bool is_collective_range(const Key& key);
 /// A runtime call that waits for the device.
 bool is_blocking_call(const Key& key);
+/// A runtime call that starts a kernel or a graph.
+bool is_launch_call(const Key& key);
+/// An operator that needs values from its tensor, and so waits if that is on a device.
+bool reads_from_device(std::string_view op);
 
 /// For a collective's name without its backend, as in "recv".
 bool is_point_to_point(std::string_view collective);

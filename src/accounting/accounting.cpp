@@ -99,7 +99,7 @@ void Accounting::add_threads(const Batch& batch, Accounts& accounts, std::span<c
   LaunchTimes launches;
   for (const DeviceWork* work : batch.work) {
     if (work->launch.record != nullptr && work->key->kind != RangeKind::device_range) {
-      launches[work->launch.record] += work->duration_ns();
+      launches[work->launch.record] += work->self_ns();
     }
   }
   const std::vector<const EventRecord*> outside =
@@ -186,7 +186,7 @@ void Accounting::add_work(const Batch& batch, RowTable& rows) {
     StatisticsEntry& entry =
         rows[rows.find({.key = work->key, .thread = stream.get()}, stream)].entry;
     entry.statistics.add(work->duration_ns(), 0);
-    entry.device_ns += {.total = work->duration_ns(), .self = work->duration_ns()};
+    entry.device_ns += {.total = work->duration_ns(), .self = work->self_ns()};
   }
 }
 

@@ -125,7 +125,7 @@ CallTree build_call_tree(const ProfileData& data, WithResources wanted) {
       std::ranges::stable_sort(list, {}, &AllocationRecord::time_ns);
     }
     for (const DeviceWork& work : data.device.work) {
-      launches[work.launch.record] += work.duration_ns();
+      launches[work.launch.record] += work.self_ns();
     }
     tree.resources.resize(allocations.empty() && launches.empty() ? 0 : count);
   }

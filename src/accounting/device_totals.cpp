@@ -10,13 +10,26 @@ namespace stepscope::detail {
 namespace {
 
 /// Without the wait, the host would have been ahead by as long as it waited, and no more.
-Interval stall_after(const Timeline& timeline, const EventRecord& wait) {
+Interval stall_after(const Timeline& timeline, Interval wait) {
   const std::int64_t time_ns = wait.end_ns;
   const auto next = std::ranges::lower_bound(timeline.work(), time_ns, {}, &DeviceWork::start_ns);
   return {.start_ns = time_ns,
           .end_ns = next != timeline.work().end()
-                        ? std::min(next->start_ns, time_ns + (wait.end_ns - wait.start_ns))
+                        ? std::min(next->start_ns, time_ns + wait.length())
                         : time_ns};
+}
+
+/// A copy to the host that is over before its call returns has blocked that call.
+ankerl::unordered_dense::set<NodeIndex> blocked_copy_calls(const Timeline& timeline) {
+  ankerl::unordered_dense::set<NodeIndex> calls;
+  for (std::size_t index = 0; index < timeline.work().size(); ++index) {
+    const DeviceWork& work = timeline.work()[index];
+    if (work.key->kind == RangeKind::copy && work.launch.record != nullptr &&
+        work.end_ns <= work.launch.record->end_ns && copy_direction(*work.key) == "DtoH") {
+      calls.insert(timeline.tree.launches[index]);
+    }
+  }
+  return calls;
 }
 
 bool is_within(Interval time, const EventRecord& event) {
@@ -28,6 +41,7 @@ void add_blocking_calls(DeviceTotals& totals, const Timeline& timeline, Interval
   const CallTree& tree = timeline.tree;
   const std::vector<NodeIndex> outermost = tree.outermost_operators();
   ankerl::unordered_dense::map<const Key*, bool> blocks;
+  const ankerl::unordered_dense::set<NodeIndex> copies = blocked_copy_calls(timeline);
   IntervalList stalls;
   for (NodeIndex index = 0; index < outermost.size(); ++index) {
     const CallNode& node = tree.nodes[index];
@@ -37,10 +51,18 @@ void add_blocking_calls(DeviceTotals& totals, const Timeline& timeline, Interval
     }
     const auto [verdict, is_new] = blocks.try_emplace(&node.key());
     verdict->second = is_new ? is_blocking_call(node.key()) : verdict->second;
-    if (verdict->second) {
-      ++totals.blocking_calls[tree.nodes[outermost[index]].key().name];
-      stalls.add(stall_after(timeline, *node.record));
+    if (!verdict->second && !copies.contains(index)) {
+      continue;
     }
+    Interval wait = interval_of(*node.record);
+    // torch follows a copy with a synchronisation, and the two are one wait.
+    if (verdict->second && copies.contains(index - 1) &&
+        tree.nodes[index - 1].parent == node.parent) {
+      wait.start_ns = tree.nodes[index - 1].record->start_ns;
+    } else {
+      ++totals.blocking_calls[tree.nodes[outermost[index]].key().name];
+    }
+    stalls.add(stall_after(timeline, wait));
   }
   IntervalList busy;
   for (const DeviceWork& work : timeline.work()) {
@@ -61,7 +83,7 @@ void add_kernel_times(DeviceTotals& totals, const Timeline& timeline, Interval t
     if (owner != kNoNode && work.key->kind == RangeKind::kernel &&
         is_within(time, *tree.nodes[owner].record) &&
         can_use_tensor_cores(tree.nodes[owner].key().name)) {
-      products[work.key] += work.duration_ns();
+      products[work.key] += work.self_ns();
     }
   }
   for (const auto& [kernel, time_ns] : products) {

@@ -29,8 +29,7 @@ std::set<std::int64_t> find_loader_threads(const ProfileData& data) {
       thread.has_loader_name = entry.thread->name.starts_with(kLoaderThreadPrefix);
       thread.drives_training = thread.drives_training || key.kind == RangeKind::step ||
                                key.in_backward || is_collective_range(key);
-      thread.launches = thread.launches || (key.kind == RangeKind::runtime &&
-                                            key.name.find("Launch") != std::string::npos);
+      thread.launches = thread.launches || is_launch_call(key);
       thread.fetches = thread.fetches || is_data_wait(key);
     }
   }

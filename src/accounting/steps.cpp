@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "accounting/step_windows.h"
 #include "model/roles.h"
 
 namespace stepscope::detail {
@@ -112,31 +113,6 @@ std::vector<Step> as_requests(std::vector<Step> marks) {
     step.is_request = true;
   }
   return marks;
-}
-
-void extend_to_device(std::vector<Step>& steps, const std::vector<DeviceWork>& all_work) {
-  std::int64_t first_start_ns = std::numeric_limits<std::int64_t>::max();
-  std::vector<std::int64_t> unclaimed_ends;
-  for (const DeviceWork& work : all_work) {
-    const EventRecord* launch = work.launch.record;
-    const auto index = launch != nullptr ? step_at(steps, launch->start_ns) : std::nullopt;
-    if (!index || launch->end_ns > steps[*index].host.end_ns) {
-      unclaimed_ends.push_back(work.end_ns);
-      continue;
-    }
-    steps[*index].window.end_ns = std::max(steps[*index].window.end_ns, work.end_ns);
-    first_start_ns = *index == 0 ? std::min(first_start_ns, work.start_ns) : first_start_ns;
-  }
-  std::int64_t free_ns = steps.front().host.start_ns;
-  if (first_start_ns != std::numeric_limits<std::int64_t>::max()) {
-    for (const std::int64_t end_ns : unclaimed_ends) {
-      free_ns = end_ns <= first_start_ns ? std::max(free_ns, end_ns) : free_ns;
-    }
-  }
-  for (Step& step : steps) {
-    step.window.start_ns = std::max(step.window.start_ns, free_ns);
-    free_ns = step.window.end_ns = std::max(step.window.end_ns, step.window.start_ns);
-  }
 }
 
 bool is_stub(const Step& last, const Step& before, const OrderedEvents& events) {

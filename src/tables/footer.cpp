@@ -3,6 +3,8 @@
 
 #include "accounting/completed_phases.h"
 #include "base/text.h"
+#include "model/host_times.h"
+#include "tables/device_warnings.h"
 #include "tables/table.h"
 
 namespace stepscope::detail {
@@ -35,7 +37,14 @@ std::vector<std::string> describe_losses(const Losses& losses) {
 
 std::vector<std::string> warnings_of(const ProfileData& data) {
   std::vector<std::string> warnings = data.status.headlines;
+  // First, because it changes the meaning of every time, and some views show only a few warnings.
+  if (has_only_host_times(data)) {
+    warnings.emplace_back(kHostTimesWarning);
+  }
   add_new(warnings, describe_losses(data.losses));
+  if (std::optional<std::string> warning = covered_work_warning(data)) {
+    warnings.push_back(*std::move(warning));
+  }
   warnings.insert(warnings.end(), data.notices.begin(), data.notices.end());
   if (hides_fused_kernels([&](auto matches) {
         return std::ranges::any_of(data.entries, matches, &StatisticsEntry::key);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "formats/json/tokens.h"
+#include "formats/trace/device_processes.h"
 
 namespace stepscope::detail {
 namespace {
@@ -52,19 +53,6 @@ StreamId completed(StreamId named, StreamId usual) {
           .stream = named.stream >= 0 ? named.stream : usual.stream};
 }
 
-/// The legacy profiler timed every operator on the device, so only the innermost are work.
-void mark_legacy_ranges(std::vector<RawWork>& events, KeyPool& keys) {
-  std::ranges::stable_sort(events, {}, [](const RawWork& event) {
-    return std::pair(event.work.start_ns, -event.work.end_ns);
-  });
-  for (std::size_t index = 0; index + 1 < events.size(); ++index) {
-    DeviceWork& outer = events[index].work;
-    if (events[index + 1].work.end_ns <= outer.end_ns) {
-      outer.key = keys.with_kind(outer.key, RangeKind::device_range);
-    }
-  }
-}
-
 }  // namespace
 
 DeviceActivity link_device_events(std::vector<RawTrack>& tracks,
@@ -84,7 +72,7 @@ DeviceActivity link_device_events(std::vector<RawTrack>& tracks,
   for (RawTrack& track : tracks) {
     std::vector<RawWork> events = std::move(track.work);
     if (track.pid == kLegacyPid) {
-      mark_legacy_ranges(events, keys);
+      mark_enclosing_work(events, keys);  // That profiler timed every operator on the device.
     }
     const StreamId usual = stream_of(track);
     for (auto& [work, correlation] : events) {
@@ -113,6 +101,7 @@ DeviceActivity link_device_events(std::vector<RawTrack>& tracks,
     }
   }
   sort_device_work(device);
+  find_covered_work(device.work);
   return device;
 }
 

@@ -82,6 +82,7 @@ constexpr FieldIndex<Args> kArguments{
     {"device", &Args::device},
     {"Device Id", &Args::device},
     {"stream", &Args::stream},
+    {"On stream", &Args::stream},
     {"bytes", &Args::bytes},
     {"Bytes", &Args::bytes},
     {"size", &Args::size},

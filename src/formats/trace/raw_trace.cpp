@@ -59,6 +59,11 @@ void RawTrace::add(const RawEvent& event) {
     add_slice(fields, arguments_of(event));
   } else if (phase == 'M' && fields.name == R"("thread_name")") {
     track_of(fields).name = text_in(parse_leniently(arguments_of(event).name));
+  } else if (phase == 'M' && fields.name == R"("process_name")") {
+    process_names[track_label(fields.pid)] = text_in(parse_leniently(arguments_of(event).name));
+  } else if (phase == 'C') {
+    // Our own counter only repeats the allocations, for viewers.
+    counts.counter_readings += fields.name.starts_with(R"("memory on )") ? 0 : 1;
   } else if (phase == 'B') {
     ++counts.begins;
   }
@@ -140,6 +145,7 @@ void RawTrace::add_slice(const EventFields& fields, const EventArguments& argume
     const RangeKind kind = meaning.key->kind;
     const auto forward_thread = static_cast<std::uint64_t>(integer_or(arguments.forward_thread, 0));
     last_legacy_id_ = counts.events;
+    track.has_categories = track.has_categories || !unquoted(fields.category).empty();
     track.slices.push_back(
         {.record = {.key = keys_->with_values(meaning.key, arguments),
                     .start_ns = *start_ns,

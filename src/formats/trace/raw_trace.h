@@ -37,6 +37,7 @@ struct RawTrack {
   std::string pid{};
   std::string tid{};
   std::string name{};
+  bool has_categories = false;  ///< On any of its `slices`.
   std::vector<RawSlice> slices{};
   std::vector<AllocationRecord> allocations{};
   std::vector<RawWork> work{};
@@ -52,7 +53,10 @@ struct RawCounts {
   std::int64_t bad_durations = 0;
   std::int64_t begins = 0;
   std::int64_t out_of_memory = 0;
+  std::int64_t counter_readings = 0;
   std::map<std::string, std::int64_t> unknown_categories{};
+  /// The slices left out of processes that are not the host's, by the process's name.
+  std::map<std::string, std::int64_t> unknown_processes{};
 };
 
 /// A pid or tid as text that is the same however the file spells it.
@@ -66,6 +70,7 @@ class RawTrace {
   void add(const RawEvent& event);
 
   std::vector<RawTrack> tracks;
+  std::map<std::string, std::string> process_names;  ///< By pid.
   RawCounts counts;
 
  private:

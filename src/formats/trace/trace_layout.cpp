@@ -1,12 +1,12 @@
 #include "formats/trace/trace_layout.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
-#include <queue>
 #include <ranges>
 #include <unordered_set>
 #include <utility>
+
+#include "formats/trace/lanes.h"
 
 namespace stepscope::detail {
 namespace {
@@ -109,30 +109,6 @@ Events take_inferred(Events& events) {
   return inferred;
 }
 
-template <class T>
-using SmallestFirst = std::priority_queue<T, std::vector<T>, std::greater<>>;
-
-/// Spreads events over as few lanes as keep them disjoint. Each takes the first lane that is free.
-std::vector<Events> into_lanes(Events events) {
-  std::ranges::stable_sort(events, {}, &EventRecord::start_ns);
-  std::vector<Events> lanes;
-  SmallestFirst<std::pair<std::int64_t, std::size_t>> busy_until;
-  SmallestFirst<std::size_t> free_lanes;
-  for (const EventRecord* event : events) {
-    for (; !busy_until.empty() && busy_until.top().first <= event->start_ns; busy_until.pop()) {
-      free_lanes.push(busy_until.top().second);
-    }
-    if (free_lanes.empty()) {
-      free_lanes.push(lanes.size());
-      lanes.emplace_back();
-    }
-    lanes[free_lanes.top()].push_back(event);
-    busy_until.emplace(event->end_ns, free_lanes.top());
-    free_lanes.pop();
-  }
-  return lanes;
-}
-
 struct SequencedEvent {
   std::uint64_t forward_thread;
   std::int64_t sequence;
@@ -154,9 +130,10 @@ std::vector<Flow> find_flows(const Segments& segments,
         }
         const bool is_backward = event.forward_thread != 0;
         (is_backward ? backwards : forwards)
-            .push_back({.forward_thread = is_backward ? event.forward_thread : thread,
-                        .sequence = event.sequence,
-                        .place = {.track = run.thread->id, .start_ns = event.start_ns}});
+            .push_back(
+                {.forward_thread = is_backward ? event.forward_thread : thread,
+                 .sequence = event.sequence,
+                 .place = {.track = track_of_thread(run.thread->id), .start_ns = event.start_ns}});
       }
     }
   }
@@ -182,7 +159,7 @@ std::map<std::int64_t, Track> thread_tracks(const Segments& segments) {
     for (const EventRun& run : segment->runs) {
       Track& track = tracks[run.thread->id];
       if (track.name.empty()) {
-        track.id = run.thread->id;
+        track.id = track_of_thread(run.thread->id);
         track.name = "thread " + std::to_string(track.id) + " (" + run.thread->name + ")";
       }
       for (const EventRecord& event : run.events) {
@@ -191,6 +168,24 @@ std::map<std::int64_t, Track> thread_tracks(const Segments& segments) {
     }
   }
   return tracks;
+}
+
+/// For each event of the track, the index of the innermost wanted event round it, or -1.
+std::vector<std::int64_t> innermost_round_each(const Track& track,
+                                               bool (*is_wanted)(const EventRecord*)) {
+  std::vector<std::int64_t> outer(track.events.size());
+  std::vector<std::size_t> open;
+  for (std::size_t index = outer.size(); index-- > 0;) {
+    const EventRecord* event = track.events[index];
+    while (!open.empty() && track.events[open.back()]->start_ns > event->start_ns) {
+      open.pop_back();
+    }
+    outer[index] = open.empty() ? -1 : static_cast<std::int64_t>(open.back());
+    if (is_wanted(event)) {
+      open.push_back(index);
+    }
+  }
+  return outer;
 }
 
 }  // namespace
@@ -223,19 +218,13 @@ TraceLayout lay_out(const Segments& segments) {
 }
 
 std::vector<std::int64_t> enclosing_frames(const Track& track) {
-  std::vector<std::int64_t> callers(track.events.size());
-  std::vector<std::size_t> frames;
-  for (std::size_t index = callers.size(); index-- > 0;) {
-    const EventRecord* event = track.events[index];
-    while (!frames.empty() && track.events[frames.back()]->start_ns > event->start_ns) {
-      frames.pop_back();
-    }
-    callers[index] = frames.empty() ? -1 : static_cast<std::int64_t>(frames.back());
-    if (is_frame(event)) {
-      frames.push_back(index);
-    }
-  }
-  return callers;
+  return innermost_round_each(track, is_frame);
+}
+
+std::vector<std::int64_t> enclosing_ranges(const Track& track) {
+  return innermost_round_each(track, [](const EventRecord* event) {
+    return is_operator_or_user_range(event->key->kind) || is_step(event);
+  });
 }
 
 std::vector<bool> gives_call_site(const Track& track) {

@@ -40,13 +40,13 @@ void ChromeTraceWriter::write(OutputFile& file, const Segments& segments,
                               const TraceHeading& heading, const DeviceActivity& device) {
   const TraceLayout layout = lay_out(segments);
   TextBuffer out(file, buffer_);
-  DeviceTraceWriter device_writer(out, to_trace_time_ns_);
+  DeviceTraceWriter device_writer(out, run_, to_trace_time_ns_);
   write_heading(out, heading);
   write_track_names(out, layout.tracks);
   for (const Track& track : layout.tracks) {
     write_events(out, track, device_writer);
   }
-  device_writer.write(device, run_.pid);
+  device_writer.write(device);
   for (const auto& segment : segments) {
     for (const AllocationRecord& allocation : segment->allocations) {
       write_allocation(out, allocation);
@@ -157,8 +157,18 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
       run_.has_stacks ? enclosing_frames(track) : std::vector<std::int64_t>();
   const std::vector<bool> gives_site =
       run_.has_stacks ? gives_call_site(track) : std::vector<bool>();
+  std::vector<std::int64_t> owners;  // Found at the first runtime call.
   for (const EventRecord* event : track.events) {
     KeyText& text = text_of(*event->key);
+    const auto index = static_cast<std::size_t>(++last_external_id_ - first_id);
+    std::int64_t external_id = last_external_id_;
+    // Other tools give device work to the operator whose id its launch repeats.
+    if (event->key->kind == RangeKind::runtime) {
+      if (owners.empty()) {
+        owners = enclosing_ranges(track);
+      }
+      external_id = owners[index] < 0 ? external_id : first_id + owners[index];
+    }
     const bool is_step = event->key->kind == RangeKind::step;
     out << text.opening;
     if (is_step) {
@@ -167,22 +177,22 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
     out << place;
     out.microseconds(event->start_ns + to_trace_time_ns_) << R"(,"dur":)";
     out.microseconds(event->end_ns - event->start_ns)
-        << R"(,"args":{"External id":)" << ++last_external_id_;
+        << R"(,"args":{"External id":)" << external_id;
     if (event->sequence >= 0 && !is_step) {
       out << R"(,"Sequence number":)" << event->sequence << R"(,"Fwd thread id":)"
           << static_cast<std::int64_t>(event->forward_thread);
     }
     if (event->key->kind == RangeKind::frame) {
-      const std::int64_t caller = callers[static_cast<std::size_t>(last_external_id_ - first_id)];
+      const std::int64_t caller = callers[index];
       out << R"(,"Python id":)" << last_external_id_ << R"(,"Python parent id":)";
       caller < 0 ? out << "null" : out << first_id + caller;
     } else if (event->key->kind == RangeKind::runtime) {
-      out << R"(,"correlation":)" << device.correlation_of(event);
+      out << R"(,"correlation":)" << device.add_call(*event, track.id, external_id);
     }
     if (event->async) {
       out << R"(,"Async":true)" << (event->has_children ? R"(,"Has children":true)" : "");
     }
-    if (run_.has_stacks && gives_site[static_cast<std::size_t>(last_external_id_ - first_id)]) {
+    if (run_.has_stacks && gives_site[index]) {
       if (text.call_site.empty()) {
         text.call_site = R"(,"Stack":)" + json_text(event->key->stack()) + R"(,"Location":)" +
                          json_text(location_json(event->key->location()));
@@ -198,7 +208,7 @@ void ChromeTraceWriter::write_allocation(TextBuffer& out,
   out << ",\n"
          R"({"ph":"i","s":"t","cat":"cpu_instant_event","name":")"
       << (allocation.is_note() ? kBlockNoteEvent : kMemoryName) << R"(","pid":)" << run_.pid
-      << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
+      << R"(,"tid":)" << track_of_thread(allocation.thread) << R"(,"ts":)";
   out.microseconds(allocation.time_ns + to_trace_time_ns_)
       << R"(,"args":{"Device Type":)" << (allocation.device < 0 ? "0" : "1") << R"(,"Device Id":)"
       << allocation.device << R"(,"Addr":)" << allocation.address << R"(,"Bytes":)"
@@ -211,7 +221,8 @@ void ChromeTraceWriter::write_allocation(TextBuffer& out,
   out << ",\n"
          R"({"ph":"C","name":"memory on )";
   allocation.device < 0 ? out << "the host" : out << "device " << allocation.device;
-  out << R"(","pid":)" << run_.pid << R"(,"tid":)" << allocation.thread << R"(,"ts":)";
+  out << R"(","pid":)" << run_.pid << R"(,"tid":)" << track_of_thread(allocation.thread)
+      << R"(,"ts":)";
   out.microseconds(allocation.time_ns + to_trace_time_ns_)
       << R"(,"args":{"bytes":)" << allocation.total_allocated << "}}";
 }

@@ -29,6 +29,8 @@ class ChromeTraceWriter {
  public:
   explicit ChromeTraceWriter(RunInfo run);
 
+  [[nodiscard]] RunInfo& run() { return run_; }
+
   void write(OutputFile& file, const Segments& segments, const TraceHeading& heading,
              const DeviceActivity& device = {});
 

@@ -65,6 +65,7 @@ void read_attribution(const JsonValue& heading, ProfileData& data) {
   data.run.has_flops = is_set(member_of(heading, "with_flops"));
   data.run.counts_flops = is_set(member_of(heading, "counts_flops"));
   data.run.gpu = text_in(member_of(heading, "gpu"));
+  data.run.records_device = is_set(member_of(heading, "records_device"));
   data.run.has_layers = is_set(member_of(heading, "with_modules"));
   data.run.language = text_in(member_of(heading, "language"));
   data.run.has_requests = is_set(member_of(heading, "steps_are_requests"));

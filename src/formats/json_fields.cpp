@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "tables/device_warnings.h"
 #include "tables/table.h"
 
 namespace stepscope::detail {
@@ -89,6 +90,9 @@ Json attribution_json(const RunInfo& run, const LayerList& layers) {
   if (!run.gpu.empty()) {
     members["gpu"] = valid_utf8(run.gpu);
   }
+  if (run.records_device) {
+    members["records_device"] = true;
+  }
   if (run.has_requests) {
     members["steps_are_requests"] = true;
   }
@@ -116,6 +120,7 @@ std::vector<std::string> notices_among(std::vector<std::string> warnings, const 
     std::erase(warnings, derived);
   }
   std::erase(warnings, kFusionWarning);
+  std::erase_if(warnings, is_derived_device_warning);
   return warnings;
 }
 

@@ -11,6 +11,7 @@
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
 #include "formats/trace/value_members.h"
+#include "formats/trace/categories.h"
 #include "model/flops/formulas.h"
 
 namespace stepscope::detail {
@@ -26,42 +27,6 @@ std::string decoded(std::string_view token) {
                           return byte != '\\' && static_cast<unsigned char>(byte) < 0x80;
                         });
   return is_plain ? std::string(text) : text_in(parse_leniently(token));
-}
-
-std::optional<RangeKind> kind_of_category(std::string_view category) {
-  constexpr auto kKinds = std::to_array<std::pair<std::string_view, RangeKind>>({
-      {"", RangeKind::op},
-      {"cpu_op", RangeKind::op},
-      {"operator", RangeKind::op},
-      {"user_annotation", RangeKind::user},
-      {"python_function", RangeKind::frame},
-      {"python", RangeKind::frame},
-      {"runtime", RangeKind::runtime},
-      {"kernel", RangeKind::kernel},
-      {"mtia_ccp_events", RangeKind::kernel},
-      {"hpu_op", RangeKind::kernel},
-      {"gpu_memcpy", RangeKind::copy},
-      {"memcpy", RangeKind::copy},
-      {"gpu_memset", RangeKind::fill},
-      {"memset", RangeKind::fill},
-      {"gpu_user_annotation", RangeKind::device_range},
-  });
-  for (const auto& [name, kind] : kKinds) {
-    if (name == category) {
-      return kind;
-    }
-  }
-  return category.ends_with("_runtime") || category.ends_with("_driver")
-             ? std::optional(RangeKind::runtime)
-             : std::nullopt;
-}
-
-/// These say nothing of the program's own work.
-bool is_ignored_category(std::string_view category) {
-  constexpr auto kIgnored = std::to_array<std::string_view>(
-      {"trace", "net", "overhead", "cuda_event", "cuda_profiler_range", "external_correlation",
-       "collective_comm", "mtia_insight", "xpu_sync"});
-  return std::ranges::find(kIgnored, category) != kIgnored.end();
 }
 
 DeviceSync::Kind sync_kind_of(std::string_view name) {
@@ -141,10 +106,20 @@ SliceMeaning KeyPool::interpret(const EventFields& fields, const EventArguments&
   if (is_ignored_category(category) || is_hidden(name)) {
     return {};
   }
-  const std::optional<RangeKind> kind =
-      fields.pid == kLegacyDevicePid ? RangeKind::kernel : kind_of_category(category);
+  const bool is_legacy_work = fields.pid == kLegacyDevicePid;
+  std::optional<RangeKind> kind = is_legacy_work ? RangeKind::kernel : kind_of_category(category);
   if (!kind) {
     return {.role = Role::unknown, .key = add({.name = spelling})};
+  }
+  if (kind == RangeKind::kernel && !is_legacy_work) {
+    kind = kind_among_kernels(category, name);
+    if (!kind) {
+      return {};
+    }
+  }
+  // Our traces keep a step's copy on a stream from passing for another step.
+  if (kind == RangeKind::device_range && name == std::string(kImpostorPrefix).append(kStepName)) {
+    name = kStepName;
   }
   if (name.starts_with(kStepPrefix)) {
     const auto step = parse_integer(std::string_view(name).substr(kStepPrefix.size()));

@@ -10,6 +10,8 @@
 #include "formats/json/refusal.h"
 #include "formats/json_fields.h"
 #include "formats/summary/summary_reader.h"
+#include "formats/trace/categories.h"
+#include "formats/trace/device_processes.h"
 #include "formats/trace/event_relay.h"
 #include "formats/trace/raw_trace.h"
 #include "formats/trace/trace_assembly.h"
@@ -84,8 +86,19 @@ std::vector<std::string> describe_damage(const Document& document, const RawCoun
   add(counts.bad_durations, "negative or overflowed duration", " set to 0");
   add(counts.begins, "range", " with separate begin and end events left out");
   add(counts.out_of_memory, "out-of-memory error", " recorded");
+  add(counts.counter_readings, "counter reading", std::string(kCountersLeftOut));
+  for (const auto& [process, count] : counts.unknown_processes) {
+    add(count, "event",
+        " of the process \"" + shortened(process, 40) +
+            "\" left out: they are neither PyTorch's operators nor device work that we know");
+  }
   for (const auto& [category, count] : counts.unknown_categories) {
-    add(count, "event", " of the unknown category \"" + shortened(category, 40) + "\" left out");
+    const std::string quoted = " category \"" + shortened(category, 40) + '"';
+    if (is_counter_category(lower_case(category))) {
+      add(count, "counter range", (" of the" + quoted).append(kCountersLeftOut));
+    } else {
+      add(count, "event", " of the unknown" + quoted + " left out");
+    }
   }
   constexpr std::size_t kMostFaults = 20;
   faults.resize(std::min(faults.size(), kMostFaults));
@@ -146,6 +159,7 @@ std::vector<RecordedFile> read_recorded_file(ByteSourcePtr source,
   RawCounts& counts = trace.counts;
   if (document.has_events) {
     refuse_if_nothing_kept(document, counts, source->damage());
+    sort_out_device_processes(trace, *keys);
     if (document.members.contains(kMergeKey)) {
       files = split_merged(document.members, std::move(trace.tracks), *keys, options);
     } else {

@@ -21,6 +21,8 @@
 #include "analysis/throughput/run_speed.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "formats/trace/categories.h"
+#include "model/host_times.h"
 #include "model/roles.h"
 #include "run_folder/incidents.h"
 #include "tables/lines.h"
@@ -214,15 +216,23 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
         "the last step is nearly empty, as when a loop ends after step(), so the means leave it "
         "out");
   }
-  if (!rank.device) {
+  if (!rank.device && !has_only_host_times(data)) {
     note("there is no device work, so the device analyses do not apply");
   }
   const auto orphans = std::ranges::count(
       data.device.work, nullptr, [](const DeviceWork& work) { return work.launch.record; });
   if (orphans > 0) {
     note(prefix + counted(orphans, "piece") +
-         " of device work had no launch in the trace, so no operator or step is credited");
+         " of device work had no launch in the trace, so no operator is credited");
   }
+}
+
+/// No figure is the worse for counters that were left out.
+void move_counters_to_notes(Analysis& analysis) {
+  const auto notes = std::ranges::stable_partition(
+      analysis.warnings, [](const std::string& line) { return !line.ends_with(kCountersLeftOut); });
+  analysis.notes.insert(analysis.notes.end(), notes.begin(), notes.end());
+  analysis.warnings.erase(notes.begin(), notes.end());
 }
 
 /// One warning for all the ranks that have the same reason. True if there are any.
@@ -281,6 +291,7 @@ Analysis analyze(const Profile& profile) {
     detail::add_new(analysis.notes, own.notes);
     detail::add_new(analysis.warnings, own.warnings);
   }
+  detail::move_counters_to_notes(analysis);
   if (detail::explain_missing_events(ranks, analysis)) {
     analysis.collectives = detail::collectives_in_rows(ranks);
   } else {

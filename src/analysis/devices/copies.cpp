@@ -17,7 +17,7 @@ std::vector<CopyAnalysis> analyze_copies(const Timeline& timeline) {
     }
     Sums& sums = by_direction[copy_direction(*work.key)];
     ++sums.calls;
-    sums.total_ns += work.duration_ns();
+    sums.total_ns += work.self_ns();
     if (work.bytes >= 0) {
       sums.bytes = sums.bytes.value_or(0) + work.bytes;
       sums.sized_ns += work.duration_ns();

@@ -20,7 +20,7 @@ DeviceAnalysis analyze_device_time(const Timeline& timeline) {
       communication_list.add(interval_of(work));
     } else if (work.key->kind == RangeKind::kernel) {
       compute_list.add(interval_of(work));
-      compute_by_name[*work.key] += work.duration_ns();
+      compute_by_name[*work.key] += work.self_ns();
     }
   }
   std::int64_t compute_sum_ns = 0;

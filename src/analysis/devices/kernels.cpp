@@ -50,14 +50,14 @@ std::vector<KernelAnalysis> analyze_kernels(const Timeline& timeline) {
     }
     KernelSums& sums = by_name[*work.key];
     ++sums.calls;
-    sums.total_ns += work.duration_ns();
-    sums.min_ns = std::min(sums.min_ns, work.duration_ns());
-    sums.max_ns = std::max(sums.max_ns, work.duration_ns());
+    sums.total_ns += work.self_ns();
+    sums.min_ns = std::min(sums.min_ns, work.self_ns());
+    sums.max_ns = std::max(sums.max_ns, work.self_ns());
     sums.occupancy.add(work.occupancy_percent, work.duration_ns());
     sums.blocks_per_sm.add(work.blocks_per_sm, work.duration_ns());
     if (const NodeIndex owner = timeline.tree.owner_of(timeline.tree.launches[index]);
         owner != kNoNode) {
-      sums.ns_by_op[timeline.tree.nodes[owner].key()] += work.duration_ns();
+      sums.ns_by_op[timeline.tree.nodes[owner].key()] += work.self_ns();
     }
   }
   std::vector<KernelAnalysis> kernels;

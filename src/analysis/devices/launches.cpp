@@ -37,7 +37,7 @@ std::vector<LaunchAnalysis> analyze_launches(const Timeline& timeline) {
         std::max<std::int64_t>(timeline.work()[next->second].start_ns - call.record->end_ns, 0);
     std::int64_t device_ns = 0;
     for (; next != launched.end() && next->first == launch; ++next) {
-      device_ns += timeline.work()[next->second].duration_ns();
+      device_ns += timeline.work()[next->second].self_ns();
     }
     LaunchSums& sums = by_name[call.key()];
     sums.host_ns += call.duration_ns();

@@ -46,7 +46,7 @@ std::vector<SequenceAnalysis> analyze_sequences(const Timeline& timeline) {
     pattern.assign(1, name_of(call.key()));
     for (; next != pairs.end() && next->first == op; ++next) {
       pattern.push_back(name_of(*timeline.work()[next->second].key));
-      device_ns += timeline.work()[next->second].duration_ns();
+      device_ns += timeline.work()[next->second].self_ns();
     }
     if (pattern.size() < 3) {
       continue;  // One kernel is no sequence.

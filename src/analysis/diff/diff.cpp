@@ -8,6 +8,7 @@
 #include "analysis/diff/function_changes.h"
 #include "analysis/diff/run_sample.h"
 #include "base/text.h"
+#include "model/host_times.h"
 
 namespace stepscope {
 namespace detail {
@@ -161,6 +162,23 @@ void add_run(Diff& result, const std::string& name, const Profile& profile,
   }
 }
 
+/// Says it once if it is true of all runs.
+void join_host_time_warnings(Diff& result) {
+  const auto is_one = [](const std::string& line) { return line.ends_with(kHostTimesWarning); };
+  if (std::ranges::count_if(result.warnings, is_one) == std::ssize(result.runs)) {
+    std::erase_if(result.warnings, is_one);
+    result.warnings.emplace(result.warnings.begin(), kHostTimesWarning);
+  }
+}
+
+/// Device work that a run did not record has not gone away.
+void forget_device_rows(RunSample& sample) {
+  std::erase_if(sample.rows, [](const auto& row) { return row.first.second; });
+  for (RowSample& row : std::views::values(sample.rows)) {
+    row.device_time = sample_of(row.device_time.count, 0, 0);
+  }
+}
+
 /// A step takes as long as the slowest rank's, and that may be one whose files are missing.
 void check_ranks(Diff& result, const std::vector<Profile>& profiles) {
   const auto ranks_in = [](const Profile& run) { return std::ssize(run.ranks()); };
@@ -224,7 +242,10 @@ Diff diff(const Profile& base, const std::vector<Profile>& others, const DiffOpt
   while (names.size() < profiles.size()) {
     names.push_back(names.empty() ? "base" : "run " + std::to_string(names.size()));
   }
-  const auto samples = detail::sample_runs(profiles, names, options.warmup_steps);
+  auto samples = detail::sample_runs(profiles, names, options.warmup_steps);
+  if (std::ranges::any_of(profiles, detail::has_only_host_times, &Profile::data)) {
+    std::ranges::for_each(samples, detail::forget_device_rows);
+  }
 
   Diff result;
   const std::vector<double>& prices = options.prices_per_hour;
@@ -241,6 +262,7 @@ Diff diff(const Profile& base, const std::vector<Profile>& others, const DiffOpt
           base, profiles[index], detail::kNotableShare * samples.front().step_time.mean);
     }
   }
+  detail::join_host_time_warnings(result);
   detail::check_ranks(result, profiles);
   result.ranking = detail::ranked(result.runs, &DiffRun::mean_step_us);
   if (!prices.empty()) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "accounting/step_windows.h"
+
 namespace stepscope::detail {
 
 void RowTally::add_steps(const ProfileData& data, const CallTree& tree,
@@ -18,7 +20,8 @@ void RowTally::add_steps(const ProfileData& data, const CallTree& tree,
   std::vector<std::vector<const DeviceWork*>> work(steps.size());
   for (const DeviceWork& piece : data.device.work) {
     const EventRecord* launch = piece.launch.record;
-    if (const auto step = step_at(steps, launch != nullptr ? launch->start_ns : piece.start_ns)) {
+    if (const auto step = launch != nullptr ? step_at(steps, launch->start_ns)
+                                            : step_on_device_at(steps, piece.start_ns)) {
       work[*step].push_back(&piece);
     }
   }
@@ -28,7 +31,7 @@ void RowTally::add_steps(const ProfileData& data, const CallTree& tree,
           tree.resources_of(index).device_ns.self);
     }
     for (const DeviceWork* piece : work[step]) {
-      add(*piece->key, 0, piece->duration_ns());
+      add(*piece->key, 0, piece->self_ns());
     }
     close_step();
   }

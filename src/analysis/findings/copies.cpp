@@ -18,8 +18,7 @@ bool is_conversion(const Key& key) {
 double hidden_copies_us(const Evidence& run) {
   double copying_us = 0;
   for (const StatisticsEntry* entry : run.entries) {
-    copying_us +=
-        entry->key->kind == RangeKind::copy ? run.per_step_us(entry->statistics.total_ns) : 0;
+    copying_us += entry->key->kind == RangeKind::copy ? run.per_step_us(entry->device_ns.self) : 0;
   }
   const double exposed_us =
       run.device == nullptr ? std::max(run.step_us - run.kernel_us, 0.0) : run.parts.memcpy;

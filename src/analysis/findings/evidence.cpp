@@ -9,6 +9,7 @@
 #include "analysis/steps/step_history.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "model/host_times.h"
 
 namespace stepscope::detail {
 namespace {
@@ -32,6 +33,7 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
     : data(&profile),
       totals(&sums),
       rank(&analysed),
+      has_only_host_times(detail::has_only_host_times(profile)),
       step_log(step_log_of(profile, analysed)),
       one_offs(find_one_offs(profile, sums, step_log, job)),
       counted_steps(
@@ -68,7 +70,7 @@ Evidence::Evidence(const ProfileData& profile, const StepTotals& sums, const Ran
     if (key.is_training() && (is_on_device(key.kind) || !loaders.contains(entry.thread->id))) {
       entries.push_back(&entry);
       recorded.add(entry.steps);
-      kernel_us += key.kind == RangeKind::kernel ? per_step_us(entry.statistics.total_ns) : 0;
+      kernel_us += key.kind == RangeKind::kernel ? per_step_us(entry.device_ns.self) : 0;
     }
   }
   take_off_one_offs(steps);
@@ -114,6 +116,14 @@ double Evidence::phase_us(std::string_view name) const {
 
 std::string Evidence::of_a_step(double time_us) const {
   return spoken_us(time_us) + " a step (" + spoken_share(time_us, step_us) + ")";
+}
+
+double time_past_dispatch_ns(const Statistics& calls) {
+  // An optimizer reads hundreds of numbers from the host's own tensors, which takes next to no
+  // time.
+  const double usual_ns = std::min(calls.percentile_ns(50), static_cast<double>(kDispatchNs));
+  return std::max(
+      static_cast<double>(calls.total_ns) - (static_cast<double>(calls.count) * usual_ns), 0.0);
 }
 
 std::string spoken_us(double time_us) {

@@ -26,6 +26,9 @@ struct Evidence {
 
   /// Null without a device, and for a summary from the first release.
   const DeviceTotals* device = nullptr;
+  /// The program used a device that was not recorded, so an operator's time says little of its
+  /// work.
+  bool has_only_host_times = false;
   StepParts parts;  ///< All zero without `device`.
   std::map<std::string, double, std::less<>> phases;
   /// Less validation and `one_offs`. 0 if there is no step.
@@ -63,6 +66,12 @@ struct Evidence {
  private:
   void take_off_one_offs(double steps);
 };
+
+/// About the most that the host needs to dispatch an operator which only launches its work.
+inline constexpr std::int64_t kDispatchNs = 50'000;
+
+/// What calls took beyond that.
+double time_past_dispatch_ns(const Statistics& calls);
 
 /// "12.5 ms".
 std::string spoken_us(double time_us);

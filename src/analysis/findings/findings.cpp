@@ -21,6 +21,29 @@ constexpr std::array kRules{rules::backend,     rules::communication,      rules
                             rules::tiny_ops,    rules::unsteady,           rules::recompile,
                             rules::graph_break};
 
+// Where a device was used and not recorded, every operator looks tiny, and a copy or a collective
+// has the time of all the work that it waited for.
+constexpr std::array kRulesOfDeviceTimes{rules::communication, rules::copies, rules::tiny_ops};
+// These measure time on the host, which costs nothing while the device is busy.
+constexpr std::array kRulesOfHiddenTimes{rules::data_loader, rules::slow_code};
+
+rules::Result apply_rule(rules::Result (*rule)(const Evidence&), const Evidence& run) {
+  const auto lacks_device_for = [&](const auto& some) {
+    return run.has_only_host_times && std::ranges::find(some, rule) != some.end();
+  };
+  const bool needs_steps =
+      rule != rules::slow_code && rule != rules::recompile && rule != rules::graph_break;
+  if ((needs_steps && run.step_us <= 0) || lacks_device_for(kRulesOfDeviceTimes)) {
+    return std::nullopt;
+  }
+  rules::Result finding = rule(run);
+  if (finding && finding->estimated_saving_us && lacks_device_for(kRulesOfHiddenTimes)) {
+    finding->estimated_saving_us.reset();
+    finding->message += " The GPU may have been busy meanwhile, so the saving is unknown.";
+  }
+  return finding;
+}
+
 struct Sighting {
   const Finding* finding;
   std::int64_t rank;
@@ -120,9 +143,7 @@ RankFindings findings_of_rank(const Evidence& run) {
       .steps = std::max(static_cast<double>(run.step_log.statistics.count), run.counted_steps),
       .awaiting_compilers_us = run.per_step_us(run.one_offs.awaiting_compilers_ns)};
   for (const auto rule : kRules) {
-    const bool applies = run.step_us > 0 || rule == rules::slow_code || rule == rules::recompile ||
-                         rule == rules::graph_break;
-    if (rules::Result finding = applies ? rule(run) : std::nullopt) {
+    if (rules::Result finding = apply_rule(rule, run)) {
       // Nobody could measure such a gain. A rule that fires with one does so for another cost.
       if (constexpr double kLeastSaving = 0.01;
           !run.is_over(kLeastSaving, saving_of(*finding).first)) {

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <iterator>
 #include <map>
+#include <tuple>
 
 #include "base/text.h"
+#include "model/range_names.h"
 #include "tables/lines.h"
 
 namespace stepscope::detail {
@@ -68,6 +70,30 @@ std::optional<Location> line_of_operators(const Evidence& run,
            });
   };
   return SampleShare(run, is_in_one).location();
+}
+
+std::optional<Location> line_of_wait(const Evidence& run, std::string_view name) {
+  struct Site {
+    bool has_operator = false;
+    bool synchronises = false;
+    double waiting_ns = 0;
+  };
+  std::map<Location, Site> sites;
+  for (const StatisticsEntry* entry : run.entries) {
+    const Key& key = *entry->key;
+    const bool is_wanted = key.name == name || is_blocking_call(key);
+    if (const auto location =
+            is_wanted && !run.ran_only_once(*entry) ? key.location() : std::nullopt) {
+      Site& site = sites[*location];
+      (key.name == name ? site.has_operator : site.synchronises) = true;
+      site.waiting_ns += key.name == name ? time_past_dispatch_ns(entry->statistics) : 0;
+    }
+  }
+  const auto best = std::ranges::max_element(sites, {}, [](const auto& each) {
+    return std::tuple(each.second.has_operator, each.second.synchronises, each.second.waiting_ns);
+  });
+  return best != sites.end() && best->second.has_operator ? std::optional(best->first)
+                                                          : line_of_operator(run, name);
 }
 
 std::optional<Location> line_of_operator(const Evidence& run, std::string_view name) {

@@ -33,5 +33,7 @@ struct SampleShare {
 std::optional<Location> line_of_operators(const Evidence& run,
                                           const std::function<bool(std::string_view)>& is_wanted);
 std::optional<Location> line_of_operator(const Evidence& run, std::string_view name);
+/// Where an operator waits for the device. Its other calls may be many, and may take more time.
+std::optional<Location> line_of_wait(const Evidence& run, std::string_view name);
 
 }  // namespace stepscope::detail

@@ -4,6 +4,7 @@
 #include "analysis/findings/rules.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "model/range_names.h"
 
 namespace stepscope::detail::rules {
 namespace {
@@ -16,6 +17,10 @@ struct Tally {
   double overhead_us = 0;
   double work_us = 0;
 };
+
+bool moves_data(std::string_view op) {
+  return op == "aten::to" || op == "aten::_to_copy" || op == "aten::copy_" || reads_from_device(op);
+}
 
 Tally on_host(const Evidence& run) {
   Tally tally;
@@ -40,6 +45,26 @@ Tally on_host(const Evidence& run) {
   return tally;
 }
 
+/// The most that the host can have spent on launching in a step. A call that blocks, or an operator
+/// that computes on the host, is slow for another reason.
+double launching_us(const Evidence& run) {
+  double time_ns = 0;
+  for (const StatisticsEntry* entry : run.entries) {
+    const Key& key = *entry->key;
+    const Statistics& calls = entry->statistics;
+    const auto count = static_cast<double>(calls.count);
+    if (is_launch_call(key)) {
+      // The slowest call may have loaded its kernel, so it counts as a usual one.
+      time_ns += calls.count > 1
+                     ? static_cast<double>(calls.total_ns - calls.max_ns) * count / (count - 1)
+                     : static_cast<double>(calls.total_ns);
+    } else if (key.kind == RangeKind::op && key.phase != kDataPhase && !moves_data(key.name)) {
+      time_ns += std::min(static_cast<double>(calls.self_ns), count * kDispatchNs);
+    }
+  }
+  return time_ns / 1000 / run.counted_steps;
+}
+
 /// Only the host's time that leaves the device idle counts.
 Tally on_device(const Evidence& run) {
   double tiny = 0;
@@ -56,7 +81,7 @@ Tally on_device(const Evidence& run) {
                              ? run.step_us - run.kernel_us - run.phase_us(kDataPhase)
                              : run.parts.runtime + run.parts.cpu_exec;
   return {.calls = tiny / run.counted_steps,
-          .overhead_us = idle_us * tiny / all,
+          .overhead_us = std::min(idle_us, launching_us(run)) * tiny / all,
           .work_us = run.kernel_us};
 }
 

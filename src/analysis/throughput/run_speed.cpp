@@ -6,6 +6,7 @@
 #include "accounting/step_time.h"
 #include "analysis/steps/step_history.h"
 #include "analysis/throughput/throughput.h"
+#include "model/host_times.h"
 
 namespace stepscope::detail {
 namespace {
@@ -84,6 +85,13 @@ void add_run_speed(RankAnalysis& rank, const ProfileData& data, const StepTotals
                        : wall.total_ns - wall.setup_ns;
   }
   rank.throughput = throughput_of(sums, work_of_step(data, totals));
+  // The host can run only so far ahead of a device, so over a whole run their rates agree. In the
+  // few steps of a torch trace they need not, and a rate over the peak shows that they do not.
+  if (std::optional<Throughput>& rates = rank.throughput;
+      rates && has_only_host_times(data) &&
+      (data.run.source == Source::torch_trace || rates->mfu > 1)) {
+    rates = throughput_of(sums, std::nullopt);
+  }
 }
 
 void add_hangs(std::vector<RankAnalysis>& ranks, const std::vector<Profile>& profiles,

@@ -23,6 +23,9 @@
 namespace stepscope::detail {
 namespace {
 
+static_assert(sizeof(FlightHeader) <= LiveLock::kWriterAt &&
+              LiveLock::kWriterEnd <= kFlightStackAt);
+
 void check(int error, const std::filesystem::path& path) {
   if (error != 0) {
     throw_write_error(path, {error, std::generic_category()});
@@ -138,6 +141,9 @@ bool FlightFile::is_intact() const {
   };
   std::array<char, kFlightMagic.size()> magic{};
   std::array<char, 1> last{};
+  if (lock_) {
+    lock_->renew();  // The recorder checks its file for as long as it lives.
+  }
   return lock_ && lock_->is_at(path_) && guard_ && !guard_->is_detached() && holds(0, magic) &&
          std::string_view(magic.data(), magic.size()) == kFlightMagic && holds(size() - 1, last);
 }

@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "formats/json/refusal.h"
+#include "model/host_times.h"
 #include "run_folder/rank_plan.h"
 
 namespace stepscope::detail {
@@ -45,6 +46,9 @@ ProfileData assemble_process(ProcessFiles& process) {
   if (process.summaries.empty()) {
     account_for_events(events);
     events.samples = stacks_of(events);
+    if (events.run.source == Source::torch_trace && has_only_host_times(events)) {
+      move_work_off_host(events);
+    }
     if (events.is_thinned) {
       events.notices.emplace_back(kThinnedWithoutSummary);
       events.unfit.emplace_back(kThinnedWithoutSummary);

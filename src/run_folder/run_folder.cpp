@@ -85,6 +85,9 @@ void RunFolder::make() {
       still_has_its_name() ? mark_live() : take_name();
     }
   }
+  if (live_lock_) {
+    live_lock_->renew();
+  }
   if (checks_for_lost_traces_ > 0) {
     --checks_for_lost_traces_;
     forget_lost_traces();
@@ -96,6 +99,11 @@ void RunFolder::end_run() noexcept {
     ::unlink(mailbox().live_path().c_str());
   }
   live_lock_.reset();
+}
+
+void RunFolder::set_gpu(std::string name, bool is_recorded) {
+  run_.gpu = std::move(name);
+  run_.records_device = is_recorded;
 }
 
 void RunFolder::write_summary(const ProfileData& data) {
@@ -140,6 +148,8 @@ void RunFolder::write_trace(const PendingTrace& trace, std::int64_t unwritten_tr
     trace_writer_.emplace(run_);
   }
   ChromeTraceWriter& writer = *trace_writer_;
+  writer.run().gpu = run_.gpu;
+  writer.run().records_device = run_.records_device;
 
   if (scratch_folder_.empty()) {
     make_traces_folder();

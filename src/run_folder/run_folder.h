@@ -35,6 +35,8 @@ class RunFolder {
 
   /// Only before the first trace.
   void set_run(RunInfo run) { run_ = std::move(run); }
+  /// For the traces from now on. A program may turn to its GPU after the run has started.
+  void set_gpu(std::string name, bool is_recorded);
   void write_summary(const ProfileData& data);
   void write_summary(std::string_view text);
   void remove_summary();

@@ -69,6 +69,11 @@ void RunOutput::set_run(RunInfo run) {
   background_->post([this, run = std::move(run)] { writer_->set_run(run); });
 }
 
+void RunOutput::set_gpu(std::string name, bool is_recorded) {
+  background_->post(
+      [this, name = std::move(name), is_recorded] { writer_->set_gpu(name, is_recorded); });
+}
+
 void RunOutput::describe_step(const RecordedStep& step) {
   // No segment comes once recording has failed.
   constexpr std::size_t kMostWaiting = 100'000;

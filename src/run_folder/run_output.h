@@ -79,6 +79,8 @@ class STEPSCOPE_API RunOutput {
 
   /// Only before the first trace.
   void set_run(RunInfo run);
+  /// As `RunFolder::set_gpu`.
+  void set_gpu(std::string name, bool is_recorded);
 
   /// For thinning. Call it before the step's segment comes.
   void describe_step(const RecordedStep& step);

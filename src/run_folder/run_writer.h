@@ -26,6 +26,9 @@ class RunWriter {
   /// Call it at the start, and then twice a second.
   void tick();
   void set_run(RunInfo run) { folder_.set_run(std::move(run)); }
+  void set_gpu(std::string name, bool is_recorded) {
+    folder_.set_gpu(std::move(name), is_recorded);
+  }
   void write_summary(std::shared_ptr<const ProfileData> summary);
   /// Writes the summary that `set_summary` left, if there is one.
   void write_new_summary();

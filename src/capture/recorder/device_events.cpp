@@ -156,6 +156,7 @@ DeviceEvents make_device_events(SealedCut& cut, DeviceRecords records, KeyRegist
                            .launch = launch,
                            .bytes = work.bytes});
   }
+  find_covered_work(events.work);
 
   const auto host_end = std::ssize(cut.allocations);
   cut.allocations.insert(cut.allocations.end(), records.allocations.begin(),

@@ -238,6 +238,7 @@ bool Session::end_recording() {
   running_ = false;
   timer_.end_run(clock_.now());
   last_peak_resident_bytes_ = peak_resident_bytes();
+  look_for_gpu();
   nvtx_.end_all();
   publisher_.with_output([](RunOutput& output) { output.stop_skipping(); });
   const Period period = period_.exchange(Period::none);

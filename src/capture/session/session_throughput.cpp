@@ -72,8 +72,13 @@ std::map<std::string, double> Session::named_metrics(const StepSums& sums) {
 
 void Session::look_for_gpu() {
   // Looking is slow where there is no driver, and a program may turn to its GPU late.
-  if (gpu_.empty() && std::has_single_bit(static_cast<std::uint64_t>(whole_steps_recorded_))) {
+  if (gpu_.empty() &&
+      (!running_ || std::has_single_bit(static_cast<std::uint64_t>(whole_steps_recorded_)))) {
     gpu_ = name_of_used_gpu();
+    if (!gpu_.empty()) {
+      publisher_.with_output(
+          [&](RunOutput& output) { output.set_gpu(gpu_, sources_.run().records_device); });
+    }
   }
 }
 

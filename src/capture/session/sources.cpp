@@ -31,6 +31,7 @@ Sources::Sources(const ProfilingOptions& options, const std::shared_ptr<Watchlis
       models_(models) {
   engine_->describe(run_);
   run_.has_device_memory = device_.has_memory();
+  run_.records_device = device_.is_on();
   if (run_.has_memory || run_.memory_steps > 0) {
     inventory_.emplace(models, run_.has_device_memory);
     follows_memory_ = true;

@@ -144,3 +144,9 @@ def test_a_rate_that_leaves_much_uncounted_is_a_lower_bound(open_page):
 def test_kernels_stand_in_for_missing_layers(open_page):
     page = open_page(report_of(save(Path("trace.json"), trace_of(gpu_events()))))
     assert page.locator("[data-list=kernels] li").first.text_content() == "gemm100 µs66.7%"
+
+
+def test_it_says_once_that_a_gpu_was_not_recorded(open_page):
+    launch = event("cudaLaunchKernel", 1012, 3, "cuda_runtime", correlation=1)
+    page = open_page(report_of(save("host.json", trace_of([*cpu_events(), launch]))))
+    assert page.inner_text("main").count("these times are the host's") == 1

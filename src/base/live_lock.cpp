@@ -21,11 +21,11 @@ constexpr std::chrono::seconds kLongestSilence(60);
 
 /// What a locked file says of its writer.
 struct WriterNote {
-  enum class State : std::uint32_t { absent, holds_lock, has_no_lock, has_left };
+  enum class State : std::uint8_t { absent, holds_lock, has_no_lock, has_left };
 
   ProcessIdentity process{};
   State state = State::absent;
-  std::uint32_t unused = 0;
+  std::array<char, 7> unused{};
 };
 static_assert(sizeof(WriterNote) == LiveLock::kWriterEnd - LiveLock::kWriterAt);
 

@@ -29,6 +29,20 @@ std::string slice_name(const Key& key) {
   return passes_for_a_step(name) ? std::string(kImpostorPrefix) + name : name;
 }
 
+/// The index of the event whose `External id` this one has. A runtime call repeats that of the
+/// range round it, by which other tools credit its device work. `owners` is filled at the first
+/// such call.
+std::int64_t owner_of(const Track& track, std::size_t index, std::vector<std::int64_t>& owners) {
+  const auto own = static_cast<std::int64_t>(index);
+  if (track.events[index]->key->kind != RangeKind::runtime) {
+    return own;
+  }
+  if (owners.empty()) {
+    owners = enclosing_ranges(track);
+  }
+  return owners[index] < 0 ? own : owners[index];
+}
+
 }  // namespace
 
 ChromeTraceWriter::ChromeTraceWriter(RunInfo run)
@@ -157,18 +171,11 @@ void ChromeTraceWriter::write_events(TextBuffer& out, const Track& track,
       run_.has_stacks ? enclosing_frames(track) : std::vector<std::int64_t>();
   const std::vector<bool> gives_site =
       run_.has_stacks ? gives_call_site(track) : std::vector<bool>();
-  std::vector<std::int64_t> owners;  // Found at the first runtime call.
+  std::vector<std::int64_t> owners;
   for (const EventRecord* event : track.events) {
     KeyText& text = text_of(*event->key);
     const auto index = static_cast<std::size_t>(++last_external_id_ - first_id);
-    std::int64_t external_id = last_external_id_;
-    // Other tools give device work to the operator whose id its launch repeats.
-    if (event->key->kind == RangeKind::runtime) {
-      if (owners.empty()) {
-        owners = enclosing_ranges(track);
-      }
-      external_id = owners[index] < 0 ? external_id : first_id + owners[index];
-    }
+    const std::int64_t external_id = first_id + owner_of(track, index, owners);
     const bool is_step = event->key->kind == RangeKind::step;
     out << text.opening;
     if (is_step) {

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "model/range_names.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -34,10 +36,6 @@ void set_aside_misplaced_work(DeviceRecords& step) {
 
 }  // namespace
 
-bool is_launch(const RuntimeCall& call) {
-  return has_word(call, "Launch") && !has_word(call, "HostFunc");
-}
-
 void DeviceCheck::add(DeviceRecords& step) {
   set_aside_misplaced_work(step);
   ankerl::unordered_dense::set<std::int64_t> timed;
@@ -54,7 +52,7 @@ void DeviceCheck::add(DeviceRecords& step) {
       if (!std::exchange(capturing_thread_, std::nullopt)) {  // It began before we recorded.
         missing.clear();
       }
-    } else if (!is_launch(call) || call.has_failed) {
+    } else if (!names_launch(call.name) || call.has_failed) {
       continue;
     } else if (timed.contains(call.correlation) || untimed.contains(call.correlation)) {
       ++launches_;

@@ -10,6 +10,7 @@ namespace stepscope::detail {
 
 /// Holds a source of device records to two rules: every launch of a kernel or a graph has work, and
 /// work runs in the day after its launch. Sources lose and misplace kernels without saying so.
+/// A copy or a fill of nothing has no work, so those calls are not checked.
 class DeviceCheck {
  public:
   /// For all the records of a step, with its calls in order of start. It moves work that cannot
@@ -32,8 +33,5 @@ class DeviceCheck {
   std::int64_t lost_ = 0;
   std::string failure_;
 };
-
-/// Of a kernel or a graph. A copy or a fill of nothing has no work, so those are not checked.
-bool is_launch(const RuntimeCall& call);
 
 }  // namespace stepscope::detail

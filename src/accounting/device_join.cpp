@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "model/range_names.h"
+
 namespace stepscope::detail {
 namespace {
 
@@ -17,7 +19,7 @@ bool covers(const std::vector<Window>& windows, std::int64_t time_ns) {
 }
 
 bool launches_work(const RuntimeCall& call) {
-  return is_launch(call) || call.name.find("Memcpy") != std::string::npos ||
+  return names_launch(call.name) || call.name.find("Memcpy") != std::string::npos ||
          call.name.find("Memset") != std::string::npos;
 }
 

@@ -10,8 +10,8 @@
 #include "formats/json/refusal.h"
 #include "formats/json/tokens.h"
 #include "formats/json_fields.h"
-#include "formats/trace/value_members.h"
 #include "formats/trace/categories.h"
+#include "formats/trace/value_members.h"
 #include "model/flops/formulas.h"
 
 namespace stepscope::detail {

@@ -34,9 +34,12 @@ bool is_blocking_call(const Key& key) {
          (has_any(key.name, {"Synchronize"}) || key.name == "cudaFree" || key.name == "hipFree");
 }
 
+bool names_launch(std::string_view call) {
+  return has_any(call, {"Launch", "runFunction"}) && !has_any(call, {"HostFunc"});
+}
+
 bool is_launch_call(const Key& key) {
-  return key.kind == RangeKind::runtime && has_any(key.name, {"Launch", "runFunction"}) &&
-         !has_any(key.name, {"HostFunc"});
+  return key.kind == RangeKind::runtime && names_launch(key.name);
 }
 
 bool reads_from_device(std::string_view op) {

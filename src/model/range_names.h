@@ -16,6 +16,8 @@ bool is_collective_range(const Key& key);
 bool is_blocking_call(const Key& key);
 /// A runtime call that starts a kernel or a graph.
 bool is_launch_call(const Key& key);
+/// The same, by the call's name.
+bool names_launch(std::string_view call);
 /// An operator that needs values from its tensor, and so waits if that is on a device.
 bool reads_from_device(std::string_view op);
 

@@ -10,6 +10,7 @@
 #include "capture/kineto/event_kinds.h"
 #include "capture/kineto/kineto_replay.h"
 #include "capture/kineto/kineto_tree.h"
+#include "model/device_tasks.h"
 
 namespace stepscope::detail {
 namespace {
@@ -18,6 +19,14 @@ using torch::profiler::impl::EventType;
 using torch::profiler::impl::Result;
 template <EventType kType>
 using Fields = torch::profiler::impl::ExtraFields<kType>;
+
+/// Other vendors may list their transfers and waits along with their kernels.
+std::optional<RangeKind> kind_among_kernels(const Result& node, std::string_view name) {
+  if (node.deviceType() == c10::DeviceType::CUDA) {
+    return RangeKind::kernel;
+  }
+  return node.deviceType() == c10::DeviceType::MTIA ? kind_of_task(name) : kind_of_kernel(name);
+}
 
 class Reader {
  public:
@@ -59,7 +68,9 @@ class Reader {
         add_call(node, event);
         break;
       case KinetoKind::kernel:
-        add_work(RangeKind::kernel, node, event);
+        if (const std::optional<RangeKind> kind = kind_among_kernels(node, event.name_)) {
+          add_work(*kind, node, event);
+        }
         break;
       case KinetoKind::copy:
         add_work(RangeKind::copy, node, event);

@@ -13,8 +13,8 @@
 
 #include "capture/kineto/event_kinds.h"
 #include "capture/kineto/kineto_callers.h"
-#include "capture/operators/call_values.h"
 #include "capture/models/parameter_map.h"
+#include "capture/operators/call_values.h"
 #include "capture/operators/collective_call.h"
 #include "capture/operators/op_inputs.h"
 #include "capture/session/engine.h"

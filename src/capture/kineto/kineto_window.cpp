@@ -51,7 +51,7 @@ constinit std::atomic<bool> window_is_open{false};
 KinetoWindow::KinetoWindow(const RunInfo& wanted, std::optional<ProfilerActivity> device,
                            void (*on_thread_exit)())
     : device_(device) {
-  if (stock_profiler_is_running()) {
+  if (libtorch_profiler_is_running()) {
     throw std::runtime_error("LibTorch's own profiler is in use");
   }
   const stock_impl::ActivityType activity = stock_activity(device.value_or(ProfilerActivity::cpu));

@@ -18,8 +18,6 @@ struct ProfilerResult;
 
 namespace stepscope::detail {
 
-/// Whoever started it.
-
 /// One run of LibTorch's profiler. It must be closed, on the thread that opened it.
 class KinetoWindow {
  public:

@@ -48,6 +48,7 @@ void Sources::look_for_device(bool at_boundary) {
   }
   recorder_.expect_device_records(true);
   engine_->join_collector();
+  run_.records_device = true;
   if (device_.has_memory() && inventory_) {
     run_.has_device_memory = true;
     inventory_.emplace(models_, true);
@@ -69,6 +70,7 @@ void Sources::check_device() {
   if (!cause.empty()) {
     recorder_.stop_expecting_device_records();
     engine_->leave_device();
+    run_.records_device = false;
     device_.step_aside(cause, recorder_.recorded_steps());
   }
 }

@@ -84,6 +84,17 @@ TEST_CASE("once a window has lost its first kernels, the next 300 lose none") {
   CHECK(profiler.profile().losses().dropped_device_records <= 1);
 }
 
+TEST_CASE("a vendor's transfers are no kernels") {
+  stepscope::Profiler profiler(on_device());
+  run_steps(profiler, 1, [] {
+    launch(DeviceWork::kernel, "MEMCPY_ASYNC");
+    launch(DeviceWork::kernel, "MatMul");
+  });
+  const auto kernels = stepscope::analyze(profiler.profile()).ranks.at(0).kernels;
+  REQUIRE(kernels.size() == 1);
+  CHECK(kernels[0].name == "MatMul");
+}
+
 TEST_CASE("a route that loses most kernels counts them, and steps aside") {
   stepscope::Profiler profiler(on_device({.schedule = Schedule{.active = 20}}));
   tracer().spoiled_kernels = 80;

@@ -72,6 +72,13 @@ std::optional<RangeKind> kind_of_kernel(std::string_view name) {
   if (words.size() > 1 && has_only_control_words(words)) {
     return std::nullopt;
   }
+  // A program's own "memcpy_rows" or "MemsetTile(float*)" is a kernel like any other.
+  const bool is_capitals =
+      std::ranges::none_of(name, [](unsigned char letter) { return std::islower(letter) != 0; });
+  const bool stands_alone = name.substr(0, name.find(' ')).size() == words.front().size();
+  if (!is_capitals && !stands_alone) {
+    return RangeKind::kernel;
+  }
   if (words.front() == "memset") {
     return RangeKind::fill;
   }

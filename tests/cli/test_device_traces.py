@@ -135,6 +135,7 @@ def test_work_queued_before_the_trace_is_not_the_first_steps():
     [
         ("mtia_ccp_events", "pe_exe", "dma_request", ["event_wait", "event_record"]),
         ("kernel", "wait_kernel", "MEMCPY_ASYNC", ["EVENT_WAIT", "NotifyWait"]),
+        ("kernel", "memcpy_rows", "MEMCPY_ASYNC", ["EVENT_WAIT"]),
         ("kernel", "memcpy_triton_kernel", "Memcpy HtoD", ["Stream Wait Event"]),
     ],
 )

@@ -66,6 +66,18 @@ def test_every_recorded_step_has_its_kernel_and_cupti_is_off_in_the_rest():
     assert stepscope.load("profile").losses().dropped_device_records == 0
 
 
+def test_work_that_is_still_queued_when_the_process_exits_is_kept():
+    run_program("""
+        driver.stand_in_start_cuda()
+        for _ in range(10):
+            step()
+            cupti.stand_in_launch(ctypes.c_int64(50_000_000))
+        ctypes.CDLL(None).exit(0)  # As a C++ program ends.
+    """)
+    assert stepscope.load("profile").losses().dropped_device_records == 0
+    assert rows_of("profile")["gemm"].count == 20
+
+
 def test_requests_have_their_kernels():
     run_program(
         """

@@ -94,7 +94,6 @@ CuptiApi load_cupti() {
   find(library, "cuptiGetThreadIdType", api.get_thread_id_type);
   find(library, "cuptiSetThreadIdType", api.set_thread_id_type);
   find(library, "cuptiGetTimestamp", api.timestamp);
-  find(library, "cuptiActivityRegisterTimestampCallback", api.set_clock);
   find(library, "cuptiActivityRegisterCallbacks", api.set_buffer_callbacks);
   find(library, "cuptiActivityEnable", api.enable);
   find(library, "cuptiActivityDisable", api.disable);

@@ -16,7 +16,6 @@ struct CuptiApi {
   decltype(&cuptiGetThreadIdType) get_thread_id_type = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
   decltype(&cuptiGetTimestamp) timestamp = nullptr;
-  decltype(&cuptiActivityRegisterTimestampCallback) set_clock = nullptr;
   decltype(&cuptiActivityRegisterCallbacks) set_buffer_callbacks = nullptr;
   decltype(&cuptiActivityEnable) enable = nullptr;
   decltype(&cuptiActivityDisable) disable = nullptr;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/background_thread.h"
+#include "capture/cupti/cupti_clock.h"
 #include "capture/cupti/cupti_records.h"
 #include "capture/cupti/cupti_session.h"
 #include "capture/cupti/device_feed.h"
@@ -76,6 +77,8 @@ class Collector {
     return failure_;
   }
 
+  [[nodiscard]] bool is_taken() const { return !is_inherited() && has_foreign_clock(api_); }
+
   void join(Inbox& inbox) {
     if (is_inherited()) {
       throw std::runtime_error("CUDA cannot be used in a child that was forked after it started");
@@ -127,8 +130,9 @@ class Collector {
     if (is_inherited()) {
       return;
     }
-    flush(DeviceFeed::Flush::everything);
-    const std::scoped_lock lock(collecting_mutex_, switching_mutex_);
+    const std::scoped_lock collecting(collecting_mutex_);
+    deliver_queued_work();
+    const std::scoped_lock switching(switching_mutex_);
     if (session_ && !is_exiting_) {
       fail(kCuptiIsTaken);
       session_.reset();
@@ -166,7 +170,8 @@ class Collector {
     open_api = nullptr;
   }
 
-  void deliver(DeviceFeed::Flush which) {
+  /// Returns the time until which records are complete.
+  std::int64_t deliver(DeviceFeed::Flush which) {
     // What CUPTI adds to the program's calls cannot be timed from here, so it is estimated.
     constexpr std::int64_t kNsForEachRecord = 2000;
     DeviceRecords records{.complete_until_ns = DeviceRecords::kAllComplete};
@@ -180,6 +185,19 @@ class Collector {
       with_session(
           [&](CuptiSession& session) { session.note_complete_until(records.complete_until_ns); });
     }
+    return records.complete_until_ns;
+  }
+
+  /// For our last chance to read CUPTI. The host is often ahead of the device, but the device may
+  /// also be stuck, so the wait is short.
+  void deliver_queued_work() {
+    constexpr std::int64_t kLongestWaitNs = 2'000'000'000;
+    const std::int64_t asked_ns = events_clock_ns();
+    while (deliver(DeviceFeed::Flush::finished) < asked_ns &&
+           events_clock_ns() - asked_ns < kLongestWaitNs) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    deliver(DeviceFeed::Flush::everything);
   }
 
   /// Until CUPTI is off it slows the steps that are not recorded, so the next tick is too late.
@@ -218,7 +236,7 @@ class Collector {
     }
     // A signal handler that calls exit() may have interrupted the holder.
     if (const std::unique_lock lock(collecting_mutex_, std::chrono::seconds(1)); lock) {
-      deliver(DeviceFeed::Flush::everything);
+      deliver_queued_work();
       is_exiting_ = true;  // Before the collector's thread can have the lock.
     }
     is_exiting_ = true;
@@ -285,6 +303,12 @@ class CuptiFeed final : public DeviceFeed {
 
 bool has_cupti_collector() {
   return true;
+}
+
+bool can_open_cuda_feed() try {
+  return !Collector::instance().is_taken();
+} catch (const std::runtime_error&) {
+  return false;
 }
 
 std::unique_ptr<DeviceFeed> open_cuda_feed() {

@@ -46,9 +46,9 @@ std::string_view without_version(std::string_view name) {
 
 /// Libraries ask the driver thousands of questions. Triton and cuBLAS launch through it too.
 bool is_telling_driver_call(std::string_view name) {
-  return std::ranges::any_of(std::array{"Launch", "cuMem", "Synchronize"}, [&](const char* word) {
-    return name.find(word) != std::string::npos;
-  });
+  return std::ranges::any_of(
+      std::array{"Launch", "cuMem", "Synchronize", "BeginCapture", "EndCapture"},
+      [&](const char* word) { return name.find(word) != std::string::npos; });
 }
 
 template <class Record>

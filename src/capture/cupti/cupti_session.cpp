@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <mutex>
 #include <span>
 #include <stdexcept>
 #include <thread>
@@ -48,11 +49,16 @@ void on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint
 
 /// Subscribing is how CUPTI's clients find out about each other. Records need no subscription, and
 /// ours is given up at once: if we kept it, a profiler that the program starts would get nothing.
-void require_no_subscriber(const CuptiApi& api) {
+bool has_subscriber(const CuptiApi& api) {
+  static constinit std::mutex mutex;  // Or two of our threads would find each other.
+  const std::scoped_lock lock(mutex);
   CUpti_SubscriberHandle subscriber = nullptr;
   const auto ignore = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
-  api.check(api.subscribe(&subscriber, ignore, nullptr), "cuptiSubscribe");
-  api.unsubscribe(subscriber);
+  const CUptiResult result = api.subscribe(&subscriber, ignore, nullptr);
+  if (result == CUPTI_SUCCESS) {
+    api.unsubscribe(subscriber);
+  }
+  return result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }
 
 void enable_kinds(const CuptiApi& api, std::span<const CUpti_ActivityKind> kinds) {
@@ -64,6 +70,25 @@ void enable_kinds(const CuptiApi& api, std::span<const CUpti_ActivityKind> kinds
 void disable_kinds(const CuptiApi& api, std::span<const CUpti_ActivityKind> kinds) {
   for (const CUpti_ActivityKind kind : kinds) {
     api.disable(kind);
+  }
+}
+
+/// For a process with graphs, where the kinds stay on: all calls but a graph's launch.
+void switch_single_calls(const CuptiApi& api, bool is_on) {
+  if (api.enable_runtime_call == nullptr || api.enable_driver_call == nullptr) {
+    return;
+  }
+  for (CUpti_CallbackId call = 1; call < CUPTI_RUNTIME_TRACE_CBID_SIZE; ++call) {
+    if (call != CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000 &&
+        call != CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_ptsz_v10000) {
+      api.enable_runtime_call(call, is_on ? 1 : 0);
+    }
+  }
+  for (CUpti_CallbackId call = 1; call < CUPTI_DRIVER_TRACE_CBID_SIZE; ++call) {
+    if (call != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch &&
+        call != CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
+      api.enable_driver_call(call, is_on ? 1 : 0);
+    }
   }
 }
 
@@ -96,13 +121,11 @@ bool is_about_graphs(const RuntimeCall& call) {
 }  // namespace
 
 CuptiSession::CuptiSession(const CuptiApi& api, CuptiDecoder& decoder)
-    : api_(&api), decoder_(&decoder) {
-  require_no_subscriber(api);
-  require_ours();
+    : api_(&api), decoder_(&decoder), clock_(api) {
+  require_ours(true);
   constexpr std::uint32_t kVersionInCuda129 = 27;
   std::uint32_t version = 0;
   may_refuse_buffers = api.version(&version) == CUPTI_SUCCESS && version >= kVersionInCuda129;
-  give_clock_once(api);
   api.check(api.set_buffer_callbacks(on_buffer_wanted, on_buffer_filled),
             "cuptiActivityRegisterCallbacks");
   if (has_graphs) {
@@ -114,7 +137,7 @@ CuptiSession::CuptiSession(const CuptiApi& api, CuptiDecoder& decoder)
 }
 
 CuptiSession::~CuptiSession() {
-  if (is_ours()) {
+  if (is_ours(true)) {
     switch_off();
     force_flush(*api_);
     // CUPTI may refuse to change it while calls are on.
@@ -130,10 +153,14 @@ void CuptiSession::set_collecting(bool collecting) {
     awaited_until_ns_ = events_clock_ns();
     return;
   }
-  require_ours();
-  if (!std::exchange(awaited_until_ns_, std::nullopt)) {
+  awaited_until_ns_.reset();
+  require_ours(!is_on_);
+  if (!is_on_.exchange(true)) {
     enable_kinds(*api_, kWorkKinds);
     enable_kinds(*api_, kCallKinds);
+    if (has_graphs) {
+      switch_single_calls(*api_, true);
+    }
     leave_out_noisy_calls(*api_);
   }
 }
@@ -141,13 +168,13 @@ void CuptiSession::set_collecting(bool collecting) {
 void CuptiSession::note_complete_until(std::int64_t time_ns) {
   if (awaited_until_ns_ && time_ns > *awaited_until_ns_) {
     awaited_until_ns_.reset();
-    require_ours();
+    require_ours(true);
     switch_off();
   }
 }
 
 DeviceRecords CuptiSession::collect(DeviceFeed::Flush which) {
-  require_ours();
+  require_ours(false);
   const bool is_forced = which == DeviceFeed::Flush::everything;
   const std::int64_t flush_ns = events_clock_ns();
   if (is_forced) {
@@ -160,9 +187,11 @@ DeviceRecords CuptiSession::collect(DeviceFeed::Flush which) {
     throw std::runtime_error("CUPTI holds over 64 MiB of records of unfinished work");
   }
   const bool had_calls = !records.calls.empty();
-  move_to_events_clock(records);
+  check_silence(records, flush_ns);
+  require_ours(false);  // Or its clock would be taken for CUPTI's own.
+  clock_.convert(records);
   if (had_calls && records.calls.empty()) {
-    throw std::runtime_error("CUPTI's times are not on the clock that it was given");
+    throw std::runtime_error("the times of CUPTI's records are not on its own clock");
   }
   if (std::ranges::any_of(records.calls, is_about_graphs)) {
     has_graphs = true;
@@ -176,24 +205,34 @@ DeviceRecords CuptiSession::collect(DeviceFeed::Flush which) {
   return records;
 }
 
-bool CuptiSession::is_ours() {
-  if (has_foreign_clock(*api_)) {
+/// Records stop coming when another client has registered its buffers in the place of ours.
+void CuptiSession::check_silence(const DeviceRecords& records, std::int64_t now_ns) {
+  constexpr std::int64_t kSuspectAfterNs = 1'000'000'000;
+  if (!is_on_ || records.size() > 0 || silent_since_ns_ == 0) {
+    silent_since_ns_ = now_ns;
+  } else if (now_ns - silent_since_ns_ > kSuspectAfterNs) {
+    silent_since_ns_ = now_ns;
+    require_ours(true);
+  }
+}
+
+bool CuptiSession::is_ours(bool is_thorough) {
+  if (!has_given_way_ && (has_foreign_clock(*api_) || (is_thorough && has_subscriber(*api_)))) {
     has_given_way_ = true;
   }
   return !has_given_way_;
 }
 
-void CuptiSession::require_ours() {
-  if (!is_ours()) {
+void CuptiSession::require_ours(bool is_thorough) {
+  if (!is_ours(is_thorough)) {
     throw std::runtime_error(kCuptiIsTaken);
   }
 }
 
 void CuptiSession::switch_off() {
+  is_on_ = false;
   disable_kinds(*api_, kWorkKinds);
-  if (!has_graphs) {
-    disable_kinds(*api_, kCallKinds);
-  }
+  has_graphs ? switch_single_calls(*api_, false) : disable_kinds(*api_, kCallKinds);
 }
 
 DeviceRecords CuptiSession::decode_filled_buffers(std::int64_t flush_ns) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "capture/cupti/cupti_api.h"
+#include "capture/cupti/cupti_clock.h"
 #include "capture/cupti/cupti_decoder.h"
 #include "capture/cupti/device_feed.h"
 
@@ -20,7 +21,7 @@ class CuptiSession {
   CuptiSession(const CuptiApi& api, CuptiDecoder& decoder);
   CuptiSession(const CuptiSession&) = delete;
   CuptiSession& operator=(const CuptiSession&) = delete;
-  /// Leaves CUPTI to the next client, with our clock.
+  /// Leaves CUPTI to the next client.
   ~CuptiSession();
 
   /// CUPTI does not promise to report work that is still queued when its kind is disabled. So
@@ -33,15 +34,20 @@ class CuptiSession {
   void give_way() { has_given_way_ = true; }
 
  private:
-  bool is_ours();
-  void require_ours();
+  /// Only `is_thorough` notices a client that has subscribed and left the clock alone.
+  bool is_ours(bool is_thorough);
+  void require_ours(bool is_thorough);
+  void check_silence(const DeviceRecords& records, std::int64_t now_ns);
   void switch_off();
   DeviceRecords decode_filled_buffers(std::int64_t flush_ns);
 
   const CuptiApi* api_;
   CuptiDecoder* decoder_;
+  CuptiClock clock_;
   CUpti_ActivityThreadIdType earlier_thread_ids_ = CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT;
   std::optional<std::int64_t> awaited_until_ns_;
+  std::atomic<bool> is_on_{false};
+  std::int64_t silent_since_ns_ = 0;
   std::atomic<bool> has_given_way_{false};
 };
 

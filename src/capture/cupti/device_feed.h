@@ -43,6 +43,8 @@ inline constexpr const char* kCuptiIsTaken =
 
 /// False in a build that found no CUDA Toolkit.
 bool has_cupti_collector();
+/// False too if our release of CUPTI cannot be loaded, or LibTorch's profiler has used it.
+bool can_open_cuda_feed();
 
 // These two throw `std::runtime_error`, whose text completes "because".
 

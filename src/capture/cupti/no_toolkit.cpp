@@ -12,6 +12,10 @@ bool has_cupti_collector() {
   return false;
 }
 
+bool can_open_cuda_feed() {
+  return false;
+}
+
 void require_cuda_device() {}
 
 std::unique_ptr<DeviceFeed> open_cuda_feed() {

@@ -80,6 +80,11 @@ void LiveResults::expect_device_records(bool bounds_waiting) {
   const auto release = [this](DeviceRecords own) {
     SealedCut cut = std::move(waiting_.front());
     waiting_.pop_front();
+    if (!own.calls.empty()) {
+      steps_since_call_ = 0;
+    } else if (steps_since_call_ && ends_counted_step(cut.point)) {
+      ++*steps_since_call_;
+    }
     DeviceEvents device = make_device_events(cut, std::move(own), *keys_);
     account_for(cut, std::move(device));
   };
@@ -183,6 +188,12 @@ RowSnapshot LiveResults::copy_to(ProfileData& data, bool with_events, Cycles cyc
       steps > 0) {
     data.notices.push_back("the device figures and events of the last " + counted(steps, "step") +
                            " are still to come");
+  }
+  // With no launches to hold work against, this is all that shows of a source that has gone silent.
+  if (constexpr std::int64_t kSuspectSteps = 10; join_ && steps_since_call_ >= kSuspectSteps) {
+    data.notices.push_back("no call to the device was reported in the last " +
+                           counted(steps_since_call_.value_or(0), "recorded step") +
+                           "; if they used it, another tool has taken its records");
   }
   if (with_events && keeps_events_) {
     data.segments = store_.retained();

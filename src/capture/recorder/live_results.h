@@ -64,6 +64,8 @@ class LiveResults {
   std::optional<DeviceJoin> join_;
   std::deque<SealedCut> waiting_;  ///< For their device records.
   std::atomic<bool> has_device_failed_{false};
+  std::optional<std::int64_t>
+      steps_since_call_;  ///< To the device's runtime. Unset before the first.
   LiveRows rows_;
   SegmentBuilder segments_;
   DeviceStepQueue device_steps_;

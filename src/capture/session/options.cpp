@@ -191,8 +191,8 @@ bool needs_kineto(const ProfilingOptions& options) {
     // The native engine sees every thread and has results at any time, so a program that did not
     // ask for a device loses it only where nothing else can record the device.
     const std::optional<ProfilerActivity> used = used_device();
-    return used && !has_collector_for(*used) && !finds_cpp_sites && !options.run_command &&
-           !options.nvtx && !libtorch_profiler_is_running();
+    return used && !finds_cpp_sites && !options.run_command && !options.nvtx &&
+           !libtorch_profiler_is_running() && !(has_collector_for(*used) && can_open_cuda_feed());
   }
   const std::optional<ProfilerActivity> named = device_in(options.activities);
   return named && libtorch_has_device(*named) && !is_cuda_feed_open() &&

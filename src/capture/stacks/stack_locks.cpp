@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <thread>
@@ -56,11 +57,14 @@ void StackMutex::lock() {
 
 bool StackMutex::lock_for_fork() {
   constexpr std::chrono::seconds kStuckAfter(5);
+  // A holder that is stuck may still run signal handlers, or be this very thread inside one.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   ++waiting_forks_;
   auto last_progress = std::chrono::steady_clock::now();
   timespec seen{};
   bool is_locked = mutex_.try_lock();
-  while (!is_locked && std::chrono::steady_clock::now() - last_progress < kStuckAfter) {
+  while (!is_locked &&
+         std::chrono::steady_clock::now() < std::min(last_progress + kStuckAfter, deadline)) {
     pause_briefly();
     is_locked = mutex_.try_lock();
     if (timespec used{}; ::clock_gettime(holders_clock_, &used) == 0 &&

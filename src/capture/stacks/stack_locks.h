@@ -16,8 +16,8 @@ class StackMutex {
   void lock();
   void unlock() { mutex_.unlock(); }
 
-  /// Goes ahead of other threads, and waits for as long as the holder does work, which on a busy
-  /// machine may be many seconds. False if the holder is stuck: a library may fork while it is
+  /// Goes ahead of other threads, and waits up to a minute while the holder does work, which on a
+  /// busy machine may be many seconds. False if the holder is stuck: a library may fork while it is
   /// being loaded, and then has a lock that our holder waits for.
   bool lock_for_fork();
   /// In a child, which does not have their threads.

@@ -31,11 +31,10 @@ stepscope_add_unit(collector_tests collector collector_test.cpp self_check_test.
                    whole_process_test.cpp)
 target_include_directories(collector_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 get_test_property(collector_tests ENVIRONMENT environment)
-foreach(tag IN ITEMS earlier_client later_client graphs old_cupti defaults)
+foreach(tag IN ITEMS earlier_client later_client later_subscriber silent_client graphs old_cupti defaults)
   add_test(NAME collector_${tag} COMMAND collector_tests "[${tag}]")
   set_tests_properties(collector_${tag} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
 endforeach()
-target_link_libraries(collector_tests PRIVATE test_workloads cupti_stand_in driver_stand_in
-                                              unordered_dense::unordered_dense)
+target_link_libraries(collector_tests PRIVATE test_workloads cupti_stand_in driver_stand_in)
 # An old-style path, so that a real driver on LD_LIBRARY_PATH does not come first.
 target_link_options(collector_tests PRIVATE LINKER:--disable-new-dtags)

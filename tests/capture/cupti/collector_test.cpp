@@ -142,7 +142,7 @@ TEST_CASE("CUPTI is switched off once queued work is in") {
   profiler.stop();
   CHECK(profiler.key_averages().self_device_time_total() == Approx(2e5));
   CHECK(stand_in::counts().enabled_kinds == 0);
-  CHECK(stand_in::counts().clocks_given == 1);
+  CHECK(stand_in::counts().clocks_given == 0);
 }
 
 TEST_CASE("CUPTI is on in warm-up steps, whose kernels are in no result") {

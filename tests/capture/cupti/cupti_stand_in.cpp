@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
@@ -22,8 +23,11 @@ namespace {
 
 using stepscope::detail::CuptiKernel;
 
+std::atomic<std::int64_t> wall_clock_change_ns = 0;
+
 std::uint64_t wall_clock() {
-  return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+  return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count() +
+                                    wall_clock_change_ns);
 }
 
 struct QueuedKernel {
@@ -53,6 +57,7 @@ struct State {
   std::uint32_t version = CUPTI_API_VERSION;
   stand_in::Kernels fate = stand_in::Kernels::right;
   std::int64_t kernels_to_spoil = 0;
+  std::set<CUpti_CallbackId> muted_calls;
   bool were_calls_switched_off = false;
 };
 
@@ -88,6 +93,7 @@ void emit(State& cupti, const Record& record) {
     }
     cupti.buffers.push_back(fresh);
   }
+  ++cupti.counts.records;
   Buffer& buffer = cupti.buffers.back();
   std::uint8_t* place = buffer.memory + std::exchange(buffer.used, buffer.used + sizeof(Record));
   std::memcpy(place, &record, sizeof(Record));
@@ -99,6 +105,9 @@ void emit(State& cupti, const Record& record) {
 std::uint32_t emit_call(State& cupti, CUpti_CallbackId id, std::uint64_t start,
                         std::uint32_t result = 0) {
   ++cupti.correlation;
+  if (cupti.muted_calls.contains(id)) {
+    return cupti.correlation;
+  }
   if (!external_ids.empty()) {
     emit(cupti, CUpti_ActivityExternalCorrelation{.kind = CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
                                                   .externalKind = external_ids.back().first,
@@ -134,9 +143,10 @@ void run(State& cupti, CuptiKernel kernel, std::chrono::nanoseconds time) {
   const auto length = static_cast<std::uint64_t>(time.count());
   kernel.start = std::max(cupti.busy_until, cupti.now());
   cupti.busy_until = kernel.start + length;
-  if (cupti.fate == Kernels::on_wall_clock) {
+  if (cupti.now != wall_clock) {
     kernel.start += wall_clock() - cupti.now();
-  } else if (cupti.fate == Kernels::before_their_launch) {
+  }
+  if (cupti.fate == Kernels::before_their_launch) {
     kernel.start -= kSecond / 2;
   } else if (cupti.fate == Kernels::in_future || cupti.kernels_to_spoil-- > 0) {
     kernel.start += 100'000 * kSecond;
@@ -209,6 +219,12 @@ void stand_in::launch_graph(const char* name, int kernels) {
 
 void stand_in::set_kernels(Kernels fate) {
   change([&](State& cupti) { cupti.fate = fate; });
+}
+
+void stand_in::move_wall_clock(std::chrono::nanoseconds change) {
+  const std::scoped_lock lock(state().mutex);
+  wall_clock_change_ns += change.count();
+  state().busy_until = 0;
 }
 
 void stand_in::set_version(std::uint32_t version) {
@@ -319,6 +335,18 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
       }
     }
   });
+}
+
+extern "C" [[gnu::visibility("default")]] CUptiResult cuptiActivityEnableRuntimeApi(
+    CUpti_CallbackId id, uint8_t enable) {
+  return change([&](State& cupti) {
+    enable != 0 ? void(cupti.muted_calls.erase(id)) : void(cupti.muted_calls.insert(id));
+  });
+}
+
+extern "C" [[gnu::visibility("default")]] CUptiResult cuptiActivityEnableDriverApi(
+    CUpti_CallbackId /*id*/, uint8_t /*enable*/) {
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <thread>
 
 #include "capture/cupti/stand_in.h"
 
@@ -18,6 +19,7 @@ void stand_in::set_device_count(int count) {
 }
 
 void stand_in::start_cuda() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(5));  // A real one takes far longer.
   has_context = true;
 }
 

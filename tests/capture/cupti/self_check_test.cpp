@@ -3,7 +3,6 @@
 #include <catch2/matchers/catch_matchers_container_properties.hpp>
 
 #include "capture/cupti/on_device.h"
-#include "model/profile_data.h"
 
 namespace test {
 namespace {
@@ -33,14 +32,31 @@ TEST_CASE("kernels that are missing or have impossible times are counted, and ar
   CHECK(!warns(profile, "not recorded"));
 }
 
-TEST_CASE("kernels that stay on the wall clock are put where they ran") {
-  const Profile profile = profile_of([] { run_kernels(200, Kernels::on_wall_clock); }, on_device());
+TEST_CASE("kernels and calls are put on our clock, even if the wall clock is set forward") {
+  const auto change = GENERATE(0ms, 500ms);
+  const Profile profile = profile_of(
+      [&] {
+        run_kernels(100, Kernels::right);
+        stand_in::move_wall_clock(change);
+        run_kernels(100, Kernels::right);
+      },
+      on_device());
+  stand_in::move_wall_clock(-change);
   CHECK_THAT(profile.warnings(), Catch::Matchers::IsEmpty());
-  CHECK(profile.key_averages().self_device_time_total() == Approx(200));
-  const auto& device = profile.data().device;
-  REQUIRE(device.work.size() == 200);
-  const auto& work = device.work.front();
-  CHECK(std::abs(work.start_ns - work.launch.record->start_ns) < 1'000'000'000);
+  CHECK(only_row(profile.key_averages(), "my::product").self_device_time_total == Approx(200));
+  // The stand-in's kernels begin between their launch and the end of their operator.
+  const EventList events = profile.events({.include_device_work = true});
+  std::vector<const Event*> products;
+  std::size_t kernels = 0;
+  for (const Event& event : events) {
+    if (event.name == "my::product") {
+      products.push_back(&event);
+    } else if (event.on_device) {
+      REQUIRE(kernels < products.size());
+      CHECK(event.start < products[kernels++]->end + 250);
+    }
+  }
+  CHECK(kernels == 200);
 }
 
 TEST_CASE("a collector that loses most kernels steps aside, says so, and keeps what it had") {

@@ -13,14 +13,16 @@
 namespace test {
 namespace {
 
-/// What the newer releases of Kineto do, which includes no subscription.
+/// What the newer releases of Kineto do, which includes no subscription. Others have no clock.
 class OtherClient {
  public:
-  OtherClient() {
-    cuptiActivityRegisterTimestampCallback([] {
-      const auto now = std::chrono::steady_clock::now().time_since_epoch() + 1000h;
-      return static_cast<std::uint64_t>(now.count());
-    });
+  explicit OtherClient(bool has_clock = true) {
+    if (has_clock) {
+      cuptiActivityRegisterTimestampCallback([] {
+        const auto now = std::chrono::steady_clock::now().time_since_epoch() + 1000h;
+        return static_cast<std::uint64_t>(now.count());
+      });
+    }
     cuptiActivityRegisterCallbacks(lend, count_kernels);
     cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   }
@@ -80,6 +82,37 @@ TEST_CASE("a client that comes later can subscribe, and gets all its kernels", "
   CHECK(calls(profiler.key_averages(), "my::product") == 4);
 }
 
+TEST_CASE("a later client that subscribes needs no clock to be noticed", "[.later_subscriber]") {
+  Profiler profiler(on_device(waiting_at_each_step()));
+  profiler.start();
+  run_kernel(1us);
+  profiler.step();
+  CUpti_SubscriberHandle subscriber = nullptr;
+  REQUIRE(cuptiSubscribe(&subscriber, nullptr, nullptr) == CUPTI_SUCCESS);
+  const OtherClient other(false);
+  while (!warns(profiler.profile(), "because CUPTI takes one client")) {
+    std::this_thread::sleep_for(50ms);
+    profiler.step();
+  }
+  profiler.stop();
+  run_kernel(1us);
+  CHECK(OtherClient::kernels_received() == 1);
+}
+
+TEST_CASE("a client that gives no sign at all still leaves a warning", "[.silent_client]") {
+  Profiler profiler(on_device(waiting_at_each_step()));
+  profiler.start();
+  run_kernel(1us);
+  profiler.step();
+  const OtherClient other(false);
+  for (int step = 0; step < 12; ++step) {
+    run_kernel(1us);
+    profiler.step();
+  }
+  profiler.stop();
+  CHECK(warns(profiler.profile(), "no call to the device was reported in the last 12 recorded"));
+}
+
 TEST_CASE("a graph keeps its kernels in every cycle of every profiler", "[.graphs]") {
   for (int profilers = 0; profilers < 3; ++profilers) {
     // Without a handler, no step waits to learn that there is a graph.
@@ -90,15 +123,20 @@ TEST_CASE("a graph keeps its kernels in every cycle of every profiler", "[.graph
         stand_in::capture_graph(200);
       }
       stand_in::launch_graph("node", 10);
+      run_kernel(1us);
       std::this_thread::sleep_for(3ms);
       profiler.step();
     }
     profiler.stop();
     CHECK(calls(profiler.key_averages(), "node") == 50);
+    CHECK(only_row(profiler.key_averages(), "my::product").self_device_time_total == Approx(5));
     CHECK_THAT(profiler.profile().warnings(), Catch::Matchers::IsEmpty());
     stand_in::launch_graph("between profilers", 1);
   }
-  CHECK(stand_in::counts().enabled_kinds == 3);
+  // Other calls cost nothing meanwhile.
+  const std::int64_t records = stand_in::counts().records;
+  run_kernel(1us);
+  CHECK(stand_in::counts().records == records);
 }
 
 TEST_CASE("an old CUPTI is never refused a buffer, and the collector steps aside instead",
@@ -131,7 +169,7 @@ TEST_CASE("by default a device is recorded once the program uses it", "[.default
     return hook.profile();
   };
   CHECK_THAT(train({}, 10).warnings(), Catch::Matchers::IsEmpty());
-  CHECK(stand_in::counts().clocks_given == 0);
+  CHECK(stand_in::counts().records == 0);
 
   const Profile late = train({}, 3);
   CHECK(calls(late.key_averages(), "gemm(float*)") == 7);

@@ -20,6 +20,8 @@ endif()
 get_target_property(cuda_major stepscope_cuda_headers CUDA_MAJOR)
 stepscope_stand_in(cupti_stand_in SHARED cupti_stand_in.cpp)
 stepscope_stand_in(driver_stand_in SHARED driver_stand_in.cpp)
+# Callers without CUDA's headers take its enum for an int, as the real driver's C allows.
+target_compile_options(driver_stand_in PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 # In a folder of their own, where no other program's search path leads.
 set_target_properties(cupti_stand_in PROPERTIES OUTPUT_NAME cupti SOVERSION ${cuda_major}
                       LIBRARY_OUTPUT_DIRECTORY stand_ins)

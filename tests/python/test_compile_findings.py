@@ -222,6 +222,7 @@ def test_a_damaged_log_is_survived(damage):
     assert stepscope.analyze(summary).ranks[0].step_times.mean > 0
 
 
+@pytest.mark.alone
 def test_run_sees_a_late_recompile_on_one_rank_and_blames_no_other():
     script = write_script(
         """

@@ -246,7 +246,8 @@ def test_requests_may_overlap_on_one_thread_and_end_on_another():
 
 
 def test_under_a_budget_every_request_is_timed():
-    stepscope("run", "--request", "request", "--budget", "0.1%", "--", TRAINER, "serve-long")
+    # A budget starts with 100 s of its share, which at 0.1% may pay for all of these requests.
+    stepscope("run", "--request", "request", "--budget", "0.02%", "--", TRAINER, "serve-long")
     table = data("table", "profile")
     assert table["steps"] == 4000
     assert counts()["aten::argmax"] == counts()["ProfilerStep*"] == table["recorded_steps"] < 4000

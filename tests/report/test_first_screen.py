@@ -88,7 +88,10 @@ def test_the_figures_are_those_of_the_analysis(trained, open_page):
         rank.memory[0].peak_bytes / 2**20, rel=0.01
     )
     assert shown["loss"][1:] == ["2.25", "at step 7", "4 at step 0"]
-    assert page.locator("[data-list=layers] .name").all_inner_texts() == ["net.0", "net.1"]
+    # The slower layer comes first. On a busy machine that may be the small one.
+    times = {row.name: row.forward_us + row.backward_us + row.optimizer_us for row in rank.layers}
+    names = page.locator("[data-list=layers] .name").all_inner_texts()
+    assert names == sorted(["net.0", "net.1"], key=times.get, reverse=True)
     assert "time.sleep(0.03)" in page.locator("[data-list=source] .line").first.inner_text()
     assert "training" in page.inner_text("section:has-text('wall time')")
 

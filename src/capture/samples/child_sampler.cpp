@@ -88,6 +88,21 @@ void start_in_forked_child() noexcept {
   }
 }
 
+/// If another of the parent's threads held the loader's lock at the fork, the sampler is stuck on
+/// it for good. So another thread does the stopping, and `wait` may give up on it.
+void stop_and_wait(void (*wait)(const std::future<void>& stopped)) noexcept try {
+  ChildSampler* sampler = child_sampler.exchange(nullptr);
+  if (sampler == nullptr) {
+    return;
+  }
+  std::packaged_task<void()> stop([sampler] { std::unique_ptr<ChildSampler>(sampler)->stop(); });
+  const std::future<void> stopped = stop.get_future();
+  std::thread(std::move(stop)).detach();
+  wait(stopped);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "stepscope: a child's last samples are lost: %s\n", error.what());
+}
+
 }  // namespace
 
 void sample_forked_children(std::shared_ptr<ChildMailbox> mailbox, const SamplingOptions& options) {
@@ -114,21 +129,16 @@ void start_child_sampler(std::shared_ptr<ChildMailbox> mailbox, SamplingOptions 
   }
 }
 
-/// If another of the parent's threads held the loader's lock at the fork, the sampler is stuck on
-/// it for good. So another thread does the stopping, and is given up on.
-void stop_child_sampler() noexcept try {
-  ChildSampler* sampler = child_sampler.exchange(nullptr);
-  if (sampler == nullptr) {
-    return;
-  }
-  std::packaged_task<void()> stop([sampler] { std::unique_ptr<ChildSampler>(sampler)->stop(); });
-  const std::future<void> stopped = stop.get_future();
-  std::thread(std::move(stop)).detach();
-  if (stopped.wait_for(std::chrono::seconds(2)) == std::future_status::timeout) {
-    give_up_stacks();
-  }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "stepscope: a child's last samples are lost: %s\n", error.what());
+void stop_child_sampler() noexcept {
+  stop_and_wait([](const std::future<void>& stopped) {
+    if (stopped.wait_for(std::chrono::seconds(2)) == std::future_status::timeout) {
+      give_up_stacks();
+    }
+  });
+}
+
+void replace_child_sampler() noexcept {
+  stop_and_wait(await_or_give_up_stacks);
 }
 
 }  // namespace stepscope::detail

@@ -19,5 +19,8 @@ void start_child_sampler(std::shared_ptr<ChildMailbox> mailbox, SamplingOptions 
 /// Sends what is left. Without it, a child that ends loses the last eighth of its samples, and at
 /// most a second's.
 void stop_child_sampler() noexcept;
+/// The same, for a child that goes on with a profiler of its own. It waits longer, since giving up
+/// would leave that profiler without stacks.
+void replace_child_sampler() noexcept;
 
 }  // namespace stepscope::detail

@@ -35,7 +35,7 @@ std::filesystem::path mailbox_of(const ProfilingOptions& options, std::int64_t p
 }  // namespace
 
 SessionSamples::SessionSamples(const ProfilingOptions& options) {
-  stop_child_sampler();
+  replace_child_sampler();
   if (options.sample_rate == 0 && !options.with_stack) {
     return;
   }

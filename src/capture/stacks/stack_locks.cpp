@@ -94,6 +94,19 @@ StackMutex& names_mutex() {
   return names_lock;
 }
 
+void await_or_give_up_stacks(const std::future<void>& work) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (work.wait_for(std::chrono::seconds(1)) == std::future_status::timeout) {
+    lock_stacks_for_fork();
+    const bool is_stuck = locks_held_for_fork < 2 || std::chrono::steady_clock::now() > deadline;
+    unlock_stacks_after_fork();
+    if (is_stuck) {
+      give_up_stacks();
+      return;
+    }
+  }
+}
+
 void give_up_stacks() {
   are_locks_lost = true;
 }

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <future>
 #include <mutex>
 
 // The tables that explain stacks serve the whole process, and a forked child inherits them. So a
@@ -38,7 +39,10 @@ StackMutex& names_mutex();
 
 /// False in the child of a fork that could not wait for the locks. They must not be taken there.
 bool can_use_stacks();
-/// For a child whose sampler is stuck, and may hold them.
+/// Waits for another thread's work with stacks, which on a busy machine may take many seconds. It
+/// gives stacks up only if that thread is stuck.
+void await_or_give_up_stacks(const std::future<void>& work);
+/// For a process that is ending, and cannot wait for a thread that may hold the locks.
 void give_up_stacks();
 
 }  // namespace stepscope::detail

@@ -5,6 +5,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include <chrono>
+#include <future>
 #include <latch>
 #include <thread>
 
@@ -49,6 +50,15 @@ TEST_CASE("a child keeps its stacks though the parent names frames slowly and wi
   is_held.wait();
   CHECK(forked_child_has_stacks());
   CHECK(forked_child_has_stacks());
+}
+
+TEST_CASE("a child keeps its stacks though its first sampler takes seconds to stop") {
+  const std::future<void> stopped = std::async(std::launch::async, [] {
+    const std::scoped_lock lock(names_mutex());
+    work_slowly(2500ms);
+  });
+  await_or_give_up_stacks(stopped);
+  CHECK(can_use_stacks());
 }
 
 TEST_CASE("a fork goes ahead if the holder is stuck") {

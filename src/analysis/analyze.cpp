@@ -127,7 +127,7 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
       static_cast<double>(std::max<std::int64_t>({rank.step_count, std::ssize(timeline.steps), 1}));
   if (timeline.steps.empty()) {
     rank.mean_phases = mean_phases(data);
-    add_whole_run(rank, data);
+    add_whole_run(rank, data, false);
     return rank;
   }
   // Every view counts steps as the summary does, since not every step has a trace.
@@ -170,7 +170,7 @@ RankAnalysis analyze_rank(const Timeline& timeline, std::int64_t origin_ns, bool
          .phases = mean_phases(phases[index])});
   }
   add_means(rank, timeline);
-  add_whole_run(rank, data);
+  add_whole_run(rank, data, ends_in_stub(timeline.steps));
   if (data.run.source > Source::summary) {
     rank.setup_us = to_microseconds(
         std::max<std::int64_t>(timeline.steps.front().host.start_ns - data.run.start_ns, 0));
@@ -213,8 +213,8 @@ void explain_gaps(const Timeline& timeline, const RankAnalysis& rank, const std:
   }
   if (ends_in_stub(timeline.steps)) {
     note(
-        "the last step is nearly empty, as when a loop ends after step(), so the means leave it "
-        "out");
+        "the last step is nearly empty, as when a loop ends after step(), so the means and "
+        "percentiles leave it out");
   }
   if (!rank.device && !has_only_host_times(data)) {
     note("there is no device work, so the device analyses do not apply");

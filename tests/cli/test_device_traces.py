@@ -256,3 +256,9 @@ def test_counters_are_counted_in_a_note():
         assert '77 counter ranges of the category "cuda_profiler_range" left out' in text
         assert "1 counter reading left out" in text
     assert analysis["warnings"] == []
+
+
+def test_the_empty_step_after_a_loop_is_in_no_percentile():
+    path = saved([step(1, 0, 9 * MS), *launched("gemm", 100, 200, 50), step(2, 9 * MS, 50)])
+    times = data("analyze", path)["ranks"][0]["step_times"]
+    assert [times["mean"], times["p50"], times["max"]] == pytest.approx([9 * MS] * 3, rel=0.01)

@@ -7,10 +7,11 @@
 
 namespace stepscope::detail {
 
-StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank) {
+StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank, bool ends_in_stub) {
   StepLog log = data.step_log;
   const bool has_only_events = data.step_log.spans.empty() && rank.step_count > 0;
-  for (std::size_t index = 0; has_only_events && index < rank.steps.size(); ++index) {
+  const std::size_t count = rank.steps.size() - (ends_in_stub ? 1 : 0);
+  for (std::size_t index = 0; has_only_events && index < count; ++index) {
     const StepAnalysis& step = rank.steps[index];
     const std::int64_t number = step.step.value_or(static_cast<std::int64_t>(index));
     if (const auto pass = std::ranges::find(step.phases, kValidationName, &NamedTime::name);
@@ -22,8 +23,8 @@ StepLog step_log_of(const ProfileData& data, const RankAnalysis& rank) {
   return log;
 }
 
-void add_whole_run(RankAnalysis& rank, const ProfileData& data) {
-  const StepLog log = step_log_of(data, rank);
+void add_whole_run(RankAnalysis& rank, const ProfileData& data, bool ends_in_stub) {
+  const StepLog log = step_log_of(data, rank, ends_in_stub);
   if (const StepHistory history = log.history(); history.steps > 0) {
     rank.step_times = {.mean = history.mean,
                        .p50 = history.p50,

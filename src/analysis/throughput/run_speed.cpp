@@ -63,14 +63,10 @@ void add_run_speed(RankAnalysis& rank, const ProfileData& data, const StepTotals
   for (const LossCurve::Point& point : data.step_log.loss.points()) {
     rank.loss.push_back({.step = point.first_step, .loss = point.mean});
   }
-  StepLog log = step_log_of(data, rank);
+  const StepLog log = step_log_of(data, rank, ends_in_stub);
   const bool has_only_events = data.step_log.statistics.count == 0;
   if (log.statistics.count == 0 || (has_only_events && !rank.steps.front().step)) {
     return;
-  }
-  if (has_only_events && ends_in_stub) {
-    --log.statistics.count;
-    log.statistics.total_ns -= log.latest_ns.back();
   }
   const WallSplit wall = log.wall.total_ns > 0
                              ? log.wall
